@@ -1,0 +1,1 @@
+"""Hedgerow combines forecasts as they stream in."""

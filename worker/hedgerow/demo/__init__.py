@@ -1,0 +1,1 @@
+"""Real forecasts to try Hedgerow on."""

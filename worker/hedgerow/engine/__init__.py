@@ -1,0 +1,1 @@
+"""Rounds, experts, policies and the regret ledger: events in, effects out."""

@@ -1,0 +1,9 @@
+"""The errors that are meant for people."""
+
+
+class HedgerowError(Exception):
+    """Something that the user can mend. The message says what, and how."""
+
+
+class ConfigError(HedgerowError):
+    """A setting is unknown, impossible, or would void a guarantee."""

@@ -1,0 +1,1 @@
+"""History files: reading them, backtesting on them and reporting the result."""

@@ -1,0 +1,1 @@
+"""Metrics, health and look-ups over HTTP."""

@@ -1,0 +1,1 @@
+"""The learning rules and losses: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The poll-commit-restore loop, and its Kafka, Redis and in-memory adapters."""
