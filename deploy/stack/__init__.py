@@ -1,0 +1,9 @@
+"""Kafka, Redis and Prometheus as plain processes on loopback, without root or Docker."""
+
+from deploy.stack.errors import StackError
+from deploy.stack.kafka import Kafka
+from deploy.stack.ports import free_port
+from deploy.stack.prometheus import Prometheus
+from deploy.stack.redis import Redis
+
+__all__ = ["Kafka", "Prometheus", "Redis", "StackError", "free_port"]

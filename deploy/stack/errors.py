@@ -1,0 +1,2 @@
+class StackError(Exception):
+    """A service cannot be installed or started. The message says why."""

@@ -1,0 +1,121 @@
+"""One Apache Kafka node, both broker and controller."""
+
+import base64
+import hashlib
+import logging
+import os
+import subprocess
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from confluent_kafka import KafkaException, Producer
+
+from deploy.stack.errors import StackError
+from deploy.stack.ports import HOST, free_port
+from deploy.stack.programs import install_once, java, program
+from deploy.stack.service import START_TIMEOUT_S, Service
+
+POM = Path(__file__).with_name("pom.xml")
+
+# Only what one node needs. Timeouts, sweeps and the rebalance delay keep Kafka's defaults, since recovery time rests
+# on them. Topics are not created on first use, so that a missing one shows.
+SINGLE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "log.dirs": "data",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "auto.create.topics.enable": "false",
+}
+
+# For brokers that measure nothing: an empty group takes its first member at once, not after 3 s.
+QUICK_GROUPS = {"group.initial.rebalance.delay.ms": "0"}
+
+
+class Kafka(Service):
+    """A broker that serves plain text at `address`.
+
+    `properties` override the broker's settings. Each of `protocols`, such as "SASL_SSL", adds a listener of that name
+    on a free port, at `addresses[protocol]`.
+    """
+
+    name = "Kafka"
+    ready_line = "Kafka Server started"
+
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        *,
+        properties: Mapping[str, str] | None = None,
+        protocols: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(folder, port)
+        self.properties = dict(properties or {})
+        self._listeners = {"PLAINTEXT": self.port} | {name: free_port() for name in ("CONTROLLER", *protocols)}
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        return {name: f"{HOST}:{port}" for name, port in self._listeners.items()}
+
+    @property
+    def ports(self) -> list[int]:
+        return list(self._listeners.values())
+
+    def _prepare(self) -> list[str]:
+        lines = (f"{key}={value}\n" for key, value in self._settings().items())
+        (self.folder / "server.properties").write_text("".join(lines))
+        jvm = [java(), "-Xmx1G", "-Djava.net.preferIPv4Stack=true", "-cp", str(broker_jars() / "*")]
+        if not (self.folder / "data" / "meta.properties").exists():
+            cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            arguments = ["format", "--config=server.properties", f"--cluster-id={cluster_id}"]
+            _run("Formatting Kafka's storage", [*jvm, "kafka.tools.StorageTool", *arguments], self.folder)
+        return [*jvm, "-Dlog4j2.level=INFO", "kafka.Kafka", "server.properties"]
+
+    def _settings(self) -> dict[str, str]:
+        listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
+        protocols = {name: name for name in self._listeners} | {"CONTROLLER": "PLAINTEXT"}
+        return {
+            **SINGLE_NODE,
+            # A static quorum is not written into the data, so the controller's port may differ at the next start.
+            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "listeners": listeners,
+            "advertised.listeners": listeners,
+            "listener.security.protocol.map": ",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
+            **self.properties,
+        }
+
+    def _warm_up(self) -> None:
+        """The transaction log is created, or loaded, only after the broker calls itself started."""
+        quiet = logging.Logger("kafka-probe")
+        quiet.addHandler(logging.NullHandler())
+        probe = Producer({"bootstrap.servers": self.address, "transactional.id": "stack-probe", "logger": quiet})
+        try:
+            probe.init_transactions(START_TIMEOUT_S)
+        except KafkaException as error:
+            raise StackError(f"Kafka started but serves no transactions: {error}. See {self.log}.") from error
+
+
+def broker_jars() -> Path:
+    """The folder of the jars that pom.xml names, fetched on first use."""
+
+    def fetch(folder: Path) -> None:
+        (folder / "pom.xml").write_bytes(POM.read_bytes())
+        maven = [program("mvn", "maven"), "--batch-mode", "--quiet", "dependency:copy-dependencies"]
+        _run("Fetching Kafka with Maven", [*maven, "-DincludeScope=runtime", "-DoutputDirectory=libs"], folder)
+
+    return install_once(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", fetch) / "libs"
+
+
+def _run(purpose: str, command: list[str], folder: Path) -> None:
+    # Maven looks for Java on PATH, which lacks one that was installed into the cache.
+    path = os.pathsep.join([str(Path(java()).parent), *os.get_exec_path()])
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise StackError(f"{purpose} failed:\n{(done.stdout + done.stderr)[-2000:]}")

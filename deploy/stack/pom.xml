@@ -1,0 +1,24 @@
+<!-- The jars of an Apache Kafka broker. Maven only fetches them; nothing is built. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>hedgerow</groupId>
+  <artifactId>local-kafka</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-core</artifactId>
+      <version>2.26.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.26.1</version>
+    </dependency>
+  </dependencies>
+</project>

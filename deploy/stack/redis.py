@@ -1,0 +1,29 @@
+"""One Redis server."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from deploy.stack.ports import HOST
+from deploy.stack.programs import program
+from deploy.stack.service import Service
+
+
+class Redis(Service):
+    """Redis with its default persistence: `stop` saves dump.rdb in `folder`, and `kill` loses the latest writes.
+
+    `arguments`, such as ["--requirepass", "secret"], go last on the command line and so override the others.
+    """
+
+    name = "Redis"
+    ready_line = "Ready to accept connections"
+
+    def __init__(self, folder: Path, port: int | None = None, *, arguments: Sequence[str] = ()) -> None:
+        super().__init__(folder, port)
+        self.arguments = list(arguments)
+
+    @property
+    def url(self) -> str:
+        return f"redis://{self.address}/0"
+
+    def _prepare(self) -> list[str]:
+        return [program("redis-server"), "--bind", HOST, "--port", str(self.port), *self.arguments]
