@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
@@ -26,8 +26,8 @@ folder_option = click.option(
 @click.group(context_settings={"show_default": True})
 def main() -> None:
     """Run Kafka, Redis and Prometheus on loopback."""
-    # Unwind as on Ctrl-C, so that clean-up runs.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    # Each of these unwinds the stack, so that clean-up runs.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
 
 
@@ -46,7 +46,7 @@ def up(folder: Path, kafka_port: int, redis_port: int, prometheus_port: int) -> 
     missing = [service for service in services if not service.pid]
     try:
         _start_all_or_none(missing)
-    except StackError as error:
+    except (StackError, OSError) as error:
         raise click.ClickException(str(error)) from error
     for service in services:
         note = "" if service in missing else "  (already running)"
@@ -85,10 +85,21 @@ def demo() -> None:
             redis = cleanup.enter_context(Redis(folder / "redis"))
             kafka = cleanup.enter_context(Kafka(folder / "kafka", properties=QUICK_GROUPS))
             options = ["--kafka", kafka.address, "--redis", redis.url]
-        except StackError as error:
+        except (StackError, OSError) as error:
             click.echo(f"{error}\nKafka and Redis cannot be had here, so the demo runs embedded.", err=True)
             options = []
-        sys.exit(subprocess.call(["hedgerow", "demo", *options]))
+        sys.exit(_run_in_foreground(["hedgerow", "demo", *options]))
+
+
+def _run_in_foreground(command: list[str]) -> int:
+    with subprocess.Popen(command) as process:
+        try:
+            return process.wait()
+        finally:
+            # Ctrl-C reaches the command too. Let it finish its own clean-up while the services still run.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            process.kill()
 
 
 if __name__ == "__main__":
