@@ -5,5 +5,5 @@ class HedgerowError(Exception):
     """Something that the user can mend. The message says what, and how."""
 
 
-class ConfigError(HedgerowError):
+class ConfigError(HedgerowError, ValueError):
     """A setting is unknown, impossible, or would void a guarantee."""

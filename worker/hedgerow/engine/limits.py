@@ -5,7 +5,6 @@ NAME_LENGTH = 256
 LARGEST_NUMBER = 1e50  # Rules square a squared error, and that must stay finite.
 
 CLASSES = 256  # In a round.
-ROUND_BYTES = 8_000_000
 EXPERTS = 1024  # Of a learner, and in a round.
 HORIZONS = 1024  # Of a stream.
 OPEN_ROUNDS = 10_000  # Of a stream, over all its horizons.

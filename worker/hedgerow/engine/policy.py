@@ -1,0 +1,38 @@
+"""Policies: how the streams that match a pattern are combined."""
+
+import re
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from hedgerow.engine.events import Name
+from hedgerow.errors import ConfigError
+from hedgerow.rules.settings import Settings
+
+_UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+class Policy(Settings, frozen=True, kw_only=True):
+    """One `[[policy]]` table."""
+
+    streams: str = "*"
+    experts: tuple[Name, ...] = ()
+    exclude: tuple[Name, ...] = ()
+    wait: str = "2s"
+    deadline: str = "0s"
+    timezone: str = "UTC"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        duration_ms(self.deadline)
+        if duration_ms(self.wait) < 0:
+            raise ConfigError("`wait` cannot be negative")
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ConfigError(f'unknown timezone {self.timezone!r}: use a name such as "Europe/Paris"') from None
+
+
+def duration_ms(text: str) -> int:
+    match = re.fullmatch(r"(-?\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)", text)
+    if not match:
+        raise ConfigError(f'{text!r} is not a duration: write it like "500ms", "30s", "5m", "2h" or "1d"')
+    return round(float(match[1]) * _UNITS_MS[match[2]])

@@ -1,0 +1,143 @@
+"""The life of a round: it opens, gathers advice, is published, and is scored or dropped."""
+
+from hedgerow.engine import limits
+from hedgerow.engine.batch import Batch
+from hedgerow.engine.events import Prediction, RejectedError
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.records import LEARNER, Changes, Key, Learner, Round
+from hedgerow.engine.shapes import Classes, Forecasts, Value
+from hedgerow.engine.stream import Stream, shared
+from hedgerow.engine.tally import Tally
+from hedgerow.engine.timers import Timers
+
+EXPECTED_FOR_ROUNDS = 3
+
+
+class Rounds:
+    """Moves rounds from state to state. When each step is due is the engine's business."""
+
+    def __init__(self, plans: Plans, changes: Changes, tally: Tally) -> None:
+        self.timers: Timers[Round] = Timers()
+        self._changes, self._tally = changes, tally
+        self._published: list[Prediction] = []
+        self._batches = {plan: Batch(plan, self._published, tally) for plan in plans.all}
+
+    def open(self, stream: Stream, key: Key, round_: Round) -> None:
+        if len(round_.forecasts) > limits.EXPERTS or round_.passes or stream.plan.shape.__class__ is Classes:
+            _check_fits(stream, {}, round_.forecasts, len(round_.forecasts) + len(round_.passes or ()))
+        if round_.horizon not in stream.learners:
+            self._add_learner(stream, round_.horizon)
+        if len(stream.rounds) >= limits.OPEN_ROUNDS:
+            self.drop(stream, next(iter(stream.rounds.values())))
+        stream.rounds[key] = round_
+
+    def amend(self, stream: Stream, round_: Round, forecasts: Forecasts, passes: set[str] | None) -> None:
+        """Add news to an open round."""
+        known = round_.forecasts
+        if passes or round_.passes or len(known) + len(forecasts) > limits.EXPERTS:
+            passes = {name for name in (*(passes or ()), *(round_.passes or ())) if name not in known} - set(forecasts)
+            _check_fits(stream, known, forecasts, len(known) + len(forecasts.keys() - known.keys()) + len(passes))
+            round_.passes = passes or None
+        elif stream.plan.shape.__class__ is Classes:
+            stream.plan.shape.check_together(known, forecasts)
+        if round_.memo.__class__ is int and not round_.unpublished:
+            round_.forecasts = known | forecasts  # A prediction on the tape still reads the old ones.
+        else:
+            known.update(forecasts)
+
+    def is_complete(self, stream: Stream, round_: Round) -> bool:
+        if round_.declared:
+            return True
+        expected, forecasts = stream.plan.expected or stream.learners[round_.horizon].expected, round_.forecasts
+        if not round_.passes:
+            return forecasts.keys() >= expected if expected else False
+        return 0 < len(expected) <= len(forecasts) + len(round_.passes) and expected <= forecasts.keys() | round_.passes
+
+    def postpone(self, stream: Stream, round_: Round, now_ms: int) -> None:
+        round_.unpublished = True
+        stream.unpublished[round_] = None
+        self.timers.start(round_, stream.plan.wait_ms, now_ms)
+
+    def publish(self, stream: Stream, round_: Round, complete: bool, quiet: bool = False) -> None:
+        if round_.unpublished:
+            self._stop_waiting(stream, round_)
+        if round_.forecasts:
+            learner = stream.learners[round_.horizon]
+            self._batches[stream.plan].predict(learner, round_, stream.head.timed, complete, quiet)
+            round_.revisions += not quiet
+
+    def publish_waiting(self, stream: Stream, round_: Round) -> None:
+        self._changes[round_.key] = round_
+        self.publish(stream, round_, self.is_complete(stream, round_))
+
+    def publish_all(self, stream: Stream) -> None:
+        for round_ in list(stream.unpublished):
+            self.publish_waiting(stream, round_)
+
+    def score(self, stream: Stream, key: Key, outcome: Value, stamp: int) -> None:
+        """Close a round, all of whose advice is published, and learn from it."""
+        round_, plan = stream.rounds.pop(key), stream.plan
+        learner = stream.learners[round_.horizon]
+        self._changes[key] = None
+        self._changes[LEARNER, learner.stream, learner.horizon] = learner
+        learner.scored_at = stamp
+        if learner.missed or round_.passes or round_.forecasts.keys() != learner.expected:
+            _expect(learner, round_)
+        if not round_.forecasts:
+            return
+        if (argument := plan.shape.argument(round_.forecasts, outcome)) is None:
+            self._tally.dropped["round"] += 1
+        else:
+            self._batches[plan].learn(learner, round_, argument)
+
+    def drop(self, stream: Stream, round_: Round) -> None:
+        if round_.unpublished:
+            self.publish_waiting(stream, round_)
+        del stream.rounds[round_.key]
+        self._changes[round_.key] = None
+        self._tally.dropped["round"] += 1
+
+    def compute(self) -> None:
+        """Do the arithmetic that is owed, so that every record is current."""
+        for batch in self._batches.values():
+            batch.run()
+
+    def take_predictions(self) -> list[Prediction]:
+        self.compute()
+        predictions = self._published.copy()
+        self._published.clear()
+        return predictions
+
+    def _stop_waiting(self, stream: Stream, round_: Round) -> None:
+        round_.unpublished = False
+        del stream.unpublished[round_]
+        self.timers.cancel(round_, stream.plan.wait_ms)
+
+    def _add_learner(self, stream: Stream, horizon: str) -> None:
+        if len(stream.learners) >= limits.HORIZONS:
+            message = f"a stream may have at most {limits.HORIZONS} horizons: give `horizon` a lead time, not a date"
+            raise RejectedError("limit", message)
+        head, method = stream.head, stream.plan.method
+        learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank)
+        head.horizons = shared((*head.horizons, horizon))
+        self._changes[learner.key] = learner
+        self._changes[head.key] = head
+
+
+def is_news(round_: Round, forecasts: Forecasts, passes: set[str] | None) -> bool:
+    if not forecasts.items() <= round_.forecasts.items():
+        return True
+    return passes is not None and any(name not in round_.forecasts for name in passes - (round_.passes or set()))
+
+
+def _check_fits(stream: Stream, known: Forecasts, new: Forecasts, experts: int) -> None:
+    if experts > limits.EXPERTS:
+        raise RejectedError("limit", f"a round may have at most {limits.EXPERTS} experts")
+    stream.plan.shape.check_together(known, new)
+
+
+def _expect(learner: Learner, settled: Round) -> None:
+    reported = frozenset(settled.forecasts).union(settled.passes or ())
+    missed = {name: (learner.missed or {}).get(name, 0) + 1 for name in learner.expected - reported}
+    learner.missed = {name: rounds for name, rounds in missed.items() if rounds < EXPECTED_FOR_ROUNDS} or None
+    learner.expected = shared(reported.union(learner.missed or ()))

@@ -1,0 +1,41 @@
+"""One stream's records, indexed for the engine."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+from msgspec import Struct
+
+from hedgerow.engine.plans import Plan
+from hedgerow.engine.records import Head, Key, Learner, Page, Pending, Record, Round
+
+Names = TypeVar("Names", tuple[str, ...], frozenset[str])
+
+NEVER = -(2**63) - 1
+
+
+class Stream(Struct, gc=False, eq=False):
+    head: Head
+    plan: Plan
+    learners: dict[str, Learner] = {}  # By horizon.
+    rounds: dict[Key, Round] = {}  # Oldest first.
+    unpublished: dict[Round, None] = {}  # A set that keeps its order.
+    held: dict[int, Pending] = {}  # By target, in the order in which they will be learned from.
+    unmatched: dict[int, Pending] = {}  # By target, oldest first.
+    pages: list[Page] = []
+    newest_settled: int = NEVER
+    serial: int = 0  # The last one given to a round or a pending outcome.
+
+    def records(self) -> Iterator[Record]:
+        yield self.head
+        yield from self.learners.values()
+        yield from self.rounds.values()
+        yield from self.held.values()
+        yield from self.unmatched.values()
+        yield from self.pages
+
+
+@lru_cache(maxsize=256)
+def shared(names: Names) -> Names:
+    """One copy of a list of experts, since most streams have the same ones."""
+    return names

@@ -1,0 +1,132 @@
+"""A rule bound to its settings: all that the engine knows about learning."""
+
+import math
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import accumulate
+
+import msgspec
+import numpy as np
+
+from hedgerow.rules import driver, losses
+from hedgerow.rules import ledger as at
+from hedgerow.rules.base import Floats, Rule, Tuning
+from hedgerow.rules.settings import Settings
+
+
+class Method:
+    """Makes, reshapes and runs learners' states, which are immutable bytes everywhere else."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.rule: Rule = import_module(f"hedgerow.rules.{settings.rule}").build(settings)
+        self.tuning = _tuning(settings, self.rule)
+        self.signature = _signature(settings)
+        self._memo_fixed: int = 1 + 2 * len(settings.intervals) + self.rule.memo
+        self._memo_per_component: int = 1 + self.rule.memo_per_component
+        self.blank = self._blank()
+
+    def memo_size(self, width: int) -> int:
+        return self._memo_fixed + self._memo_per_component * width
+
+    def run(self, tape: bytes, states: Sequence[bytes], results_size: int) -> tuple[bytes, list[int], Floats]:
+        """Run a tape (see `driver`). Returns the states after it, joined; where each starts; and the results."""
+        joined, results = bytearray().join(states), np.zeros(results_size)
+        starts = list(accumulate(map(len, states), initial=0))
+        sizes = (self.rule.scalars, self._memo_fixed, self._memo_per_component)
+        arrays = (np.frombuffer(bytearray(tape)), np.frombuffer(joined), np.array(starts) // 8, results)
+        driver.run(self.rule.predict, self.rule.learn, self.tuning, sizes, *arrays)
+        return bytes(joined), starts, results
+
+    def welcome(self, state: bytes, newcomers: Sequence[str]) -> bytes:
+        """Append experts, each level with the combination and with the mean prior unless the policy names one."""
+        scalars, experts = _split(state)
+        count, named = len(experts), self.settings.prior
+        grown = np.zeros((count + len(newcomers), self._columns(count + len(newcomers))))
+        grown[:count, : experts.shape[1]] = experts
+        priors = experts[:, at.PRIOR].tolist() or list(named.values()) or [1.0]
+        usual = math.fsum(priors) / len(priors)
+        grown[count:, at.PRIOR] = [named.get(name, usual) for name in newcomers]
+        if scalars[at.ROUNDS]:
+            scalars[at.TEXTBOOK] = 0
+        return _join(scalars, grown)
+
+    def retain(self, state: bytes, rows: Sequence[int]) -> bytes:
+        """Drop every other expert."""
+        scalars, experts = _split(state)
+        fixed, step = self._columns(0), self.rule.columns_per_expert
+        columns = [*range(fixed), *(fixed + step * row + i for row in rows for i in range(step))]
+        scalars[[at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = 0, 0, math.nan
+        return _join(scalars, experts[rows][:, columns])
+
+    def adopt(self, state: bytes, old: Settings, experts: Sequence[str]) -> bytes:
+        """Carry over what still holds from a state that other settings made."""
+        scalars, rows = _split(self.welcome(self.blank, experts))
+        if not self.shares_ledger(old):
+            return _join(scalars, rows)
+        old_scalars, old_rows = _split(state)
+        scalars[at.ROUNDS : at.LEDGER_SCALARS] = old_scalars[at.ROUNDS : at.LEDGER_SCALARS]
+        rows[:, : at.LEDGER_COLUMNS] = old_rows[:, : at.LEDGER_COLUMNS]
+        if self.shares_state(old):
+            rows[:] = old_rows
+            scalars[len(scalars) - self.rule.scalars :] = old_scalars[len(old_scalars) - self.rule.scalars :]
+        scalars[[at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = 0, 0, math.nan
+        return _join(scalars, rows)
+
+    def adopt_memo(self, memo: bytes, width: int) -> bytes:
+        """Keep a prediction that other settings made, to be scored but not learned from."""
+        adopted = np.zeros(self.memo_size(width))
+        adopted[0], adopted[1 : 1 + width] = driver.SCORE_ONLY, np.frombuffer(memo)[1 : 1 + width]
+        adopted[1 : 1 + width] = adopted[1 : 1 + width].clip(self.tuning.low, self.tuning.high)
+        return adopted.tobytes()
+
+    def shares_ledger(self, old: Settings) -> bool:
+        new = self.settings
+        return (old.loss, old.tau, old.quantiles) == (new.loss, new.tau, new.quantiles)
+
+    def shares_state(self, old: Settings) -> bool:
+        new = self.settings
+        return self.shares_ledger(old) and (old.rule, old.gradient) == (new.rule, new.gradient)
+
+    def _columns(self, experts: int) -> int:
+        return at.LEDGER_COLUMNS + self.rule.columns + self.rule.columns_per_expert * experts
+
+    def _blank(self) -> bytes:
+        scalars = np.zeros(at.LEDGER_SCALARS + self.rule.scalars)
+        scalars[[at.SCALARS, at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = len(scalars), 1, 1, math.nan
+        return _join(scalars, np.zeros((0, self._columns(0))))
+
+
+def _split(state: bytes) -> tuple[Floats, Floats]:
+    numbers = np.frombuffer(state).copy()
+    first = int(numbers[at.SCALARS])
+    return numbers[:first], numbers[first:].reshape(int(numbers[at.EXPERTS]), int(numbers[at.COLUMNS]))
+
+
+def _join(scalars: Floats, experts: Floats) -> bytes:
+    scalars[at.EXPERTS], scalars[at.COLUMNS] = experts.shape
+    return scalars.tobytes() + experts.tobytes()
+
+
+def _signature(settings: Settings) -> str:
+    """The settings that a stored state depends on. A prior is not among them: it is read when an expert joins."""
+    fields = {name: getattr(settings, name) for name in Settings.__struct_fields__ if name != "prior"}
+    return msgspec.json.encode(Settings(**fields)).decode()
+
+
+def _tuning(settings: Settings, rule: Rule) -> Tuning:
+    low, high = settings.range or (-math.inf, math.inf)
+    if settings.loss in ("log", "relative_entropy"):
+        low, high = max(low, losses.LEAST_PROBABILITY), min(high, 1 - losses.LEAST_PROBABILITY)
+    return Tuning(
+        loss=losses.CODES[settings.loss],
+        gradient=rule.gradient if settings.gradient is None else settings.gradient,
+        low=float(low),
+        high=float(high),
+        eta=float(settings.eta or rule.eta),
+        alpha=math.nan if settings.alpha is None else float(settings.alpha),
+        penalty=float(settings.lambda_ or math.nan),
+        rounds=float(settings.rounds or math.nan),
+        levels=np.array(settings.quantiles or [settings.tau or math.nan]),
+        coverages=np.array(settings.intervals, np.float64),
+    )

@@ -1,0 +1,74 @@
+"""What a user can say about how a learner learns."""
+
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from hedgerow.errors import ConfigError
+
+RuleName = Literal[
+    "auto",
+    "adahedge",
+    "aggregating",
+    "bayes",
+    "boa",
+    "fixed_share",
+    "flipflop",
+    "follow_the_leader",
+    "halving",
+    "hedge",
+    "mean",
+    "median",
+    "ml_ewa",
+    "ml_poly",
+    "randomized_weighted_majority",
+    "ridge",
+    "weighted_majority",
+]
+LossName = Literal["square", "absolute", "percentage", "pinball", "zero_one", "log", "relative_entropy", "brier"]
+
+Bounded = Annotated[float, Meta(ge=-1e50, le=1e50)]
+Positive = Annotated[float, Meta(ge=1e-100, le=1e100)]
+Level = Annotated[float, Meta(gt=0, lt=1)]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A rule, a loss and their parameters. `None` leaves the choice to the rule."""
+
+    rule: RuleName = "auto"
+    loss: LossName = "square"
+    range: tuple[Bounded, Bounded] | None = None
+    eta: Positive | None = None
+    alpha: Annotated[float, Meta(ge=0, le=1)] | None = None
+    lambda_: Positive | None = field(default=None, name="lambda")
+    gradient: bool | None = None
+    prior: dict[str, Positive] = {}
+    rounds: Annotated[int, Meta(ge=1)] | None = None
+    seed: int | None = None
+    tau: Level | None = None
+    quantiles: Annotated[tuple[Level, ...], Meta(max_length=256)] = ()
+    intervals: Annotated[tuple[Level, ...], Meta(max_length=16)] = ()
+
+    def __post_init__(self) -> None:
+        if self.range is not None and self.range[0] >= self.range[1]:
+            raise ConfigError("`range` must be [low, high], with low below high")
+        if any(low >= high for low, high in pairwise(self.quantiles)):
+            raise ConfigError("`quantiles` must increase")
+        if self.loss != "pinball" and (self.quantiles or self.tau is not None):
+            raise ConfigError('`quantiles` and `tau` need loss = "pinball"')
+        if self.loss == "pinball" and bool(self.quantiles) == (self.tau is not None):
+            raise ConfigError("pinball loss needs either `tau` or `quantiles`")
+        if self.intervals and self.shape != "number":
+            raise ConfigError("`intervals` needs forecasts that are plain numbers")
+        if self.range is not None and self.shape in ("classes", "vote"):
+            raise ConfigError(f"`range` does not apply under {self.loss} loss")
+
+    @property
+    def shape(self) -> Literal["number", "vote", "classes", "quantiles"]:
+        """What one forecast is."""
+        if self.loss in ("log", "brier"):
+            return "classes"
+        if self.loss == "zero_one":
+            return "vote"
+        return "quantiles" if self.quantiles else "number"
