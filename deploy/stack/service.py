@@ -84,7 +84,7 @@ class Service(ABC):
     def check_ports(self) -> None:
         for port in self.ports:
             if not is_free(port):
-                raise StackError(f"{self.name} needs port {port}, which is in use. Stop what listens on {HOST}:{port}.")
+                raise StackError(f"{self.name} needs port {port}, which is in use. Free it, or choose another.")
 
     def __enter__(self) -> Self:
         return self.start()

@@ -28,8 +28,8 @@ def ports(monkeypatch):
 
 @pytest.fixture
 def folder(tmp_path):
-    yield tmp_path
-    stack("down", "--folder", tmp_path)
+    yield tmp_path / "stack"
+    stack("down", "--folder", tmp_path / "stack")
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_up_undoes_its_work_when_a_later_service_fails(folder, ports, stand_in):
 
 def test_down_spares_a_process_that_has_inherited_an_old_pid(folder):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as bystander:
-        (folder / "redis").mkdir()
+        (folder / "redis").mkdir(parents=True)
         (folder / "redis" / "pid").write_text(str(bystander.pid))
         assert stack("down", "--folder", folder).stdout == "Nothing is running.\n"
         assert bystander.poll() is None
