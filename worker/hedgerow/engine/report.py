@@ -39,6 +39,8 @@ class LearnerReport(Struct):
     last_prediction: float | None
     last_outcome: float | None
     experts: dict[str, ExpertReport]
+    coverage: dict[str, float] = {}
+    """By level, the share of scored intervals that held their outcome. Empty until one is scored."""
 
 
 def report(learner: Learner) -> LearnerReport:
