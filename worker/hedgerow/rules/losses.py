@@ -78,6 +78,26 @@ def instant_regret(tuning: Tuning, prediction: Floats, forecast: Floats, outcome
 
 
 @kernel
+def widest_spread(tuning: Tuning) -> float:
+    """The most by which two experts' instant regrets can differ in a round. Infinite where nothing limits it."""
+    span, linearised = tuning.high - tuning.low, 2.0 if tuning.gradient else 1.0
+    if tuning.loss == SQUARE:
+        return linearised * span**2
+    if tuning.loss == ABSOLUTE:
+        return span
+    if tuning.loss == PERCENTAGE and (tuning.low > 0 or tuning.high < 0):
+        return span / min(abs(tuning.low), abs(tuning.high))
+    if tuning.loss == PINBALL:
+        steepest = 0.0
+        for level in tuning.levels:
+            steepest += max(level, 1 - level) / len(tuning.levels)
+        return steepest * span
+    if tuning.loss == ZERO_ONE:
+        return 1.0
+    return linearised * 2 if tuning.loss == BRIER else math.inf
+
+
+@kernel
 def _sign(value: float) -> float:
     return 1.0 * (value > 0) - 1.0 * (value < 0)
 

@@ -1,16 +1,17 @@
-"""The plain average of the awake experts: the baseline to beat."""
+"""The plain average of the awake experts, or their plain majority: the baseline to beat."""
 
 import math
 
 from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import average
+from hedgerow.rules.weights import combine
 
 
 @kernel
 def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    round_.weights[:] = 1 / len(round_.awake)
-    return average(round_)
+    for i in range(len(round_.awake)):
+        round_.weights[i] = 1 / len(round_.awake)
+    return combine(tuning, round_)
 
 
 @kernel
@@ -19,4 +20,5 @@ def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> fl
 
 
 def build(settings: Settings) -> Rule:
+    settings.allow_only()
     return Rule(predict, learn)

@@ -1,5 +1,6 @@
 """What a user can say about how a learner learns."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -63,6 +64,30 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
             raise ConfigError("`intervals` needs forecasts that are plain numbers")
         if self.range is not None and self.shape in ("classes", "vote"):
             raise ConfigError(f"`range` does not apply under {self.loss} loss")
+        if self.range is not None and self.loss == "relative_entropy" and (self.range[0] < 0 or self.range[1] > 1):
+            raise ConfigError("`range` must lie within [0, 1] under relative_entropy loss")
+        if self.gradient and self.loss == "zero_one":
+            raise ConfigError("zero_one loss has no gradient: remove `gradient`, or use absolute loss on 0/1 votes")
+
+    def allow_only(self, *parameters: str) -> None:
+        """Refuse any other parameter, since the rule would ignore it in silence."""
+        given = {
+            "eta": self.eta is not None,
+            "alpha": self.alpha is not None,
+            "lambda": self.lambda_ is not None,
+            "gradient": bool(self.gradient),
+            "prior": bool(self.prior),
+            "rounds": self.rounds is not None,
+            "seed": self.seed is not None,
+        }
+        if unused := [name for name in given if given[name] and name not in parameters]:
+            takes = f"it takes only {_quoted(parameters)}" if parameters else "it has no parameters"
+            raise ConfigError(f"{self.rule} would ignore {_quoted(unused)}: {takes}")
+
+    def require_loss(self, *losses: LossName, because: str) -> None:
+        if self.loss not in losses:
+            choices = " or ".join(f'"{loss}"' for loss in losses)
+            raise ConfigError(f'{self.rule} {because}, so it needs loss = {choices}, not "{self.loss}"')
 
     @property
     def shape(self) -> Literal["number", "vote", "classes", "quantiles"]:
@@ -72,3 +97,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
         if self.loss == "zero_one":
             return "vote"
         return "quantiles" if self.quantiles else "number"
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

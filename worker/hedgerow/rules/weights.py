@@ -1,8 +1,12 @@
 """The steps that most rules share."""
 
 import math
+from typing import Final
 
-from hedgerow.rules.base import Floats, Round, kernel
+from hedgerow.rules.base import Floats, Round, Tuning, kernel
+from hedgerow.rules.losses import ZERO_ONE
+
+TIE: Final = 1e-12  # Sums that differ by less than this share of their size differ only by rounding.
 
 
 @kernel
@@ -30,8 +34,27 @@ def softmax(weights: Floats) -> None:
 def average(round_: Round) -> float:
     """Predict the weighted mean of the forecasts. Returns its bias, 0."""
     for component in range(len(round_.prediction)):
-        total = 0.0
+        total, least, most = 0.0, math.inf, -math.inf
         for i in range(len(round_.awake)):
-            total += round_.weights[i] * round_.forecasts[i, component]
-        round_.prediction[component] = total
+            forecast = round_.forecasts[i, component]
+            total += round_.weights[i] * forecast
+            least, most = min(least, forecast), max(most, forecast)
+        round_.prediction[component] = min(max(total, least), most)  # Rounding could take a probability to 1.
     return 0.0
+
+
+@kernel
+def vote(round_: Round) -> float:
+    """Predict the weighted majority, yes on a tie, and spell no as the advice does. Returns its bias, 0."""
+    margin, no = 0.0, 0.0
+    for i in range(len(round_.awake)):
+        margin += round_.weights[i] if round_.forecasts[i, 0] > 0 else -round_.weights[i]
+        no = min(no, round_.forecasts[i, 0])
+    round_.prediction[0] = 1.0 if margin > -TIE else no
+    return 0.0
+
+
+@kernel
+def combine(tuning: Tuning, round_: Round) -> float:
+    """Count votes, and average anything else."""
+    return vote(round_) if tuning.loss == ZERO_ONE else average(round_)
