@@ -1,1 +1,49 @@
 """Hedgerow combines forecasts as they stream in."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hedgerow.api.combiner import Combiner as Combiner
+    from hedgerow.api.frames import Backtest as Backtest
+    from hedgerow.api.frames import backtest as backtest
+    from hedgerow.client import Client as Client
+    from hedgerow.engine.events import Advice as Advice
+    from hedgerow.engine.events import Outcome as Outcome
+    from hedgerow.engine.events import Prediction as Prediction
+    from hedgerow.engine.events import RejectedError as RejectedError
+    from hedgerow.engine.report import ExpertReport as ExpertReport
+    from hedgerow.engine.report import LearnerReport as LearnerReport
+    from hedgerow.errors import ConfigError as ConfigError
+    from hedgerow.errors import HedgerowError as HedgerowError
+    from hedgerow.history.reading import HistoryError as HistoryError
+    from hedgerow.kelly import kelly_stake as kelly_stake
+
+# Each is imported on first use, so that the command starts without numba, DuckDB or a Kafka client.
+_HOMES = {
+    "Advice": "engine.events",
+    "Backtest": "api.frames",
+    "Client": "client",
+    "Combiner": "api.combiner",
+    "ConfigError": "errors",
+    "ExpertReport": "engine.report",
+    "HedgerowError": "errors",
+    "HistoryError": "history.reading",
+    "LearnerReport": "engine.report",
+    "Outcome": "engine.events",
+    "Prediction": "engine.events",
+    "RejectedError": "engine.events",
+    "backtest": "api.frames",
+    "kelly_stake": "kelly",
+}
+
+if not TYPE_CHECKING:  # So that a type checker still refuses a misspelled name.
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(f"{__name__}.{_HOMES[name]}"), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})

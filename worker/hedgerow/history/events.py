@@ -1,0 +1,121 @@
+"""A history as the events that a worker would have received, in the order in which they happened."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice, repeat
+from os import PathLike
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from hedgerow.engine.events import Advice, Outcome
+from hedgerow.engine.targets import spell_time
+from hedgerow.history.model import History, spans
+from hedgerow.history.reader import read_history
+from hedgerow.history.sheet import Ints
+
+CHUNK_EVENTS = 2048  # Few enough that their objects stay in the processor's cache.
+CHUNK_NUMBERS = 200_000
+
+
+def read_events(path: str | PathLike[str]) -> Iterator[tuple[int, Advice | Outcome]]:
+    """A history file's events in order, each with its stamp in milliseconds."""
+    for chunk in Timeline(read_history(path)).chunks():
+        yield from zip(chunk.stamps, chunk.events, strict=True)
+
+
+@dataclass
+class Chunk:
+    stamps: list[int]
+    events: list[Advice | Outcome]
+    positions: Ints
+    """Of each event among the history's advice, followed by its outcomes."""
+
+
+class Timeline:
+    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them."""
+
+    def __init__(self, history: History, raw_targets: bool = False) -> None:
+        self._history, self._spelled = history, history.timed and not raw_targets
+        self._advice = len(history.advice.time)
+        self._order, self._stamps = _order(history)
+        self._streams, self._experts = np.array(history.streams, object), np.array(history.experts, object)
+        positions = {name: i for i, name in enumerate(history.streams)}
+        self._stream_of = np.array([positions[stream] for stream, _ in history.learners])
+        self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
+
+    def chunks(self, largest: int = CHUNK_EVENTS) -> Iterator[Chunk]:
+        advice = self._history.advice
+        size = max(1, min(largest, CHUNK_EVENTS, CHUNK_NUMBERS * self._advice // advice.forecast.size))
+        for start in range(0, len(self._order), size):
+            positions = self._order[start : start + size]
+            is_advice = positions < self._advice
+            kinds = self._outcomes(positions[~is_advice] - self._advice), self._advices(positions[is_advice])
+            events: list[Any] = list(map(next, map(kinds.__getitem__, is_advice.tolist())))
+            yield Chunk(self._stamps[start : start + size].tolist(), events, positions)
+
+    def _advices(self, chosen: Ints) -> Iterator[Advice]:
+        advice, rounds = self._history.advice, self._history.rounds
+        entries, lengths = spans(advice.start, chosen)
+        pairs = zip(self._experts[advice.expert[entries]].tolist(), self._values(advice.forecast[entries]), strict=True)
+        forecasts = map(dict, map(islice, repeat(pairs), lengths.tolist()))
+        learners = rounds.learner[advice.round[chosen]]
+        streams = self._stream_of[learners]
+        targets = self._targets(streams, rounds.target[advice.round[chosen]])
+        labels = self._labels[learners].tolist()
+        return map(Advice, self._streams[streams].tolist(), targets, forecasts, labels, repeat(True))
+
+    def _outcomes(self, chosen: Ints) -> Iterator[Outcome]:
+        outcomes = self._history.outcomes
+        streams, values = outcomes.stream[chosen], outcomes.value[chosen]
+        if self._history.kind == "classes":
+            values = np.array(list(self._history.components), object)[values.astype(np.int64)]
+        targets = self._targets(streams, outcomes.target[chosen])
+        return map(Outcome, self._streams[streams].tolist(), targets, values.tolist())
+
+    def _values(self, forecasts: NDArray[np.float64]) -> list[Any]:
+        if self._history.kind == "numbers":
+            return forecasts[:, 0].tolist()  # type: ignore[no-any-return]
+        names = list(self._history.components)
+        return [{name: x for name, x in zip(names, row, strict=True) if x == x} for row in forecasts.tolist()]
+
+    def _targets(self, streams: Ints, targets: Ints) -> list[Any]:
+        if not self._spelled:
+            return targets.tolist()  # type: ignore[no-any-return]
+        if not self._history.dates:
+            return list(map(spell_time, targets.tolist()))
+        zones = map(self._history.timezones.__getitem__, streams.tolist())
+        return list(map(_spell_date, targets.tolist(), zones))
+
+
+def one_by_one(advice: Advice) -> list[Advice]:
+    """Advice as each expert would have sent it, so that one bad forecast costs no other."""
+    return [replace(advice, forecasts={expert: forecast}) for expert, forecast in advice.forecasts.items()]
+
+
+def label(horizon: str | None) -> str | int | None:
+    """A horizon as advice gives it."""
+    return int(horizon) if horizon and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", horizon) else horizon
+
+
+def _order(history: History) -> tuple[Ints, Ints]:
+    """The events' positions in the order in which they happen, and their stamps."""
+    times = np.concatenate([history.advice.time, history.outcomes.target])
+    is_advice = np.arange(len(times)) < len(history.advice.time)
+    order = np.lexsort((is_advice, times))
+    is_advice = is_advice[order]
+    # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
+    steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]))
+    earliest = times[order] // 1000 if history.timed else np.ones(len(times), np.int64)
+    return order, np.maximum.accumulate(earliest - steps) + steps
+
+
+def _spell_date(target: int, timezone: str) -> str:
+    """A date stays a date, since advice for it is on time until the day ends."""
+    midnight = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=target)
+    return midnight.astimezone(ZoneInfo(timezone)).date().isoformat()

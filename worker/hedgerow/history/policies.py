@@ -1,0 +1,56 @@
+"""The policies of a backtest: the deployment's, with the user's settings laid over them and fitted to the history."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import msgspec
+
+from hedgerow.engine.policy import Policy
+from hedgerow.errors import ConfigError
+from hedgerow.history.model import History
+
+
+def make_policy(settings: Mapping[str, Any]) -> Policy:
+    """A policy from the keys of a `[[policy]]` table, checked as the configuration file's are."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(settings, enc_hook=plain), Policy)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise ConfigError(f"the settings: {error}") from None
+
+
+def plain(value: Any) -> Any:
+    """A numpy value as Python's own."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a value of type {type(value).__name__} cannot be used")
+    return value.tolist()
+
+
+def timezones(policies: Sequence[Policy], settings: Mapping[str, Any]) -> Sequence[Policy]:
+    """Policies that are good for their timezones, which reading needs before the others can be fitted."""
+    return [make_policy({"timezone": settings["timezone"]})] if "timezone" in settings else policies
+
+
+def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
+    """Those that some stream of the history matches, in order. The others need not suit the settings."""
+    if "streams" in settings:
+        raise ConfigError("`streams` cannot be set: the settings apply to every stream")
+    candidates = [*policies, Policy()]
+    used = {next(i for i, p in enumerate(candidates) if fnmatchcase(name, p.streams)) for name in history.streams}
+    return [_fit(history, msgspec.to_builtins(candidates[i]), settings) for i in sorted(used)]
+
+
+def _fit(history: History, policy: dict[str, Any], settings: Mapping[str, Any]) -> Policy:
+    if settings.get("loss", "pinball") != "pinball":
+        policy = {key: value for key, value in policy.items() if key not in ("tau", "quantiles")}
+    table, levels = {**policy, **settings}, list(map(float, history.components if history.kind == "quantiles" else ()))
+    if history.kind == "classes" and table.setdefault("loss", "log") not in ("log", "brier"):
+        raise ConfigError(f"the history holds class probabilities, which need log or brier loss, not {table['loss']}")
+    if history.kind == "quantiles":
+        if table.setdefault("loss", "pinball") != "pinball" or "tau" in table:
+            raise ConfigError("the history holds quantiles, which need pinball loss and no `tau`")
+        table.setdefault("quantiles", levels)
+    fitted = make_policy(table)
+    if missing := [level for level in fitted.quantiles if level not in levels]:
+        raise ConfigError(f"the policy asks for the quantile {missing[0]}, and the history has no column q{missing[0]}")
+    return fitted

@@ -1,0 +1,142 @@
+"""What a backtest found, and the gathering of it from an engine."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from hedgerow.engine import limits
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Advice, Outcome, Prediction, Reason, RejectedError
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.records import Learner
+from hedgerow.engine.report import LearnerReport, report
+from hedgerow.engine.tally import Tally
+from hedgerow.engine.targets import parse_time, spell
+from hedgerow.history.events import label
+from hedgerow.history.model import History
+from hedgerow.history.numbers import Floats
+from hedgerow.history.reading import quote
+from hedgerow.history.sheet import Ints
+
+EXAMPLES = 5  # Of rejected events, kept to be shown.
+
+
+class Rejection(Struct):
+    """An event that a worker would have made a dead letter."""
+
+    place: str
+    reason: Reason
+    message: str
+
+
+@dataclass
+class Run:
+    """What one set of policies made of a history."""
+
+    plans: Plans
+    values: Floats
+    """Each round's last prediction, with a column for each component. NaN where there is none."""
+    bounds: dict[float, Floats]
+    """Each round's interval, by coverage."""
+    taken: NDArray[np.bool_]
+    """Which of the history's forecasts the engine took."""
+    outcomes: Floats
+    """Each round's outcome, where the engine took it."""
+    learners: list[LearnerReport] = field(default_factory=list)
+    trail: list[tuple[int, LearnerReport]] = field(default_factory=list)
+    """Learners as they were along the way, each with its position among the history's."""
+    rejected: Counter[Reason] = field(default_factory=Counter)
+    examples: list[Rejection] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def rule(self) -> str:
+        return ", ".join(dict.fromkeys(learner.rule for learner in self.learners))
+
+    def warnings(self) -> list[str]:
+        """What was not used, in words."""
+        lines = [f"{example.place}: {example.message}" for example in self.examples]
+        if rejected := self.rejected.total():
+            lines.insert(0, f"{rejected:,} events were rejected, and would be dead letters in a worker. The first:")
+        if dropped := self.tally.dropped["round"]:
+            cause = f"a stream keeps at most {limits.OPEN_ROUNDS:,} open, or no forecast named the outcome's class"
+            lines.append(f"{dropped:,} rounds were dropped unscored: {cause}.")
+        if dropped := self.tally.dropped["expert"]:
+            lines.append(f"{dropped:,} experts were dropped: a learner keeps at most {limits.EXPERTS:,}.")
+        return lines
+
+
+class Collector:
+    def __init__(self, history: History, plans: Plans) -> None:
+        rounds, count = history.rounds, len(history.rounds.target)
+        coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
+        self.run = Run(
+            plans,
+            values=np.full((count, history.advice.forecast.shape[1]), np.nan),
+            bounds={coverage: np.full((count, 2), np.nan) for coverage in coverages},
+            taken=np.ones(len(history.advice.expert), bool),
+            outcomes=rounds.outcome.copy(),
+        )
+        self._history = history
+        self._learners = {(stream, label(horizon)): i for i, (stream, horizon) in enumerate(history.learners)}
+        self._targets, ranks = np.unique(rounds.target, return_inverse=True)
+        self._keys = rounds.learner * len(self._targets) + ranks
+
+    def keep(self, predictions: list[Prediction]) -> None:
+        """Where a round is predicted again, the later prediction stands."""
+        if not predictions:
+            return
+        learners = list(map(self._learners.__getitem__, map(attrgetter("stream", "horizon"), predictions)))
+        targets = list(map(attrgetter("target"), predictions))
+        rounds = self._find(learners, list(map(_raw, targets)) if isinstance(targets[0], str) else targets)
+        values = list(map(attrgetter("value"), predictions))
+        if names := self._history.components:
+            absent = 0.0 if self._history.kind == "classes" else np.nan
+            self.run.values[rounds] = [[value.get(name, absent) for name in names] for value in values]
+        else:
+            self.run.values[rounds, 0] = values
+        for coverage, bounds in self.run.bounds.items():
+            key, absent_bounds = str(coverage), (np.nan, np.nan)
+            bounds[rounds] = [(prediction.intervals or {}).get(key, absent_bounds) for prediction in predictions]
+
+    def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
+        history, count = self._history, len(self._history.advice.round)
+        is_advice = position < count
+        target = int(history.rounds.target[history.advice.round[position]] if is_advice else history.outcomes.target[position - count])
+        if isinstance(event, Advice):
+            entries = slice(*history.advice.start[position : position + 2])
+            experts = [bisect_left(history.experts, name) for name in event.forecasts]
+            self.run.taken[entries] &= ~np.isin(history.advice.expert[entries], experts)
+        else:
+            first = bisect_left(history.learners, event.stream, key=itemgetter(0))
+            learners = np.arange(first, bisect_right(history.learners, event.stream, key=itemgetter(0)))
+            rounds = self._find(learners, [target] * len(learners)).clip(max=len(self._keys) - 1)
+            found = (history.rounds.learner[rounds] == learners) & (history.rounds.target[rounds] == target)
+            self.run.outcomes[rounds[found]] = np.nan
+        self.run.rejected[error.reason] += 1
+        if len(self.run.examples) < EXAMPLES:
+            place = f"stream {quote(event.stream)}, target {spell(target, history.timed)}"
+            self.run.examples.append(Rejection(place, error.reason, str(error)))
+
+    def note(self, engine: Engine) -> None:
+        for record in engine.take_changes().values():
+            if isinstance(record, Learner):
+                self.run.trail.append((self._learners[record.stream, label(record.horizon or None)], report(record)))
+
+    def close(self, engine: Engine) -> Run:
+        self.run.learners = sorted(engine.reports(), key=lambda found: self._learners[found.stream, label(found.horizon)])
+        self.run.tally = engine.tally
+        return self.run
+
+    def _find(self, learners: ArrayLike, targets: list[int]) -> Ints:
+        keys = np.asarray(learners) * len(self._targets) + np.searchsorted(self._targets, targets)
+        return np.searchsorted(self._keys, keys)
+
+
+def _raw(target: str | int) -> int:
+    return parse_time(target, "UTC")[0] if isinstance(target, str) else target

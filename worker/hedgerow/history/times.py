@@ -1,0 +1,140 @@
+"""Reading targets and cutoffs. Cells are split into a day and a clock, since a history has few of either."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.events import RejectedError
+from hedgerow.engine.targets import parse_time
+from hedgerow.history.sheet import MISSING, Ints, Sheet, is_missing, text
+
+NONE = np.iinfo(np.int64).min
+DAY_US = 86_400_000_000
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_MICROSECOND = timedelta(microseconds=1)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
+_MONTHS = ("january february march april may june july august september october november december").split()
+_CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*([-+][\d:]+)?", re.IGNORECASE)
+_NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
+
+
+@dataclass
+class Times:
+    values: Ints
+    """Integers, or microseconds since 1970. NONE where a cell is empty."""
+    timed: bool
+    local: NDArray[np.bool_]
+    """Where the cell has no UTC offset."""
+    dates: bool = False
+    """Whether every cell is a date with no clock."""
+
+
+def read_times(sheet: Sheet, columns: Sequence[int], day_first: bool | None) -> list[Times]:
+    """The columns are integers if the first target is one. They share one order of day and month."""
+    if re.fullmatch(r"[-+]?\d+(\.0*)?", sheet.cell(sheet.first("true") or 0, columns[0])):
+        return [_integers(sheet, column) for column in columns]
+    days = {i: sheet.distinct(f"coalesce((c{i}::VARCHAR)[:{_colon(i)} - 3], c{i}::VARCHAR, '')") for i in columns}
+    if day_first is None:
+        day_first = _settle_order(sheet, days)
+    return [_times(sheet, column, *days[column], day_first) for column in columns]
+
+
+def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], timezone: str) -> None:
+    """Take these rows' local times to be in the timezone."""
+    rows = rows & times.local & (times.values != NONE)
+    clocks, which = np.unique(times.values[rows], return_inverse=True)
+    instants = []
+    for clock, spelled in zip(clocks, np.datetime_as_string(clocks.astype("datetime64[us]")).tolist(), strict=True):
+        try:
+            instants.append(parse_time(spelled, timezone)[0])
+        except RejectedError:
+            problem = f"happens twice or never in {timezone}: add its UTC offset"
+            sheet.refuse(rows & (times.values == clock), column, problem)
+    times.values[rows] = np.array(instants, np.int64)[which]
+
+
+def _colon(column: int) -> str:
+    return f"nullif(strpos(c{column}::VARCHAR, ':'), 0)"
+
+
+def _integers(sheet: Sheet, column: int) -> Times:
+    whole = rf"regexp_full_match(c{column}::VARCHAR, '\s*[-+]?\d+(\.0*)?\s*') AND try_cast(c{column} AS BIGINT) > {NONE}"
+    if (row := sheet.first(f"CASE WHEN {whole} THEN false ELSE NOT {is_missing(column)} END")) is not None:
+        raise sheet.error(row, column, "is not a 64-bit integer, as the first target is: use integers or times throughout")
+    values = sheet.fetch(f"coalesce(try_cast(c{column} AS BIGINT), {NONE})::BIGINT")
+    return Times(values, False, np.zeros(len(values), bool))
+
+
+def _times(sheet: Sheet, column: int, days: list[str], day_of: Ints, day_first: bool) -> Times:
+    clocks, clock_of = sheet.distinct(f"coalesce((c{column}::VARCHAR)[{_colon(column)} - 2:], '')")
+    dates, read_clocks = [_day(day, day_first) for day in days], [_clock(clock) for clock in clocks]
+    empty = np.array([day.strip().lower() in MISSING for day in days])[day_of] & np.array([not c for c in clocks])[clock_of]
+    wrong = np.array([day is None for day in dates])[day_of] | np.array([c is None for c in read_clocks])[clock_of]
+    sheet.refuse(wrong & ~empty, column, _NOT_A_TIME)
+    midnights = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])
+    since, local = np.array([clock or (0, True) for clock in read_clocks], np.int64).T
+    values = np.where(empty, NONE, midnights[day_of] + since[clock_of])
+    return Times(values, True, local.astype(bool)[clock_of], clocks == [""])
+
+
+def _settle_order(sheet: Sheet, days: dict[int, tuple[list[str], Ints]]) -> bool:
+    """Whether the day comes first, going by the first date that can be read in only one way."""
+    doubtful = None
+    for column, (texts, day_of) in days.items():
+        readings = [(_day(day, True), _day(day, False)) for day in texts]
+        telling = np.array([(first is None) != (second is None) for first, second in readings])[day_of]
+        if telling.any():
+            return readings[day_of[telling.argmax()]][0] is not None
+        if doubtful is None and any(differ := [first != second for first, second in readings]):
+            doubtful = np.array(differ)[day_of], column
+    if doubtful:
+        sheet.refuse(*doubtful, "could be day-first or month-first: choose with --day-first or --month-first")
+    return True
+
+
+def _day(spelled: str, day_first: bool) -> date | None:
+    spelled = spelled.strip().removesuffix("T").removesuffix("t")
+    with suppress(ValueError):
+        return date.fromisoformat(spelled)
+    spelled = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\s+at?$", "", _WEEKDAY.sub("", spelled))
+    parts = re.findall(r"\d+|[^\W\d]+", spelled.lower())
+    months = [i + 1 for part in parts for i, month in enumerate(_MONTHS) if len(part) > 2 and month.startswith(part)]
+    digits = [part for part in parts if part.isdecimal()]
+    if len(months) + len(digits) != len(parts) or len(months) > 1 or not digits:
+        return None
+    if len(digits[0]) == 4:
+        fields = [digits[0], *months, *digits[1:]]
+    elif months or not day_first:
+        fields = [digits[-1], *months, *digits[:-1]]
+    else:
+        fields = digits[::-1]
+    if len(fields) == 2 and len(fields[0]) == 4 and (months or re.fullmatch(r"\d{4}-\d\d|\d\d?/\d{4}", spelled)):
+        fields.append(1)  # A month stands for its first day.
+    with suppress(ValueError, OverflowError):
+        year, month, day = fields
+        return date(datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year, int(month), int(day))
+    return None
+
+
+def _clock(spelled: str) -> tuple[int, bool] | None:
+    """Microseconds after the day's midnight in UTC, and whether the clock has no offset."""
+    if not spelled:
+        return 0, True
+    if not (match := _CLOCK.fullmatch(spelled.strip().lstrip("Tt_"))):
+        return None
+    hour, rest, half, utc, offset = int(match[1]), *match.groups()[1:]
+    if half:
+        hour = hour % 12 + 12 * (half.lower() == "p") if 0 < hour <= 12 else 99
+    try:
+        ends_day = hour == 24 and not rest.strip(":.0")
+        clock = time.fromisoformat(f"{0 if ends_day else hour:02}{rest}{offset or ''}")
+    except ValueError:
+        return None
+    since = timedelta(hours=hour, minutes=clock.minute, seconds=clock.second, microseconds=clock.microsecond)
+    return (since - (clock.utcoffset() or timedelta())) // _MICROSECOND, not (utc or offset)

@@ -1,0 +1,34 @@
+"""When each row's advice happens."""
+
+import re
+
+import numpy as np
+
+from hedgerow.engine.policy import duration_ms
+from hedgerow.history.reading import HistoryError, quote
+from hedgerow.history.rows import Rows
+from hedgerow.history.sheet import Ints
+from hedgerow.history.times import NONE
+
+
+def advice_times(rows: Rows, delay: str | int | None) -> tuple[Ints, str]:
+    """The time just after which each row's advice happens, and that in words."""
+    target, uncut = rows.target.values, rows.cutoff == NONE
+    lead = 1 if delay is None else _lead(str(delay).strip(), rows.target.timed)
+    times = np.where(uncut, np.maximum(target, NONE + lead) - lead, rows.cutoff)
+    otherwise = "just before its target" if delay is None else f"{delay} before its target"
+    advised = ~np.isnan(rows.forecasts).all(axis=1) if uncut.any() else uncut
+    if not (count := int((uncut & advised).sum())):
+        return times, "Advice happens just after its cutoff." + ("" if delay is None else " The delay is not used.")
+    if count == advised.sum():
+        return times, f"Advice happens {otherwise}."
+    return times, f"Advice happens just after its cutoff, or {otherwise} in the {count:,} rows with no cutoff."
+
+
+def _lead(delay: str, timed: bool) -> int:
+    if not timed and not re.fullmatch(r"-?\d{1,18}", delay):
+        raise HistoryError(f"the targets are integers, so --delay must be a whole number, not {quote(delay)}")
+    lead = 1000 * duration_ms(delay) if timed else int(delay)
+    if not 0 < lead < 2**62:
+        raise HistoryError("--delay must be above zero, or advice would see its own outcome, and below 100,000 years")
+    return lead
