@@ -109,6 +109,9 @@ class Engine:
         for pending in self.outcomes.timers.due(caught_up_ms):
             self.outcomes.release_through(self.streams[pending.stream], pending)
 
+    def has_timers_due(self, now_ms: int) -> bool:
+        return self.rounds.timers.any_due(now_ms) or self.outcomes.timers.any_due(now_ms)
+
     def finish(self) -> None:
         """Stop waiting for anything: the input has ended."""
         self.tick(2**63)

@@ -23,3 +23,6 @@ class Timers(Generic[Item]):
         """They stay set until they are cancelled."""
         queues = self._queues.values()
         return [item for queue in queues for item, _ in takewhile(lambda timer: timer[1] <= now_ms, queue.items())]
+
+    def any_due(self, now_ms: int) -> bool:
+        return any(queue and next(iter(queue.values())) <= now_ms for queue in self._queues.values())

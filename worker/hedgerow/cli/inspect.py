@@ -1,0 +1,34 @@
+import click
+import msgspec
+
+from hedgerow.cli.options import with_services
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
+
+
+@click.command()
+@with_services
+@click.argument("stream")
+@click.option("--horizon", help="Which of the stream's learners. '' is the one with no horizon.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> None:
+    """Show a stream's learner as Redis holds it."""
+    from rich.console import Console
+
+    from hedgerow.cli.tables import learner_table
+    from hedgerow.engine.report import report
+    from hedgerow.runtime.redis_store import RedisStore
+    from hedgerow.runtime.stored import read_learners
+
+    learners = {learner.horizon: learner for learner in read_learners(RedisStore(config), stream) or ()}
+    if not learners:
+        raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
+    if horizon is None and len(learners) == 1:
+        [horizon] = learners
+    if horizon not in learners:
+        problem = "several horizons" if horizon is None else f"no horizon {horizon!r}"
+        raise HedgerowError(f"{stream!r} has {problem}: give --horizon one of {', '.join(map(repr, learners))}")
+    if as_json:
+        click.echo(msgspec.json.encode(report(learners[horizon])))
+    else:
+        Console().print(learner_table(report(learners[horizon])))

@@ -1,0 +1,42 @@
+"""What a worker tells whoever watches it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Reason
+from hedgerow.engine.tally import Tally
+
+
+@dataclass
+class Work:
+    """What one transaction did in one partition."""
+
+    advice: int = 0  # Events are counted where they meet their fate, so a forwarded one counts once.
+    outcomes: int = 0
+    predictions: int = 0
+    forwarded: int = 0
+    misstamped: int = 0  # Events stamped in the future, or long before the event ahead of them.
+    dead_letters: Counter[Reason] = field(default_factory=Counter)
+    advice_stamps: list[int] = field(default_factory=list)  # A sample of the live advice's.
+    tally: Tally = field(default_factory=Tally)
+
+
+class Observer:
+    """Watches nothing. The worker's own thread calls these, so they must be quick."""
+
+    def turned(self) -> None:
+        """The loop is alive, whether or not the services are."""
+
+    def serving(self, engines: Mapping[int, Engine] | None) -> None:
+        """The worker's engines by partition, or None while it waits for partitions or restores them."""
+
+    def committed(self, work: list[Work], took_s: float) -> None:
+        """A transaction has committed."""
+
+    def aborted(self) -> None:
+        """A transaction failed, or its result is unknown. The worker will restore."""
+
+    def behind(self, lag: int, redis_s: float) -> None:
+        """How many input records are not yet processed, and the age of the oldest commit that Redis lacks."""

@@ -1,0 +1,104 @@
+"""Gives each of a partition's messages its fate: the engine takes it, it goes home, or it becomes a dead letter."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import RejectedError
+from hedgerow.observer import Work
+from hedgerow.runtime import commands
+from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.envelope import Envelope, envelope_of, home_of
+from hedgerow.runtime.ports import Headers, Layout, Message, Output, Topic
+
+_LONGEST_MESSAGE = 1000
+_LONGEST_KEY_BYTES = 4096  # Of a forwarded event. Its key is kept only in case it becomes a dead letter.
+RECORD_OVERHEAD_BYTES = 6000  # Room for a record's framing, a stream's name as its key, and a dead letter's headers.
+
+
+class Dispatcher:
+    def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec) -> None:
+        self._partition, self._layout, self._engine, self._codec = partition, layout, engine, codec
+        self.outputs: list[Output] = []
+        self.work = Work()
+
+    def dispatch(self, topic: Topic, messages: list[Message], stamps: list[int]) -> None:
+        if topic is Topic.INBOX:
+            for message in messages:
+                self._open(message)
+        elif topic is Topic.ADVICE:
+            self.work.advice += self._deliver(topic, messages, stamps, self._codec.advice, self._engine.advise)
+            self.work.advice_stamps += stamps[::100]
+        else:
+            self.work.outcomes += self._deliver(topic, messages, stamps, self._codec.outcome, self._engine.settle)
+
+    def _deliver(
+        self,
+        topic: Topic,
+        messages: list[Message],
+        stamps: list[int],
+        decode: Callable[[bytes | None], Any],
+        take: Callable[[Any, int, int], None],
+    ) -> int:
+        """Returns how many met their fate here."""
+        here, partitions, streams, forwarded = self._partition, self._layout.partitions, self._engine.streams, 0
+        for message, stamp in zip(messages, stamps, strict=True):
+            try:
+                event = decode(message.value())
+                if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
+                    take(event, stamp, here)
+                else:
+                    self._forward(topic, message, stamp, home)
+                    forwarded += 1
+            except RejectedError as error:
+                self._reject(message, error, topic, here, message.offset())
+        self.work.forwarded += forwarded
+        return len(messages) - forwarded
+
+    def _forward(self, topic: Topic, message: Message, stamp: int, home: int) -> None:
+        if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[Topic.INBOX]:
+            raise RejectedError("limit", "the event is too large for the inbox topic: raise its max.message.bytes")
+        envelope = Envelope("advice" if topic is Topic.ADVICE else "outcome", stamp, self._partition, message.offset())
+        key = (key := message.key()) and key[:_LONGEST_KEY_BYTES]
+        self.outputs.append(Output(Topic.INBOX, home, key, message.value(), envelope.headers()))
+
+    def _open(self, message: Message) -> None:
+        envelope = envelope_of(message)
+        try:
+            if envelope is None:
+                raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
+            if envelope.kind == "advice":
+                self.work.advice += 1
+                advice = self._codec.advice(message.value())
+                self._engine.advise(advice, envelope.stamp, envelope.partition, envelope.quiet)
+            elif envelope.kind == "outcome":
+                self.work.outcomes += 1
+                self._engine.settle(self._codec.outcome(message.value()), envelope.stamp, envelope.partition)
+            else:
+                commands.obey(self._engine, envelope.kind, message.value() or b"")
+        except RejectedError as error:
+            if envelope is not None and envelope.partition is not None and envelope.offset is not None:
+                topic = Topic.ADVICE if envelope.kind == "advice" else Topic.OUTCOMES
+                self._reject(message, error, topic, envelope.partition, envelope.offset)
+            elif error.reason == "late_advice":
+                self._engine.tally.fates["repeated_advice"] += 1  # History that was replayed before.
+            else:
+                self._reject(message, error, Topic.INBOX, self._partition, message.offset())
+
+    def _reject(self, message: Message, error: RejectedError, topic: Topic, partition: int, offset: int) -> None:
+        self.work.dead_letters[error.reason] += 1
+        fields = {
+            "reason": error.reason,
+            "message": str(error)[:_LONGEST_MESSAGE],
+            "topic": self._layout.names[topic],
+            "partition": partition,
+            "offset": offset,
+        }
+        headers: Headers = [(name, str(text).encode(errors="replace")) for name, text in fields.items()]
+        key, value = message.key(), message.value()
+        room = self._layout.largest_bytes[Topic.DEAD_LETTERS] - RECORD_OVERHEAD_BYTES
+        if len(key or b"") + len(value or b"") > room:
+            key = key and key[: room // 2]
+            value = value and value[: room - len(key or b"")]
+            headers.append(("truncated", b"true"))
+        self.outputs.append(Output(Topic.DEAD_LETTERS, None, key, value, headers))

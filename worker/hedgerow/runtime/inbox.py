@@ -1,0 +1,68 @@
+"""Writing to the inbox from outside a worker."""
+
+import time
+from collections.abc import Iterable
+
+import msgspec
+from confluent_kafka import KafkaError, Message, Producer
+
+from hedgerow.config import Config
+from hedgerow.engine.events import Advice, Outcome
+from hedgerow.errors import HedgerowError
+from hedgerow.runtime.envelope import Envelope, home_of
+from hedgerow.runtime.kafka.admin import Admin
+from hedgerow.runtime.kafka.clients import PRODUCER, connect, translated
+from hedgerow.runtime.kafka.transactions import produce_patiently
+from hedgerow.runtime.ports import Layout, Topic, UnavailableError
+
+_PATIENCE_S = 10
+
+
+def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, bool]]) -> int:
+    """Send events, each with its stamp and whether it is quiet, in their true order. Returns how many there were."""
+    return send(
+        config,
+        (
+            (
+                event.stream,
+                Envelope("advice" if isinstance(event, Advice) else "outcome", stamp, quiet=quiet),
+                msgspec.json.encode(event),
+            )
+            for stamp, event, quiet in events
+        ),
+    )
+
+
+def send(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> int:
+    """Send each value to the owner of its stream."""
+    failures: list[KafkaError] = []
+
+    def on_delivery(error: KafkaError | None, message: Message) -> None:
+        if error and not failures:
+            failures.append(error)
+
+    layout, count = wait_for_layout(config), 0
+    producer = connect(Producer, config, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
+    with translated():
+        for stream, envelope, value in letters:
+            home = home_of(stream, layout.partitions)
+            produce_patiently(producer, layout.names[Topic.INBOX], value, stream, home, headers=envelope.headers())
+            count += 1
+            if failures:
+                break
+        producer.flush()
+    if failures:
+        raise HedgerowError(f"not everything reached Kafka, and it is safe to send again: {failures[0].str()}")
+    return count
+
+
+def wait_for_layout(config: Config) -> Layout:
+    """Create the topics that are missing, and allow Kafka a moment to do so."""
+    admin, deadline = Admin(config), time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            return admin.layout()
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)

@@ -1,0 +1,122 @@
+"""The deployment's topics: creating them, checking them, and asking where they end."""
+
+from collections.abc import Mapping, Sequence
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
+from hedgerow.runtime.kafka.clients import LARGEST_RECORD_BYTES, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.ports import INPUTS, Layout, Source, Topic, UnavailableError
+
+DEFAULT_PARTITIONS = 12
+
+_PAIRED = (*INPUTS, Topic.CHANGELOG)
+_ROOMY = {"max.message.bytes": str(LARGEST_RECORD_BYTES)}
+_SETTINGS = {
+    Topic.INBOX: {**_ROOMY, "cleanup.policy": "delete"},
+    Topic.PREDICTIONS: _ROOMY,
+    Topic.DEAD_LETTERS: _ROOMY,
+    # The active segment is never compacted, and is 1 GiB by default.
+    Topic.CHANGELOG: {**_ROOMY, "cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)},
+}
+
+
+class Admin:
+    def __init__(self, config: Config) -> None:
+        self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
+        self._group = config.name
+        self._errors: list[KafkaError] = []
+        self.client = connect(AdminClient, config, {"error_cb": self._errors.append})
+
+    def layout(self) -> Layout:
+        """Create the topics that are missing, and check the others."""
+        with translated():
+            counts = self._partition_counts()
+            if missing := [topic for topic in Topic if topic not in counts]:
+                self._create(missing, self._paired_count(counts))
+                counts = self._partition_counts()
+            if len(counts) < len(Topic):
+                raise UnavailableError("Kafka is still creating the topics")
+            described = self.client.describe_topics(TopicCollection([*self.names.values()]), request_timeout=TIMEOUT_S)
+            ids = {topic: str(described[name].result().topic_id) for topic, name in self.names.items()}
+            settings = self._settings()
+        if settings[Topic.CHANGELOG]["cleanup.policy"] != "compact":
+            raise HedgerowError(
+                f"{self.names[Topic.CHANGELOG]} must have cleanup.policy=compact, or retention would delete state: run "
+                f"`kafka-configs.sh --alter --topic {self.names[Topic.CHANGELOG]} --add-config cleanup.policy=compact`"
+            )
+        largest = {topic: min(int(settings[topic]["max.message.bytes"]), LARGEST_RECORD_BYTES) for topic in Topic}
+        return Layout(self._paired_count(counts), self.names, ids, largest)
+
+    def ends(self, sources: Sequence[Source]) -> dict[Source, int]:
+        return self._offsets(sources, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
+
+    def _offsets(self, sources: Sequence[Source], spec: OffsetSpec, isolation: IsolationLevel) -> dict[Source, int]:
+        """A source that cannot be asked is left out."""
+        asked = {TopicPartition(self.names[topic], partition): (topic, partition) for topic, partition in sources}
+        if not asked:
+            return {}
+        answers = self.client.list_offsets(
+            dict.fromkeys(asked, spec), isolation_level=isolation, request_timeout=TIMEOUT_S
+        )
+        return {asked[key]: answer.result().offset for key, answer in answers.items() if not answer.exception()}
+
+    def bounds(self, sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
+        firsts = self._offsets(sources, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+        ends = self._offsets(sources, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+        if len(firsts) < len(sources) or len(ends) < len(sources):
+            raise UnavailableError("Kafka: some partitions have no leader")
+        return {source: (firsts[source], ends[source]) for source in sources}
+
+    def group_offsets(self) -> list[TopicPartition]:
+        """The group's offsets as they are, without waiting for open transactions."""
+        request = [ConsumerGroupTopicPartitions(self._group)]
+        with translated():
+            answer = self.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[self._group].result()
+        return list(answer.topic_partitions or ())
+
+    def _partition_counts(self) -> dict[Topic, int]:
+        try:
+            listed = self.client.list_topics(timeout=TIMEOUT_S / 2).topics
+        except KafkaException as failure:
+            # The call only says that it timed out. The reason, such as a wrong password, comes by callback.
+            self.client.poll(0)
+            causes = [translate(error) for error in (*self._errors, failure.args[0])]
+            self._errors.clear()
+            raise next((cause for cause in causes if not isinstance(cause, UnavailableError)), causes[0]) from None
+        found = {topic: listed[name].partitions for topic, name in self.names.items() if name in listed}
+        return {topic: len(partitions) for topic, partitions in found.items() if partitions}
+
+    def _paired_count(self, counts: Mapping[Topic, int]) -> int:
+        paired = {self.names[topic]: counts[topic] for topic in _PAIRED if topic in counts}
+        if len(set(paired.values())) > 1:
+            listing = ", ".join(f"{name} has {count}" for name, count in paired.items())
+            raise HedgerowError(
+                f"the topics' partition counts must be equal, but {listing}. For a new deployment, even them out with "
+                "`kafka-topics.sh --alter --partitions`. To keep what one has learned, run `hedgerow export`, then "
+                "`hedgerow import` under a new --name"
+            )
+        return next(iter((*paired.values(), *counts.values(), DEFAULT_PARTITIONS)))
+
+    def _create(self, topics: list[Topic], partitions: int) -> None:
+        replicas = min(3, len(self.client.list_topics(timeout=TIMEOUT_S).brokers))
+        new = [NewTopic(self.names[topic], partitions, replicas, config=_SETTINGS.get(topic, {})) for topic in topics]
+        for created in self.client.create_topics(new, request_timeout=4 * TIMEOUT_S).values():
+            if (error := created.exception()) and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise error
+
+    def _settings(self) -> dict[Topic, dict[str, str]]:
+        resources = {topic: ConfigResource(ResourceType.TOPIC, name) for topic, name in self.names.items()}
+        answers = self.client.describe_configs(list(resources.values()), request_timeout=TIMEOUT_S)
+        entries = {topic: answers[resource].result() for topic, resource in resources.items()}
+        return {topic: {key: entry.value for key, entry in found.items()} for topic, found in entries.items()}

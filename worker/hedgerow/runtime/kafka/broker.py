@@ -1,0 +1,148 @@
+"""The worker's view of Kafka: see `hedgerow.runtime.ports.Broker`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, cast
+
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
+from hedgerow.runtime.kafka.admin import Admin
+from hedgerow.runtime.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.kafka.transactions import Transactor
+from hedgerow.runtime.ports import (
+    INPUTS,
+    AbortedError,
+    Committed,
+    Fetch,
+    Layout,
+    Source,
+    Topic,
+    Transaction,
+    UnavailableError,
+)
+
+POLL_MESSAGES = 4000
+
+_MEMBER = {
+    # Only this assignor keeps the topics' partitions paired.
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "range",
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+}
+
+
+class KafkaBroker:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._admin = Admin(config)
+        self._names = self._admin.names
+        self._topics = {name: topic for topic, name in self._names.items()}
+        self._consumer = connect(Consumer, config, {**CONSUMER, **_MEMBER, "group.id": config.name})
+        self._transactor = Transactor(config, self._names)
+        self._generation: object = None
+        self._paused: set[Source] = set()
+
+    def layout(self) -> Layout:
+        return self._admin.layout()
+
+    def join(self, assigned: Callable[[list[int]], None], revoked: Callable[[], None]) -> None:
+        def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
+            # Captured now: a later generation's metadata would let work from this one through.
+            self._generation = consumer.consumer_group_metadata()
+            consumer.assign([])
+            assigned(sorted({each.partition for each in partitions if each.topic == self._names[Topic.ADVICE]}))
+
+        self._transactor.prepare()
+        inputs = [self._names[topic] for topic in INPUTS]
+        self._consumer.subscribe(inputs, on_assign=on_assign, on_revoke=lambda *_: revoked())
+
+    def committed(self, sources: Sequence[Source]) -> dict[Source, Committed]:
+        self._transactor.prepare()
+        with translated():
+            found = (
+                self._consumer.committed([self._address(source) for source in sources], TIMEOUT_S) if sources else []
+            )
+        if failed := next((each.error for each in found if each.error), None):
+            raise translate(failed)
+        return {
+            (self._topics[each.topic], each.partition): Committed(each.offset, each.metadata or "")
+            for each in found
+            if each.offset >= 0
+        }
+
+    def any_metadata(self) -> str | None:
+        return next((each.metadata for each in self._admin.group_offsets() if each.metadata), None)
+
+    def read_from(self, offsets: Mapping[Source, int]) -> None:
+        with translated():
+            for source in list(self._paused):  # A pause outlives a rebalance.
+                self.resume(source)
+            self._consumer.assign([self._address(source, offset) for source, offset in offsets.items()])
+
+    def poll(self, timeout_s: float) -> list[Fetch]:
+        return self._fetch(self._consumer, timeout_s, POLL_MESSAGES)
+
+    def pause(self, source: Source) -> None:
+        self._consumer.pause([self._address(source)])
+        self._paused.add(source)
+
+    def resume(self, source: Source) -> None:
+        self._consumer.resume([self._address(source)])
+        self._paused.discard(source)
+
+    def ends(self, sources: Sequence[Source]) -> dict[Source, int]:
+        return self._admin.ends(sources)
+
+    def bounds(self, sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
+        return self._admin.bounds(sources)
+
+    def read_changelog(self, partition: int, offset: int) -> Iterator[Fetch]:
+        source = Topic.CHANGELOG, partition
+        reader = connect(Consumer, self._config, {**CONSUMER, "group.id": self._config.name})
+        try:
+            reader.assign([self._address(source, offset)])
+            while True:
+                yield from self._fetch(reader, 0.1, 100) or [Fetch(source, (), offset)]
+        finally:
+            reader.close()
+
+    def commit(self, transaction: Transaction) -> dict[int, int]:
+        return self._transactor.commit(transaction, self._generation)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _address(self, source: Source, offset: int = OFFSET_INVALID) -> TopicPartition:
+        return TopicPartition(self._names[source[0]], source[1], offset)
+
+    def _fetch(self, consumer: Consumer, timeout_s: float, most: int) -> list[Fetch]:
+        try:
+            # `consume` would wait for all that it is asked for.
+            if (first := consumer.poll(timeout_s)) is None:
+                return []
+            messages = [first, *consumer.consume(most, 0)]
+        except KafkaException as failure:
+            raise AbortedError(f"Kafka: {failure.args[0].str()}") from None
+        fetches, start = [], 0
+        kinds = zip(map(Message.topic, messages), map(Message.partition, messages), map(Message.error, messages))  # noqa: B905
+        for (name, partition, error), group in groupby(kinds):
+            run = cast(list[Any], messages[start : (start := start + len(list(group)))])
+            if error is None or error.code() == KafkaError._PARTITION_EOF:
+                source, reached = (self._topics[name or ""], partition or 0), run[-1].offset()
+                fetches.append(Fetch(source, (), reached) if error else Fetch(source, run, reached + 1))
+            else:
+                _raise_unless_passing(error)
+        return fetches
+
+
+def _raise_unless_passing(error: KafkaError) -> None:
+    """librdkafka mends most errors itself. Raising loses the poll's messages, so it ends in a restore or an exit."""
+    if error.fatal():
+        raise HedgerowError(f"Kafka: {error.str()}")
+    if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION):
+        raise AbortedError(f"Kafka: {error.str()}")
+    if not isinstance(translate(error), UnavailableError):
+        raise translate(error)

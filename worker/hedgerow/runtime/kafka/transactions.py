@@ -1,0 +1,110 @@
+"""The transactional producer."""
+
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from hedgerow.config import Config
+from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.ports import AbortedError, Topic, Transaction, UnavailableError
+
+_ANY_PARTITION = -1
+_RETRIES = 2
+
+
+class Transactor:
+    def __init__(self, config: Config, names: Mapping[Topic, str]) -> None:
+        self._config, self._names = config, names
+        self._settings = {
+            **PRODUCER,
+            # The group's generation fences a former owner, so each process can have an id of its own.
+            "transactional.id": f"{config.name}-{uuid.uuid4().hex}",
+            "transaction.timeout.ms": 10_000,  # A dead owner's open transaction holds up its successor this long.
+            "retry.backoff.ms": 2,  # At the default, back-to-back transactions take over 100 ms each.
+        }
+        self._producer: Producer | None = None
+        self._ready = False
+
+    def prepare(self) -> Producer:
+        """A new producer also settles whatever transaction its forerunner left open."""
+        if self._producer is None:
+            self._producer, self._ready = connect(Producer, self._config, self._settings), False
+        if not self._ready:
+            with translated():
+                try:
+                    self._producer.init_transactions(TIMEOUT_S)
+                except KafkaException as error:
+                    self._producer = self._producer if error.args[0].retriable() else None
+                    raise
+            self._ready = True
+        return self._producer
+
+    def commit(self, transaction: Transaction, group_metadata: object) -> dict[int, int]:
+        ends: dict[int, int] = {}
+        offsets = [
+            TopicPartition(self._names[topic], partition, offset, metadata)
+            for (topic, partition), (offset, metadata) in transaction.offsets.items()
+        ]
+        try:
+            producer = self.prepare()
+            producer.begin_transaction()
+            self._produce(producer, transaction, partial(_note_end, ends))
+            _repeating(partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S))
+            _repeating(producer.commit_transaction)  # One that timed out may still succeed, so it gets no timeout.
+        except UnavailableError as error:
+            raise AbortedError(str(error)) from None
+        except KafkaException as error:
+            self._abandon(error.args[0])
+            cause = translate(error.args[0])
+            raise AbortedError(str(cause)) if isinstance(cause, UnavailableError) else cause from None
+        return ends
+
+    def _produce(self, producer: Producer, transaction: Transaction, on_logged: Callable[..., None]) -> None:
+        for topic, partition, key, value, headers in transaction.outputs:
+            options: dict[str, Any] = {"on_delivery": on_logged} if topic is Topic.CHANGELOG else {"headers": headers}
+            place = _ANY_PARTITION if partition is None else partition
+            produce_patiently(producer, self._names[topic], value, key, place, **options)
+        produce, predictions = producer.produce, self._names[Topic.PREDICTIONS]
+        for stream, prediction in transaction.predictions:
+            try:
+                produce(predictions, prediction, stream)
+            except BufferError:
+                produce_patiently(producer, predictions, prediction, stream)
+
+    def _abandon(self, error: KafkaError) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None and not error.fatal():
+            with suppress(KafkaException):
+                producer.abort_transaction(TIMEOUT_S)
+                self._producer = producer
+
+
+def produce_patiently(producer: Producer, *record: Any, **options: Any) -> None:
+    """Wait for room in the producer's queue. Messages that cannot be delivered time out, so there will be some."""
+    while True:
+        try:
+            return producer.produce(*record, **options)
+        except BufferError:
+            if not len(producer):
+                raise KafkaException(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE)) from None
+            producer.poll(0.01)
+
+
+def _note_end(ends: dict[int, int], error: KafkaError | None, message: Message) -> None:
+    partition, offset = message.partition(), message.offset()
+    if error is None and partition is not None:
+        ends[partition] = max(ends.get(partition, 0), (offset or 0) + 1)
+
+
+def _repeating(call: Callable[[], None]) -> None:
+    for _ in range(_RETRIES):
+        try:
+            return call()
+        except KafkaException as error:
+            if not error.args[0].retriable():
+                raise
+    return call()

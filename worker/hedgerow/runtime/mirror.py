@@ -1,0 +1,157 @@
+"""Keeps Redis's copy of one partition a few seconds behind the changelog, and refills it when it is lost.
+
+Records are encoded on the worker's thread, between a commit and the next event, so only committed state leaves.
+They are written on another thread, so that a slow Redis delays no prediction.
+"""
+
+import secrets
+from concurrent.futures import Executor, Future, wait
+from dataclasses import dataclass
+from itertools import chain
+
+import structlog
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.records import FORMAT, Changes
+from hedgerow.runtime.changelog import Changelog
+from hedgerow.runtime.ports import Chunk, Store, UnavailableError
+from hedgerow.runtime.stored import Position, decode_position, encode_field, encode_record
+
+CHUNK_RECORDS = 1000
+INTERVAL_MS = 500
+BUSY_INTERVAL_MS = 3000  # Under load, waiting lets many changes to a record become one write.
+BUSY_RECORDS = 2000
+LONGEST_RETRY_MS = 4000
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What a look at Redis, or a write to it, found."""
+
+    position: bytes | None
+    ours: bool  # Whether the hash is as this worker left it.
+
+
+class Mirror:
+    def __init__(self, store: Store, executor: Executor, engine: Engine, changelog: Changelog, seen: Seen) -> None:
+        self._store, self._executor, self._engine, self._changelog = store, executor, engine, changelog
+        self._partition = changelog.partition
+        self._seen: Seen | None = seen  # None after a failure.
+        self._at_restore = seen.position
+        self._changes: Changes = {}
+        self._job: Future[Seen] | None = None
+        self._started_ms = self._retry_ms = 0
+        self._unsent_since_ms: int | None = None
+        self._sending_since_ms: int | None = None
+
+    def note(self, changes: Changes, now_ms: int) -> None:
+        """Take the changes of a commit."""
+        if self._seen and self._seen.ours:
+            self._changes.update(changes)
+        if self._unsent_since_ms is None:
+            self._unsent_since_ms = now_ms
+
+    def behind_s(self, now_ms: int) -> float:
+        since = [since for since in (self._sending_since_ms, self._unsent_since_ms) if since is not None]
+        return (now_ms - min(since, default=now_ms)) / 1000
+
+    def advance(self, now_ms: int) -> None:
+        """Start the next write if one is due. The engine must hold nothing uncommitted."""
+        if self._job and self._job.done():
+            self._collect(self._job, now_ms)
+        interval = BUSY_INTERVAL_MS if len(self._changes) > BUSY_RECORDS else INTERVAL_MS
+        if self._job is None and now_ms >= self._started_ms + max(interval, self._retry_ms):
+            self._start(now_ms)
+
+    def flush(self, now_ms: int, timeout_s: float) -> None:
+        """Bring Redis up to date now, if it answers. That may take a look, a write and a refill."""
+        for _ in range(4):
+            if self._job is None:
+                self._start(now_ms)
+            if self._job is None or not wait([self._job], timeout_s).done:
+                return
+            self._collect(self._job, now_ms)
+            if self._seen is None or (self._seen.ours and self._unsent_since_ms is None):
+                return
+
+    def _start(self, now_ms: int) -> None:
+        self._started_ms, seen = now_ms, self._seen
+        if seen is None or (not seen.ours and self._overtaken(seen.position)):
+            self._job = self._executor.submit(self._look, None)
+            return
+        if seen.ours and self._unsent_since_ms is None:
+            self._job = self._executor.submit(self._look, seen.position)
+            return
+        changes, self._changes = self._changes, {}
+        if not seen.ours:
+            self._seen = Seen(seen.position, ours=True)  # So that changes are kept from here on.
+            changes = {record.key: record for stream in self._engine.streams.values() for record in stream.records()}
+        chunks = self._chunks(changes, seen.position if seen.ours else None)
+        self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
+        if seen.ours:
+            self._job = self._executor.submit(self._update, chunks)
+        else:
+            self._job = self._executor.submit(self._refill, chunks, seen.position)
+
+    def _collect(self, job: Future[Seen], now_ms: int) -> None:
+        self._job = None
+        try:
+            self._seen = job.result()
+        except UnavailableError as error:
+            if not self._retry_ms:
+                log.warning("Redis is unavailable, and will be refilled", partition=self._partition, error=str(error))
+            self._seen, self._retry_ms = None, min(2 * self._retry_ms or INTERVAL_MS, LONGEST_RETRY_MS)
+        if self._seen and self._seen.ours:
+            self._retry_ms = 0
+        else:
+            self._changes = {}
+            self._unsent_since_ms = now_ms - round(1000 * self.behind_s(now_ms))
+        self._sending_since_ms = None
+
+    def _overtaken(self, raw: bytes | None) -> bool:
+        """Whether a later owner has written. Then this worker has lost the partition, and is about to be told."""
+        theirs, ours = decode_position(raw), self._changelog.checkpoint
+        return (
+            raw != self._at_restore and theirs is not None and theirs.log == ours.log and theirs.segment > ours.segment
+        )
+
+    def _chunks(self, changes: Changes, expected: bytes | None) -> list[Chunk]:
+        """Only the last chunk claims the new segment, so a copy that is cut short still restores."""
+        checkpoint, before = self._changelog.checkpoint, decode_position(expected)
+        fields = [key for key, record in changes.items() if record is not None]
+        pairs = zip(map(encode_field, fields), map(encode_record, filter(None, changes.values())), strict=True)
+        puts = list(chain.from_iterable(pairs))
+        deletes = [encode_field(key) for key, record in changes.items() if record is None]
+        starts, chunks = range(0, max(len(fields), len(deletes), 1), CHUNK_RECORDS), []
+        for start in starts:
+            segment, offset = checkpoint.segment, self._changelog.offset
+            if before and start != starts[-1]:
+                segment, offset = before.segment, before.offset
+            position, stop = (
+                Position(FORMAT, checkpoint.log, segment, offset, secrets.token_hex(8)),
+                start + CHUNK_RECORDS,
+            )
+            chunks.append(Chunk(expected, position.encode(), puts[2 * start : 2 * stop], deletes[start:stop]))
+            expected = chunks[-1].position
+        return chunks
+
+    # These three run on the executor.
+
+    def _look(self, expected: bytes | None) -> Seen:
+        position = self._store.position(self._partition)
+        if self._store.partitions() != self._changelog.checkpoint.partitions:
+            self._store.set_partitions(self._changelog.checkpoint.partitions)
+        return Seen(position, ours=position is not None and position == expected)
+
+    def _update(self, chunks: list[Chunk]) -> Seen:
+        if all(self._store.write(self._partition, chunk) for chunk in chunks):
+            return Seen(chunks[-1].position, ours=True)
+        return self._look(None)
+
+    def _refill(self, chunks: list[Chunk], replacing: bytes | None) -> Seen:
+        draft, position = secrets.token_hex(8), chunks[-1].position
+        if all(self._store.write(self._partition, chunk, draft) for chunk in chunks):
+            self._store.promote(self._partition, draft, position, replacing)
+        return self._look(position)

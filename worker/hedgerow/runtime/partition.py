@@ -1,0 +1,100 @@
+"""One partition in a worker's memory: its inputs, its engine, its changelog and its copy in Redis."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from operator import attrgetter
+
+import structlog
+from msgspec.structs import replace
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Prediction
+from hedgerow.engine.loading import load
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.records import Changes
+from hedgerow.observer import Work
+from hedgerow.runtime.changelog import Changelog, Checkpoint
+from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
+from hedgerow.runtime.merge import Merge
+from hedgerow.runtime.mirror import Mirror
+from hedgerow.runtime.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
+from hedgerow.runtime.restore import Restored
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What all of a worker's partitions share."""
+
+    plans: Plans
+    codec: Codec
+    store: Store
+    executor: Executor  # Writes to the store.
+
+
+class Partition:
+    def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
+        self.number, self._codec = number, equipment.codec
+        self.engine = Engine(equipment.plans)
+        self.engine.now_ms = now_ms
+        for consequence, learners in load(self.engine, restored.records.values()).items():
+            log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
+        if restored.unlogged:
+            self.engine.changes.update(restored.records)
+        self.changelog = Changelog(number, restored.checkpoint, restored.offset)
+        self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
+        if restored.newer_than_redis or not restored.seen.ours:
+            self.mirror.note(restored.newer_than_redis, now_ms)
+        self._sealed: Changes = {}
+        self.has_work = restored.unlogged or bool(self.engine.changes)
+        self.resume(restored.checkpoint, layout)
+
+    def resume(self, checkpoint: Checkpoint, layout: Layout) -> None:
+        """Get ready to read from the checkpoint's offsets."""
+        self._layout = layout
+        self.changelog.checkpoint = checkpoint
+        self.merge = Merge(checkpoint.offsets)
+        self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec)
+
+    def receive(self, fetch: Fetch, now_ms: int) -> None:
+        self._dispatcher.work.misstamped += self.merge.inputs[fetch.source[0]].add(fetch, now_ms)
+
+    def process(self, now_ms: int) -> None:
+        """Feed the engine every event that may go, and fire the timers that are due."""
+        self.engine.now_ms = now_ms
+        for run in self.merge.take():
+            self._dispatcher.dispatch(*run)
+            self.has_work = True
+        if (caught_up_ms := self.merge.caught_up_ms()) is not None:
+            self.engine.tick(caught_up_ms)
+        self.has_work = self.has_work or bool(self.engine.changes)
+
+    def seal(self, transaction: Transaction) -> Work:
+        """Add everything since the last commit to the transaction."""
+        predictions, dispatcher = self.engine.take_predictions(), self._dispatcher
+        transaction.predictions += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
+        self._sealed = self.engine.take_changes()
+        transaction.outputs += dispatcher.outputs
+        transaction.outputs += self.changelog.append(self.engine, self._sealed, self.merge.offsets)
+        metadata = self.changelog.checkpoint.encode()
+        for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
+            transaction.offsets[topic, self.number] = Committed(offset, metadata)
+        work, dispatcher.work, dispatcher.outputs = dispatcher.work, Work(), []
+        work.predictions, work.tally, self.has_work = len(predictions), self.engine.tally.take(), False
+        return work
+
+    def committed(self, changelog_offset: int, now_ms: int) -> None:
+        self.changelog.offset = changelog_offset
+        self.mirror.note(self._sealed, now_ms)
+        self._sealed = {}
+
+    def _encode(self, predictions: list[Prediction]) -> list[bytes]:
+        values = self._codec.predictions(predictions)
+        room = self._layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
+        if max(map(len, values), default=0) > room:
+            log.warning("a prediction goes without its weights: raise the topic's max.message.bytes")
+            bare = self._codec.predictions([replace(each, weights={}, set_aside=None) for each in predictions])
+            return [value if len(value) <= room else short for value, short in zip(values, bare, strict=True)]
+        return values

@@ -1,0 +1,208 @@
+"""The loop: poll, process, commit, mirror; and restore whenever memory cannot be trusted."""
+
+from collections.abc import Callable
+
+import structlog
+
+from hedgerow.observer import Observer, Work
+from hedgerow.runtime.partition import Equipment, Partition
+from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Source, Transaction, UnavailableError
+from hedgerow.runtime.restore import Restorer, Steps
+
+IDLE_POLL_S = 0.1
+COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
+ASK_FOR_ENDS_EVERY_MS = 1000
+RESTORE_SLICE_MS = 500
+RETRY_S = 0.5
+QUEUED_BYTES = 64_000_000  # For each input topic, over all partitions.
+LEAST_QUEUED_BYTES = 2_000_000
+FLUSH_ON_REBALANCE_S = 1.0
+FLUSH_ON_EXIT_S = 20.0
+REPEAT_WARNING_AFTER_MS = 600_000
+
+log = structlog.get_logger()
+
+
+class Worker:
+    def __init__(
+        self, broker: Broker, equipment: Equipment, clock: Clock, observer: Observer, accept_loss: bool = False
+    ) -> None:
+        self._broker, self._equipment, self._clock, self._observer = broker, equipment, clock, observer
+        self._accept_loss = accept_loss
+        self._joined = False
+        self._assigned: list[int] | None = None
+        self._restoring: Steps[None] | None = None
+        self.partitions: dict[int, Partition] = {}
+        self._resting: dict[int, Partition] = {}  # Revoked with nothing uncommitted. A rebalance may return them.
+        self._paused: set[Source] = set()
+        self._drained = True
+        self._committed_ms = self._asked_ms = 0
+        self._warned_ms: dict[str, int] = {}
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        """Turn until told to stop. Then commit, bring Redis up to date, and leave the group."""
+        try:
+            while not stopping():
+                self.turn()
+            self._hand_over(FLUSH_ON_EXIT_S)
+        finally:
+            self._forget()
+            self._broker.close()
+
+    def turn(self) -> None:
+        self._observer.turned()
+        try:
+            self._turn()
+        except AbortedError as error:
+            log.warning("restoring from the last commit", cause=str(error))
+            self._observer.aborted()
+            self._forget()
+        except UnavailableError as error:
+            self._warn("waiting for a service", cause=str(error))
+            if self._restoring or any(partition.has_work for partition in self.partitions.values()):
+                self._forget()
+            self._clock.sleep(RETRY_S)
+
+    def _turn(self) -> None:
+        if not self._joined:
+            self._broker.layout()
+            self._broker.join(self._on_assigned, self._on_revoked)
+            self._joined = True
+        fetches = self._broker.poll(IDLE_POLL_S if self._drained and not self._restoring else 0)
+        if self._assigned is None:
+            self._drained = True
+            return
+        if self._restoring or self.partitions.keys() != set(self._assigned):
+            self._restore_some()
+            return
+        now_ms = self._clock.now_ms()
+        for fetch in fetches:
+            self.partitions[fetch.source[1]].receive(fetch, now_ms)
+        self._ask_for_ends(now_ms)
+        for partition in self.partitions.values():
+            partition.process(now_ms)
+        self._limit_queues()
+        lag = sum(partition.merge.lag for partition in self.partitions.values())
+        self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
+        if self._drained or self._clock.now_ms() >= self._committed_ms + COMMIT_EVERY_MS:
+            self._commit()
+            for partition in self.partitions.values():
+                partition.mirror.advance(self._clock.now_ms())
+        self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
+
+    def _commit(self) -> None:
+        busy = [partition for partition in self.partitions.values() if partition.has_work]
+        if not busy:
+            return
+        # 1. Predictions, dead letters, forwarded events, changed state and input offsets go into one transaction.
+        transaction = Transaction()
+        work = [partition.seal(transaction) for partition in busy]
+        # 2. Kafka commits it, unless another worker has been given one of these partitions.
+        started_ms = self._clock.now_ms()
+        changelog_offsets = self._broker.commit(transaction)
+        self._committed_ms = self._clock.now_ms()
+        # 3. Only now may Redis and the metrics hear of it.
+        for partition in busy:
+            partition.committed(changelog_offsets[partition.number], self._committed_ms)
+        self._observer.committed(work, (self._committed_ms - started_ms) / 1000)
+        self._warn_about_producers(work)
+
+    def _ask_for_ends(self, now_ms: int) -> None:
+        due = now_ms >= self._asked_ms + ASK_FOR_ENDS_EVERY_MS
+        asking = [
+            partition
+            for partition in self.partitions.values()
+            if due or partition.merge.needs_ends or (self._drained and partition.engine.has_timers_due(now_ms))
+        ]
+        if not asking:
+            return
+        self._asked_ms = now_ms if due else self._asked_ms
+        ends = self._broker.ends([(topic, partition.number) for partition in asking for topic in INPUTS])
+        for partition in asking:
+            if all((topic, partition.number) in ends for topic in INPUTS):
+                partition.merge.set_ends([ends[topic, partition.number] for topic in INPUTS], now_ms)
+
+    def _limit_queues(self) -> None:
+        """Pause an input that has run far ahead of the others."""
+        for number, partition in self.partitions.items():
+            limit = max(QUEUED_BYTES // len(self.partitions), LEAST_QUEUED_BYTES)
+            for input_ in partition.merge.inputs:
+                source = input_.topic, number
+                if source not in self._paused and input_.bytes > limit:
+                    self._broker.pause(source)
+                    self._paused.add(source)
+                elif source in self._paused and input_.bytes < limit / 2:
+                    self._broker.resume(source)
+                    self._paused.remove(source)
+
+    def _on_assigned(self, partitions: list[int]) -> None:
+        self._assigned = partitions
+        self._restoring = self._restore(partitions)
+
+    def _on_revoked(self) -> None:
+        resting = self._resting | self._hand_over(FLUSH_ON_REBALANCE_S)
+        self._forget()
+        self._assigned, self._resting = None, resting
+
+    def _hand_over(self, timeout_s: float) -> dict[int, Partition]:
+        """Commit, and flush to Redis. Returns the partitions, unless the commit failed."""
+        try:
+            self._commit()
+        except (AbortedError, UnavailableError) as error:
+            log.warning("the next owner will repeat the last batch", cause=str(error))
+            self._observer.aborted()
+            return {}
+        deadline_ms = self._clock.now_ms() + 1000 * timeout_s
+        for partition in self.partitions.values():
+            if (now_ms := self._clock.now_ms()) < deadline_ms:
+                partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
+        return self.partitions
+
+    def _forget(self) -> None:
+        self.partitions, self._resting, self._restoring, self._paused = {}, {}, None, set()
+        self._observer.serving(None)
+
+    def _restore_some(self) -> None:
+        steps = self._restoring = self._restoring or self._restore(self._assigned or [])
+        until_ms = self._clock.now_ms() + RESTORE_SLICE_MS
+        for _ in steps:
+            if self._clock.now_ms() >= until_ms:
+                return
+        self._restoring, self._drained = None, True
+
+    def _restore(self, numbers: list[int]) -> Steps[None]:
+        started_ms, partitions = self._clock.now_ms(), {}
+        self._broker.read_from({})
+        self._resting = {number: partition for number, partition in self._resting.items() if number in numbers}
+        restorer = Restorer(self._broker, self._equipment.store, numbers, self._accept_loss)
+        for number in numbers:
+            committed = yield from restorer.checkpoint(number)
+            checkpoint, partition = restorer.resume(number, committed), self._resting.get(number)
+            if partition and partition.changelog.checkpoint == committed and restorer.has_log_of(committed):
+                partition.resume(checkpoint, restorer.layout)
+            else:
+                restored = yield from restorer.state(number, checkpoint)
+                partition = Partition(number, restored, restorer.layout, self._equipment, self._clock.now_ms())
+            # A first commit fixes where reading began and how many partitions there are.
+            partition.has_work |= checkpoint != committed or not checkpoint.segment
+            partitions[number] = partition
+            yield
+        self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})
+        self.partitions, self._resting, self._accept_loss = partitions, {}, False
+        self._observer.serving({number: partition.engine for number, partition in partitions.items()})
+        streams = sum(len(partition.engine.streams) for partition in partitions.values())
+        log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)
+
+    def _warn_about_producers(self, work: list[Work]) -> None:
+        if any(each.forwarded for each in work):
+            mend = "key events by stream, and set partitioner=murmur2_random in producers built on librdkafka"
+            self._warn("events arrive away from their stream's partition, and are forwarded", mend=mend)
+        if any(each.misstamped for each in work):
+            self._warn("some events are stamped in the future or far in the past", mend="check the producers' clocks")
+
+    def _warn(self, event: str, **fields: str) -> None:
+        """Log a lasting condition, but not at every turn."""
+        now_ms = self._clock.now_ms()
+        if event not in self._warned_ms or now_ms >= self._warned_ms[event] + REPEAT_WARNING_AFTER_MS:
+            self._warned_ms[event] = now_ms
+            log.warning(event, **fields)
