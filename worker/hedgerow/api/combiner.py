@@ -72,7 +72,7 @@ class Combiner:
 def _event(kind: type[Event], fields: dict[str, Any]) -> Event:
     """The engine trusts its input's types, so they are checked as a worker checks JSON."""
     try:
-        return msgspec.convert({name: _plain(value) for name, value in fields.items()} , kind)
+        return msgspec.convert({name: _plain(value) for name, value in fields.items()}, kind)
     except msgspec.ValidationError as error:
         raise RejectedError("malformed", str(error)) from None
 

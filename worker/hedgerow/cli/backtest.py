@@ -1,8 +1,10 @@
 """`hedgerow backtest`."""
 
+import json
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import click
 
 from hedgerow.cli.history_options import with_history
 from hedgerow.cli.options import with_config
+from hedgerow.cli.tables import plain, print_comparison, progress_bar
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.history.reading import Reading
@@ -20,7 +23,9 @@ _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path
 @click.command()
 @click.option("--rule", "rules", metavar="R", multiple=True, help="Default: auto. Repeat it to compare rules.")
 @click.option("--loss", metavar="L", help="Default: square, or log for probabilities, or pinball for quantiles.")
-@click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A policy key. VALUE is TOML. Repeatable.")
+@click.option(
+    "--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A policy key, or RULE.KEY for one rule. Repeatable."
+)
 @click.option("--output", metavar="CSV", type=_FILE, help="Write each round's prediction here.")
 @click.option("--report", metavar="HTML", type=_FILE, help="Write a page of charts here.")
 @click.option("--json", "as_json", is_flag=True, help="Print the learners as JSON, and nothing else.")
@@ -42,41 +47,68 @@ def command(
     FILE is CSV (also gzipped) or Parquet, with the columns `target` and `outcome`, and one for each expert.
     """
     import msgspec
-    from rich.console import Console
-    from rich.progress import Progress
 
+    from hedgerow.engine.plans import Plans
     from hedgerow.history.backtest import run_backtest
+    from hedgerow.history.comparison import compare, totals
     from hedgerow.history.output import write_csv
     from hedgerow.history.policies import fit, timezones
     from hedgerow.history.reader import read_history
+    from hedgerow.history.report import checkpoints, render
+    from hedgerow.history.summary import summarise
 
     _check_destinations(file, output, report)
-    settings = dict(map(_setting, pairs)) | ({"loss": loss} if loss else {})
-    variants = [settings | {"rule": name.strip()} for name in dict.fromkeys(",".join(rules).split(",")) if name]
-    errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+    variants = _variants(rules, loss, pairs)
+    with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
-        history = read_history(file, reading, timezones(config.policies, settings))
-        fitted = [fit(history, config.policies, variant) for variant in variants or [settings]]
-        progress.update(task, description="Backtesting", total=history.events * len(fitted))
-        runs = [run_backtest(history, policies, 0, lambda n: progress.advance(task, n)) for policies in fitted]
+        history = read_history(file, reading, timezones(config.policies, variants[0]))
+        plans = [Plans(fit(history, config.policies, variant)) for variant in variants]
+        progress.update(task, description="Backtesting", total=history.events * len(plans))
+        runs = [
+            run_backtest(
+                history, one, checkpoints(history) if report and one is plans[0] else 0, partial(progress.advance, task)
+            )
+            for one in plans
+        ]
+        progress.update(task, description="Comparing")
         if output:
             with _writing(output):
                 write_csv(history, runs, output)
+        scores = compare(history, runs) if report or not as_json else {}
+        if report:
+            with _writing(report):
+                report.write_text(render(click.format_filename(file.name), history, runs, scores), "utf-8")
     for line in dict.fromkeys(line for run in runs for line in run.warnings()):
-        errors.print(line)
+        click.echo(plain(line).plain, err=True)
     if as_json:
         click.echo(msgspec.json.encode({"learners": [learner for run in runs for learner in run.learners]}))
+    else:
+        print_comparison(summarise(history, runs[0]), totals(scores.values()))
 
 
-def _setting(pair: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in pair.partition("="))
-    if not (key and equals):
-        raise ConfigError(f"--set takes KEY=VALUE, such as eta=0.5, not {pair!r}")
+def _variants(rules: Sequence[str], loss: str | None, pairs: Sequence[str]) -> list[dict[str, Any]]:
+    """The settings of each run. A key such as `hedge.eta` is for that rule alone."""
+    names = dict.fromkeys(name.strip() for name in ",".join(rules).split(",") if name.strip())
+    settings = _settings(pairs) | ({"loss": loss} if loss else {})
+    own = {name: settings.pop(name) for name in names if isinstance(settings.get(name), dict)}
+    return [settings | own.get(name, {}) | {"rule": name} for name in names] or [settings]
+
+
+def _settings(pairs: Sequence[str]) -> dict[str, Any]:
+    lines = []
+    for pair in pairs:
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise ConfigError(f"--set takes KEY=VALUE, such as eta=0.5, not {pair!r}")
+        try:
+            tomllib.loads(f"value = {value}")
+        except tomllib.TOMLDecodeError:
+            value = json.dumps(value, ensure_ascii=False)  # The shell has taken the quotes from a string.
+        lines.append(f"{key} = {value}")
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, value  # The shell has taken the quotes from a string.
+        return tomllib.loads("\n".join(lines))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"--set has a key that is repeated or is not TOML: {error}") from None
 
 
 def _check_destinations(file: Path, *destinations: Path | None) -> None:

@@ -19,7 +19,9 @@ _OPTIONS = [
     ),
     *(click.option(f"--{role}-column", metavar="NAME", help=f"The file's name for `{role}`.") for role in ROLES),
     click.option("--ignore-column", metavar="NAME", multiple=True, help="A column that is no expert. Repeatable."),
-    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026, where the file does not show."),
+    click.option(
+        "--day-first/--month-first", default=None, help="How to read 01/02/2026, where the file does not show."
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file does not show."),
 ]
 

@@ -1,24 +1,20 @@
 """Running the worker's engine over a history."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Advice, RejectedError
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy, duration_ms
 from hedgerow.history.events import Chunk, Timeline, one_by_one
 from hedgerow.history.model import History
 from hedgerow.history.run import Collector, Run
 
 
-def run_backtest(
-    history: History, policies: Sequence[Policy], checkpoints: int = 0, advance: Callable[[int], object] = int
-) -> Run:
+def run_backtest(history: History, plans: Plans, checkpoints: int = 0, advance: Callable[[int], object] = int) -> Run:
     """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done."""
-    plans = Plans(policies)
     engine, collector = Engine(plans), Collector(history, plans)
-    # Advice here always precedes its target, so the engine need know that a target is a time only for an early deadline.
-    timeline = Timeline(history, raw_targets=all(duration_ms(policy.deadline) >= 0 for policy in policies))
+    # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
+    timeline = Timeline(history, raw_targets=all(plan.deadline_ms >= 0 for plan in plans.all))
     step, done = -(-history.events // max(checkpoints, 1)), 0
     for chunk in timeline.chunks(step):
         _feed(engine, chunk, collector)

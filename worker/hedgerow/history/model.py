@@ -48,6 +48,8 @@ class Advices:
 @dataclass
 class History:
     kind: Kind
+    columns: dict[str, int]
+    """Where the source has its stream, its target and so on."""
     components: dict[str, str]
     """The classes or the quantile levels, each with its column's name."""
     timed: bool

@@ -38,7 +38,9 @@ def percent(coverage: float) -> str:
 def write_csv(history: History, runs: Sequence[Run], path: Path) -> None:
     """A line for each round. With several runs, a column `rule` tells them apart."""
     numbers, rounds = predicted(history, runs), history.rounds
-    arrays: dict[str, NDArray[Any]] = {f"n{i}": np.ascontiguousarray(column) for i, column in enumerate(numbers.values())}
+    arrays: dict[str, NDArray[Any]] = {
+        f"n{i}": np.ascontiguousarray(column) for i, column in enumerate(numbers.values())
+    }
     arrays |= {"learner": np.tile(rounds.learner, len(runs)), "target": np.tile(rounds.target, len(runs))}
     arrays["run"] = np.repeat(np.arange(len(runs)), len(rounds.target))
     columns = {"stream": "$streams[learner + 1]", "target": _SPELL_TIME if history.timed else "target"}

@@ -6,13 +6,17 @@ from typing import Any
 
 import msgspec
 
+from hedgerow.engine.plans import Plan
 from hedgerow.engine.policy import Policy
 from hedgerow.errors import ConfigError
 from hedgerow.history.model import History
 
+PARAMETERS = ("eta", "alpha", "lambda", "gradient", "prior", "rounds", "seed")
+
 
 def make_policy(settings: Mapping[str, Any]) -> Policy:
     """A policy from the keys of a `[[policy]]` table, checked as the configuration file's are."""
+    settings = {"lambda" if key == "lambda_" else key: value for key, value in settings.items()}
     try:
         return msgspec.convert(msgspec.to_builtins(settings, enc_hook=plain), Policy)
     except (msgspec.ValidationError, TypeError) as error:
@@ -41,6 +45,17 @@ def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any
 
 
 def _fit(history: History, policy: dict[str, Any], settings: Mapping[str, Any]) -> Policy:
+    """Where the settings choose another rule, and that refuses the parameters of the policy's own, they are dropped."""
+    bare = {key: value for key, value in policy.items() if key not in PARAMETERS}
+    if bare != policy and settings.get("rule") not in (None, policy.get("rule", "auto")):
+        try:
+            return Plan(_overlay(history, policy, settings)).policy
+        except ConfigError:
+            policy = bare
+    return _overlay(history, policy, settings)
+
+
+def _overlay(history: History, policy: dict[str, Any], settings: Mapping[str, Any]) -> Policy:
     if settings.get("loss", "pinball") != "pinball":
         policy = {key: value for key, value in policy.items() if key not in ("tau", "quantiles")}
     table, levels = {**policy, **settings}, list(map(float, history.components if history.kind == "quantiles" else ()))

@@ -29,11 +29,11 @@ def read_history(source: Any, reading: Reading | None = None, policies: Sequence
 
 
 def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> History:
-    advised = ~np.isnan(rows.forecasts).all(axis=1)
+    advised = rows.advised
     if not advised.any():
         raise HistoryError("the history has no forecasts: every expert's cells are empty")
     times, timing = advice_times(rows, reading.delay)
-    notes = [timing]
+    notes, columns = [timing], dict(layout.roles)
     if "horizon" in layout.roles and reading.delay is None:
         problem = "is a horizon with no cutoff, so later outcomes could leak into it: add a cutoff, or give --delay"
         named = np.array([bool(name) for name in rows.horizon.names])[rows.horizon.codes]
@@ -41,6 +41,7 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
     outcomes, outcome_of, repeats = _outcomes(sheet, layout, rows)
     if rows.horizon.names == [""] and repeats and _rank_horizons(rows, advised):
         notes.append("Targets appear under several cutoffs, so a row's horizon is its rank within its cutoff.")
+        columns.pop("horizon", None)
     if layout.unused:
         notes.append(f"These columns are not used: {', '.join(map(quote, layout.unused))}.")
     if rows.stream.names != ["default"] and "default" in rows.stream.names:
@@ -53,6 +54,7 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
     heads, firsts = order[new_round], order[new_advice]
     return History(
         kind=layout.kind,
+        columns=columns,
         components=_components(sheet, layout, rows),
         timed=rows.target.timed,
         dates=rows.target.dates,
@@ -63,7 +65,9 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
             (rows.stream.names[code // horizons], rows.horizon.names[code % horizons] or None)
             for code in learner[order[new_learner]].tolist()
         ],
-        rounds=Rounds(_number(new_learner)[new_round], rows.target.values[heads], outcome_of[heads], rows.source[heads]),
+        rounds=Rounds(
+            _number(new_learner)[new_round], rows.target.values[heads], outcome_of[heads], rows.source[heads]
+        ),
         advice=Advices(
             _number(new_round)[new_advice],
             times[firsts],
@@ -114,7 +118,9 @@ def _rank_horizons(rows: Rows, advised: Mask) -> bool:
     return True
 
 
-def _forecasts(sheet: Sheet, layout: Layout, rows: Rows, order: Ints, advice: Ints) -> tuple[Ints, NDArray[np.int32], Floats]:
+def _forecasts(
+    sheet: Sheet, layout: Layout, rows: Rows, order: Ints, advice: Ints
+) -> tuple[Ints, NDArray[np.int32], Floats]:
     """Where each advice starts, and its experts and their forecasts. `order` lists the rows, `advice` their advice."""
     forecast, columns = rows.forecasts[order], list(layout.forecasts.values())
     if rows.expert:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine import limits
 from hedgerow.engine.policy import Policy
@@ -37,6 +39,11 @@ class Rows:
     components: list[str]
     forecasts: Floats
     """A column for each of the layout's."""
+
+    @cached_property
+    def advised(self) -> NDArray[np.bool_]:
+        """Which have a forecast."""
+        return np.asarray(~np.isnan(self.forecasts).all(axis=1))
 
 
 def read_rows(sheet: Sheet, layout: Layout, reading: Reading, policies: Sequence[Policy]) -> Rows:
@@ -107,7 +114,9 @@ def _times(sheet: Sheet, layout: Layout, reading: Reading, stream: Names, timezo
             localise(sheet, column, times, rows, timezone)
     if not cutoff:
         return target, np.full(len(target.values), NONE)
-    problem = "is not before the row's target, so the forecast could have seen its outcome: give the last time that it saw"
+    problem = (
+        "is not before the row's target, so the forecast could have seen its outcome: give the last time that it saw"
+    )
     sheet.refuse(cutoff[0].values >= target.values, columns[1], problem)
     return target, cutoff[0].values
 

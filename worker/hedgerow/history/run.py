@@ -107,7 +107,11 @@ class Collector:
     def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
         history, count = self._history, len(self._history.advice.round)
         is_advice = position < count
-        target = int(history.rounds.target[history.advice.round[position]] if is_advice else history.outcomes.target[position - count])
+        target = int(
+            history.rounds.target[history.advice.round[position]]
+            if is_advice
+            else history.outcomes.target[position - count]
+        )
         if isinstance(event, Advice):
             entries = slice(*history.advice.start[position : position + 2])
             experts = [bisect_left(history.experts, name) for name in event.forecasts]
@@ -129,13 +133,15 @@ class Collector:
                 self.run.trail.append((self._learners[record.stream, label(record.horizon or None)], report(record)))
 
     def close(self, engine: Engine) -> Run:
-        self.run.learners = sorted(engine.reports(), key=lambda found: self._learners[found.stream, label(found.horizon)])
+        self.run.learners = sorted(
+            engine.reports(), key=lambda found: self._learners[found.stream, label(found.horizon)]
+        )
         self.run.tally = engine.tally
         return self.run
 
     def _find(self, learners: ArrayLike, targets: list[int]) -> Ints:
         keys = np.asarray(learners) * len(self._targets) + np.searchsorted(self._targets, targets)
-        return np.searchsorted(self._keys, keys)
+        return np.asarray(np.searchsorted(self._keys, keys))
 
 
 def _raw(target: str | int) -> int:

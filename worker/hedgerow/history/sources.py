@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -63,9 +62,15 @@ def _content(path: Path) -> bytes:
     return content
 
 
+def with_index(frame: Any) -> Any:
+    """A pandas frame with its index as columns, if that has a name."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
+
+
 def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Sheet:
     if hasattr(frame, "iloc"):
-        frame = frame.reset_index(drop=not any(frame.index.names))
+        frame = with_index(frame)
         table = db.from_df(frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1))
     elif hasattr(frame, "__arrow_c_stream__"):
         table = db.from_arrow(frame.__arrow_c_stream__())
@@ -122,11 +127,15 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """R's write.table numbers the rows, and gives that column no cell in the header."""
-    return bool(rows) and all(len(row) == len(header) + 1 and row[0].isdigit() for row in rows) and any(row[-1] for row in rows)
+    return (
+        bool(rows)
+        and all(len(row) == len(header) + 1 and row[0].isdigit() for row in rows)
+        and any(row[-1] for row in rows)
+    )
 
 
 def _line_of(row: int, path: Path, separator: str) -> int:
     """DuckDB numbers rows, and passes over empty lines."""
-    with io.open(path, encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8", newline="") as file:
         reader = csv.reader(file, delimiter=separator)
         return next((reader.line_num for _ in islice(filter(None, reader), row, None)), row + 1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.events import RejectedError
 from hedgerow.engine.targets import parse_time
-from hedgerow.history.sheet import MISSING, Ints, Sheet, is_missing, text
+from hedgerow.history.sheet import MISSING, Ints, Sheet, is_missing
 
 NONE = np.iinfo(np.int64).min
 DAY_US = 86_400_000_000
@@ -19,7 +19,7 @@ DAY_US = 86_400_000_000
 _EPOCH = date(1970, 1, 1).toordinal()
 _MICROSECOND = timedelta(microseconds=1)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
-_MONTHS = ("january february march april may june july august september october november december").split()
+_MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*([-+][\d:]+)?", re.IGNORECASE)
 _NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
 
@@ -64,9 +64,13 @@ def _colon(column: int) -> str:
 
 
 def _integers(sheet: Sheet, column: int) -> Times:
-    whole = rf"regexp_full_match(c{column}::VARCHAR, '\s*[-+]?\d+(\.0*)?\s*') AND try_cast(c{column} AS BIGINT) > {NONE}"
+    whole = (
+        rf"regexp_full_match(c{column}::VARCHAR, '\s*[-+]?\d+(\.0*)?\s*') AND try_cast(c{column} AS BIGINT) > {NONE}"
+    )
     if (row := sheet.first(f"CASE WHEN {whole} THEN false ELSE NOT {is_missing(column)} END")) is not None:
-        raise sheet.error(row, column, "is not a 64-bit integer, as the first target is: use integers or times throughout")
+        raise sheet.error(
+            row, column, "is not a 64-bit integer, as the first target is: use integers or times throughout"
+        )
     values = sheet.fetch(f"coalesce(try_cast(c{column} AS BIGINT), {NONE})::BIGINT")
     return Times(values, False, np.zeros(len(values), bool))
 
@@ -74,7 +78,9 @@ def _integers(sheet: Sheet, column: int) -> Times:
 def _times(sheet: Sheet, column: int, days: list[str], day_of: Ints, day_first: bool) -> Times:
     clocks, clock_of = sheet.distinct(f"coalesce((c{column}::VARCHAR)[{_colon(column)} - 2:], '')")
     dates, read_clocks = [_day(day, day_first) for day in days], [_clock(clock) for clock in clocks]
-    empty = np.array([day.strip().lower() in MISSING for day in days])[day_of] & np.array([not c for c in clocks])[clock_of]
+    empty = (
+        np.array([day.strip().lower() in MISSING for day in days])[day_of] & np.array([not c for c in clocks])[clock_of]
+    )
     wrong = np.array([day is None for day in dates])[day_of] | np.array([c is None for c in read_clocks])[clock_of]
     sheet.refuse(wrong & ~empty, column, _NOT_A_TIME)
     midnights = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])
@@ -104,7 +110,8 @@ def _day(spelled: str, day_first: bool) -> date | None:
         return date.fromisoformat(spelled)
     spelled = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\s+at?$", "", _WEEKDAY.sub("", spelled))
     parts = re.findall(r"\d+|[^\W\d]+", spelled.lower())
-    months = [i + 1 for part in parts for i, month in enumerate(_MONTHS) if len(part) > 2 and month.startswith(part)]
+    names = list(enumerate(_MONTHS.split(), 1))
+    months = [str(number) for part in parts for number, name in names if len(part) > 2 and name.startswith(part)]
     digits = [part for part in parts if part.isdecimal()]
     if len(months) + len(digits) != len(parts) or len(months) > 1 or not digits:
         return None
@@ -115,7 +122,7 @@ def _day(spelled: str, day_first: bool) -> date | None:
     else:
         fields = digits[::-1]
     if len(fields) == 2 and len(fields[0]) == 4 and (months or re.fullmatch(r"\d{4}-\d\d|\d\d?/\d{4}", spelled)):
-        fields.append(1)  # A month stands for its first day.
+        fields.append("1")  # A month stands for its first day.
     with suppress(ValueError, OverflowError):
         year, month, day = fields
         return date(datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year, int(month), int(day))

@@ -17,10 +17,9 @@ def advice_times(rows: Rows, delay: str | int | None) -> tuple[Ints, str]:
     lead = 1 if delay is None else _lead(str(delay).strip(), rows.target.timed)
     times = np.where(uncut, np.maximum(target, NONE + lead) - lead, rows.cutoff)
     otherwise = "just before its target" if delay is None else f"{delay} before its target"
-    advised = ~np.isnan(rows.forecasts).all(axis=1) if uncut.any() else uncut
-    if not (count := int((uncut & advised).sum())):
+    if not (count := int((uncut & rows.advised).sum())):
         return times, "Advice happens just after its cutoff." + ("" if delay is None else " The delay is not used.")
-    if count == advised.sum():
+    if count == rows.advised.sum():
         return times, f"Advice happens {otherwise}."
     return times, f"Advice happens just after its cutoff, or {otherwise} in the {count:,} rows with no cutoff."
 

@@ -1,0 +1,101 @@
+"""A backtest of a pandas or polars frame, or of a file."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+from warnings import warn
+
+import numpy as np
+
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.report import LearnerReport
+from hedgerow.history import report
+from hedgerow.history.backtest import run_backtest
+from hedgerow.history.comparison import Score, compare, totals
+from hedgerow.history.events import label
+from hedgerow.history.model import History
+from hedgerow.history.output import predicted
+from hedgerow.history.policies import fit, timezones
+from hedgerow.history.reader import read_history
+from hedgerow.history.reading import Reading
+from hedgerow.history.run import Run
+from hedgerow.history.sources import with_index
+
+
+class Backtest:
+    """What a rule made of a history. Its tables are frames of the library that the history came in.
+
+    For a file they are dictionaries of columns, which `pandas.DataFrame` and `polars.DataFrame` both take.
+    """
+
+    def __init__(self, source: Any, history: History, run: Run) -> None:
+        self._history, self._run = history, run
+        library = next((name for name in ("pandas", "polars") if _comes_from(source, name)), None)
+        self._frame = sys.modules[library].DataFrame if library else dict
+        self.learners: list[LearnerReport] = run.learners
+        """One for each stream and horizon."""
+        self.predictions: Any = self._frame(_keys(source, library, history) | predicted(history, [run]))
+        """A row for each round that has advice, with the columns of `hedgerow backtest --output`."""
+
+    @cached_property
+    def scores(self) -> Any:
+        """The summed losses of the rule, the baselines and the experts, and the rule's over the same rounds."""
+        scores = totals(compare(self._history, [self._run]).values())
+        return self._frame({name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__})
+
+    def write_report(self, path: str | PathLike[str]) -> None:
+        """Write the page of `hedgerow backtest --report`. The history is run again, to note the weights on the way."""
+        runs = [run_backtest(self._history, self._run.plans, report.checkpoints(self._history))]
+        Path(path).write_text(
+            report.render(Path(path).stem, self._history, runs, compare(self._history, runs)), "utf-8"
+        )
+
+
+def backtest(
+    history: Any,
+    rule: str = "auto",
+    *,
+    delay: str | int | None = None,
+    columns: Mapping[str, str] | None = None,
+    ignore: Sequence[str] = (),
+    day_first: bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    **settings: Any,
+) -> Backtest:
+    """Run the worker's engine over a frame or a file. The further keywords are the keys of a `[[policy]]` table.
+
+    `columns` gives the history's own names, such as `{"target": "time"}`, and `ignore` lists the columns that are no
+    experts. A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
+    """
+    ignore = [ignore] if isinstance(ignore, str) else ignore
+    reading = Reading(delay=delay, columns=columns or {}, ignore=ignore, day_first=day_first, decimal=decimal)
+    read = read_history(history, reading, timezones((), settings))
+    run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
+    if lines := run.warnings():
+        warn("\n".join(lines), stacklevel=2)
+    return Backtest(history, read, run)
+
+
+def _comes_from(source: Any, library: str) -> bool:
+    return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
+
+
+def _keys(source: Any, library: str | None, history: History) -> dict[str, Any]:
+    """What names each round. A frame's own values are handed back, so that the predictions join on to it."""
+    rounds = history.rounds
+    names = np.array([(stream, label(horizon)) for stream, horizon in history.learners], object)[rounds.learner]
+    keys = {
+        "stream": names[:, 0].tolist(),
+        "target": rounds.target.astype("datetime64[us]" if history.timed else np.int64),
+    }
+    if history.has_horizons:
+        keys["horizon"] = names[:, 1].tolist()
+    for role in keys.keys() & history.columns.keys() if library else ():
+        if library == "pandas":
+            keys[role] = with_index(source).iloc[rounds.row, history.columns[role]].reset_index(drop=True)
+        else:
+            keys[role] = source.to_series(history.columns[role]).gather(rounds.row)
+    return keys

@@ -1,0 +1,96 @@
+"""Tables for the terminal. Users' names go in as `Text`, so that none is taken for markup."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+    from rich.table import Table
+    from rich.text import Text
+
+    from hedgerow.engine.report import LearnerReport
+    from hedgerow.history.comparison import Score
+
+
+def learner_table(report: LearnerReport) -> Table:
+    """One learner: its combination, the plain mean, and its experts by weight."""
+    horizon = "" if report.horizon is None else f" at horizon {report.horizon}"
+    bound = "no bound applies" if report.regret_bound is None else f"bound {number(report.regret_bound)}"
+    table = _table(f"{report.stream}{horizon}", "Rounds", f"Mean {report.loss_name} loss", "Regret", "Weight")
+    table.caption = plain(f"Regret {number(report.regret)}; {bound}")
+    rounds = f"{report.rounds:,}"
+    table.add_row(plain(f"combination ({report.rule})"), rounds, _mean(report.loss, report.rounds), style="bold")
+    regret = number(report.loss - report.average_loss)
+    table.add_row("mean of the experts", rounds, _mean(report.average_loss, report.rounds), regret, end_section=True)
+    for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
+        cells = f"{expert.rounds:,}", _mean(expert.loss, expert.rounds), number(expert.regret), f"{expert.weight:.1%}"
+        table.add_row(plain(name), *cells)
+    return table
+
+
+def print_comparison(summary: Iterable[str], scores: Sequence[Score]) -> None:
+    from rich.console import Console
+
+    console = Console()
+    for line in summary:
+        console.print(plain(line), soft_wrap=True)
+    for _, group in groupby(scores, attrgetter("loss_name")):
+        console.print(comparison_table(list(group)))
+
+
+def comparison_table(scores: Sequence[Score]) -> Table:
+    """Scores under one loss, the combination's first."""
+    loss_name = scores[0].loss_name
+    table = _table("", "Rounds", "RMSE" if loss_name == "square" else f"Mean {loss_name} loss", "Combination", "Change")
+    table.caption = "Combination: its score over that row's rounds. A negative change is a gain."
+    for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
+        theirs, ours = score.mean(score.loss), score.mean(score.combination_loss)
+        name = f"combination ({score.name})" if score.kind == "rule" else score.name
+        cells = ("", "") if score is scores[0] else (number(ours), f"{ours / theirs - 1:+.1%}" if theirs else "")
+        style, last = "bold" if score is scores[0] else "", following.kind != score.kind
+        table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=last)
+    return table
+
+
+def progress_bar() -> Progress:
+    """On standard error, where that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
+def plain(text: str) -> Text:
+    """With control characters spelled out, so that no name can drive the terminal."""
+    from rich.text import Text
+
+    return Text("".join(character if character.isprintable() else ascii(character)[1:-1] for character in text))
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}" if value else "0"
+
+
+def _mean(loss: float, rounds: int) -> str:
+    return number(loss / rounds) if rounds and math.isfinite(loss) else ""
+
+
+def _table(title: str, *figures: str) -> Table:
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (Column(name, justify="right", no_wrap=True) for name in figures)
+    return Table(
+        Column("Forecaster", overflow="fold"),
+        *columns,
+        title=plain(title) or None,
+        title_justify="left",
+        caption_justify="left",
+        box=box.HORIZONTALS,
+    )

@@ -1,0 +1,129 @@
+"""The combination beside each expert, the mean, the median, and the best fixed convex mix in hindsight."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from hedgerow.engine.plans import Plan
+from hedgerow.engine.report import LearnerReport
+from hedgerow.history import hindsight
+from hedgerow.history.hindsight import Panel
+from hedgerow.history.model import History
+from hedgerow.history.numbers import Floats
+from hedgerow.history.run import Run
+from hedgerow.history.sheet import Ints
+
+MEAN, MEDIAN, BEST_MIX = "mean", "median", "best fixed mix"
+
+
+class Score(Struct):
+    """One forecaster's summed loss, and the combination's over the same rounds."""
+
+    name: str
+    kind: Literal["rule", "baseline", "expert"]
+    loss_name: str
+    rounds: int
+    loss: float
+    combination_loss: float
+
+    def mean(self, loss: float) -> float:
+        """Either loss for one round. Under square loss its root, which has the outcome's unit."""
+        mean = max(loss, 0) / max(self.rounds, 1)
+        return math.sqrt(mean) if self.loss_name == "square" else mean
+
+
+def compare(history: History, runs: Sequence[Run]) -> dict[tuple[str, str | None], list[Score]]:
+    """By stream and horizon. The combination is the first run's."""
+    others = [{(found.stream, found.horizon): found for found in run.learners} for run in runs]
+    scores = {}
+    for position, key in enumerate(history.learners):
+        if (ours := others[0].get(key)) and ours.rounds:
+            rules = [found for reports in others if (found := reports.get(key))]
+            scores[key] = [
+                *(Score(found.rule, "rule", ours.loss_name, found.rounds, found.loss, ours.loss) for found in rules),
+                *_baselines(history, runs[0], position, ours),
+                *(
+                    Score(name, "expert", ours.loss_name, expert.rounds, expert.loss, expert.loss + expert.regret)
+                    for name, expert in ours.experts.items()
+                ),
+            ]
+    return scores
+
+
+def totals(scores: Iterable[list[Score]]) -> list[Score]:
+    """Summed over the learners that share a loss: the rules, the baselines, and then the experts, best first."""
+    groups = defaultdict(list)
+    for score in (score for learner in scores for score in learner):
+        groups[score.name, score.kind, score.loss_name].append((score.rounds, score.loss, score.combination_loss))
+    summed = [Score(*key, *map(sum, zip(*group, strict=True))) for key, group in groups.items()]
+    return sorted(summed, key=_rank)
+
+
+def _rank(score: Score) -> tuple[str, int, float]:
+    merit = score.loss / (score.combination_loss or 1) if score.kind == "expert" else 0
+    return score.loss_name, ["rule", "baseline", "expert"].index(score.kind), merit
+
+
+def _baselines(history: History, run: Run, learner: int, ours: LearnerReport) -> Iterator[Score]:
+    plan = run.plans.match(ours.stream)
+    tuning, (rounds, experts, panel) = plan.method.tuning, _panel(history, run, learner, plan)
+    combination = hindsight.total_loss(tuning, _vectors(history, plan, run.values[rounds]), panel.outcome)
+    losses = {
+        MEAN: hindsight.mix_loss(tuning, panel, np.ones(len(experts)), np.zeros(len(experts))),
+        MEDIAN: hindsight.total_loss(tuning, hindsight.medians(tuning, panel), panel.outcome),
+    }
+    if plan.policy.shape != "vote":  # Votes give a search no slope to follow.
+        losses[BEST_MIX] = min(losses[MEAN], hindsight.best_mix(tuning, panel, _guess(experts, ours))[0])
+    for name, loss in losses.items():
+        yield Score(name, "baseline", ours.loss_name, len(rounds), loss, combination)
+
+
+def _guess(experts: list[str], ours: LearnerReport) -> Floats:
+    """Weights that fall with an expert's loss, so that a wild one does not set the scale of the search."""
+    reports = [ours.experts.get(name) for name in experts]
+    losses = np.array([max(found.loss, 0) / found.rounds if found else ours.loss / ours.rounds for found in reports])
+    return 1 / (1 + losses / float(np.median(losses) or 1))
+
+
+def _panel(history: History, run: Run, learner: int, plan: Plan) -> tuple[Ints, list[str], Panel]:
+    """A learner's scored rounds, its experts, and the last forecast that the engine took from each in each."""
+    advice, span = history.advice, history.rounds_of(learner)
+    first, last = np.searchsorted(advice.round, [span.start, span.stop])
+    entries = slice(advice.start[first], advice.start[last])
+    round_ = np.repeat(advice.round[first:last], np.diff(advice.start[first : last + 1]))
+    expert, forecast = advice.expert[entries], advice.forecast[entries]
+    kept = run.taken[entries] & ~np.isnan(run.outcomes[span])[round_ - span.start]
+    if plan.excluded:
+        kept &= ~np.isin(expert, [i for i, name in enumerate(history.experts) if name in plan.excluded])
+    if not kept.all():
+        round_, expert, forecast = round_[kept], expert[kept], forecast[kept]
+    if last - first > span.stop - span.start:  # Some advice was revised.
+        latest = len(expert) - 1 - np.unique((round_ * len(history.experts) + expert)[::-1], return_index=True)[1]
+        round_, expert, forecast = round_[latest], expert[latest], forecast[latest]
+    start = np.flatnonzero(np.append(True, round_[1:] != round_[:-1]))
+    present = np.bincount(expert) > 0
+    panel = Panel(
+        np.append(start, len(expert)),
+        (np.cumsum(present) - 1)[expert],
+        _vectors(history, plan, forecast),
+        run.outcomes[round_[start]],
+    )
+    return round_[start], [history.experts[i] for i in np.flatnonzero(present)], panel
+
+
+def _vectors(history: History, plan: Plan, forecasts: Floats) -> Floats:
+    """Forecasts as the engine gives them to a rule."""
+    shape, tuning = plan.policy.shape, plan.method.tuning
+    if shape == "quantiles":
+        forecasts = np.sort(forecasts[:, [float(level) in plan.policy.quantiles for level in history.components]])
+    elif shape == "vote":
+        forecasts = np.where(forecasts > 0, 1.0, -1.0)
+    elif history.kind == "classes":
+        forecasts = np.nan_to_num(forecasts) / np.nansum(forecasts, axis=1, keepdims=True)
+    elif shape == "classes":
+        forecasts = np.hstack([1 - forecasts, forecasts])
+    return np.ascontiguousarray(forecasts.clip(tuning.low, tuning.high))

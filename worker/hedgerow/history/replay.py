@@ -1,0 +1,48 @@
+"""A history as the events that warm a deployment up."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from hedgerow.engine.events import Advice, Outcome, RejectedError
+from hedgerow.engine.policy import Policy
+from hedgerow.engine.shapes import Numbers, shape_of
+from hedgerow.history.events import Timeline, one_by_one
+from hedgerow.history.model import History
+from hedgerow.history.policies import fit
+from hedgerow.history.reading import quote
+
+
+def replay_events(
+    history: History, policies: Sequence[Policy] = (), publish: bool = False
+) -> Iterator[tuple[int, Advice | Outcome, bool]]:
+    """Each event with its stamp, and whether it is quiet: advice for a round that the history itself settles."""
+    fitted = [(policy.streams, shape_of(policy)) for policy in fit(history, policies, {})]
+    shapes = {name: next(shape for streams, shape in fitted if fnmatchcase(name, streams)) for name in history.streams}
+    settled = ~np.isnan(history.rounds.outcome[history.advice.round])
+    for chunk in Timeline(history).chunks():
+        for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
+            if isinstance(event, Outcome):
+                yield stamp, event, False
+                continue
+            event.complete = bool(settled[position])  # Live experts may yet add to a round that is left open.
+            for part in _parts(event, shapes[event.stream]):
+                yield stamp, part, event.complete and not publish
+
+
+def misfit(history: History, policies: Sequence[Policy]) -> str | None:
+    """A warning, where these policies would make dead letters of the history's kind of forecast."""
+    for name in history.streams if history.kind != "numbers" else ():
+        if next((policy for policy in policies if fnmatchcase(name, policy.streams)), Policy()).shape != history.kind:
+            needs = 'loss = "log" or "brier"' if history.kind == "classes" else 'loss = "pinball" and `quantiles`'
+            return f"The worker's policy for {quote(name)} needs {needs}, or this advice becomes dead letters."
+    return None
+
+
+def _parts(advice: Advice, shape: Numbers) -> list[Advice]:
+    try:
+        shape.read(advice.forecasts)
+    except RejectedError:
+        return one_by_one(advice)
+    return [advice]
