@@ -127,14 +127,18 @@ class KafkaBroker:
         except KafkaException as failure:
             raise AbortedError(f"Kafka: {failure.args[0].str()}") from None
         fetches, start = [], 0
-        kinds = zip(map(Message.topic, messages), map(Message.partition, messages), map(Message.error, messages))  # noqa: B905
-        for (name, partition, error), group in groupby(kinds):
+        failed = map(bool, map(Message.error, messages))
+        kinds = zip(map(Message.topic, messages), map(Message.partition, messages), failed, strict=True)
+        for (name, partition, errors), group in groupby(kinds):
             run = cast(list[Any], messages[start : (start := start + len(list(group)))])
-            if error is None or error.code() == KafkaError._PARTITION_EOF:
-                source, reached = (self._topics[name or ""], partition or 0), run[-1].offset()
-                fetches.append(Fetch(source, (), reached) if error else Fetch(source, run, reached + 1))
-            else:
-                _raise_unless_passing(error)
+            if not errors:
+                fetches.append(Fetch((self._topics[name or ""], partition or 0), run, run[-1].offset() + 1))
+                continue
+            for event in run:
+                if event.error().code() == KafkaError._PARTITION_EOF:
+                    fetches.append(Fetch((self._topics[name or ""], partition or 0), (), event.offset()))
+                else:
+                    _raise_unless_passing(event.error())
         return fetches
 
 
