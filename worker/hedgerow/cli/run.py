@@ -1,11 +1,20 @@
 import gc
+import re
 import signal
 import threading
+from functools import partial
 
 import click
 
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})", text.strip())
+    if not match or int(match[3]) > 65535:
+        raise click.BadParameter(f"{text!r} is not HOST:PORT: write it like 127.0.0.1:9464, 0.0.0.0:9464 or [::1]:9464")
+    return match[1] or match[2], int(match[3])
 
 
 @click.command()
@@ -16,19 +25,28 @@ from hedgerow.config import Config
     envvar="HEDGEROW_LISTEN",
     default="127.0.0.1:9464",
     show_default=True,
-    help="Where to serve /metrics, /healthz and /readyz. Port 0 picks one.",
+    callback=_address,
+    help="Where to serve /metrics, /healthz, /readyz and /streams/NAME. Port 0 picks one.",
 )
 @click.option("--accept-loss", is_flag=True, help="Carry on, this once, where Kafka has lost unread input or state.")
-def command(config: Config, listen: str, accept_loss: bool) -> None:
+def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
     """Run a worker."""
     stopping = threading.Event()
     for signal_ in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_, lambda *_: stopping.set())
 
+    import structlog
+
     from hedgerow.cli.logs import configure_logs
-    from hedgerow.observer import Observer
+    from hedgerow.monitoring.monitor import Monitor
+    from hedgerow.monitoring.server import listening
+    from hedgerow.runtime.redis_store import RedisStore
     from hedgerow.runtime.service import serve
+    from hedgerow.runtime.stored import read_learners
 
     configure_logs()
     gc.set_threshold(200_000, 20, 100)  # State is many long-lived containers with no cycles among them.
-    serve(config, Observer(), stopping.is_set, accept_loss)
+    monitor = Monitor(config.metrics)
+    with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
+        structlog.get_logger("hedgerow").info("listening", address=address)
+        serve(config, monitor, stopping.is_set, accept_loss)

@@ -1,0 +1,133 @@
+"""Every metric, under the question that it answers. The exposition and the docs' tables are both made from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["counter", "gauge", "histogram"]
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    kind: Kind
+    labels: tuple[str, ...]
+    help: str
+
+
+Sample = tuple[Metric, tuple[str, ...], float]
+
+SECTIONS: dict[str, list[Metric]] = {}
+
+
+class _Section:
+    def __init__(self, question: str) -> None:
+        self._metrics = SECTIONS[question] = []
+
+    def __call__(self, name: str, labels: str, help_: str, kind: Kind = "gauge") -> Metric:
+        kind = "counter" if name.endswith("_total") else kind
+        self._metrics.append(Metric(f"hedgerow_{name}", kind, tuple(labels.split()), help_))
+        return self._metrics[-1]
+
+
+_add = _Section("Is it keeping up?")
+HEALTHY = _add("healthy", "", "1 while the worker's loop turns, as /healthz says.")
+READY = _add("ready", "", "1 while the worker serves its partitions, as /readyz says.")
+PARTITIONS = _add("partitions", "", "Partitions that the worker serves.")
+LAG = _add("lag_records", "", "Input records that are not yet processed. Absent while the worker is not ready.")
+REDIS_BEHIND = _add("redis_behind_seconds", "", "The age of the oldest commit that Redis lacks.")
+LATENCY = _add(
+    "advice_latency_seconds",
+    "",
+    "From the stamp of sampled advice to the commit that took it, which also publishes a complete round's prediction.",
+    "histogram",
+)
+COMMIT = _add("commit_seconds", "", "How long Kafka took to commit a transaction.", "histogram")
+ABORTS = _add("aborts_total", "", "Transactions that failed or had an unknown result. A restore follows each.")
+
+_add = _Section("What became of the events?")
+EVENTS = _add("events_total", "kind", "Input events that have met their fate, dead letters included.")
+PREDICTIONS = _add("predictions_total", "", "Predictions published, revisions included.")
+DEAD_LETTERS = _add("dead_letters_total", "reason", "Events sent to the dead-letter topic.")
+REPEATS = _add("repeated_events_total", "kind", "Events that said nothing new.")
+UNMATCHED = _add("unmatched_outcomes_total", "", "Outcomes that found no open round when they arrived.")
+MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
+FORWARDED = _add(
+    "forwarded_events_total",
+    "",
+    "Events that arrived away from their stream's partition. To end the detour, key events by stream, and set "
+    "partitioner=murmur2_random in producers built on librdkafka.",
+)
+MISSTAMPED = _add(
+    "misstamped_events_total",
+    "",
+    "Events stamped in the future, or long before the event ahead of them. Check the producers' clocks.",
+)
+DROPPED = _add("dropped_total", "what", "Rounds that were closed unscored, and experts that were dropped at the limit.")
+
+_add = _Section("Is the combination any good?")
+STREAMS = _add("streams", "policy", "Streams that the worker holds.")
+LEARNERS = _add("learners", "policy", "Learners that the worker holds.")
+POLICY_LOSS = _add(
+    "policy_loss",
+    "policy of period",
+    "Loss summed over the learners: of the combination, the average or each one's best_expert; overall or recent.",
+)
+JUDGED = _add("judged_learners", "policy", "Learners with at least 30 scored rounds.")
+LOSS_RATIO = _add(
+    "learners_by_loss_ratio",
+    "policy against period above",
+    "Judged learners whose loss, divided by that of the average or of their best_expert, is above a ratio.",
+)
+OVER_BOUND = _add("learners_over_bound", "policy", "Learners whose regret exceeds its bound. A theorem says none.")
+POLICY_COVERAGE = _add("policy_coverage_ratio", "policy level", "The share of scored intervals that held the outcome.")
+
+_add = _Section("Which experts count, and which are in trouble?")
+EXPERT_LEARNERS = _add("policy_expert_learners", "policy expert", "Learners that know the expert.")
+EXPERT_WEIGHT_SUM = _add("policy_expert_weight", "policy expert", "The expert's weight, summed over those learners.")
+EXPERT_SILENCES = _add(
+    "policy_expert_silent_learners",
+    "policy expert",
+    "Learners to whose last three settled rounds the expert sent nothing, not even null.",
+)
+SET_ASIDE = _add("set_aside_total", "expert", "Predictions that left out the expert's forecast as absurd.")
+
+_add = _Section("Which streams get no outcomes?")
+POLICY_OPEN_ROUNDS = _add("open_rounds", "policy", "Rounds that have no outcome yet.")
+WAITING = _add(
+    "streams_awaiting_outcome",
+    "policy longer_than",
+    "Streams that have had an outcome due, and have scored none, for longer than a duration.",
+)
+OUTCOME_WAIT = _add("outcome_wait_seconds", "stream", "How long the stream has had an outcome due and has scored none.")
+
+_add = _Section("How is this stream doing?")
+_LEARNER = "stream horizon"
+REGRET = _add("regret", _LEARNER, "The combination's loss minus an expert's, for the expert where it is largest.")
+BOUND = _add("regret_bound", _LEARNER, "What the regret cannot exceed. Absent while no theorem covers the stream.")
+ROUNDS = _add("scored_rounds", _LEARNER, "Rounds that the learner has scored.")
+LOSS = _add("loss", f"{_LEARNER} of period", "Summed loss of the combination or the average; overall or recent.")
+LAST_PREDICTION = _add(
+    "last_prediction",
+    _LEARNER,
+    "Of the last scored round: the number, the middle quantile, or the probability given to the outcome's class.",
+)
+LAST_OUTCOME = _add("last_outcome", _LEARNER, "The outcome of that round, or 1 where it is a class.")
+COVERAGE = _add("coverage_ratio", f"{_LEARNER} level", "The share of scored intervals that held the outcome.")
+WEIGHT = _add("expert_weight", f"{_LEARNER} expert", "What the expert would get in a round with every expert awake.")
+EXPERT_REGRET = _add("expert_regret", f"{_LEARNER} expert", "The combination's loss minus the expert's, while awake.")
+SILENT = _add("expert_silent", f"{_LEARNER} expert", "1 for an expert that is silent in this learner, else absent.")
+
+_add = _Section("How complete is this picture?")
+SHOWN = _add("shown_streams", "", "Streams that have series of their own in this scrape.")
+HIDDEN_PINNED = _add("hidden_pinned_streams", "", "Pinned streams that found no room. Raise [metrics] max_streams.")
+SURVEY_AGE = _add("survey_age_seconds", "", "How stale the series with a policy label may be.")
+
+
+def markdown() -> str:
+    """The tables in docs/monitoring.md."""
+    lines = []
+    for question, metrics in SECTIONS.items():
+        lines += [f"### {question}", "", "| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
+        lines += (f"| `{each.name}` | {each.kind} | {', '.join(each.labels)} | {each.help} |" for each in metrics)
+        lines.append("")
+    return "\n".join(lines)
