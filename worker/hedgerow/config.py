@@ -1,8 +1,11 @@
 """The configuration file, and the flags and variables that override it."""
 
+import os
+import re
 import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -37,6 +40,10 @@ RESERVED_KAFKA_KEYS = frozenset(
     }
 )
 
+# Only these families, since Kubernetes sets HEDGEROW_KAFKA_PORT and more for a service named hedgerow-kafka.
+_KAFKA_VARIABLE = re.compile(r"HEDGEROW_KAFKA_((?:SASL|SSL|SECURITY)_\w+)")
+_SECRET_FILE = re.compile(r"(HEDGEROW_(?:KAFKA|REDIS)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET))_FILE")
+
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
@@ -44,9 +51,22 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class RedisConfig(_Table, frozen=True):
     url: str = "redis://localhost:6379/0"
+    username: str | None = None  # These two need no escaping, and beat the URL's.
+    password: str | None = None
 
     def __repr__(self) -> str:
         return "RedisConfig(...)"  # The URL may hold a password.
+
+
+class RegistryConfig(_Table, frozen=True):
+    """A Confluent Schema Registry. Only Avro needs one."""
+
+    url: str
+    predictions: Literal["json", "avro"] = "json"
+    client: KafkaSettings = {}  # Passed to confluent-kafka's SchemaRegistryClient: TLS, bearer tokens.
+
+    def __repr__(self) -> str:
+        return "RegistryConfig(...)"  # The URL and the client's settings may hold passwords.
 
 
 class TopicsConfig(_Table, frozen=True):
@@ -78,6 +98,7 @@ class Config(_Table, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=200)] = "hedgerow"
     kafka: KafkaSettings = {}
     redis: RedisConfig = RedisConfig()
+    registry: RegistryConfig | None = None
     topic_overrides: TopicsConfig = field(default=TopicsConfig(), name="topics")
     metrics: MetricsConfig = MetricsConfig()
     policies: tuple[Policy, ...] = field(default=(), name="policy")
@@ -85,6 +106,13 @@ class Config(_Table, frozen=True):
     def __post_init__(self) -> None:
         if reserved := sorted(key for key in self.kafka if key.removeprefix("topic.") in RESERVED_KAFKA_KEYS):
             raise ConfigError(f"[kafka] must not set {', '.join(reserved)}: the guarantees rest on Hedgerow's values")
+        # The next two messages repeat nothing of what was written, since it may hold a password.
+        if not all(re.fullmatch(r"[\w.]+", key) for key in self.kafka):
+            raise ConfigError(
+                '[kafka] has a key that is no setting\'s name: write each line like "sasl.username" = "me"'
+            )
+        if not re.fullmatch(r"(?:\w+://|[\w.:%\[\], -])+", str(self.kafka_settings["bootstrap.servers"])):
+            raise ConfigError("Kafka's address must be HOST:PORT, or several with commas, and hold no credentials")
         names = msgspec.structs.astuple(self.topics)
         if len(set(names)) < len(names):
             raise ConfigError("[topics] gives two topics the same name")
@@ -105,12 +133,50 @@ class Config(_Table, frozen=True):
 def load_config(
     path: Path | None = None, *, kafka: str | None = None, redis: str | None = None, name: str | None = None
 ) -> Config:
-    """Read the file, if there is one, and lay the overrides on it."""
+    """Read the file, if there is one, and lay the credentials' variables and the overrides on it."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        if isinstance(table.get("kafka"), dict):
+            table["kafka"] = dict(_dotted(table["kafka"]))
         config = msgspec.convert(table if name is None else {**table, "name": name}, Config)
     except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise ConfigError(f"{path or 'the settings'}: {error}") from None
-    if kafka is not None:
-        config = replace(config, kafka={**config.kafka, "bootstrap.servers": kafka})
-    return config if redis is None else replace(config, redis=RedisConfig(url=redis))
+        # An unknown key is named only as far as it looks like a name: "password=..." has its secret in it.
+        problem = re.sub(r"(unknown field `[\w.-]*+)[^`].*", r"\1...`", str(error), flags=re.DOTALL)
+        raise ConfigError(f"{path or 'the settings'}: {problem}") from None
+    variables = _variables()
+    settings = config.kafka | {
+        match[1].lower().replace("_", "."): value
+        for variable, value in variables.items()
+        if (match := _KAFKA_VARIABLE.fullmatch(variable))
+    }
+    return replace(
+        config,
+        kafka=settings if kafka is None else settings | {"bootstrap.servers": kafka},
+        redis=RedisConfig(
+            url=config.redis.url if redis is None else redis,
+            username=variables.get("HEDGEROW_REDIS_USERNAME", config.redis.username),
+            password=variables.get("HEDGEROW_REDIS_PASSWORD", config.redis.password),
+        ),
+    )
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted `sasl.username` as a table inside a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _variables() -> dict[str, str]:
+    """The variables that are set. A credential may be in a file that NAME_FILE names, as containers mount them."""
+    variables = {name: value for name, value in os.environ.items() if value}
+    for match in list(filter(None, map(_SECRET_FILE.fullmatch, variables))):
+        if match[1] in variables:
+            raise ConfigError(f"both {match[1]} and {match[0]} are set: unset one")
+        try:
+            variables[match[1]] = Path(variables.pop(match[0])).read_text("utf-8-sig").rstrip("\n")
+        except (OSError, ValueError):
+            raise ConfigError(f"{match[0]} must be the path of a readable text file") from None
+    return variables
