@@ -56,9 +56,9 @@ class Engine:
         horizon = "" if label is None else str(label)
         key = (ROUND, name, target, horizon)
         round_ = stream.rounds.get(key)
+        if round_ is None and target <= stream.newest_settled:
+            _refuse_settled(stream, target)
         if round_ is None and (forecasts or passes):
-            if target <= stream.newest_settled:
-                _refuse_settled(stream, target)
             stream.serial += 1
             round_ = Round(name, target, horizon, label, stream.serial, stamp, forecasts, passes)
             self.rounds.open(stream, key, round_)

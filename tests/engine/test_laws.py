@@ -1,0 +1,80 @@
+"""What must hold for any events, whatever the timers, batches and restarts do."""
+
+import math
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hedgerow.engine.events import RejectedError
+from tests.deployment import last_predictions
+from tests.engine.bench import Bench
+
+names, targets = st.sampled_from("abc"), st.integers(0, 4)
+plain = st.sampled_from([0.0, 1.0, 2.0, 7.5])
+wild = plain | st.floats(-1e50, 1e50) | st.dictionaries(st.sampled_from(["0", "1", "0.5"]), st.sampled_from([0.5, 1.0]))
+disturbances = st.sampled_from([None, None, Bench.wait, Bench.commit, Bench.restart])
+
+
+def events(forecasts, outcomes, **common):
+    advice = {
+        "forecasts": st.dictionaries(names, st.none() | forecasts),
+        "horizon": st.sampled_from([None, None, 1]),
+        "complete": st.sampled_from([False, False, False, True]),
+    }
+    kinds = (advice, advice, {"value": st.none() | outcomes})
+    event = st.one_of(st.fixed_dictionaries({"target": targets, **common, **kind}) for kind in kinds)
+    return st.lists(st.tuples(event, disturbances), min_size=10, max_size=60)
+
+
+def run(bench, script, disturbed, **options):
+    fates = []
+    for event, disturbance in script:
+        try:
+            (bench.advise if "forecasts" in event else bench.settle)(**event, **options)
+        except RejectedError as error:
+            fates.append((event, error.reason))
+        if disturbed and disturbance:
+            disturbance(bench)
+    bench.engine.finish()
+    bench.published()
+    ledgers = {report.horizon: report for report in bench.engine.reports()}
+    return last_predictions(msgspec.to_builtins(bench.predictions)), ledgers, fates
+
+
+@settings(max_examples=400)
+@given(events(plain, plain), st.sampled_from([{}, {"experts": ["a", "b"]}, {"rule": "auto"}]))
+def test_a_live_run_in_stamp_order_ends_as_the_backtest_does(script, policy):
+    assert run(Bench(**policy), script, disturbed=True) == run(Bench(**policy), script, disturbed=False, origin=None)
+
+
+@settings(max_examples=200)
+@given(events(plain, plain, stamp=st.integers(0, 9), origin=st.integers(0, 1)))
+def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
+    last, ledgers, fates = run(Bench(), script, disturbed=True)
+    outcomes = {}
+    for event, _ in reversed(script):
+        if event.get("value") is not None:
+            outcomes[event["target"]] = event["value"]
+    for horizon, ledger in ledgers.items():
+        scored = [
+            each for (_, label, target), each in last.items() if target in outcomes and bool(label) == bool(horizon)
+        ]
+        assert ledger.rounds == len(scored)
+        assert math.isclose(ledger.loss, sum((each["value"] - outcomes[each["target"]]) ** 2 for each in scored))
+    assert {reason for _, reason in fates} <= {"late_advice", "conflicting_outcome"}
+
+
+@settings(max_examples=200)
+@given(
+    events(wild, plain | st.floats(-1e50, 1e50) | st.sampled_from(["1", "x"]), stamp=st.integers(-(2**62), 2**62)),
+    st.sampled_from([{}, {"loss": "percentage"}, {"loss": "log"}, {"loss": "pinball", "quantiles": [0.5]}]),
+)
+def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script, policy):
+    bench = Bench(rule="auto", **policy)
+    last, ledgers, _ = run(bench, script, disturbed=True)
+    assert b"null" not in msgspec.json.encode(list(last.values()))  # As NaN and the infinities would be spelled.
+    assert all(math.isfinite(ledger.loss + ledger.regret) for ledger in ledgers.values())
+    bench.commit()
+    assert {each.key for stream in bench.engine.streams.values() for each in stream.records()} == bench.stored.keys()
+    assert {report.horizon: report for report in bench.restart().engine.reports()} == ledgers

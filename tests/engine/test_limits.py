@@ -1,0 +1,100 @@
+import gc
+import random
+import tracemalloc
+
+import pytest
+
+from hedgerow.engine import limits
+from tests.engine.bench import Bench, rejected
+
+ONE = {"a": 1.0}
+
+
+def test_the_oldest_open_round_makes_way():
+    bench = Bench(experts=["a"])
+    for target in [10**9, *range(limits.OPEN_ROUNDS - 1)]:
+        bench.advise(target, ONE)
+    bench.restart().advise(-1, ONE).settle(10**9, 1.0).settle(0, 1.0)
+    assert (bench.engine.tally.dropped, bench.learner().rounds) == ({"round": 1}, 1)
+
+
+def test_the_longest_silent_expert_makes_way():
+    names = [f"e{k}" for k in range(limits.EXPERTS)]
+    bench = Bench().play(1, dict.fromkeys(names, 1.0), 0.0).play(2, dict.fromkeys(names[:7] + names[8:], 1.0), 0.0)
+    experts = bench.play(3, {"new": 2.0}, 0.0).learner().experts
+    assert (experts.keys() ^ set(names), bench.engine.tally.dropped) == ({"new", "e7"}, {"expert": 1})
+    assert (experts["new"].loss, experts["e8"].loss) == (4.0, 2.0)
+
+
+def test_a_round_refuses_too_many_experts_and_keeps_the_rest():
+    bench = Bench().advise(1, {f"e{k}": 1.0 if k % 2 else None for k in range(limits.EXPERTS)})
+    with rejected("limit", "1024 experts"):
+        bench.advise(1, {"more": 1.0})
+    assert len(bench.advise(1, {"e0": 1.0}, complete=True).published()[0].weights) == limits.EXPERTS // 2 + 1
+
+
+@pytest.mark.parametrize(("limit", "field"), [("HORIZONS", "horizon"), ("STREAMS", "stream")])
+def test_horizons_and_streams_are_limited(monkeypatch, limit, field):
+    monkeypatch.setattr(limits, limit, 2)
+    bench = Bench().advise(1, ONE, **{field: "x"}).advise(1, ONE, **{field: "y"})
+    with rejected("limit"):
+        bench.advise(1, ONE, **{field: "z"})
+    assert len(bench.wait().published()) == 2
+
+
+@pytest.mark.parametrize("order", [sorted, reversed, lambda targets: random.Random(1).sample(targets, len(targets))])
+def test_history_sent_twice_is_never_learned_twice(order):
+    bench, targets = Bench(experts=["a"]), list(order(range(1000)))
+    for target in targets:
+        bench.advise(target, ONE)
+    for target in targets:
+        bench.settle(target, 0.0)
+    bench.restart()
+    for target in targets:
+        with rejected("late_advice"):
+            bench.advise(target, ONE)
+        bench.settle(target, 0.0)
+    assert bench.learner().rounds == 1000
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_stray_targets_in_the_far_future_do_not_close_a_stream(timed):
+    bench, strays = Bench(), 300 if timed else 50
+    bench.stamp = 2**41  # In 2039.
+    for number in [*range(3000, 3000 + strays), *range(1000, 2000)]:
+        bench.play(f"{number}-01-01" if timed else number, ONE, 0.0)
+    assert bench.learner().rounds == strays + 1000
+
+
+def test_what_an_event_writes_grows_with_neither_history_nor_open_rounds():
+    def largest_writes(bench, first):
+        bench.commit()
+        steps = (lambda t: bench.advise(t, ONE), lambda t: bench.settle(t, 0.0))
+        return [max(step(target).commit() for target in range(first, first + 32)) for step in steps]
+
+    young, old = Bench().play(0, ONE, 0.0), Bench()
+    for target in range(5000):
+        old.play(target, ONE, 0.0).advise(10**6 + target, ONE)
+    for few, many in zip(largest_writes(young, 5000), largest_writes(old, 5000), strict=True):
+        assert many < few + 40  # Larger numbers take a few more bytes.
+
+
+@pytest.mark.parametrize("outcomes", ["never", "always", "unmatched"])
+def test_memory_is_flat_while_names_keep_changing(monkeypatch, outcomes):
+    for limit, value in (("OPEN_ROUNDS", 200), ("EXPERTS", 32), ("UNSCORED_OUTCOMES", 200)):
+        monkeypatch.setattr(limits, limit, value)
+    bench, sizes = Bench(), []
+    bench.plans.warm_up()
+    tracemalloc.start()
+    for target in range(6000):
+        bench.advise(target, {f"model-{target}": 1.0})
+        if outcomes != "never":
+            bench.settle(target if outcomes == "always" else -1 - target, 0.0)
+        if target % 100 == 99:
+            bench.wait().commit()
+            bench.predictions.clear()
+        if target % 2000 == 1999:
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[2] < sizes[1] + 40_000  # Less than 20 bytes a round, which leaves room for tables that resize.
