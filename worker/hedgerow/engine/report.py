@@ -73,12 +73,19 @@ def report(learner: Learner) -> LearnerReport:
         last_prediction=numbers[at.LAST_PREDICTION] if rounds else None,
         last_outcome=numbers[at.LAST_OUTCOME] if rounds else None,
         experts=experts,
+        coverage=_coverage(numbers, settings.intervals),
     )
 
 
 def rounds_when_last_awake(state: bytes) -> list[float]:
     numbers = _numbers(state)
     return numbers[int(numbers[at.SCALARS]) + at.LAST_AWAKE :: int(numbers[at.COLUMNS])]
+
+
+def _coverage(numbers: list[float], levels: tuple[float, ...]) -> dict[str, float]:
+    if not levels or not (scored := numbers[at.INTERVALS_SCORED]):
+        return {}
+    return {str(level): numbers[at.INTERVALS_HELD + i] / scored for i, level in enumerate(levels)}
 
 
 def _numbers(state: bytes) -> list[float]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -18,6 +19,11 @@ Function = TypeVar("Function", bound=Callable[..., object])
 def kernel(function: Function) -> Function:
     """Compile a function on first use, and keep the machine code on disk."""
     return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """A part of a kernel, compiled into it. It compiles faster than a kernel of its own."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 class Tuning(NamedTuple):
@@ -52,6 +58,7 @@ class Round(NamedTuple):
     prediction: Floats  # Written by `predict`. In `learn`, what was published.
     memo: Floats  # Written by `predict` and handed back to `learn`, perhaps many rounds later.
     draw: float  # Uniform in [0, 1), and fixed by the seed and the round.
+    scratch: Floats  # Room for a number for each awake expert, within one call. In `learn`, so is `weights`.
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,11 @@ from typing import Final
 import numba
 import numpy as np
 
+from hedgerow.rules import intervals
 from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, kernel
-from hedgerow.rules.losses import BRIER, LOG, loss
+from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, inline
+from hedgerow.rules.losses import BRIER, LOG, loss, term
+from hedgerow.rules.views import view
 
 PREDICT: Final = 0
 LEARN: Final = 1
@@ -28,54 +30,82 @@ Predict = Callable[[Tuning, Learner, Round], float]
 Learn = Callable[[Tuning, Learner, Round, float], float]
 
 
-@kernel
+def room_size(tape_size: int, results_size: int) -> int:
+    """Enough doubles for any step's round: indices, weights, scratch and forecasts, then a spare memo."""
+    return 5 * tape_size + results_size
+
+
+@inline
 def _learner(states: Floats, start: int, scalars: int) -> Learner:
-    ledger = states[start : start + int(states[start + at.SCALARS])]
-    count, columns, first = int(ledger[at.EXPERTS]), int(ledger[at.COLUMNS]), start + len(ledger)
-    experts = states[first : first + count * columns].reshape((count, columns))
-    return Learner(ledger, ledger[len(ledger) - scalars :], experts)
+    size, shape = int(states[start + at.SCALARS]), (int(states[start + at.EXPERTS]), int(states[start + at.COLUMNS]))
+    end = start + size
+    return Learner(view(states, start, size), view(states, end - scalars, scalars), view(states, end, shape))
 
 
-@kernel
-def _round(tuning: Tuning, advice: Floats, width: int, memo: Floats, draw: float) -> Round:
-    count = len(advice) // width
-    awake, forecasts, n = np.empty(count, np.int64), np.empty((count, width)), 0
-    for k in range(count):
-        if not math.isnan(advice[k * width]):
-            awake[n] = k
-            for component in range(width):
-                forecasts[n, component] = min(max(advice[k * width + component], tuning.low), tuning.high)
-            n += 1
-    rule_memo = memo[1 + width + 2 * len(tuning.coverages) :]
-    return Round(awake[:n], forecasts[:n], np.empty(n), memo[1 : 1 + width], rule_memo, draw)
+@inline
+def _round(tuning: Tuning, room: Floats, rows: Indices, shape: tuple[int, int], memo: Floats, draw: float) -> Round:
+    """Lay a round out in the room, which `rows` shows as integers."""
+    count, width = shape
+    own = 1 + width + intervals.memo_size(len(tuning.coverages))
+    forecasts, weights, scratch = view(room, 3 * count, shape), view(room, count, count), view(room, 2 * count, count)
+    prediction, rule_memo = view(memo, 1, width), view(memo, own, len(memo) - own)
+    return Round(view(rows, 0, count), forecasts, weights, prediction, rule_memo, draw, scratch)
 
 
-@kernel
+@inline
+def _count_awake(advice: Floats) -> int:
+    count = 0
+    for k in range(len(advice)):
+        count += not math.isnan(advice[k, 0])
+    return count
+
+
+@inline
+def _take_advice(tuning: Tuning, advice: Floats, round_: Round) -> None:
+    i = 0
+    for k in range(len(advice)):
+        if not math.isnan(advice[k, 0]):
+            round_.awake[i] = k
+            for component in range(advice.shape[1]):
+                round_.forecasts[i, component] = min(max(advice[k, component], tuning.low), tuning.high)
+            i += 1
+
+
+@inline
+def _uncross(quantiles: Floats) -> None:
+    """Sorting never raises the pinball loss. The quantiles are nearly always in order, which suits insertion."""
+    for end in range(1, len(quantiles)):
+        i = end
+        while i > 0 and quantiles[i - 1] > quantiles[i]:
+            quantiles[i - 1], quantiles[i] = quantiles[i], quantiles[i - 1]
+            i -= 1
+
+
+@inline
 def _write_weights(round_: Round, result: Floats) -> None:
-    result[0] = 0
-    result[2:] = math.nan
+    used = 0
+    for k in range(2, len(result)):
+        result[k] = math.nan
     for i in range(len(round_.awake)):
         result[2 + round_.awake[i]] = round_.weights[i]
-        result[0] += not math.isnan(round_.weights[i])
+        used += not math.isnan(round_.weights[i])
+    result[0] = used
 
 
-@kernel
+@inline
 def _score(tuning: Tuning, learner: Learner, round_: Round, outcome: float, rounds_before: float) -> None:
-    ledger, count, width = learner.ledger, len(round_.awake), len(round_.prediction)
-    if rounds_before != ledger[at.ROUNDS] or count < len(learner.experts):
+    ledger, experts, count, width = learner.ledger, learner.experts, len(round_.awake), len(round_.prediction)
+    if rounds_before != ledger[at.ROUNDS] or count < len(experts):
         ledger[at.TEXTBOOK] = 0
     ledger[at.ROUNDS] += 1
-    ours, average = loss(tuning, round_.prediction, outcome), np.zeros(width)
+    ours, averages = loss(tuning, round_.prediction, outcome), _average_loss(tuning, round_, outcome)
     for i in range(count):
         k, theirs = round_.awake[i], loss(tuning, round_.forecasts[i], outcome)
-        learner.experts[k, at.AWAKE_ROUNDS] += 1
-        learner.experts[k, at.EXPERT_LOSS] += theirs
-        learner.experts[k, at.REGRET] += ours - theirs
-        learner.experts[k, at.RECENT_REGRET] = at.RECENT * learner.experts[k, at.RECENT_REGRET] + ours - theirs
-        learner.experts[k, at.LAST_AWAKE] = ledger[at.ROUNDS]
-        for component in range(width):
-            average[component] += round_.forecasts[i, component] / count
-    averages = loss(tuning, average, outcome)
+        experts[k, at.AWAKE_ROUNDS] += 1
+        experts[k, at.EXPERT_LOSS] += theirs
+        experts[k, at.REGRET] += ours - theirs
+        experts[k, at.RECENT_REGRET] = at.RECENT * experts[k, at.RECENT_REGRET] + ours - theirs
+        experts[k, at.LAST_AWAKE] = ledger[at.ROUNDS]
     ledger[at.LOSS] += ours
     ledger[at.AVERAGE_LOSS] += averages
     ledger[at.RECENT_LOSS] = at.RECENT * ledger[at.RECENT_LOSS] + ours
@@ -85,16 +115,27 @@ def _score(tuning: Tuning, learner: Learner, round_: Round, outcome: float, roun
     ledger[at.LAST_OUTCOME] = 1.0 if classes else outcome
 
 
-@kernel
-def _unanimous(learner: Learner, like: Round) -> Round:
-    """A round in which every expert is awake and agrees, so that its weights are those of the state alone."""
-    count, width = len(learner.experts), len(like.prediction)
-    awake, forecasts = np.empty(count, np.int64), np.empty((count, width))
-    for k in range(count):
-        awake[k] = k
-        for component in range(width):
-            forecasts[k, component] = like.prediction[component]
-    return Round(awake, forecasts, np.empty(count), np.empty(width), np.zeros(len(like.memo)), 0.0)
+@inline
+def _average_loss(tuning: Tuning, round_: Round, outcome: float) -> float:
+    total = 0.0
+    for component in range(len(round_.prediction)):
+        summed = 0.0
+        for i in range(len(round_.awake)):
+            summed += round_.forecasts[i, component]
+        average = min(max(summed / len(round_.awake), tuning.low), tuning.high)  # Rounding could leave the range.
+        total += term(tuning, average, component, outcome)
+    return total
+
+
+@inline
+def _agree(round_: Round, memo: Floats, forecast: Floats) -> None:
+    """Make a round in which every expert is awake and agrees, so that its weights are those of the state alone."""
+    for k in range(len(round_.awake)):
+        round_.awake[k] = k
+        for component in range(len(forecast)):
+            round_.forecasts[k, component] = forecast[component]
+    for i in range(len(memo)):
+        memo[i] = 0
 
 
 def _run(
@@ -106,37 +147,56 @@ def _run(
     states: Floats,
     starts: Indices,
     results: Floats,
+    room: Floats,
+    rows: Indices,
 ) -> None:
     scalars, memo_fixed, memo_per_component = sizes
+    levels, coverages = view(tuning.levels, 0, len(tuning.levels)), view(tuning.coverages, 0, len(tuning.coverages))
+    tuning = Tuning(*tuning[:-2], levels, coverages)
     read = written = 0
     while read < len(tape):
         kind, width, argument, memo_at = tape[read], int(tape[read + 2]), tape[read + 3], int(tape[read + 4])
         learner = _learner(states, starts[int(tape[read + 1])], scalars)
-        count, memo_size = len(learner.experts), memo_fixed + memo_per_component * width
-        advice = tape[read + STEP_HEAD : read + STEP_HEAD + count * width]
-        read += STEP_HEAD + len(advice)
+        ledger, count, memo_size = learner.ledger, len(learner.experts), memo_fixed + memo_per_component * width
+        advice = view(tape, read + STEP_HEAD, (count, width))
+        read += STEP_HEAD + count * width
         if kind == PREDICT:
-            result = results[written : written + 2 + count]
-            memo = results[written + len(result) : written + len(result) + memo_size]
-            written += len(result) + memo_size
-            round_ = _round(tuning, advice, width, memo, argument)
-            memo[0] = learner.ledger[at.ROUNDS]
-            result[1] = predict(tuning, learner, round_)
-            _write_weights(round_, result)
-            continue
-        if memo_at < 0:
-            memo = tape[read : read + memo_size]
-            read += memo_size
+            memo = view(results, written + 2 + count, memo_size)
+        elif memo_at >= 0:
+            memo = view(results, memo_at, memo_size)
         else:
-            memo = results[memo_at : memo_at + memo_size]
-        round_ = _round(tuning, advice, width, memo, 0.0)
+            memo = view(tape, read, memo_size)
+            read += memo_size
+        round_ = _round(tuning, room, rows, (_count_awake(advice), width), memo, argument if kind == PREDICT else 0.0)
+        _take_advice(tuning, advice, round_)
+        bounds = view(memo, 1 + width, intervals.memo_size(len(coverages)))
+
+        if kind == PREDICT:
+            memo[0] = ledger[at.ROUNDS]
+            results[written + 1] = predict(tuning, learner, round_)
+            _write_weights(round_, view(results, written, 2 + count))
+            written += 2 + count + memo_size
+            if len(levels) > 1:
+                _uncross(round_.prediction)
+            if len(coverages):
+                intervals.predict(tuning, ledger, round_, bounds)
+            continue
+
         _score(tuning, learner, round_, argument, memo[0])
-        bound = math.nan if memo[0] == SCORE_ONLY else learn(tuning, learner, round_, argument)
-        learner.ledger[at.BOUND] = bound if learner.ledger[at.UNBROKEN] else math.nan
-        round_ = _unanimous(learner, round_)
-        predict(tuning, learner, round_)
+        if memo[0] == SCORE_ONLY:
+            ledger[at.UNBROKEN] = 0
+        else:
+            ledger[at.BOUND] = learn(tuning, learner, round_, argument)
+            if len(coverages):
+                intervals.learn(tuning, ledger, memo[1], bounds, argument, ledger[at.ROUNDS] - 1 - memo[0])
+        if not ledger[at.UNBROKEN]:
+            ledger[at.BOUND] = math.nan
+        spare = view(room, count * (3 + width), memo_size)
+        unanimous = _round(tuning, room, rows, (count, width), spare, 0.0)
+        _agree(unanimous, spare, round_.prediction)
+        predict(tuning, learner, unanimous)
         for k in range(count):
-            learner.experts[k, at.WEIGHT] = round_.weights[k]
+            learner.experts[k, at.WEIGHT] = unanimous.weights[k]
 
 
 # The rule comes in as typed function pointers, so that one cached driver serves them all.
@@ -145,12 +205,12 @@ _tuning = numba.typeof(Tuning(0, False, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, _vector, _
 _views = (
     _tuning,
     numba.typeof(Learner(_vector, _vector, _matrix)),
-    numba.typeof(Round(_indices, _matrix, _vector, _vector, _vector, 0.0)),
+    numba.typeof(Round(_indices, _matrix, _vector, _vector, _vector, 0.0, _vector)),
 )
 _signature = numba.void(
     numba.types.FunctionType(numba.float64(*_views)),
     numba.types.FunctionType(numba.float64(*_views, numba.float64)),
     _tuning,
-    *map(numba.typeof, ((0, 0, 0), _vector, _vector, _indices, _vector)),
+    *map(numba.typeof, ((0, 0, 0), _vector, _vector, _indices, _vector, _vector, _indices)),
 )
 run: Callable[..., None] = numba.njit(_signature, cache=True, error_model="numpy")(_run)

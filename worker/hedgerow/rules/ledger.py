@@ -19,10 +19,14 @@ RECENT_LOSS: Final = 6
 RECENT_AVERAGE_LOSS: Final = 7
 BOUND: Final = 8  # On the regret, or NaN where no theorem applies.
 TEXTBOOK: Final = 9  # 1 while every expert was always awake, and every outcome came before the next prediction.
-UNBROKEN: Final = 10  # 1 while the settings are unchanged and no expert was dropped.
+UNBROKEN: Final = 10  # 1 while the settings are unchanged, no expert was dropped, and every round was learned.
 LAST_PREDICTION: Final = 11  # Of the last scored round: the number, the middle quantile, or the outcome's probability.
 LAST_OUTCOME: Final = 12
 LEDGER_SCALARS: Final = 13
+
+# Where a policy asks for intervals, their scalars begin with these.
+INTERVALS_SCORED: Final = LEDGER_SCALARS
+INTERVALS_HELD: Final = LEDGER_SCALARS + 1  # One for each level: how many held their outcome.
 
 # Columns.
 PRIOR: Final = 0  # Not normalised.

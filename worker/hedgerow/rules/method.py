@@ -8,7 +8,7 @@ from itertools import accumulate
 import msgspec
 import numpy as np
 
-from hedgerow.rules import driver, losses
+from hedgerow.rules import driver, intervals, losses
 from hedgerow.rules import ledger as at
 from hedgerow.rules.base import Floats, Rule, Tuning
 from hedgerow.rules.settings import Settings
@@ -22,7 +22,7 @@ class Method:
         self.rule: Rule = import_module(f"hedgerow.rules.{settings.rule}").build(settings)
         self.tuning = _tuning(settings, self.rule)
         self.signature = _signature(settings)
-        self._memo_fixed: int = 1 + 2 * len(settings.intervals) + self.rule.memo
+        self._memo_fixed: int = 1 + intervals.memo_size(len(settings.intervals)) + self.rule.memo
         self._memo_per_component: int = 1 + self.rule.memo_per_component
         self.blank = self._blank()
 
@@ -35,7 +35,8 @@ class Method:
         starts = list(accumulate(map(len, states), initial=0))
         sizes = (self.rule.scalars, self._memo_fixed, self._memo_per_component)
         arrays = (np.frombuffer(bytearray(tape)), np.frombuffer(joined), np.array(starts) // 8, results)
-        driver.run(self.rule.predict, self.rule.learn, self.tuning, sizes, *arrays)
+        room = np.empty(driver.room_size(len(tape) // 8, results_size))
+        driver.run(self.rule.predict, self.rule.learn, self.tuning, sizes, *arrays, room, room.view(np.int64))
         return bytes(joined), starts, results
 
     def welcome(self, state: bytes, newcomers: Sequence[str]) -> bytes:
@@ -70,6 +71,8 @@ class Method:
         if self.shares_state(old):
             rows[:] = old_rows
             scalars[len(scalars) - self.rule.scalars :] = old_scalars[len(old_scalars) - self.rule.scalars :]
+            if old.intervals == self.settings.intervals:
+                scalars[:] = old_scalars
         scalars[[at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = 0, 0, math.nan
         return _join(scalars, rows)
 
@@ -92,7 +95,7 @@ class Method:
         return at.LEDGER_COLUMNS + self.rule.columns + self.rule.columns_per_expert * experts
 
     def _blank(self) -> bytes:
-        scalars = np.zeros(at.LEDGER_SCALARS + self.rule.scalars)
+        scalars = np.zeros(at.LEDGER_SCALARS + intervals.size(len(self.settings.intervals)) + self.rule.scalars)
         scalars[[at.SCALARS, at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = len(scalars), 1, 1, math.nan
         return _join(scalars, np.zeros((0, self._columns(0))))
 

@@ -1,19 +1,18 @@
-"""The default rule. It has no parameter, no range and no unit."""
+"""The default rule. It has no parameter, no range and no unit. docs/accuracy.md describes it."""
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules.auto import distributions, guard, numbers
+from hedgerow.rules.auto import numbers, probabilities, quantiles
 from hedgerow.rules.base import Rule
-from hedgerow.rules.ledger import LEDGER_COLUMNS
 from hedgerow.rules.settings import Settings
 
 
 def build(settings: Settings) -> Rule:
     if settings.shape == "vote":
         raise ConfigError(
-            "`auto` averages forecasts, and votes cannot be averaged: under zero_one loss, "
+            "auto averages forecasts, and votes cannot be averaged: under zero_one loss, "
             'set rule = "weighted_majority" or "randomized_weighted_majority"'
         )
-    if settings.shape == "number":
-        columns = numbers.COLUMNS - LEDGER_COLUMNS
-        return Rule(numbers.predict, numbers.learn, scalars=numbers.SCALARS, columns=columns, memo=numbers.MEMO)
-    return Rule(distributions.predict, distributions.learn, scalars=guard.SCALARS, columns=1, memo=1)
+    settings.allow_only("prior")
+    if settings.shape == "classes" or settings.loss == "relative_entropy":
+        return probabilities.RULE
+    return quantiles.RULE if settings.shape == "quantiles" else numbers.RULE

@@ -1,75 +1,109 @@
-"""The guarantee. An expert whose regret outgrows an allowance puts AdaHedge in charge of the rounds it is awake in."""
+"""The guarantee, proved in docs/accuracy.md. While the debt to an awake expert passes an allowance, AdaHedge predicts.
+
+In `Round.weights`, NaN marks an expert that the screen set aside, both when predicting and when learning.
+"""
 
 import math
 from typing import Final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Tuning, kernel
+from hedgerow.rules.auto import layout as at
+from hedgerow.rules.auto.blend import mix
+from hedgerow.rules.base import Learner, Round, Tuning, inline
+from hedgerow.rules.ledger import REGRET
 from hedgerow.rules.losses import loss
-from hedgerow.rules.weights import average, softmax
 
-# Scalars.
-SQUARES: Final = 0  # The sum of each round's largest regret, squared.
-OVERSHOOT: Final = 1  # The most by which the regret of the unguarded rounds ever passed the allowance.
-GAP: Final = 2  # AdaHedge's summed mixability gap.
-SCALARS: Final = 3
+# A round's modes.
+FREE: Final = 0
+GUARDED: Final = 1
+UNSCREENED: Final = 2  # Guarded, and nobody is set aside.
 
-HEDGED: Final = at.LEDGER_COLUMNS  # The part of an expert's regret that came from guarded rounds.
-COLUMNS: Final = HEDGED + 1
+ROUNDING: Final = 1e-9
 
 
-@kernel
-def is_due(learner: Learner, round_: Round) -> bool:
-    allowance = _allowance(learner)
-    due = False
-    for k in round_.awake:
-        due |= learner.experts[k, at.REGRET] - learner.experts[k, HEDGED] > allowance
-    return due
-
-
-@kernel
-def predict(learner: Learner, round_: Round) -> float:
-    temperature, most = _temperature(learner), -math.inf
-    for k in round_.awake:
-        most = max(most, learner.experts[k, HEDGED])
+@inline
+def takes_over(learner: Learner, round_: Round) -> bool:
+    """Predict by AdaHedge if that is due."""
+    allowance, mode = _allowance(learner), FREE
     for i in range(len(round_.awake)):
-        round_.weights[i] = (learner.experts[round_.awake[i], HEDGED] - most) / temperature
-    softmax(round_.weights)
-    return average(round_)
+        debt = learner.experts[round_.awake[i], at.DEBT]
+        if debt > allowance and not math.isnan(round_.weights[i]):
+            mode = max(mode, GUARDED)
+        elif debt > 2 * allowance:
+            mode = UNSCREENED
+    round_.memo[at.MODE] = mode
+    if mode != FREE:
+        _hedge(learner, round_)
+    return mode != FREE
 
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float, guarded: bool) -> float:
-    state, experts = learner.state, learner.experts
-    ours, largest, unguarded = loss(tuning, round_.prediction, outcome), 0.0, 0.0
+@inline
+def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
+    """Returns the bound on the regret."""
+    state, guarded = learner.state, round_.memo[at.MODE] != FREE
+    ours, worst, debt, hedged = loss(tuning, round_.prediction, outcome), 0.0, 0.0, 0.0
     for i in range(len(round_.awake)):
         k, regret = round_.awake[i], ours - loss(tuning, round_.forecasts[i], outcome)
-        largest = max(largest, regret)
-        if guarded:
-            experts[k, HEDGED] += regret
-        unguarded = max(unguarded, experts[k, at.REGRET] - experts[k, HEDGED])
-    state[SQUARES] += largest**2
-    state[OVERSHOOT] = max(state[OVERSHOOT], unguarded - _allowance(learner))
-    if guarded:
-        state[GAP] = max(state[GAP], _potential(learner))
-    return float(_allowance(learner) + state[OVERSHOOT] + 2 * state[GAP])
+        if not _is_weighed(round_, i):
+            learner.experts[k, at.DEBT] += regret
+        worst, debt = max(worst, regret), max(debt, learner.experts[k, at.DEBT])
+        hedged = max(hedged, _hedged(learner, k))
+    state[at.LARGEST] = max(state[at.LARGEST], worst)
+    # Charging a guarded round in full lets the allowance soon outgrow a debt that a burst of outliers left.
+    state[at.SQUARES] += (state[at.LARGEST] if guarded else worst) ** 2
+    allowance = _allowance(learner)
+    state[at.OVERSHOOT] = max(state[at.OVERSHOOT], debt - allowance)
+    state[at.GAP] = max(state[at.GAP], hedged / 2, _potential(learner) if guarded else 0.0)
+    return float(allowance + state[at.OVERSHOOT] + 2 * state[at.GAP]) * (1 + 2 * ROUNDING)
 
 
-@kernel
+@inline
+def _is_weighed(round_: Round, i: int) -> bool:
+    mode = round_.memo[at.MODE]
+    return bool(mode == UNSCREENED or (mode == GUARDED and not math.isnan(round_.weights[i])))
+
+
+@inline
+def _hedge(learner: Learner, round_: Round) -> None:
+    temperature, most, total = _temperature(learner), -math.inf, 0.0
+    for i in range(len(round_.awake)):
+        if _is_weighed(round_, i):
+            most = max(most, _hedged(learner, round_.awake[i]))
+    for i in range(len(round_.awake)):
+        if _is_weighed(round_, i):
+            round_.weights[i] = math.exp((_hedged(learner, round_.awake[i]) - most) / temperature)
+            total += round_.weights[i]
+    for i in range(len(round_.awake)):
+        round_.weights[i] /= total
+    mix(round_)
+
+
+@inline
+def _hedged(learner: Learner, k: int) -> float:
+    """The regret of the rounds in which AdaHedge weighed the expert, less what rounding may have added to it."""
+    debt = learner.experts[k, at.DEBT]
+    return float(learner.experts[k, REGRET] - debt - ROUNDING * abs(debt))
+
+
+@inline
 def _potential(learner: Learner) -> float:
     count, temperature, most, total = len(learner.experts), _temperature(learner), -math.inf, 0.0
     for k in range(count):
-        most = max(most, learner.experts[k, HEDGED])
+        most = max(most, _hedged(learner, k))
     for k in range(count):
-        total += math.exp((learner.experts[k, HEDGED] - most) / temperature)
+        total += math.exp((_hedged(learner, k) - most) / temperature)
     return most + temperature * math.log(total / count)
 
 
-@kernel
+@inline
 def _allowance(learner: Learner) -> float:
-    return 2 * math.sqrt(math.log(max(len(learner.experts), 2)) * learner.state[SQUARES])
+    return 2 * math.sqrt(_log_experts(learner) * learner.state[at.SQUARES])
 
 
-@kernel
+@inline
 def _temperature(learner: Learner) -> float:
-    return max(float(learner.state[GAP]) / math.log(max(len(learner.experts), 2)), 1e-300)
+    return max(float(learner.state[at.GAP]) / _log_experts(learner), 1e-300)
+
+
+@inline
+def _log_experts(learner: Learner) -> float:
+    return math.log(max(len(learner.experts), 2))
