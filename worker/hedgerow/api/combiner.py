@@ -81,6 +81,8 @@ def _plain(value: Any) -> Any:
     """numpy's, pandas' and datetime's values as JSON would hold them."""
     if isinstance(value, float):
         return None if math.isnan(value) else float(value)
+    if type(value).__name__ == "NAType":
+        return None
     if hasattr(value, "items"):
         return {_key(key): _plain(item) for key, item in value.items()}
     if isinstance(value, np.datetime64):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,7 @@ from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.history import report
 from hedgerow.history.backtest import run_backtest
-from hedgerow.history.comparison import Score, compare, totals
+from hedgerow.history.comparison import Score, Scores, compare, totals
 from hedgerow.history.events import label
 from hedgerow.history.model import History
 from hedgerow.history.output import predicted
@@ -43,22 +44,24 @@ class Backtest:
     @cached_property
     def scores(self) -> Any:
         """The summed losses of the rule, the baselines and the experts, and the rule's over the same rounds."""
-        scores = totals(compare(self._history, [self._run]).values())
+        scores = totals(self._scores.values())
         return self._frame({name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__})
 
     def write_report(self, path: str | PathLike[str]) -> None:
         """Write the page of `hedgerow backtest --report`. The history is run again, to note the weights on the way."""
-        runs = [run_backtest(self._history, self._run.plans, report.checkpoints(self._history))]
-        Path(path).write_text(
-            report.render(Path(path).stem, self._history, runs, compare(self._history, runs)), "utf-8"
-        )
+        run = run_backtest(self._history, self._run.plans, report.checkpoints(self._history))
+        Path(path).write_text(report.render(Path(path).stem, self._history, run, self._scores), "utf-8")
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return compare(self._history, [self._run])
 
 
 def backtest(
     history: Any,
     rule: str = "auto",
     *,
-    delay: str | int | None = None,
+    delay: str | int | timedelta | None = None,
     columns: Mapping[str, str] | None = None,
     ignore: Sequence[str] = (),
     day_first: bool | None = None,

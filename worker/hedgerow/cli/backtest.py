@@ -77,7 +77,7 @@ def command(
         scores = compare(history, runs) if report or not as_json else {}
         if report:
             with _writing(report):
-                report.write_text(render(click.format_filename(file.name), history, runs, scores), "utf-8")
+                report.write_text(render(click.format_filename(file.name), history, runs[0], scores), "utf-8")
     for line in dict.fromkeys(line for run in runs for line in run.warnings()):
         click.echo(plain(line).plain, err=True)
     if as_json:
@@ -89,7 +89,7 @@ def command(
 def _variants(rules: Sequence[str], loss: str | None, pairs: Sequence[str]) -> list[dict[str, Any]]:
     """The settings of each run. A key such as `hedge.eta` is for that rule alone."""
     names = dict.fromkeys(name.strip() for name in ",".join(rules).split(",") if name.strip())
-    settings = _settings(pairs) | ({"loss": loss} if loss else {})
+    settings: dict[str, Any] = _settings(pairs) | ({"loss": loss} if loss else {})
     own = {name: settings.pop(name) for name in names if isinstance(settings.get(name), dict)}
     return [settings | own.get(name, {}) | {"rule": name} for name in names] or [settings]
 

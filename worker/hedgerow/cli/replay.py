@@ -8,7 +8,7 @@ from hedgerow.cli.history_options import with_history
 from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain, progress_bar
 from hedgerow.config import Config
-from hedgerow.history.reading import Reading
+from hedgerow.history.reading import Reading, count
 
 
 @click.command()
@@ -22,7 +22,6 @@ def command(config: Config, file: Path, reading: Reading, publish: bool) -> None
     """
     from hedgerow.history.reader import read_history
     from hedgerow.history.replay import misfit, replay_events
-    from hedgerow.history.summary import count
     from hedgerow.runtime.inbox import send_history
 
     with progress_bar() as progress:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -49,7 +50,7 @@ def comparison_table(scores: Sequence[Score]) -> Table:
     table = _table("", "Rounds", "RMSE" if loss_name == "square" else f"Mean {loss_name} loss", "Combination", "Change")
     table.caption = "Combination: its score over that row's rounds. A negative change is a gain."
     for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
-        theirs, ours = score.mean(score.loss), score.mean(score.combination_loss)
+        theirs, ours = score.means
         name = f"combination ({score.name})" if score.kind == "rule" else score.name
         cells = ("", "") if score is scores[0] else (number(ours), f"{ours / theirs - 1:+.1%}" if theirs else "")
         style, last = "bold" if score is scores[0] else "", following.kind != score.kind
@@ -67,10 +68,12 @@ def progress_bar() -> Progress:
 
 
 def plain(text: str) -> Text:
-    """With control characters spelled out, so that no name can drive the terminal."""
+    """With the characters spelled out that would drive the terminal, or that it cannot show."""
     from rich.text import Text
 
-    return Text("".join(character if character.isprintable() else ascii(character)[1:-1] for character in text))
+    shown = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(shown.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def number(value: float) -> str:

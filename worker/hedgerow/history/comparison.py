@@ -30,13 +30,17 @@ class Score(Struct):
     loss: float
     combination_loss: float
 
-    def mean(self, loss: float) -> float:
-        """Either loss for one round. Under square loss its root, which has the outcome's unit."""
-        mean = max(loss, 0) / max(self.rounds, 1)
-        return math.sqrt(mean) if self.loss_name == "square" else mean
+    @property
+    def means(self) -> list[float]:
+        """Both losses for one round. Under square loss their roots, which have the outcome's unit."""
+        means = [max(loss, 0) / max(self.rounds, 1) for loss in (self.loss, self.combination_loss)]
+        return list(map(math.sqrt, means)) if self.loss_name == "square" else means
 
 
-def compare(history: History, runs: Sequence[Run]) -> dict[tuple[str, str | None], list[Score]]:
+Scores = dict[tuple[str, str | None], list[Score]]
+
+
+def compare(history: History, runs: Sequence[Run]) -> Scores:
     """By stream and horizon. The combination is the first run's."""
     others = [{(found.stream, found.horizon): found for found in run.learners} for run in runs]
     scores = {}
@@ -54,7 +58,7 @@ def compare(history: History, runs: Sequence[Run]) -> dict[tuple[str, str | None
     return scores
 
 
-def totals(scores: Iterable[list[Score]]) -> list[Score]:
+def totals(scores: Iterable[Sequence[Score]]) -> list[Score]:
     """Summed over the learners that share a loss: the rules, the baselines, and then the experts, best first."""
     groups = defaultdict(list)
     for score in (score for learner in scores for score in learner):
@@ -86,7 +90,7 @@ def _guess(experts: list[str], ours: LearnerReport) -> Floats:
     """Weights that fall with an expert's loss, so that a wild one does not set the scale of the search."""
     reports = [ours.experts.get(name) for name in experts]
     losses = np.array([max(found.loss, 0) / found.rounds if found else ours.loss / ours.rounds for found in reports])
-    return 1 / (1 + losses / float(np.median(losses) or 1))
+    return np.asarray(1 / (1 + losses / (np.median(losses) or 1)))
 
 
 def _panel(history: History, run: Run, learner: int, plan: Plan) -> tuple[Ints, list[str], Panel]:

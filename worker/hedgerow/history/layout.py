@@ -13,7 +13,7 @@ Kind = Literal["numbers", "classes", "quantiles"]
 
 _INDEX = re.compile(r"unnamed: \d+|\.\.\.1|__index_level_\d+__|index|level_0", re.IGNORECASE)
 _INTERVAL = re.compile(r"(.+-)?(lo|hi)-\d+(\.\d+)?", re.IGNORECASE)
-_CLASS = re.compile(r"p_(.+)", re.IGNORECASE | re.DOTALL)
+_CLASS = re.compile(r"p[_ ](.+)", re.IGNORECASE | re.DOTALL)
 _QUANTILE = re.compile(r"q(0?[.,]\d+)", re.IGNORECASE)
 
 
@@ -30,6 +30,11 @@ class Layout:
     @property
     def is_long(self) -> bool:
         return "expert" in self.roles
+
+    @property
+    def numbers(self) -> list[int]:
+        """The columns that hold numbers: the forecasts, and then the outcome unless it is a class."""
+        return [*self.forecasts.values(), *([] if self.kind == "classes" else [self.roles["outcome"]])]
 
 
 def find_roles(header: Sequence[str], reading: Reading) -> dict[str, int]:

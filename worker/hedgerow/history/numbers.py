@@ -14,21 +14,39 @@ Floats = NDArray[np.float64]
 _SPACES = " ''\u2019\u00a0\u202f\u2009"  # They group thousands under either mark. SQL doubles the apostrophe.
 
 
-def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> list[Floats]:
-    """Each column's numbers, with NaN where a cell is empty."""
-    # Most files need no more than a cast. A cell that fails it reads as infinite, which no valid one is.
-    plain = "CASE WHEN c{0} IS NULL THEN 'nan'::DOUBLE ELSE coalesce(try_cast(c{0} AS DOUBLE), {1}) END"
-    fallback = "CASE WHEN {} THEN 'nan'::DOUBLE ELSE 'inf'::DOUBLE END"
-    numbers = {i: sheet.fetch(plain.format(i, fallback.format(is_missing(i)))) for i in columns}
-    written = [i for i in columns if sheet.is_text(i)]
-    if decimal == "," or sheet.separator == ";" or any(np.isinf(numbers[i]).any() for i in written):
-        mark = decimal or _decimal_mark(sheet, written)
-        numbers |= {i: sheet.fetch(f"coalesce({_number(i, mark)}, {fallback.format(is_missing(i))})") for i in written}
-    for i in columns:
-        advice = "correct it, empty it, or leave the column out with --ignore-column"
-        sheet.refuse(np.isinf(numbers[i]), i, f"is not a number: {advice}")
-        sheet.refuse(np.abs(numbers[i]) > limits.LARGEST_NUMBER, i, f"is beyond {limits.LARGEST_NUMBER:g}: correct it")
-    return [numbers[i] for i in columns]
+def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats:
+    """A row of numbers for each column, with NaN where a cell is empty."""
+    numbers = np.empty((len(columns), sheet.rows))
+    for row, i in zip(numbers, columns, strict=True):
+        row[:] = _fetch(sheet, i, f"try_cast(c{i} AS DOUBLE)")
+    written = {i: row for row, i in zip(numbers, columns, strict=True) if sheet.is_text(i)}
+    if decimal == "," or sheet.separator == ";" or any(np.isinf(row).any() for row in written.values()):
+        mark = decimal or _decimal_mark(sheet, list(written))
+        for i, row in written.items():
+            row[:] = _read_text(sheet, i, mark)
+    for row, i in zip(numbers, columns, strict=True):
+        advice = "correct it or empty it. For a column that is no expert, use --ignore-column or, say, --stream-column"
+        sheet.refuse(np.isinf(row), i, f"is not a number: {advice}")
+        sheet.refuse(np.abs(row) > limits.LARGEST_NUMBER, i, f"is beyond {limits.LARGEST_NUMBER:g}: correct it")
+    return numbers
+
+
+def _read_text(sheet: Sheet, column: int, mark: str) -> Floats:
+    numbers = _fetch(sheet, column, _number(column, mark))
+    if not np.isinf(numbers).any():
+        return numbers
+    other = _number(column, "," if mark == "." else ".")
+    if (row := sheet.first(f"({_number(column, mark)}) IS NULL AND ({other}) IS NOT NULL")) is not None:
+        raise sheet.error(row, column, f"does not fit the file's decimal mark, {quote(mark)}: use one mark throughout")
+    if np.isfinite(numbers).any():
+        return numbers
+    return _fetch(sheet, column, f"CASE lower({text(column)}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END")
+
+
+def _fetch(sheet: Sheet, column: int, number: str) -> Floats:
+    """A cell that is neither a number nor empty reads as infinite, which no valid one is."""
+    otherwise = f"CASE WHEN c{column} IS NULL THEN 'nan' WHEN {is_missing(column)} THEN 'nan' ELSE 'inf' END"
+    return sheet.fetch(f"coalesce({number}, ({otherwise})::DOUBLE)")
 
 
 def _number(column: int, mark: str) -> str:

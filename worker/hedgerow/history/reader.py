@@ -42,6 +42,8 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
     if rows.horizon.names == [""] and repeats and _rank_horizons(rows, advised):
         notes.append("Targets appear under several cutoffs, so a row's horizon is its rank within its cutoff.")
         columns.pop("horizon", None)
+    if not rows.target.timed:
+        notes.append("Targets are integers.")
     if layout.unused:
         notes.append(f"These columns are not used: {', '.join(map(quote, layout.unused))}.")
     if rows.stream.names != ["default"] and "default" in rows.stream.names:

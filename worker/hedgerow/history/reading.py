@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Literal
 
 from hedgerow.errors import HedgerowError
@@ -24,7 +25,7 @@ class HistoryError(HedgerowError, ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    delay: str | int | None = None
+    delay: str | int | timedelta | None = None
     """How long before its target a row's advice happens, where it has no cutoff."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The file's own names for `stream`, `target`, `cutoff`, `horizon`, `outcome`, `expert` and `value`."""
@@ -37,3 +38,7 @@ class Reading:
 def quote(text: str) -> str:
     """A cell, for a message: short, and with no control characters."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -52,13 +52,10 @@ def read_rows(sheet: Sheet, layout: Layout, reading: Reading, policies: Sequence
     stream = _names(sheet, roles.get("stream"), len(source), lambda name: name or "default")
     timezones = [next((p.timezone for p in policies if fnmatchcase(name, p.streams)), "UTC") for name in stream.names]
     target, cutoff = _times(sheet, layout, reading, stream, timezones)
-    components, columns = list(layout.forecasts), list(layout.forecasts.values())
+    components, numbers = list(layout.forecasts), read_numbers(sheet, layout.numbers, reading.decimal)
+    forecasts, outcome = numbers[: len(components)].T, numbers[-1]
     if layout.kind == "classes":
         components, outcome = _classes(sheet, roles["outcome"], components)
-        numbers = read_numbers(sheet, columns, reading.decimal)
-    else:
-        outcome, *numbers = read_numbers(sheet, [roles["outcome"], *columns], reading.decimal)
-    forecasts = np.column_stack(numbers)
     expert = _experts(sheet, layout, forecasts) if layout.is_long else None
     horizon = _names(sheet, roles.get("horizon"), len(source), _horizon)
     return Rows(source, stream, horizon, expert, timezones, target, cutoff, outcome, components, forecasts)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from hedgerow.engine import limits
@@ -20,18 +19,10 @@ from hedgerow.engine.targets import parse_time, spell
 from hedgerow.history.events import label
 from hedgerow.history.model import History
 from hedgerow.history.numbers import Floats
-from hedgerow.history.reading import quote
+from hedgerow.history.reading import HistoryError, count, quote
 from hedgerow.history.sheet import Ints
 
 EXAMPLES = 5  # Of rejected events, kept to be shown.
-
-
-class Rejection(Struct):
-    """An event that a worker would have made a dead letter."""
-
-    place: str
-    reason: Reason
-    message: str
 
 
 @dataclass
@@ -51,7 +42,7 @@ class Run:
     trail: list[tuple[int, LearnerReport]] = field(default_factory=list)
     """Learners as they were along the way, each with its position among the history's."""
     rejected: Counter[Reason] = field(default_factory=Counter)
-    examples: list[Rejection] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
 
     @property
@@ -60,25 +51,25 @@ class Run:
 
     def warnings(self) -> list[str]:
         """What was not used, in words."""
-        lines = [f"{example.place}: {example.message}" for example in self.examples]
+        lines = self.examples.copy()
         if rejected := self.rejected.total():
-            lines.insert(0, f"{rejected:,} events were rejected, and would be dead letters in a worker. The first:")
+            lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
         if dropped := self.tally.dropped["round"]:
             cause = f"a stream keeps at most {limits.OPEN_ROUNDS:,} open, or no forecast named the outcome's class"
-            lines.append(f"{dropped:,} rounds were dropped unscored: {cause}.")
+            lines.append(f"Dropped {count(dropped, 'round')} unscored: {cause}.")
         if dropped := self.tally.dropped["expert"]:
-            lines.append(f"{dropped:,} experts were dropped: a learner keeps at most {limits.EXPERTS:,}.")
+            lines.append(f"Dropped {count(dropped, 'expert')}: a learner keeps at most {limits.EXPERTS:,}.")
         return lines
 
 
 class Collector:
     def __init__(self, history: History, plans: Plans) -> None:
-        rounds, count = history.rounds, len(history.rounds.target)
+        rounds, size = history.rounds, len(history.rounds.target)
         coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
         self.run = Run(
             plans,
-            values=np.full((count, history.advice.forecast.shape[1]), np.nan),
-            bounds={coverage: np.full((count, 2), np.nan) for coverage in coverages},
+            values=np.full((size, history.advice.forecast.shape[1]), np.nan),
+            bounds={coverage: np.full((size, 2), np.nan) for coverage in coverages},
             taken=np.ones(len(history.advice.expert), bool),
             outcomes=rounds.outcome.copy(),
         )
@@ -105,27 +96,18 @@ class Collector:
             bounds[rounds] = [(prediction.intervals or {}).get(key, absent_bounds) for prediction in predictions]
 
     def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
-        history, count = self._history, len(self._history.advice.round)
-        is_advice = position < count
-        target = int(
-            history.rounds.target[history.advice.round[position]]
-            if is_advice
-            else history.outcomes.target[position - count]
-        )
+        history, advice = self._history, self._history.advice
         if isinstance(event, Advice):
-            entries = slice(*history.advice.start[position : position + 2])
-            experts = [bisect_left(history.experts, name) for name in event.forecasts]
-            self.run.taken[entries] &= ~np.isin(history.advice.expert[entries], experts)
+            target = int(history.rounds.target[advice.round[position]])
+            entries = slice(*advice.start[position : position + 2])
+            for name in event.forecasts:
+                self.run.taken[entries] &= advice.expert[entries] != bisect_left(history.experts, name)
         else:
-            first = bisect_left(history.learners, event.stream, key=itemgetter(0))
-            learners = np.arange(first, bisect_right(history.learners, event.stream, key=itemgetter(0)))
-            rounds = self._find(learners, [target] * len(learners)).clip(max=len(self._keys) - 1)
-            found = (history.rounds.learner[rounds] == learners) & (history.rounds.target[rounds] == target)
-            self.run.outcomes[rounds[found]] = np.nan
+            target = int(history.outcomes.target[position - len(advice.round)])
+            self.run.outcomes[self._rounds_at(event.stream, target)] = np.nan
         self.run.rejected[error.reason] += 1
         if len(self.run.examples) < EXAMPLES:
-            place = f"stream {quote(event.stream)}, target {spell(target, history.timed)}"
-            self.run.examples.append(Rejection(place, error.reason, str(error)))
+            self.run.examples.append(f"stream {quote(event.stream)}, target {spell(target, history.timed)}: {error}")
 
     def note(self, engine: Engine) -> None:
         for record in engine.take_changes().values():
@@ -133,11 +115,20 @@ class Collector:
                 self.run.trail.append((self._learners[record.stream, label(record.horizon or None)], report(record)))
 
     def close(self, engine: Engine) -> Run:
+        if self.run.rejected and not self.run.taken.any():
+            raise HistoryError("\n".join(["no forecast could be used.", *self.run.warnings()]))
         self.run.learners = sorted(
             engine.reports(), key=lambda found: self._learners[found.stream, label(found.horizon)]
         )
         self.run.tally = engine.tally
         return self.run
+
+    def _rounds_at(self, stream: str, target: int) -> Ints:
+        """One for each horizon that has it."""
+        rounds, every = self._history.rounds, self._history.learners
+        learners = np.arange(*(bisect(every, stream, key=itemgetter(0)) for bisect in (bisect_left, bisect_right)))
+        nearest = self._find(learners, [target] * len(learners)).clip(max=len(self._keys) - 1)
+        return np.asarray(nearest[(rounds.learner[nearest] == learners) & (rounds.target[nearest] == target)])
 
     def _find(self, learners: ArrayLike, targets: list[int]) -> Ints:
         keys = np.asarray(learners) * len(self._targets) + np.searchsorted(self._targets, targets)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.history.reading import HistoryError, quote
 
 Ints = NDArray[np.int64]
+Distinct = tuple[list[str], Ints]
 
 MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "\\n", "-", "\u2013", "\u2014", ".")
 
@@ -48,6 +49,10 @@ class Sheet:
             self.db.execute(f"CREATE TABLE kept AS FROM cells WHERE NOT ({condition})")
             self.db.execute("DROP VIEW cells; DROP TABLE source; CREATE VIEW cells AS FROM kept")
 
+    @property
+    def rows(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM cells").fetchall()[0][0])
+
     def is_text(self, column: int) -> bool:
         return str(self._types[column]) == "VARCHAR"
 
@@ -60,7 +65,7 @@ class Sheet:
         found = self.db.execute(f"SELECT row FROM cells WHERE {condition} LIMIT 1").fetchone()
         return found[0] if found else None
 
-    def distinct(self, expression: str) -> tuple[list[str], Ints]:
+    def distinct(self, expression: str) -> Distinct:
         """The texts that it takes, and which of them each row has."""
         self.db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM cells)")
         texts = self.db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]

@@ -6,11 +6,8 @@ import numpy as np
 
 from hedgerow.history.model import History
 from hedgerow.history.output import percent
+from hedgerow.history.reading import count
 from hedgerow.history.run import Run
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def summarise(history: History, run: Run) -> Iterator[str]:

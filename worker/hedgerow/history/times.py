@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.events import RejectedError
 from hedgerow.engine.targets import parse_time
-from hedgerow.history.sheet import MISSING, Ints, Sheet, is_missing
+from hedgerow.history.sheet import MISSING, Distinct, Ints, Sheet, is_missing
 
 NONE = np.iinfo(np.int64).min
 DAY_US = 86_400_000_000
@@ -21,6 +21,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*([-+][\d:]+)?", re.IGNORECASE)
+_NOT_AN_INTEGER = "is not a 64-bit integer, as the first target is: use integers or times throughout"
 _NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
 
 
@@ -37,12 +38,19 @@ class Times:
 
 def read_times(sheet: Sheet, columns: Sequence[int], day_first: bool | None) -> list[Times]:
     """The columns are integers if the first target is one. They share one order of day and month."""
-    if re.fullmatch(r"[-+]?\d+(\.0*)?", sheet.cell(sheet.first("true") or 0, columns[0])):
+    first = sheet.cell(sheet.first("true") or 0, columns[0])
+    if re.fullmatch(r"[-+]?\d+(\.0*)?", first):
         return [_integers(sheet, column) for column in columns]
-    days = {i: sheet.distinct(f"coalesce((c{i}::VARCHAR)[:{_colon(i)} - 3], c{i}::VARCHAR, '')") for i in columns}
+    cells = {i: f"(c{i}::VARCHAR)" for i in columns}
+    if re.match(r"\d{8}T\d{4}", first):  # ISO 8601's basic format, which has no colon to split at.
+        cells = {i: rf"(regexp_replace({cell}, 'T(\d\d)(\d\d)', 'T\1:\2'))" for i, cell in cells.items()}
+    colons = {i: f"nullif(strpos({cell}, ':'), 0)" for i, cell in cells.items()}
+    days = {i: sheet.distinct(f"coalesce({cells[i]}[:{colons[i]} - 3], {cells[i]}, '')") for i in columns}
+    clocks = {i: sheet.distinct(f"coalesce({cells[i]}[{colons[i]} - 2:], '')") for i in columns}
     if day_first is None:
+        _refuse_year_first(sheet, columns[0], days[columns[0]])
         day_first = _settle_order(sheet, days)
-    return [_times(sheet, column, *days[column], day_first) for column in columns]
+    return [_times(sheet, i, days[i], clocks[i], day_first) for i in columns]
 
 
 def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], timezone: str) -> None:
@@ -59,37 +67,39 @@ def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], t
     times.values[rows] = np.array(instants, np.int64)[which]
 
 
-def _colon(column: int) -> str:
-    return f"nullif(strpos(c{column}::VARCHAR, ':'), 0)"
-
-
 def _integers(sheet: Sheet, column: int) -> Times:
-    whole = (
-        rf"regexp_full_match(c{column}::VARCHAR, '\s*[-+]?\d+(\.0*)?\s*') AND try_cast(c{column} AS BIGINT) > {NONE}"
-    )
-    if (row := sheet.first(f"CASE WHEN {whole} THEN false ELSE NOT {is_missing(column)} END")) is not None:
-        raise sheet.error(
-            row, column, "is not a 64-bit integer, as the first target is: use integers or times throughout"
-        )
-    values = sheet.fetch(f"coalesce(try_cast(c{column} AS BIGINT), {NONE})::BIGINT")
+    number, cell = f"try_cast(c{column} AS BIGINT)", f"c{column}::VARCHAR"
+    whole = rf"{number} > {NONE} AND regexp_full_match({cell}, '\s*[-+]?\d+(\.0*)?\s*')"  # A cast would round.
+    wrong = f"CASE WHEN {number}::VARCHAR = {cell} THEN false WHEN {whole} THEN false ELSE NOT {is_missing(column)} END"
+    if (row := sheet.first(wrong)) is not None:
+        raise sheet.error(row, column, _NOT_AN_INTEGER)
+    values = sheet.fetch(f"coalesce({number}, {NONE})::BIGINT")
     return Times(values, False, np.zeros(len(values), bool))
 
 
-def _times(sheet: Sheet, column: int, days: list[str], day_of: Ints, day_first: bool) -> Times:
-    clocks, clock_of = sheet.distinct(f"coalesce((c{column}::VARCHAR)[{_colon(column)} - 2:], '')")
-    dates, read_clocks = [_day(day, day_first) for day in days], [_clock(clock) for clock in clocks]
-    empty = (
-        np.array([day.strip().lower() in MISSING for day in days])[day_of] & np.array([not c for c in clocks])[clock_of]
-    )
+def _times(sheet: Sheet, column: int, days: Distinct, clocks: Distinct, day_first: bool) -> Times:
+    (day_texts, day_of), (clock_texts, clock_of) = days, clocks
+    dates, read_clocks = [_day(day, day_first) for day in day_texts], list(map(_clock, clock_texts))
+    no_day = np.array([day.strip().lower() in MISSING for day in day_texts])[day_of]
+    empty = no_day & np.array([not clock for clock in clock_texts])[clock_of]
     wrong = np.array([day is None for day in dates])[day_of] | np.array([c is None for c in read_clocks])[clock_of]
     sheet.refuse(wrong & ~empty, column, _NOT_A_TIME)
     midnights = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])
     since, local = np.array([clock or (0, True) for clock in read_clocks], np.int64).T
     values = np.where(empty, NONE, midnights[day_of] + since[clock_of])
-    return Times(values, True, local.astype(bool)[clock_of], clocks == [""])
+    return Times(values, True, local.astype(bool)[clock_of], clock_texts == [""])
 
 
-def _settle_order(sheet: Sheet, days: dict[int, tuple[list[str], Ints]]) -> bool:
+def _refuse_year_first(sheet: Sheet, column: int, days: Distinct) -> None:
+    """24-03-05 may be in March 2024. That is the likelier reading where the last field varies more than the first."""
+    found = [re.fullmatch(r"(\d\d)\D(0\d|1[012])\D([012]\d|3[01])", day.strip()) for day in days[0]]
+    fields = [match.groups() for match in found if match]
+    if len(fields) == len(found) and len({last for *_, last in fields}) > len({first for first, *_ in fields}):
+        problem = "could start with its year: write years in full, or choose --day-first or --month-first"
+        sheet.refuse(days[1] >= 0, column, problem)
+
+
+def _settle_order(sheet: Sheet, days: dict[int, Distinct]) -> bool:
     """Whether the day comes first, going by the first date that can be read in only one way."""
     doubtful = None
     for column, (texts, day_of) in days.items():
@@ -135,7 +145,8 @@ def _clock(spelled: str) -> tuple[int, bool] | None:
         return 0, True
     if not (match := _CLOCK.fullmatch(spelled.strip().lstrip("Tt_"))):
         return None
-    hour, rest, half, utc, offset = int(match[1]), *match.groups()[1:]
+    hour, (rest, half, utc, offset) = int(match[1]), match.groups()[1:]
+    rest = re.sub(r"^(:\d\d)(?=\d)", r"\1:", rest)
     if half:
         hour = hour % 12 + 12 * (half.lower() == "p") if 0 < hour <= 12 else 99
     try:

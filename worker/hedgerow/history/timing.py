@@ -1,6 +1,7 @@
 """When each row's advice happens."""
 
 import re
+from datetime import timedelta
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from hedgerow.history.sheet import Ints
 from hedgerow.history.times import NONE
 
 
-def advice_times(rows: Rows, delay: str | int | None) -> tuple[Ints, str]:
+def advice_times(rows: Rows, delay: str | int | timedelta | None) -> tuple[Ints, str]:
     """The time just after which each row's advice happens, and that in words."""
+    if isinstance(delay, timedelta):
+        delay = f"{delay.total_seconds():.12g}s"
     target, uncut = rows.target.values, rows.cutoff == NONE
     lead = 1 if delay is None else _lead(str(delay).strip(), rows.target.timed)
     times = np.where(uncut, np.maximum(target, NONE + lead) - lead, rows.cutoff)

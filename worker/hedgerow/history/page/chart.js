@@ -39,11 +39,13 @@ function extent(values) {
 }
 
 // A series has a name, a colour and `values`. With `floor` it is an area, and with `dots` it is not joined up.
+// One that is `cropped` does not set the scale, so that a wild forecast flattens nothing.
 function chart(host, { xs, timed, series, height }) {
   const width = host.clientWidth, left = 56, right = width - 12, top = 8, bottom = height - 22;
-  const [x0, x1] = extent(xs), [y0, y1] = extent(series.flatMap((one) => [...one.values, ...(one.floor ?? [])]));
+  const scaled = series.filter((one) => !one.cropped).flatMap((one) => [...one.values, ...(one.floor ?? [])]);
+  const [x0, x1] = extent(xs), [y0, y1] = extent(scaled);
   const across = (x) => (left + ((x - x0) / (x1 - x0)) * (right - left)).toFixed(1);
-  const up = (y) => (bottom - ((y - y0) / (y1 - y0)) * (bottom - top)).toFixed(1);
+  const up = (y) => (bottom - Math.min(Math.max((y - y0) / (y1 - y0), 0), 1) * (bottom - top)).toFixed(1);
   const points = (values) => values.map((y, i) => (y === null ? null : `${across(xs[i])},${up(y)}`));
 
   const svg = element("svg", { width, height, role: "img", "aria-label": series.map((one) => one.name).join(", ") });

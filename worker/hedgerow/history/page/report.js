@@ -1,6 +1,6 @@
 // The page: a ranking of streams, and the tables and charts of the chosen one.
 const byId = (id) => document.getElementById(id);
-const { timed, totals, learners } = JSON.parse(byId("data").textContent);
+const { timed, kind, totals, learners } = JSON.parse(byId("data").textContent);
 const COLOURS = ["#2a8c57", "#3b7dc4", "#e39a2d", "#b5569c", "#55b8c4", "#cf5c45", "#8f7bd1", "#a3b545", "#9aa39c"];
 const PAGE = 100;
 const view = { learner: learners[0], by: "toMean", descending: true, listed: PAGE, last: 250 };
@@ -74,10 +74,12 @@ function drawLearner() {
   byId("forecasts-note").textContent = "Only the best and the worst streams have charts. Backtest this one alone to see its own.";
 }
 
-function drawForecasts({ targets, outcomes, lines, bands, marked, allRounds }) {
+function drawForecasts({ targets, outcomes, lines, bands, spread, allRounds }) {
   const last = Math.min(view.last, targets.length), cut = (values) => values.slice(-last);
+  const band = ([name, low, high]) => ({ name, values: cut(high), floor: cut(low), colour: COLOURS[0], opacity: 0.2 });
   const series = [
-    ...bands.map(([name, low, high]) => ({ name, values: cut(high), floor: cut(low), colour: COLOURS[0], opacity: 0.2 })),
+    ...(spread ? [{ ...band(["the experts' range", ...spread]), colour: COLOURS[8], opacity: 0.35, cropped: true }] : []),
+    ...bands.map(band),
     ...lines.map(([name, values], i) => ({ name, values: cut(values), colour: COLOURS[i] })),
     { name: "outcome", values: cut(outcomes), colour: "var(--ink)", dots: true },
   ];
@@ -85,7 +87,7 @@ function drawForecasts({ targets, outcomes, lines, bands, marked, allRounds }) {
   const scope = last < allRounds ? `The last ${last.toLocaleString("en")} of` : "All";
   byId("forecasts-note").textContent =
     `${scope} ${allRounds.toLocaleString("en")} rounds.${timed ? " Times are in UTC." : ""}` +
-    (marked ? " A dot marks the class that came about." : "");
+    (kind === "classes" ? " A dot marks the class that came about." : "");
   const choices = [...[50, 250, 1000].filter((count) => count < targets.length), targets.length];
   byId("zoom").replaceChildren(...(choices.length > 1 ? choices : []).map((count) => {
     const button = element("button", { "aria-pressed": count === last }, count.toLocaleString("en"));

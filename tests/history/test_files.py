@@ -1,0 +1,229 @@
+"""A file as people save it gives the clean file's events, or a message with the line and the way out."""
+
+import gzip
+import io
+import random
+import re
+from datetime import datetime
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from hedgerow import Advice, HistoryError, Outcome
+from hedgerow.history import sources
+from hedgerow.history.events import read_events
+
+CLEAN = """\
+stream,target,outcome,gam,régression
+007,2024-03-05T06:00:00Z,1200.5,1190.25,1300
+007,2024-03-14T18:30:00Z,,1210,-3.5
+007,2024-03-15T00:00:00Z,990,,1000.125
+Zürich,2024-03-05T06:00:00Z,7.5,8,6.25
+NA,2024-03-14T18:30:00Z,1,2,3
+"""
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def lines(*parts):
+    return "\n".join(parts) + "\n"
+
+
+def dated(pattern):
+    return re.sub(r"2024\S+?Z", lambda found: datetime.fromisoformat(found[0]).strftime(pattern), CLEAN)
+
+
+def parquet(content):
+    frame = pl.read_csv(content.encode(), schema_overrides={"stream": pl.String}, try_parse_dates=True)
+    frame.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+SAME = {
+    "semicolons and decimal commas": SEMICOLONS,
+    "semicolons and decimal points": CLEAN.replace(",", ";"),
+    "dots between thousands": SEMICOLONS.replace("1200", "1.200").replace("1300", "1.300"),
+    "spaces between thousands": SEMICOLONS.replace("1200", "1\u00a0200").replace("1300", "1 300"),
+    "commas between thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("1300", '"1,300"'),
+    "a typeset minus": CLEAN.replace("-3.5", "\u22123.5"),
+    "exponents": CLEAN.replace("1300", "1.3E+03"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "a space after each comma": CLEAN.replace(",", ", "),
+    "every cell quoted": lines(*(",".join(f'"{cell}"' for cell in row.split(",")) for row in CLEAN.splitlines())),
+    "a byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "Parquet": parquet(CLEAN),
+    "capitals in the header": CLEAN.replace("stream,target,outcome", "Stream,TARGET, Outcome "),
+    "Nixtla's names": CLEAN.replace("stream,target,outcome", "unique_id,ds,y"),
+    "Nixtla's intervals": lines(HEADER + ",gam-lo-95,gam-hi-97.5", *(row + ",1,2" for row in ROWS)),
+    "a title": lines('Forecasts; "draft', "Exported on Monday, by hand,,,,,,", "", CLEAN),
+    "Excel's separator line": "sep=;\n" + SEMICOLONS,
+    "pandas' index": lines("," + HEADER, *(f"{i},{row}" for i, row in enumerate(ROWS))),
+    "pandas' index saved twice": lines(",Unnamed: 0," + HEADER, *(f"{i},{i},{row}" for i, row in enumerate(ROWS))),
+    "R's write.csv": lines('"",' + HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS))),
+    "R's write.table": lines(HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS))),
+    "empty rows": lines(HEADER, "", *ROWS[:2], ",,,,", "  ", *ROWS[2:], ",,,,", ""),
+    "a comment": lines(HEADER, "# checked", *ROWS),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the rows alone": lines(HEADER, *(row + ",,," for row in ROWS)),
+    "two files joined": CLEAN + CLEAN,
+    "unsorted rows": lines(HEADER, *reversed(ROWS)),
+    "columns in another order": lines(*(",".join(row.split(",")[::-1]) for row in CLEAN.splitlines())),
+    "another offset": CLEAN.replace("18:30:00Z", "20:30:00+02:00").replace("15T00:00:00Z", "14T19:00:00-0500"),
+    "the end of a day": CLEAN.replace("15T00:00:00Z", "14 24:00"),
+    **{f"missing as {word}": CLEAN.replace(",,", f",{word},") for word in ("NA", "NaN", "#N/A", "null", "-", " ")},
+    **{
+        f"dates as {pattern}": dated(pattern)
+        for pattern in (
+            "%Y-%m-%d %H:%M",
+            "%Y-%m-%d %H:%M:%S.000+00:00",
+            "%Y-%m-%d %H:%M:%S UTC",
+            "%Y/%m/%d %H:%M",
+            "%d/%m/%Y %H:%M",
+            "%d.%m.%y %H:%M:%S",
+            "%m/%d/%Y %I:%M %p",
+            "%d-%b-%Y %H:%M",
+            '"%B %d, %Y %H:%M"',
+            '"%a, %d %b %Y %H:%M:%S GMT"',
+            "%Y%m%dT%H%M%SZ",
+        )
+    },
+}
+
+
+def test_the_clean_file_gives_its_events_in_order(save):
+    events = [event for _, event in read_events(save(CLEAN))]
+    assert events[:4] == [
+        Advice("007", "2024-03-05T06:00:00Z", {"gam": 1190.25, "régression": 1300}, complete=True),
+        Advice("Zürich", "2024-03-05T06:00:00Z", {"gam": 8, "régression": 6.25}, complete=True),
+        Outcome("007", "2024-03-05T06:00:00Z", 1200.5),
+        Outcome("Zürich", "2024-03-05T06:00:00Z", 7.5),
+    ]
+    assert events[-2:] == [
+        Advice("007", "2024-03-15T00:00:00Z", {"régression": 1000.125}, complete=True),
+        Outcome("007", "2024-03-15T00:00:00Z", 990),
+    ]
+    assert len(events) == 9
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_another_form_gives_the_same_events(save, form):
+    assert list(read_events(save(SAME[form]))) == list(read_events(save(CLEAN)))
+
+
+names = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.dictionaries(
+        st.tuples(names, st.integers(-3, 3), st.sampled_from("abc")), st.floats(-1e50, 1e50), min_size=1, max_size=12
+    ),
+    st.randoms(),
+)
+def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, random_: random.Random):
+    rows = [(stream, target, target / 2, expert, value) for (stream, target, expert), value in cells.items()]
+    random_.shuffle(rows)
+    long = pl.DataFrame(rows, ["stream", "target", "outcome", "expert", "value"], orient="row")
+    events = list(read_events(save(long.write_csv())))
+    assert events == list(read_events(save(long.pivot("expert", values="value").write_csv())))
+    advice = [event for _, event in events if isinstance(event, Advice)]
+    assert {(one.stream, one.target, name): x for one in advice for name, x in one.forecasts.items()} == cells
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("target,outcome,a\n01/02/2024,1,2\n03/02/2024,1,2", ["line 2", "'01/02/2024'", "--day-first"]),
+        ("target,outcome,a\n13/02/2024,1,2\n02/14/2024,1,2", ["line 3", "'02/14/2024'", "not a time"]),
+        ("target,outcome,a\n24-03-05,1,2\n24-03-06,1,2", ["line 2", "its year"]),
+        ("target,outcome,a\n2024-02-30,1,2", ["line 2", "not a time"]),
+        ("target,outcome,a\n2024-02-03 10:00 CET,1,2", ["line 2", "not a time"]),
+        ("target,outcome,a\n1,1,2\n2024-02-03,1,2", ["line 3", "integers or times"]),
+        ("target,outcome,a\n1,1,2\n1.5,1,2", ["line 3", "'1.5'"]),
+        ("target,outcome,a\n1,1,2\n99999999999999999999,1,2", ["line 3", "64-bit"]),
+        ("target,outcome,a\n1,1,2\n,1,2", ["line 3", "no target"]),
+        ("target;outcome;a\n1;1.234;2", ["line 2", "'1.234'", "--decimal"]),
+        ('target,outcome,a\n1,"1,234",2', ["line 2", "'1,234'", "--decimal"]),
+        ("target;outcome;a\n1;1,5;2.5", ["line 2", "'1,5'", "one mark"]),
+        ('Title\n\nstream,target,outcome,a\n"x\ny",1,1,2\n\n,,,\nx,2,1,oops', ["line 8", "'oops'", "--ignore-column"]),
+        ("target,outcome,a\n1,1,inf", ["line 2", "'inf'"]),
+        ("target,outcome,a\n1,1,1e51", ["line 2", "1e+50"]),
+        ("target,outcome,a\n1,1,2\n2,1,2,5", ["line 3", "no header"]),
+        ("Title\ntarget,outcome,a\n1,1,2\n2,1,2,5,6,7", ["line 4"]),
+        ('target,outcome,a\n1,1,2\n2,1,"2\n3,1,2\n', ["line 3"]),
+        ("target,outcome,a\n1,1,2\n2,1,2\n1,1,3", ["line 4", "line 2", "'a'", "remove one"]),
+        ("target,outcome,expert,value\n1,1,a,2\n1,4,b,2", ["line 3", "line 2", "'outcome'"]),
+        ("target,outcome,expert,value\n1,1,a,2\n1,1,b,2\n1,1,a,3", ["line 4", "line 2", "'value'"]),
+        ("target,outcome,expert,value\n1,1,,2", ["line 2", "no expert"]),
+        ("target,outcome,expert,p_H,p_A\n1,D,a,0.5,0.5", ["line 2", "'D'", "p_ column"]),
+        ("target,outcome,expert,value,q0.5\n1,1,a,1,1", ["just one"]),
+        ("target,outcome,model,q0.1,q0.9\n1,1,a,1,1", ["line 2", "'model'", "no expert"]),
+        ("target,outcome,q0.1,q0.9\n1,1,1,1", ["--expert-column"]),
+        ("target,outcome,a,a\n1,1,2,3", ["2 columns", "'a'"]),
+        ("target,Target,outcome,a\n1,1,2,3", ["2 columns", "'target'"]),
+        (f"stream,target,outcome,a\n{'s' * 257},1,1,2", ["line 2", "256"]),
+        ("Report\ntime,actual,a\n1,1,2", ["'time', 'actual', 'a'", "--target-column"]),
+        ("target,outcome\n1,1", ["no forecasts"]),
+        ("target,outcome,a\n1,1,", ["no forecasts"]),
+        ("target,outcome,a", ["no rows"]),
+        ("", ["empty"]),
+        (b"PK\x03\x04" + bytes(range(256)), ["save it as CSV"]),
+        (b"PAR1 and no more", ["cannot be read"]),
+        (gzip.compress(CLEAN.encode())[:-20], ["cannot be read"]),
+    ],
+)
+def test_a_fault_is_named(save, content, words):
+    with pytest.raises(HistoryError) as raised:
+        list(read_events(save(content)))
+    assert all(word in str(raised.value) for word in words), raised.value
+
+
+def test_a_file_past_the_limit_is_refused(save, monkeypatch):
+    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 100)
+    with pytest.raises(HistoryError, match="split it"):
+        list(read_events(save(gzip.compress(CLEAN.encode() * 10))))
+
+
+def test_a_path_is_no_pattern(tmp_path):
+    (tmp_path / "a1.parquet").write_bytes(parquet(lines(HEADER, ROWS[0])))
+    (tmp_path / "a[1].parquet").write_bytes(parquet(CLEAN))
+    assert len(list(read_events(tmp_path / "a[1].parquet"))) == 9
+
+
+def test_options_settle_what_the_file_leaves_open(backtest):
+    content = "Site;When;Actual;a;notes\nx;01/02/2024;1.500;2.000;fine"
+    options = ["--stream-column=site", "--target-column=when", "--outcome-column=actual", "--ignore-column=Notes"]
+    european = backtest(content, *options, "--day-first", "--decimal=,")
+    assert european.rows == [{"stream": "x", "target": "2024-02-01T00:00:00Z", "prediction": "2000.0"}]
+    american = backtest(content, *options, "--month-first", "--decimal=.")
+    assert american.rows == [{"stream": "x", "target": "2024-01-02T00:00:00Z", "prediction": "2.0"}]
+
+
+@pytest.mark.parametrize("months", [("2024-01", "2024-02"), ("Jan 2024", "February 2024"), ("01/2024", "2/2024")])
+def test_a_month_stands_for_its_first_day(save, months):
+    events = read_events(save(lines("target,outcome,a", *(f"{month},,1" for month in months))))
+    assert [event.target for _, event in events] == ["2024-01-01", "2024-02-01"]
+
+
+def test_classes_take_the_spelling_of_the_outcomes(save):
+    events = read_events(save("TARGET,OUTCOME,EXPERT,P_RAIN,P_DRY\n1,rain,a,0.25,0.75\n2,Dry,a,1,"))
+    assert [event.forecasts if isinstance(event, Advice) else event.value for _, event in events] == [
+        {"a": {"rain": 0.25, "Dry": 0.75}},
+        "rain",
+        {"a": {"rain": 1}},
+        "Dry",
+    ]
+
+
+def test_true_and_false_are_outcomes(save):
+    events = read_events(save("target,outcome,a\n1,True,0.5\n2,FALSE,0.5"))
+    assert [event.value for _, event in events if isinstance(event, Outcome)] == [1, 0]

@@ -1,0 +1,96 @@
+"""`hedgerow replay` into a running worker, on real Kafka and Redis."""
+
+import random
+from datetime import datetime, timedelta
+
+import pytest
+
+from hedgerow import Advice
+from hedgerow.history.reader import read_history
+from hedgerow.history.replay import replay_events
+from tests.deployment import Deployment, eventually, last_predictions
+
+STREAMS, HOURS, OPEN_HOURS = ("north", "south", "007"), 24 * 12, 24
+
+
+def day_ahead():
+    """Each noon forecasts the next day's hours. An expert takes weekends off, and the last day has no outcomes yet."""
+    generator, rows = random.Random(0), ["stream,target,cutoff,outcome,gam,ar,weekday"]
+    for stream, hour in ((stream, hour) for stream in STREAMS for hour in range(HOURS)):
+        target, level = datetime(2024, 3, 1) + timedelta(hours=hour), generator.gauss(100, 10)
+        cutoff = target.replace(hour=12) - timedelta(days=1)
+        gam, ar, weekday = (generator.gauss(level + bias, 3) for bias in (1, -4, 0))
+        outcome = level if hour < HOURS - OPEN_HOURS else ""
+        rows.append(f"{stream},{target},{cutoff},{outcome},{gam},{ar},{weekday if target.weekday() < 5 else ''}")
+    return "\n".join(rows)
+
+
+@pytest.fixture
+def deployment(kafka, redis_url, name, tmp_path):
+    with Deployment(kafka, redis_url, name, tmp_path) as deployment:
+        deployment.create_topics(partitions=2).start_worker().wait_until_serving()
+        yield deployment
+
+
+def replay(deployment, path, *options):
+    result = deployment.hedgerow("replay", str(path), *options)
+    assert result.returncode == 0, result.stderr
+
+
+def drain(deployment, save, tag):
+    """Wait until the worker has taken all that was replayed, by replaying a round behind it on every partition."""
+    markers = {f"marker-{tag}-{i}" for i in range(8)}
+    replay(deployment, save("stream,target,outcome,a\n" + "".join(f"{m},1,1,1\n" for m in markers)), "--publish")
+    eventually(lambda: markers <= {prediction["stream"] for prediction in deployment.predictions()})
+
+
+def published(deployment):
+    predictions = [prediction for prediction in deployment.predictions() if prediction["stream"] in STREAMS]
+    return sorted(
+        predictions, key=lambda prediction: (prediction["stream"], prediction["target"], prediction["revision"])
+    )
+
+
+def values(predictions):
+    return {(stream, target): last["value"] for (stream, _, target), last in last_predictions(predictions).items()}
+
+
+def expected(rows):
+    return {(row["stream"], row["target"]): float(row["prediction"]) for row in rows}
+
+
+def test_a_replay_gives_the_backtests_predictions_and_a_second_changes_nothing(deployment, backtest, save):
+    path, result = save(day_ahead()), backtest(day_ahead(), "--json")
+
+    replay(deployment, path, "--publish")
+    eventually(lambda: len(values(published(deployment))) == len(result.rows))
+    first = published(deployment)
+    assert values(first) == expected(result.rows)
+    for learner in result.learners:
+        eventually(lambda learner=learner: learner.items() <= deployment.inspect(learner["stream"]).items())
+
+    replay(deployment, path, "--publish")
+    drain(deployment, save, "again")
+    assert published(deployment) == first
+    assert all(learner.items() <= deployment.inspect(learner["stream"]).items() for learner in result.learners)
+    assert deployment.dead_letters() == []
+
+
+def test_only_the_open_rounds_are_published_and_live_outcomes_settle_them(deployment, backtest, save):
+    rows = backtest(day_ahead(), "--json").rows
+    left_open = [row for row in rows if row["target"] >= "2024-03-12"]
+
+    replay(deployment, save(day_ahead()))
+    drain(deployment, save, "once")
+    eventually(lambda: len(published(deployment)) >= len(STREAMS) * OPEN_HOURS)
+    assert values(published(deployment)) == expected(left_open)
+
+    deployment.send({"stream": "north", "target": "2024-03-12T00:00:00Z", "value": 100.0})
+    deployment.flush()
+    eventually(lambda: deployment.inspect("north").get("rounds") == HOURS - OPEN_HOURS + 1)
+
+
+def test_a_bad_forecast_is_sent_apart_from_the_good_ones(save):
+    history = read_history(save("target,outcome,expert,p_H,p_A\n1,H,a,0.5,0.5\n1,H,b,0.9,0.9\n2,,a,1,0\n2,,b,0,1"))
+    sent = [(list(event.forecasts), quiet) for _, event, quiet in replay_events(history) if isinstance(event, Advice)]
+    assert sent == [(["a"], True), (["b"], True), (["a", "b"], False)]
