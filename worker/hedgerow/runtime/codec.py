@@ -1,71 +1,94 @@
-"""Events as bytes."""
+"""Events as bytes: UTF-8 JSON, and what Confluent's serializers write."""
 
-import re
+import struct
+from codecs import BOM_UTF8
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
-from hedgerow.engine import limits
-from hedgerow.engine.events import Advice, Forecast, Outcome, Prediction, RejectedError
+from hedgerow.config import Config
+from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
+from hedgerow.engine.limits import EVENT_BYTES
+from hedgerow.errors import ConfigError
+from hedgerow.runtime.rejections import explain_fields, explain_json, too_large
 
-Event = TypeVar("Event", Advice, Outcome)
+if TYPE_CHECKING:
+    from hedgerow.runtime.avro import Avro
+
+Event = TypeVar("Event", Advice, Outcome, Prediction)
+
+_FRAME = struct.Struct(">xI")  # A zero byte, which starts no JSON text, and a schema's id.
 
 
 class Codec:
-    """UTF-8 JSON."""
+    """Reading raises `RejectedError`. With Avro, any call may also raise `UnavailableError`."""
 
-    def __init__(self) -> None:
-        self._advice, self._outcome = msgspec.json.Decoder(Advice), msgspec.json.Decoder(Outcome)
+    def __init__(self, avro: "Avro | None" = None) -> None:
+        self._avro = avro
         self._encode = msgspec.json.Encoder().encode
-
-    def advice(self, value: bytes | None) -> Advice:
-        return _decode(self._advice, value)
-
-    def outcome(self, value: bytes | None) -> Outcome:
-        return _decode(self._outcome, value)
+        self.advice = _Reader(Advice, avro, EVENT_BYTES).read
+        self.outcome = _Reader(Outcome, avro, EVENT_BYTES).read
+        self.prediction = _Reader(Prediction, avro, 2**31).read
 
     def predictions(self, predictions: list[Prediction]) -> list[bytes]:
+        if predictions and self._avro and self._avro.writes_predictions:
+            frame, write = _FRAME.pack(self._avro.prediction_schema_id), self._avro.write
+            return [frame + write(prediction) for prediction in predictions]
         return list(map(self._encode, predictions))
 
 
-def _decode(decoder: msgspec.json.Decoder[Event], value: bytes | None) -> Event:
-    if not value:
-        raise RejectedError("malformed", "the record has no value: send a JSON object, since tombstones mean nothing")
-    if len(value) > limits.EVENT_BYTES:
-        raise RejectedError("limit", f"an event may have at most {limits.EVENT_BYTES} bytes: split its forecasts")
+def codec_for(config: Config) -> Codec:
+    if config.registry is None:
+        return Codec()
     try:
-        return decoder.decode(value)
-    except (ValueError, RecursionError) as error:
-        raise _explain(error, value) from None
+        from hedgerow.runtime.avro import Avro
+    except ImportError:
+        raise ConfigError("[registry] needs the avro extra: install hedgerow[avro]") from None
+    return Codec(Avro(config.registry, config.topics.predictions))
 
 
-def _explain(error: Exception, value: bytes) -> RejectedError:
-    problem = str(error)
-    if isinstance(error, RecursionError):
-        return RejectedError("malformed", "the JSON is nested too deeply")
-    if isinstance(error, UnicodeDecodeError):
-        return RejectedError("malformed", "the value is not valid UTF-8")
-    if not isinstance(error, msgspec.ValidationError):
-        if re.search(rb"[:,\[]\s*-?(NaN|nan|Infinity|inf)\b", value):
-            return RejectedError("malformed", "NaN and Infinity are not JSON: send null where there is no number")
-        return RejectedError("malformed", f"the value must be one JSON object in UTF-8: {problem}")
-    if "$.forecasts[" in problem:
-        whose = f"the forecast of {expert[:300]!r}" if (expert := _first_bad_expert(value)) else "a forecast"
-        return RejectedError("invalid_value", f"{whose} is invalid (send null where there is no number): {problem}")
-    return RejectedError("invalid_value" if re.search(r"\$\.(value|target)", problem) else "malformed", problem)
+def from_fields(kind: type[Event], fields: Any) -> Event:
+    """An event from Python's plain values, checked as its JSON would be."""
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise explain_fields(error, kind, fields) from None
 
 
-class _LooseAdvice(msgspec.Struct):
-    forecasts: dict[str, msgspec.Raw]
+class _Reader(Generic[Event]):
+    def __init__(self, kind: type[Event], avro: "Avro | None", largest_bytes: int) -> None:
+        self._kind: type[Event] = kind
+        self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(kind)
+        self._avro, self._largest_bytes = avro, largest_bytes
 
+    def read(self, value: bytes | None) -> Event:
+        if not value:
+            raise RejectedError("malformed", "the record has no value: send a JSON object, as tombstones mean nothing")
+        if len(value) > self._largest_bytes:
+            raise too_large(len(value))
+        try:
+            return self._decoder.decode(value)
+        except (ValueError, RecursionError):
+            pass  # Other formats are looked for only now, so that plain JSON does not pay for them.
+        if value[0] == 0 and len(value) > _FRAME.size:
+            return self._read_framed(_FRAME.unpack_from(value)[0], value[_FRAME.size :])
+        return self._read_json(value.removeprefix(BOM_UTF8))
 
-def _first_bad_expert(value: bytes) -> str | None:
-    """msgspec's messages leave out the keys of a dictionary."""
-    with suppress(ValueError, RecursionError):
-        for expert, forecast in msgspec.json.decode(value, type=_LooseAdvice).forecasts.items():
-            try:
-                msgspec.json.decode(forecast, type=Forecast | None)
-            except msgspec.ValidationError:
-                return expert
-    return None
+    def _read_framed(self, schema_id: int, body: bytes) -> Event:
+        looks_like_json = body.lstrip().startswith(b"{")
+        if looks_like_json:
+            with suppress(ValueError, RecursionError):  # Sound JSON needs no registry, and does not wait for one.
+                return self._decoder.decode(body)
+        if self._avro is None and not looks_like_json:
+            message = f"the value is not UTF-8 JSON. If it is Avro with the schema id {schema_id}, set [registry] url"
+            raise RejectedError("malformed", message)
+        if self._avro is None or (fields := self._avro.read(schema_id, body)) is None:
+            return self._read_json(body)
+        return from_fields(self._kind, fields)
+
+    def _read_json(self, text: bytes) -> Event:
+        try:
+            return self._decoder.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise explain_json(error, self._kind, text) from None

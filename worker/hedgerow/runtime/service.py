@@ -7,7 +7,7 @@ from contextlib import suppress
 from hedgerow.config import Config
 from hedgerow.engine.plans import Plans
 from hedgerow.observer import Observer
-from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.codec import codec_for
 from hedgerow.runtime.kafka.broker import KafkaBroker
 from hedgerow.runtime.partition import Equipment
 from hedgerow.runtime.ports import Clock, UnavailableError
@@ -17,13 +17,15 @@ from hedgerow.runtime.worker import Worker
 
 def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False) -> None:
     """Run a worker until `stopping` says so."""
-    plans, store = Plans(config.policies), RedisStore(config)
+    plans, codec, store, broker = Plans(config.policies), codec_for(config), RedisStore(config), KafkaBroker(config)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
+    with suppress(UnavailableError):  # The first warm-up compiles for a while, and producers need the topics now.
+        broker.layout()
     plans.warm_up()
     executor = ThreadPoolExecutor(1, "redis")
     try:
-        equipment = Equipment(plans, Codec(), store, executor)
-        Worker(KafkaBroker(config), equipment, Clock(), observer, accept_loss).run(stopping)
+        equipment = Equipment(plans, codec, store, executor)
+        Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
     finally:
         executor.shutdown(cancel_futures=True)
