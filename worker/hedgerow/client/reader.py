@@ -1,0 +1,70 @@
+"""Reading committed predictions. A reader joins no group, so it starts at once and takes nothing from others."""
+
+import math
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import cast
+
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, Message, TopicPartition
+
+from hedgerow.client.connection import Connection
+from hedgerow.config import Config
+from hedgerow.engine.events import Prediction, RejectedError
+from hedgerow.errors import HedgerowError
+from hedgerow.runtime.codec import codec_for
+from hedgerow.runtime.kafka.clients import CONSUMER, translate, translated
+from hedgerow.runtime.ports import UnavailableError
+
+_POLL_S = 0.1
+
+
+def read_predictions(
+    config: Config, stream: str | None, only_new: bool, idle_s: float | None, timeout_s: float
+) -> Generator[Prediction, None, None]:
+    reader = _read(config, stream, only_new, math.inf if idle_s is None else idle_s, timeout_s)
+    next(reader)  # Connects now, so that "new" means since this call, and so that an error is raised here.
+    return cast(Generator[Prediction, None, None], reader)
+
+
+def _read(
+    config: Config, stream: str | None, only_new: bool, idle_s: float, timeout_s: float
+) -> Generator[Prediction | None, None, None]:
+    topic, decode, key = config.topics.predictions, codec_for(config).prediction, stream and stream.encode()
+    settings = {**CONSUMER, "group.id": f"{config.name}.readers", "auto.offset.reset": "earliest"}
+    connection = Connection(Consumer, config, settings)
+    with closing(connection.client) as consumer:
+        partitions = connection.partitions(topic, timeout_s)
+        starts = [TopicPartition(topic, each, OFFSET_END if only_new else OFFSET_BEGINNING) for each in partitions]
+        with translated():
+            consumer.assign(consumer.offsets_for_times(starts, timeout_s) if only_new else starts)
+        yield None
+        for message in _messages(consumer, set(partitions), key, idle_s, timeout_s):
+            try:
+                prediction = decode(message.value())
+            except RejectedError as error:
+                place = f"offset {message.offset()} of {topic}, partition {message.partition()}"
+                raise HedgerowError(f"cannot read the prediction at {place}: {error}") from None
+            yield prediction
+        connection.partitions(topic, timeout_s)  # Silence means no predictions only if Kafka is there.
+
+
+def _messages(consumer: Consumer, unread: set[int], key: object, idle_s: float, timeout_s: float) -> Iterator[Message]:
+    """Idleness counts only once every partition has been read to its end."""
+    heard_at = idle_since = time.monotonic()
+    while unread or time.monotonic() < idle_since + idle_s:
+        with translated():
+            message = consumer.poll(_POLL_S)
+        if message is None:
+            if unread and time.monotonic() > heard_at + timeout_s:
+                raise UnavailableError(f"Kafka does not serve the predictions' partitions {sorted(unread)}")
+            continue
+        if (error := message.error()) is None:
+            if key is None or message.key() == key:
+                yield message
+                idle_since = time.monotonic()
+        elif error.code() == KafkaError._PARTITION_EOF:
+            unread.discard(message.partition() or 0)
+        elif error.fatal() or not isinstance(translate(error), UnavailableError):  # librdkafka mends the rest.
+            raise translate(error)
+        heard_at = time.monotonic()

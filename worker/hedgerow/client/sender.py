@@ -1,0 +1,104 @@
+"""Sending events, in order, and knowing that they arrived."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from hedgerow.client.connection import Connection
+from hedgerow.client.stamps import Stamps
+from hedgerow.config import Config
+from hedgerow.engine.events import Advice, Outcome, RejectedError
+from hedgerow.engine.limits import EVENT_BYTES
+from hedgerow.errors import HedgerowError
+from hedgerow.runtime.kafka.clients import PRODUCER
+from hedgerow.runtime.kafka.transactions import produce_patiently
+from hedgerow.runtime.rejections import too_large
+
+# One order for the whole process, so that it also holds between clients.
+_stamps, _stamping = Stamps(), threading.Lock()
+
+
+class DeliveryError(HedgerowError):
+    """Kafka did not confirm an event. Sending it again is safe, since a repeat changes nothing."""
+
+
+@dataclass
+class _Receipts:
+    sent: int = 0
+    confirmed: int = 0
+    failure: str = "no answer came"
+
+    def note(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:
+            self.confirmed += 1
+        else:
+            self.failure = f"{error.str()} ({message.topic()})"
+
+
+class Sender:
+    def __init__(self, config: Config, timeout_s: float) -> None:
+        self._config, self._timeout_s = config, timeout_s
+        self._connection: Connection[Producer] | None = None
+        self._found: set[str] = set()
+        self._lock = threading.Lock()
+        self._receipts: ContextVar[_Receipts | None] = ContextVar("receipts", default=None)  # Of the open batch.
+
+    def send(self, topic: str, event: Advice | Outcome) -> None:
+        value = _encode(event)
+        with self.batch(), self._lock:
+            producer, receipts = self._producer(topic), self._receipts.get()
+            assert receipts is not None
+            with _stamping:
+                stamp = _stamps.next(event.stream, isinstance(event, Outcome))
+            try:
+                produce_patiently(producer, topic, value, event.stream, timestamp=stamp, on_delivery=receipts.note)
+                receipts.sent += 1
+                producer.poll(0)
+            except KafkaException as error:
+                raise DeliveryError(f"Kafka did not take the event: {error.args[0].str()} ({topic})") from None
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        if self._receipts.get() is not None:
+            yield
+            return
+        token = self._receipts.set(receipts := _Receipts())
+        try:
+            yield
+        finally:  # Also after an error, since the events before it were accepted.
+            self._receipts.reset(token)
+            self._confirm(receipts)
+
+    def _producer(self, topic: str) -> Producer:
+        if self._connection is None:
+            settings = {**PRODUCER, "message.timeout.ms": round(1000 * self._timeout_s)}
+            self._connection = Connection(Producer, self._config, settings)
+        if topic not in self._found:
+            self._connection.partitions(topic, self._timeout_s)
+            self._found.add(topic)
+        return self._connection.client
+
+    def _confirm(self, receipts: _Receipts) -> None:
+        if self._connection is not None and receipts.confirmed < receipts.sent:
+            try:
+                self._connection.client.flush()  # It ends, because an event that cannot be delivered times out.
+            except KafkaException as error:
+                receipts.failure = error.args[0].str()
+        if lost := receipts.sent - receipts.confirmed:
+            what = "the event" if receipts.sent == 1 else f"{lost} of {receipts.sent} events"
+            raise DeliveryError(f"Kafka did not confirm {what}, and sending again is safe: {receipts.failure}")
+
+
+def _encode(event: Advice | Outcome) -> bytes:
+    try:
+        value = msgspec.json.encode(event)
+    except UnicodeEncodeError as error:
+        raise RejectedError("malformed", f"the name {error.object!a} cannot be written in UTF-8") from None
+    if len(value) > EVENT_BYTES:
+        raise too_large(len(value))
+    return value
