@@ -1,0 +1,71 @@
+"""A real worker between confluent-kafka's serializers and its deserializer."""
+
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from hedgerow.client import Client
+from tests.deployment import eventually, last_predictions
+from tests.formats.registry import HANG_UP
+
+
+def advice(target, forecast=2.0):
+    return {"stream": "s", "target": target, "forecasts": {"a": forecast}, "complete": True}
+
+
+def send(deployment, kind, *values, key=b"s"):
+    for value in values:
+        deployment.producer.produce(f"{deployment.name}.{kind}", value, key)
+    deployment.flush()
+
+
+def start_worker(deployment, registry, predictions="json"):
+    deployment.config.write_text(f'[registry]\nurl = "{registry.url}"\npredictions = "{predictions}"')
+    return deployment.create_topics(2).start_worker().wait_until_serving()
+
+
+def waits(worker):
+    return worker.output().count("the schema registry")
+
+
+def test_avro_and_framed_json_go_in_and_avro_comes_out_also_after_an_outage(deployment, registry):
+    as_avro, as_json = registry.serializer("advice.avsc"), registry.serializer("advice.schema.json")
+    first, worker = as_json(advice(1)), start_worker(deployment, registry, predictions="avro")
+    registry.failure = 503  # The predictions' schema cannot be registered.
+    send(deployment, "advice", first)
+    eventually(lambda: waits(worker))
+    registry.failure = None
+    send(deployment, "advice", b"\0\0\0\0\x63\2s", as_avro(advice(2))[:-3], as_avro(advice(2, 3.0)))
+    for key in (b"a", b"d"):  # One of these is not the stream's partition, so its event is forwarded.
+        send(deployment, "advice", as_avro(advice(3, 4.0)), key=key)
+    send(deployment, "outcomes", registry.serializer("outcome.avsc")({"stream": "s", "target": 1, "value": 5.0}))
+    eventually(lambda: deployment.inspect("s").get("loss") == 9.0 and len(deployment.read("predictions")) == 3)
+
+    deserialize = AvroDeserializer(SchemaRegistryClient({"url": registry.url}))
+    context = SerializationContext(f"{deployment.name}.predictions", MessageField.VALUE)
+    predictions = [deserialize(message.value(), context) for message in deployment.read("predictions")]
+    assert sorted((each["target"], each["value"]) for each in predictions) == [(1, 2.0), (2, 3.0), (3, 4.0)]
+    assert f"{deployment.name}.predictions-value" in registry.subjects
+    client = Client(deployment.kafka, name=deployment.name, config=deployment.config)
+    assert [each.value for each in client.predictions(idle=0)] == [each["value"] for each in predictions]
+    unknown, cut = (letter["message"] for letter in deployment.dead_letters())
+    assert "has no schema 99" in unknown
+    assert "not one Avro record" in cut
+
+
+def test_a_registry_outage_loses_nothing_and_rejects_nothing(deployment, registry):
+    as_avro, as_json = registry.serializer("advice.avsc"), registry.serializer("advice.schema.json")
+    values = [as_json(advice(0)), as_json(advice(1)), as_avro(advice(2)), as_json(advice(3))]
+    worker = start_worker(deployment, registry)
+    send(deployment, "advice", values[0])
+    eventually(deployment.predictions)  # The outage now meets a worker that has nothing uncommitted.
+    registry.failure = HANG_UP
+    send(deployment, "advice", *values[1:])
+    eventually(lambda: waits(worker))
+    registry.failure = None
+    send(deployment, "advice", as_json(advice(4)))
+
+    eventually(lambda: any(prediction["target"] == 4 for prediction in deployment.predictions()))
+    assert [target for _, _, target in last_predictions(deployment.predictions())] == [0, 1, 2, 3, 4]
+    assert deployment.dead_letters() == []
+    assert worker.stop() == 0
