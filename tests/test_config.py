@@ -58,7 +58,8 @@ def test_a_mistake_is_named(write, text, named):
 
 def test_help_imports_nothing_heavy():
     heavy = "{'numba', 'numpy', 'duckdb', 'confluent_kafka', 'redis'}"
-    script = f"import sys\nfrom hedgerow.cli.main import main\nmain(['--help'], standalone_mode=False)\nprint({heavy} & set(sys.modules))"
+    script = "import sys; from hedgerow.cli.main import main; main(['--help'], standalone_mode=False)"
+    script += f"; print({heavy} & set(sys.modules))"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "backtest" in output
     assert output.endswith("set()\n")

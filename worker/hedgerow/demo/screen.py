@@ -1,0 +1,47 @@
+"""What the demo shows."""
+
+import math
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Group
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+
+from hedgerow.engine.report import LearnerReport
+
+_BAR = 24
+
+
+def weights(reports: Sequence[LearnerReport], sent: int, total: int) -> Group:
+    grid = Table.grid(Column(min_width=18), Column(), Column(justify="right"), padding=(0, 2))
+    grid.add_row("events", ProgressBar(total, sent, _BAR), f"{sent:,} of {total:,}")
+    for report in reports:
+        grid.add_row()
+        grid.add_row(report.stream, f"{report.rounds:,} rounds", style="bold")
+        for name, expert in report.experts.items():
+            grid.add_row(name, "█" * round(_BAR * expert.weight), f"{expert.weight:.0%}")
+    return Group(grid)
+
+
+def leaders(reports: Sequence[LearnerReport], sent: int, total: int) -> str:
+    """One line, for output that is no terminal."""
+    tops = [
+        (each.stream, max(each.experts.items(), key=lambda item: item[1].weight)) for each in reports if each.experts
+    ]
+    return f"{sent / total:4.0%}  " + "   ".join(f"{stream}: {name} {top.weight:.0%}" for stream, (name, top) in tops)
+
+
+def errors(report: LearnerReport) -> Table:
+    """Experts sleep, so each is compared with the combination over its own rounds."""
+    square = report.loss_name == "square"
+    figures = "Rounds", "RMSE" if square else "Mean loss", "Combination", "Change", "Weight"
+    columns = (Column(name, justify="right") for name in figures)
+    table = Table("Forecaster", *columns, title=report.stream, title_justify="left", box=box.HORIZONTALS)
+    rows = [("average of the experts", report.rounds, report.average_loss, report.loss, "")]
+    for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
+        rows.append((name, expert.rounds, expert.loss, expert.loss + expert.regret, f"{expert.weight:.0%}"))
+    for name, rounds, *losses, weight in rows:
+        theirs, ours = (math.sqrt(loss / rounds) if square else loss / rounds for loss in losses)
+        table.add_row(name, f"{rounds:,}", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs - 1:+.1%}", weight)
+    return table

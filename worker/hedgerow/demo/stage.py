@@ -1,0 +1,101 @@
+"""Where the demo runs: the production worker in this process, in memory or on real Kafka and Redis."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
+
+import msgspec
+from confluent_kafka import Producer
+
+from hedgerow.config import Config
+from hedgerow.demo.series import Stamped
+from hedgerow.engine.events import Advice, Outcome
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.report import LearnerReport, report
+from hedgerow.errors import HedgerowError
+from hedgerow.observer import Observer, Work
+from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.inbox import wait_for_layout
+from hedgerow.runtime.kafka.admin import Admin
+from hedgerow.runtime.kafka.broker import KafkaBroker
+from hedgerow.runtime.kafka.clients import PRODUCER, connect
+from hedgerow.runtime.memory import Embedded, InlineExecutor
+from hedgerow.runtime.partition import Equipment
+from hedgerow.runtime.ports import Clock, Store
+from hedgerow.runtime.redis_store import RedisStore
+from hedgerow.runtime.stored import read_learners
+from hedgerow.runtime.worker import Worker
+
+PATIENCE_S = 60
+
+
+class Stage(Protocol):
+    @property
+    def store(self) -> Store: ...
+
+    def send(self, event: Advice | Outcome, stamp: int) -> None: ...
+
+    def catch_up(self) -> None:
+        """Turn the worker until all that was sent is in the store."""
+
+
+def perform(stage: Stage, events: Sequence[Stamped], acts: int) -> Iterator[tuple[int, list[LearnerReport]]]:
+    """Send the events in parts. After each, yields how many have gone, and the learners as the store has them."""
+    streams = sorted({event.stream for _, event in events})
+    if any(read_learners(stage.store, stream) for stream in streams):
+        raise HedgerowError("this deployment already has the demo's streams: give another --name, or none")
+    # The stamps of 2014 keep their order but move to the present, or Kafka's retention would delete the events.
+    start, size = int(time.time() * 1000) - len(events), len(events) // acts + 1
+    for first in range(0, len(events), size):
+        for index, (_, event) in enumerate(events[first : first + size], first):
+            stage.send(event, start + index)
+        stage.catch_up()
+        learners = [learner for stream in streams for learner in read_learners(stage.store, stream) or ()]
+        yield min(first + size, len(events)), list(map(report, learners))
+
+
+def embedded(config: Config) -> Stage:
+    return Embedded(config.policies)
+
+
+@contextmanager
+def on_services(config: Config, keep: bool) -> Iterator[Stage]:
+    """Unless told to keep them, removes the deployment's topics and keys afterwards."""
+    store = RedisStore(config)
+    store.check()
+    layout = wait_for_layout(config)
+    with ExitStack() as cleanup:
+        if not keep:
+            cleanup.callback(store.erase, layout.partitions)
+            cleanup.callback(Admin(config).delete_topics)
+        stage = _Services(config, store)
+        cleanup.callback(stage.worker.run, stopping=lambda: True)
+        yield stage
+
+
+class _Services(Observer):
+    def __init__(self, config: Config, store: Store) -> None:
+        self.store, self._topics, self._clock, self._unserved = store, config.topics, Clock(), 0
+        self._producer = connect(Producer, config, PRODUCER)
+        equipment = Equipment(Plans(config.policies), Codec(), store, InlineExecutor())
+        equipment.plans.warm_up()
+        self.worker = Worker(KafkaBroker(config), equipment, self._clock, self)
+
+    def send(self, event: Advice | Outcome, stamp: int) -> None:
+        topic = self._topics.advice if isinstance(event, Advice) else self._topics.outcomes
+        self._producer.produce(topic, msgspec.json.encode(event), event.stream, timestamp=stamp)
+        self._unserved += 1
+
+    def catch_up(self) -> None:
+        self._producer.flush(PATIENCE_S)
+        deadline = time.monotonic() + PATIENCE_S
+        while self._unserved > 0:
+            if time.monotonic() > deadline:
+                raise HedgerowError("the demo's events were not served: is Kafka up, and the --name free of workers?")
+            self.worker.turn()
+        for partition in self.worker.partitions.values():
+            partition.mirror.flush(self._clock.now_ms(), 0)
+
+    def committed(self, work: list[Work], took_s: float) -> None:
+        self._unserved -= sum(each.advice + each.outcomes for each in work)
