@@ -79,7 +79,8 @@ LOSS_RATIO = _add(
     "Judged learners whose loss, divided by that of the average or of their best_expert, is above a ratio.",
 )
 OVER_BOUND = _add("learners_over_bound", "policy", "Learners whose regret exceeds its bound. A theorem says none.")
-POLICY_COVERAGE = _add("policy_coverage_ratio", "policy level", "The share of scored intervals that held the outcome.")
+INTERVALS_SCORED = _add("scored_intervals", "policy level", "Prediction intervals whose outcome is known.")
+INTERVALS_HELD = _add("covering_intervals", "policy level", "Those of them that held their outcome.")
 
 _add = _Section("Which experts count, and which are in trouble?")
 EXPERT_LEARNERS = _add("policy_expert_learners", "policy expert", "Learners that know the expert.")
@@ -131,3 +132,7 @@ def markdown() -> str:
         lines += (f"| `{each.name}` | {each.kind} | {', '.join(each.labels)} | {each.help} |" for each in metrics)
         lines.append("")
     return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(markdown())

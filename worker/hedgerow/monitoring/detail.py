@@ -93,8 +93,8 @@ def _ledger(reading: Reading, labels: tuple[str, str]) -> Iterator[Sample]:
     if reading.rounds:
         yield metrics.LAST_PREDICTION, labels, ledger[at.LAST_PREDICTION]
         yield metrics.LAST_OUTCOME, labels, ledger[at.LAST_OUTCOME]
-    for level, share in reading.coverage.items():
-        yield metrics.COVERAGE, (*labels, level), share
+    for level, held, scored in reading.intervals:
+        yield metrics.COVERAGE, (*labels, level), held / scored
 
 
 def _experts(reading: Reading, labels: tuple[str, str]) -> Iterator[list[Sample]]:
@@ -108,9 +108,7 @@ def _experts(reading: Reading, labels: tuple[str, str]) -> Iterator[list[Sample]
 
 def _by_interest(experts: Sequence[str], weights: Sequence[float], silent: frozenset[str]) -> Iterator[int]:
     """The heaviest rows that speak and the heaviest that are silent, by turns."""
-    rows = sorted(range(len(experts)), key=weights.__getitem__, reverse=True)
-    speaking, quiet = (
-        (row for row in rows if experts[row] not in silent),
-        (row for row in rows if experts[row] in silent),
-    )
+    rows = sorted(range(len(experts)), key=list(weights).__getitem__, reverse=True)
+    speaking = (row for row in rows if experts[row] not in silent)
+    quiet = (row for row in rows if experts[row] in silent) if silent else ()
     return (row for turn in zip_longest(speaking, quiet) for row in turn if row is not None)

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import Learner
-from hedgerow.engine.report import report
 from hedgerow.engine.rounds import EXPECTED_FOR_ROUNDS
 from hedgerow.engine.stream import Stream
 from hedgerow.rules import ledger as at
@@ -55,16 +54,18 @@ class Reading:
     @property
     def silent(self) -> frozenset[str]:
         """Those whom the learner or its policy knows, and who reported in none of the last three settled rounds."""
-        if self.rounds < EXPECTED_FOR_ROUNDS:
+        reported, named = self._learner.expected, self._plan.expected
+        if self.rounds < EXPECTED_FOR_ROUNDS or (reported.issuperset(self.experts) and reported >= named):
             return _NOBODY
-        return self._plan.expected.union(self.experts) - self._learner.expected - self._plan.excluded
+        return named.union(self.experts) - reported - self._plan.excluded
 
     @property
-    def coverage(self) -> dict[str, float]:
-        if not self._plan.policy.intervals:
-            return {}
-        scalars = self._learner.state[: 8 * int(self.ledger[at.SCALARS])]
-        return report(replace(self._learner, state=scalars, experts=())).coverage
+    def intervals(self) -> list[tuple[str, float, float]]:
+        """For each level, how many intervals held their outcome and how many were scored. Empty before the first."""
+        levels = self._plan.policy.intervals
+        if not levels or not (scored := self.ledger[at.INTERVALS_SCORED]):
+            return []
+        return [(str(level), self.ledger[at.INTERVALS_HELD + i], scored) for i, level in enumerate(levels)]
 
 
 def waiting_since_ms(stream: Stream) -> float:

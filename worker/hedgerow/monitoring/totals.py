@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from heapq import nlargest
 
@@ -32,8 +32,8 @@ class Totals:
         self.ratios = [[0] * (len(RATIOS) + 1) for _ in _RIVALS]
         self.loss = self.recent_loss = 0.0
         self.rivals_losses = [0.0] * len(_RIVALS)
-        self.covered: defaultdict[str, float] = defaultdict(float)
-        self.covering: Counter[str] = Counter()
+        self.held: defaultdict[str, float] = defaultdict(float)  # Intervals, by level.
+        self.scored: defaultdict[str, float] = defaultdict(float)
         self.experts: dict[str, list[float]] = {}  # Learners, summed weight, and learners in which it is silent.
 
     def add_stream(self, open_rounds: int, wait_ms: float) -> None:
@@ -45,9 +45,9 @@ class Totals:
         """Returns how badly it does: about 0.5 when it is level with the average lately, and 2 over its bound."""
         self.learners += 1
         self._add_experts(reading, silent)
-        for level, share in reading.coverage.items():
-            self.covered[level] += share * reading.rounds
-            self.covering[level] += reading.rounds
+        for level, held, scored in reading.intervals:
+            self.held[level] += held
+            self.scored[level] += scored
         regret, bound = reading.regret, reading.bound
         badness = self._add_losses(reading, regret)
         if bound is not None and regret > bound + _ROUNDING * (bound + reading.ledger[at.LOSS]):
@@ -69,8 +69,9 @@ class Totals:
                 yield metrics.LOSS_RATIO, (policy, *rival, f"{ratio:g}"), sum(counts[exceeded:])
         for exceeded, wait in enumerate(WAITS, 1):
             yield metrics.WAITING, (policy, wait), sum(self.waits[exceeded:])
-        for level, rounds in (+self.covering).items():
-            yield metrics.POLICY_COVERAGE, (policy, level), self.covered[level] / rounds
+        for level, scored in self.scored.items():
+            yield metrics.INTERVALS_HELD, (policy, level), self.held[level]
+            yield metrics.INTERVALS_SCORED, (policy, level), scored
 
     def _add_losses(self, reading: Reading, regret: float) -> float:
         ledger = reading.ledger

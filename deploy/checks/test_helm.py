@@ -1,0 +1,77 @@
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import yaml
+
+CHART = "deploy/helm/hedgerow"
+DEPLOY = Path(__file__).resolve().parents[1]
+EVERYTHING = [
+    "--set=serviceMonitor.enabled=true,serviceMonitor.labels.release=watcher",
+    "--set=keda.enabled=true,keda.authentication=kafka-login,keda.lagPerWorker=2000000",
+    "--set=secrets.env=logins,secrets.files=certificates",
+    "--set-file=config=deploy/hedgerow.toml,prometheusRule.rules=deploy/prometheus/hedgerow.rules.yml",
+]
+
+
+@pytest.fixture
+def render(run):
+    def render_(*options):
+        return {each["kind"]: each for each in yaml.safe_load_all(run("helm", "template", "prod", CHART, *options))}
+
+    return render_
+
+
+@pytest.mark.parametrize("options", [[], EVERYTHING])
+def test_it_lints(run, options):
+    run("helm", "lint", "--strict", CHART, *options)
+
+
+def test_the_defaults_need_no_operator(render):
+    objects = render()
+    assert objects.keys() == {"ConfigMap", "Deployment", "Service"}
+    pod = objects["Deployment"]["spec"]["template"]
+    [worker] = pod["spec"]["containers"]
+    assert objects["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert objects["Service"]["metadata"]["name"] == "prod-hedgerow"
+    paths = [worker[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "liveness", "readiness")]
+    assert paths == ["/healthz", "/healthz", "/readyz"]
+    assert worker["image"] == f"hedgerow:{version('hedgerow')}"
+    assert worker["resources"]["limits"]["memory"] and worker["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_every_option_together(render):
+    objects = render(*EVERYTHING)
+    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    [worker], [trigger] = pod["containers"], objects["ScaledObject"]["spec"]["triggers"]
+    assert "Secret" not in objects and "replicas" not in objects["Deployment"]["spec"]
+    assert worker["envFrom"] == [{"secretRef": {"name": "logins"}}]
+    assert [mount["name"] for mount in worker["volumeMounts"]] == [volume["name"] for volume in pod["volumes"]]
+    assert objects["ConfigMap"]["data"]["hedgerow.toml"] == (DEPLOY / "hedgerow.toml").read_text()
+    rules = yaml.safe_load((DEPLOY / "prometheus" / "hedgerow.rules.yml").read_text())
+    assert objects["PrometheusRule"]["spec"] == rules
+    monitor = objects["ServiceMonitor"]
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= objects["Service"]["metadata"]["labels"].items()
+    assert monitor["metadata"]["labels"]["release"] == "watcher"
+    assert (trigger["metadata"]["consumerGroup"], trigger["metadata"]["lagThreshold"]) == ("hedgerow", "2000000")
+
+
+def test_the_settings_may_come_from_a_secret(render):
+    objects = render("--set=secrets.config=settings")
+    assert "ConfigMap" not in objects
+    volumes = objects["Deployment"]["spec"]["template"]["spec"]["volumes"]
+    assert {"name": "config", "secret": {"secretName": "settings"}} in volumes
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("redis=redis://:s3cret@redis:6379", "HEDGEROW_REDIS_PASSWORD"),
+        ("replica=3", "replica"),
+        ("keda.minReplicas=0", "minReplicas"),
+        ("config=x,secrets.config=y", "not both"),
+    ],
+)
+def test_mistakes_are_refused(run, setting, named):
+    error = run("helm", "template", CHART, f"--set={setting}", succeeds=False)
+    assert named in error and "s3cret" not in error

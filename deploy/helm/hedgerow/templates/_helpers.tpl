@@ -1,0 +1,18 @@
+{{/* It always contains "hedgerow": Prometheus names the job after the Service, and an alert looks for that word. */}}
+{{- define "hedgerow.name" -}}
+{{- if contains "hedgerow" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-hedgerow{{ end }}
+{{- end }}
+
+{{- define "hedgerow.selector" -}}
+app.kubernetes.io/name: hedgerow
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "hedgerow.metadata" -}}
+name: {{ include "hedgerow.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "hedgerow.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}

@@ -1,0 +1,26 @@
+{{- if .Values.keda.enabled }}
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  {{- include "hedgerow.metadata" . | nindent 2 }}
+spec:
+  scaleTargetRef: {name: {{ include "hedgerow.name" . }}}
+  minReplicaCount: {{ .Values.keda.minReplicas }}
+  maxReplicaCount: {{ .Values.keda.maxReplicas }}
+  advanced:
+    horizontalPodAutoscalerConfig:
+      # Each change is a rebalance, whose pause adds lag of its own, so neither direction is hasty.
+      behavior:
+        scaleUp: {stabilizationWindowSeconds: 120}
+        scaleDown: {stabilizationWindowSeconds: 900}
+  triggers:
+    - type: kafka
+      metadata:  # With no topic, KEDA counts every topic of the group.
+        bootstrapServers: {{ quote .Values.kafka }}
+        consumerGroup: {{ quote .Values.name }}
+        lagThreshold: {{ .Values.keda.lagPerWorker | int64 | quote }}
+        offsetResetPolicy: earliest
+      {{- with .Values.keda.authentication }}
+      authenticationRef: {name: {{ quote . }}}
+      {{- end }}
+{{- end }}

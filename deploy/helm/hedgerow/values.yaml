@@ -1,0 +1,45 @@
+image:
+  repository: hedgerow  # Build deploy/image/Dockerfile, and push it where the cluster can pull it.
+  tag: ""  # Default: the chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2  # More workers than partitions stand idle.
+
+name: hedgerow  # The consumer group, and the prefix of topics and Redis keys.
+kafka: kafka:9092
+redis: redis://redis:6379/0  # With no password: see `secrets`.
+
+# The TOML file: policies, [metrics], [kafka]. It lands in a ConfigMap, so keep credentials out of it.
+config: ""
+
+# Names of Secrets that you have made. The chart creates none.
+secrets:
+  env: ""  # Its keys become variables, such as HEDGEROW_KAFKA_SASL_PASSWORD and HEDGEROW_REDIS_PASSWORD.
+  files: ""  # Its keys become files in /etc/hedgerow/secrets, such as certificates.
+  config: ""  # Its key hedgerow.toml replaces `config`, for a file that has to hold a credential.
+
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+  limits: {memory: 2Gi}
+
+serviceMonitor:  # Needs the Prometheus Operator.
+  enabled: false
+  interval: 15s
+  labels: {}
+
+prometheusRule:  # Needs it too.
+  rules: ""  # --set-file prometheusRule.rules=deploy/prometheus/hedgerow.rules.yml
+  labels: {}
+
+keda:  # Scales on the consumer group's lag. Needs KEDA.
+  enabled: false
+  minReplicas: 1
+  maxReplicas: 12  # Keep it at or below the number of partitions.
+  lagPerWorker: 50000
+  authentication: ""  # The name of a TriggerAuthentication, for SASL or TLS.
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

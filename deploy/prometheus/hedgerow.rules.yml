@@ -1,0 +1,99 @@
+# Alerts for Hedgerow. A deployment is told from others by its `namespace` and `job` labels.
+groups:
+  - name: hedgerow
+    rules:
+      - alert: HedgerowWorkerStalled
+        expr: hedgerow_healthy == 0 or up{job=~".*hedgerow.*"} == 0 or absent(up{job=~".*hedgerow.*"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker is down, or its loop has stopped.
+          runbook: Read the last lines of its log, then restart it. Nothing is lost, and others take its partitions.
+
+      - alert: HedgerowWorkerNotReady
+        expr: hedgerow_ready == 0 and hedgerow_healthy == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker cannot reach Kafka, or cannot finish restoring.
+          runbook: Run `hedgerow doctor` with the worker's settings.
+
+      - alert: HedgerowLagGrowing
+        expr: |
+          sum by (namespace, job) (hedgerow_lag_records) > 10000
+          and sum by (namespace, job) (deriv(hedgerow_lag_records[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers are falling behind their input.
+          runbook: Add workers, up to one for each partition. If their CPU is idle, look at hedgerow_commit_seconds.
+
+      - alert: HedgerowDeadLetters
+        expr: sum by (namespace, job, reason) (increase(hedgerow_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events are being refused as {{ $labels.reason }}."
+          runbook: Each record in the dead-letter topic has a `message` header that says what its producer must mend.
+
+      - alert: HedgerowRedisBehind
+        expr: hedgerow_redis_behind_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis lacks recent state, so look-ups are stale and a restore will be slower.
+          runbook: Check that Redis is up and has memory to spare. Predictions go on, and the workers will refill it.
+
+      - record: job:hedgerow_silent_learners:sum
+        expr: sum by (namespace, job, policy, expert) (hedgerow_policy_expert_silent_learners)
+
+      # Experts may leave, so one that has been as silent for a day is taken to have left.
+      - alert: HedgerowExpertSilent
+        expr: |
+          job:hedgerow_silent_learners:sum > 0
+          unless job:hedgerow_silent_learners:sum <= max_over_time(job:hedgerow_silent_learners:sum[1h] offset 1d)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The expert {{ or $labels.expert "(one of many)" }} has gone silent in {{ $value }} learner(s).'
+          runbook: Check the job that runs that model. If it is retired, add it to the policy's `exclude`, or wait a day.
+
+      - record: job:hedgerow_has_advice:5m
+        expr: sum by (namespace, job) (increase(hedgerow_events_total{kind="advice"}[5m])) > bool 0
+
+      # A short pause is news only where advice is frequent. A daily batch has 26 hours.
+      - alert: HedgerowNoAdvice
+        expr: |
+          job:hedgerow_has_advice:5m == 0 and (
+            avg_over_time(job:hedgerow_has_advice:5m[7d]) > 0.25 or max_over_time(job:hedgerow_has_advice:5m[26h]) == 0
+          )
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: No advice is arriving from any expert.
+          runbook: Check the producers and the name of the topic that they write to, then run `hedgerow doctor`.
+
+      - alert: HedgerowOutcomesMissing
+        expr: sum by (namespace, job, policy) (hedgerow_streams_awaiting_outcome{longer_than="1d"}) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} stream(s) have waited over a day for an outcome, and are not learning."
+          runbook: hedgerow_outcome_wait_seconds names them. If hedgerow_unmatched_outcomes_total grows too, compare the outcomes' streams and targets with the advice's.
+
+      - alert: HedgerowWorseThanAverage
+        expr: |
+          sum by (namespace, job, policy) (hedgerow_learners_by_loss_ratio{against="average", period="recent", above="1.1"})
+          / sum by (namespace, job, policy) (hedgerow_judged_learners) > 0.1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of a policy's learners lose over 10% more than the plain average lately."
+          runbook: Look for false outcomes in the worst streams, then compare rules on their history with `hedgerow backtest`.
+
+      - alert: HedgerowRegretOverBound
+        expr: sum by (namespace, job, policy) (hedgerow_learners_over_bound) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The regret of {{ $value }} learner(s) exceeds the bound that a theorem promises."
+          runbook: This is a fault in Hedgerow. Find the stream with `hedgerow_regret > hedgerow_regret_bound`, and report its `hedgerow inspect --json`.
