@@ -38,6 +38,7 @@ class Checkpoint(Struct, frozen=True):
     swept: int = 0  # The segments up to this one have tombstones.
     log_bytes: int = 0  # Since the base.
     state_bytes: int = 0  # What the last rotation copied.
+    deployment: str = ""  # Its name, so that two never share a changelog.
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -67,11 +68,12 @@ class Changelog:
         self.offset = offset  # The segments after the checkpoint lie at or after this.
         self._rotation: _Rotation | None = None
 
-    def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...]) -> list[Output]:
+    def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
         last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 2, LEAST_COPIES))
         deleted = [key for key, record in changes.items() if record is None]
         data = _encode((list(filter(None, changes.values())), deleted, msgspec.Raw(copies)))
-        parts = [data[start : start + SEGMENT_BYTES] for start in range(0, len(data), SEGMENT_BYTES)]
+        size = min(SEGMENT_BYTES, room_bytes)
+        parts = [data[start : start + size] for start in range(0, len(data), size)]
         checkpoint = replace(last, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = self._rebase(replace(checkpoint, log_bytes=last.log_bytes + len(data)), len(data), len(copies))
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))

@@ -2,11 +2,15 @@
 
 An event may go once no other input can still deliver an earlier one. An input with nothing queued is trusted to be
 empty only if the broker said so *after* that event had become visible.
+
+Offset order beats stamp order. So one stamp from a clock that runs ahead would hold back all that follows it, while the
+other inputs ran on. Where a topic's stamps disagree by that much, the majority sets the pace.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from operator import sub
 
 from hedgerow.runtime.envelope import envelope_of
 from hedgerow.runtime.ports import INPUTS, Fetch, Message, Topic
@@ -14,6 +18,8 @@ from hedgerow.runtime.ports import INPUTS, Fetch, Message, Topic
 _MESSAGE_OVERHEAD_BYTES = 250
 _AHEAD_MS = 60_000
 _BEHIND_MS = 600_000
+_NEVER = -(2**63)
+LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 
 class Input:
@@ -23,12 +29,14 @@ class Input:
         self.topic = topic
         self.messages: list[Message] = []
         self.stamps: list[int] = []
-        self.order: list[int] = []  # The highest stamp so far, since offset order beats a stamp that goes backwards.
+        self.order: list[int] = []  # When each is due: the stamps, made to never go backwards.
         self.head = 0
         self.bytes = 0
+        self.paused = False
         self.reached = offset
         self.end: int | None = None
         self.visible = offset  # Everything below this was visible before the other inputs' ends were last asked for.
+        self._last_stamp = self._last_due = _NEVER  # Of the last message added, and of the last taken.
 
     @property
     def offset(self) -> int:
@@ -50,13 +58,29 @@ class Input:
         self.messages += messages
         self.stamps += stamps
         self.bytes += sum(map(len, messages)) + _MESSAGE_OVERHEAD_BYTES * len(messages)
-        if self.topic is Topic.INBOX or not stamps or (in_order and stamps[-1] <= now_ms + _AHEAD_MS):
+        if not stamps:
             return 0
-        pairs = zip([stamps[0], *stamps], stamps, strict=False)
+        steady = in_order or max(map(sub, self.order[-len(stamps) :], stamps)) <= _AHEAD_MS
+        if not steady:
+            start = max(len(self.stamps) - len(stamps) - LOOKAHEAD, 0)
+            self.order[start:] = _by_majority(self.stamps[start:], self.order[start - 1] if start else _NEVER)
+        last, self._last_stamp = self._last_stamp, stamps[-1]
+        plausible = steady and stamps[0] >= last - _BEHIND_MS and self.order[-1] <= now_ms + _AHEAD_MS
+        if plausible or self.topic is Topic.INBOX:
+            return 0
+        pairs = zip([last, *stamps], stamps, strict=False)
         return sum(stamp > now_ms + _AHEAD_MS or stamp < min(before, now_ms) - _BEHIND_MS for before, stamp in pairs)
+
+    def ready(self) -> int:
+        """How many messages have their place. A leap forward near the queue's end waits to see what follows it."""
+        if self.paused or self.reached >= (self.end or 0):
+            return len(self.order)
+        start = max(len(self.order) - LOOKAHEAD, 0)
+        return bisect_right(self.order, (self.order[start - 1] if start else self._last_due) + _AHEAD_MS, start)
 
     def compact(self) -> None:
         if self.head:
+            self._last_due = self.order[self.head - 1]
             self.bytes -= self.bytes * self.head // len(self.messages)
             del self.messages[: self.head], self.stamps[: self.head], self.order[: self.head]
             self.head = 0
@@ -88,12 +112,13 @@ class Merge:
 
     def take(self) -> Iterator[tuple[Topic, list[Message], list[int]]]:
         """The events that may go, in order, as runs of one topic with their stamps."""
+        ready = [input_.ready() for input_ in self.inputs]
         while not self.needs_ends:
-            queued = [input_ for input_ in self.inputs if input_.head < len(input_.messages)]
+            queued = [input_ for input_ in self.inputs if input_.head < ready[input_.topic]]
             if not queued or any(input_.reached < (input_.end or 0) for input_ in self.inputs if input_ not in queued):
                 break
             first = min(queued, key=lambda input_: input_.order[input_.head])
-            start, stop = first.head, len(first.messages)
+            start, stop = first.head, ready[first.topic]
             for other in queued:
                 if other is not first:
                     bisect = bisect_right if first.topic < other.topic else bisect_left
@@ -110,3 +135,17 @@ class Merge:
                 self._goal = self._latest = None if goal is self._latest else self._latest
                 return goal[0]
         return None
+
+
+def _by_majority(stamps: list[int], floor: int) -> list[int]:
+    """The longest subsequence that is in order keeps its stamps. Each other message is due with the one before it."""
+    tails: list[int] = []  # The lowest stamp that ends such a subsequence, by its length.
+    lengths = []
+    for stamp in stamps:
+        lengths.append(length := bisect_right(tails, stamp))
+        tails[length : length + 1] = [stamp]
+    kept, wanted = [_NEVER] * len(stamps), len(tails) - 1
+    for index in reversed(range(len(stamps))):
+        if lengths[index] == wanted:
+            kept[index], wanted = stamps[index], wanted - 1
+    return list(accumulate(kept, max, initial=max(floor, min(stamps))))[1:]

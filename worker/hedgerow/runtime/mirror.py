@@ -23,6 +23,8 @@ BUSY_INTERVAL_MS = 3000  # Under load, waiting lets many changes to a record bec
 BUSY_RECORDS = 2000
 LONGEST_RETRY_MS = 4000
 
+_MORE_TO_COME = "+"  # Ends the name of a write that is not its update's last.
+
 log = structlog.get_logger()
 
 
@@ -32,6 +34,11 @@ class Seen:
 
     position: bytes | None
     ours: bool  # Whether the hash is as this worker left it.
+
+
+def is_whole(position: Position) -> bool:
+    """Whether the hash is one commit's state, with no record from a later one."""
+    return not position.write.endswith(_MORE_TO_COME)
 
 
 class Mirror:
@@ -126,13 +133,10 @@ class Mirror:
         deletes = [encode_field(key) for key, record in changes.items() if record is None]
         starts, chunks = range(0, max(len(fields), len(deletes), 1), CHUNK_RECORDS), []
         for start in starts:
-            segment, offset = checkpoint.segment, self._changelog.offset
+            segment, offset, write = checkpoint.segment, self._changelog.offset, secrets.token_hex(8)
             if before and start != starts[-1]:
-                segment, offset = before.segment, before.offset
-            position, stop = (
-                Position(FORMAT, checkpoint.log, segment, offset, secrets.token_hex(8)),
-                start + CHUNK_RECORDS,
-            )
+                segment, offset, write = before.segment, before.offset, write + _MORE_TO_COME
+            position, stop = Position(FORMAT, checkpoint.log, segment, offset, write), start + CHUNK_RECORDS
             chunks.append(Chunk(expected, position.encode(), puts[2 * start : 2 * stop], deletes[start:stop]))
             expected = chunks[-1].position
         return chunks

@@ -71,13 +71,18 @@ class Partition:
             self.engine.tick(caught_up_ms)
         self.has_work = self.has_work or bool(self.engine.changes)
 
+    def claim_gaps(self) -> None:
+        """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
+        self.has_work = self.has_work or self.merge.offsets != self.changelog.checkpoint.offsets
+
     def seal(self, transaction: Transaction) -> Work:
         """Add everything since the last commit to the transaction."""
         predictions, dispatcher = self.engine.take_predictions(), self._dispatcher
         transaction.predictions += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
         self._sealed = self.engine.take_changes()
         transaction.outputs += dispatcher.outputs
-        transaction.outputs += self.changelog.append(self.engine, self._sealed, self.merge.offsets)
+        room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
+        transaction.outputs += self.changelog.append(self.engine, self._sealed, self.merge.offsets, room_bytes)
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)

@@ -23,6 +23,7 @@ class Topic(IntEnum):
 
 
 INPUTS: Final = (Topic.ADVICE, Topic.OUTCOMES, Topic.INBOX)
+WRITTEN: Final = (Topic.INBOX, Topic.CHANGELOG, Topic.PREDICTIONS, Topic.DEAD_LETTERS)  # By a worker.
 
 Source = tuple[Topic, int]  # A topic and a partition.
 
@@ -82,6 +83,7 @@ class Layout:
     names: Mapping[Topic, str]
     ids: Mapping[Topic, str]  # They change when a topic is deleted and created again.
     largest_bytes: Mapping[Topic, int]  # Of a record.
+    deployment: str = ""  # Its name.
 
 
 class Broker(Protocol):
@@ -89,6 +91,9 @@ class Broker(Protocol):
 
     def layout(self) -> Layout:
         """Create the topics that are missing, and check the others."""
+
+    def topics_changed(self) -> bool:
+        """Whether a topic has been deleted, replaced or grown since `layout`. The answer may come a call late."""
 
     def join(self, assigned: Callable[[list[int]], None], revoked: Callable[[], None]) -> None:
         """Join the group. Both callbacks run inside `poll`, and each rebalance revokes everything."""

@@ -7,14 +7,25 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import msgspec
 import structlog
 from msgspec.structs import replace
 
 from hedgerow.engine.records import FORMAT, Changes, Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import Checkpoint, Segment, decode_changes, decode_checkpoint, decode_segment
-from hedgerow.runtime.mirror import Seen
-from hedgerow.runtime.ports import INPUTS, Broker, Committed, Layout, Source, Store, Topic, UnavailableError
+from hedgerow.runtime.mirror import Seen, is_whole
+from hedgerow.runtime.ports import (
+    INPUTS,
+    AbortedError,
+    Broker,
+    Committed,
+    Layout,
+    Source,
+    Store,
+    Topic,
+    UnavailableError,
+)
 from hedgerow.runtime.stored import decode_position, read_partition
 
 Result = TypeVar("Result")
@@ -36,8 +47,8 @@ class Restored:
 class Restorer:
     """Serves one assignment."""
 
-    def __init__(self, broker: Broker, store: Store, partitions: list[int], accept_loss: bool) -> None:
-        self._broker, self._store, self._accept_loss = broker, store, accept_loss
+    def __init__(self, broker: Broker, store: Store, partitions: list[int], may_lose: set[int]) -> None:
+        self._broker, self._store, self._may_lose = broker, store, may_lose
         self.layout: Layout = broker.layout()
         # The offsets come first: once they are stable, everything that they name lies within the bounds.
         self._committed = broker.committed([(topic, partition) for partition in partitions for topic in INPUTS])
@@ -49,7 +60,7 @@ class Restorer:
         checkpoint = _named_by_offsets(self._committed, partition, self.layout)
         if checkpoint is None:
             for _, segment in self._segments(partition, 0):
-                checkpoint = (segment and segment.checkpoint) or checkpoint
+                checkpoint = (segment and self._own(segment.checkpoint)) or checkpoint
                 yield
         witness = checkpoint or decode_checkpoint(self._broker.any_metadata() or "")
         if witness and witness.partitions != self.layout.partitions:
@@ -63,6 +74,7 @@ class Restorer:
             self.layout.partitions,
             inputs=tuple(self.layout.ids[topic] for topic in INPUTS),
             offsets=tuple(self._bounds[topic, partition][0] for topic in INPUTS),
+            deployment=self.layout.deployment,
         )
 
     def resume(self, partition: int, checkpoint: Checkpoint) -> Checkpoint:
@@ -71,10 +83,10 @@ class Restorer:
         for topic in INPUTS:
             (first, end), name = self._bounds[topic, partition], self.layout.names[topic]
             if checkpoint.inputs[topic] != self.layout.ids[topic]:
-                log.warning("the topic is a new one, and is read from its start", topic=name, partition=partition)
-                offsets[topic] = first
-            elif not first <= offsets[topic] <= end:
+                offsets[topic] = self._left_off(topic, partition)
+            if not first <= offsets[topic] <= end:
                 self._lose(
+                    partition,
                     f"{name} partition {partition} holds offsets {first} to {end}, and {offsets[topic]} is the next "
                     "to read: retention or truncation removed input",
                     "to carry on with the input that is left",
@@ -82,38 +94,87 @@ class Restorer:
                 offsets[topic] = min(max(offsets[topic], first), end)
         return replace(checkpoint, offsets=tuple(offsets), inputs=tuple(self.layout.ids[topic] for topic in INPUTS))
 
+    def _left_off(self, topic: Topic, partition: int) -> int:
+        """Where to read a topic other than the checkpoint's. It is no new one if a slip in [topics] was mended."""
+        if entry := self._committed.get((topic, partition)):
+            earlier = decode_checkpoint(entry.metadata)
+            if earlier and earlier.inputs[topic] == self.layout.ids[topic]:
+                return entry.offset
+        name = self.layout.names[topic]
+        log.warning("the topic is a new one, and is read from its start", topic=name, partition=partition)
+        return self._bounds[topic, partition][0]
+
+    def has_offsets(self, partition: int) -> bool:
+        return all((topic, partition) in self._committed for topic in INPUTS)
+
     def has_log_of(self, checkpoint: Checkpoint) -> bool:
         return checkpoint.log == self.layout.ids[Topic.CHANGELOG]
 
     def state(self, partition: int, checkpoint: Checkpoint) -> Steps[Restored]:
         raw, records = self._read_redis(partition)
-        position, end = decode_position(raw), self._bounds[Topic.CHANGELOG, partition][1]
-        restored = Restored(checkpoint, Seen(raw, ours=False), offset=checkpoint.base_offset)
+        self._confirm(partition)  # Or Redis might hold a later owner's records.
+        position, (first, end) = decode_position(raw), self._bounds[Topic.CHANGELOG, partition]
         if position and position.log != checkpoint.log and position.segment and not checkpoint.segment:
             log.warning(
                 "Redis holds the state of a changelog that is gone: learning starts afresh", partition=partition
             )
         if position is None or records is None or position.log != checkpoint.log:
             position, records = None, []
+        copy = {record.key: record for record in records}
         if self.has_log_of(checkpoint):
-            after = checkpoint.base - 1
-            if position and after <= position.segment <= checkpoint.segment and position.offset <= end:
-                restored.records = {record.key: record for record in records}
-                restored.seen, restored.offset, after = Seen(raw, ours=True), position.offset, position.segment
-            if (yield from self._replay(partition, restored, after)):
-                return restored
+            starts = [(Restored(checkpoint, Seen(raw, ours=False), offset=checkpoint.base_offset), checkpoint.base - 1)]
+            if position and checkpoint.base - 1 <= position.segment <= checkpoint.segment and position.offset <= end:
+                starts.insert(
+                    0, (Restored(checkpoint, Seen(raw, ours=True), dict(copy), position.offset), position.segment)
+                )
+            for restored, after in starts:
+                if (yield from self._replay(partition, restored, after)):
+                    truncated = checkpoint.segment and first > checkpoint.base_offset
+                    return self._logged_anew(partition, checkpoint, raw, restored.records) if truncated else restored
+        else:
+            yield from self._check_vacant(partition)
         if position is None or position.segment != checkpoint.segment:
+            copy = copy if position and is_whole(position) else {}
             self._lose(
-                f"{self.layout.names[Topic.CHANGELOG]} partition {partition} no longer holds the committed state, "
-                "and Redis has no current copy: the topic was deleted or truncated",
-                "to start these streams afresh",
+                partition,
+                f"{self.layout.names[Topic.CHANGELOG]} partition {partition} does not hold the committed state, and "
+                "Redis has no current copy. If [topics] names the wrong changelog, mend that. Else the topic was "
+                "deleted or truncated",
+                "to carry on from the older copy in Redis" if copy else "to start these streams afresh",
             )
-            records = []
-        log.warning("the changelog lacks the committed state, and is written anew", partition=partition)
+        return self._logged_anew(partition, checkpoint, raw, copy)
+
+    def _logged_anew(
+        self, partition: int, checkpoint: Checkpoint, raw: bytes | None, records: dict[Key, Record]
+    ) -> Restored:
+        name, end = self.layout.names[Topic.CHANGELOG], self._bounds[Topic.CHANGELOG, partition][1]
+        log.warning("the changelog lacks the committed state, and is written anew", topic=name, partition=partition)
         rebased = replace(
             checkpoint, log=self.layout.ids[Topic.CHANGELOG], base=checkpoint.segment + 1, base_offset=end, log_bytes=0
         )
-        return Restored(rebased, Seen(raw, ours=False), {record.key: record for record in records}, end, unlogged=True)
+        return Restored(rebased, Seen(raw, ours=False), records, end, unlogged=True)
+
+    def _check_vacant(self, partition: int) -> Steps[None]:
+        """Before a first write to a changelog, make sure that it holds nobody else's records."""
+        for _, segment in self._segments(partition, 0):
+            if segment and self._own(segment.checkpoint):
+                return
+            yield
+
+    def _own(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
+        if checkpoint and checkpoint.deployment != self.layout.deployment:
+            raise HedgerowError(
+                f"{self.layout.names[Topic.CHANGELOG]} is the changelog of another deployment: mend [topics], or run "
+                f"`hedgerow run --name {checkpoint.deployment}`"
+            )
+        return checkpoint
+
+    def _confirm(self, partition: int) -> None:
+        """A worker that stalled may have been replaced. Then what it finds says nothing about the checkpoint."""
+        sources = [(topic, partition) for topic in INPUTS]
+        now = self._broker.committed(sources)
+        if any(now.get(source) != self._committed.get(source) for source in sources):
+            raise AbortedError(f"another worker has committed in partition {partition}")
 
     def _replay(self, partition: int, restored: Restored, after: int) -> Steps[bool]:
         """Apply the segments after the given one. Returns whether all were there."""
@@ -154,10 +215,13 @@ class Restorer:
         except UnavailableError as error:
             log.warning("Redis is unavailable, so state is read from the changelog", error=str(error))
             self._redis_answers = False
+        except msgspec.DecodeError:
+            log.warning("Redis's copy is damaged, so state is read from the changelog", partition=partition)
         return None, None
 
-    def _lose(self, cause: str, effect: str) -> None:
-        if not self._accept_loss:
+    def _lose(self, partition: int, cause: str, effect: str) -> None:
+        self._confirm(partition)
+        if partition not in self._may_lose:
             raise HedgerowError(f"{cause}. Run `hedgerow run --accept-loss` once, {effect}")
         log.warning("accepting a loss", cause=cause)
 
@@ -173,16 +237,18 @@ def _apply(restored: Restored, changes: Changes) -> None:
 
 
 def _named_by_offsets(committed: Mapping[Source, Committed], partition: int, layout: Layout) -> Checkpoint | None:
-    found = None
+    """The newest. They differ only where [topics] has named another input for a while."""
+    found: list[Checkpoint] = []
     for topic in INPUTS:
         if (entry := committed.get((topic, partition))) is None:
             continue
         checkpoint = decode_checkpoint(entry.metadata)
-        if checkpoint is None or checkpoint.offsets[topic] != entry.offset or checkpoint != (found or checkpoint):
+        if checkpoint is None or checkpoint.offsets[topic] != entry.offset:
             raise HedgerowError(
                 f"the group's offset for {layout.names[topic]} partition {partition} was not committed with the state, "
                 "so events would be skipped or learned twice. Stop the workers and delete the consumer group "
-                "(`kafka-consumer-groups.sh --delete --group NAME`): they then resume from their last checkpoint"
+                f"(`kafka-consumer-groups.sh --bootstrap-server HOST:PORT --delete --group {layout.deployment}`): "
+                "they then resume from their last checkpoint"
             )
-        found = checkpoint
-    return found
+        found.append(checkpoint)
+    return max(found, key=lambda each: each.segment, default=None)

@@ -6,13 +6,15 @@ import structlog
 
 from hedgerow.observer import Observer, Work
 from hedgerow.runtime.partition import Equipment, Partition
-from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Source, Transaction, UnavailableError
+from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Transaction, UnavailableError
 from hedgerow.runtime.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
 ASK_FOR_ENDS_EVERY_MS = 1000
+CHECK_TOPICS_EVERY_MS = 2000
 RESTORE_SLICE_MS = 500
+ACCEPT_LOSS_FOR_MS = 900_000
 RETRY_S = 0.5
 QUEUED_BYTES = 64_000_000  # For each input topic, over all partitions.
 LEAST_QUEUED_BYTES = 2_000_000
@@ -28,15 +30,16 @@ class Worker:
         self, broker: Broker, equipment: Equipment, clock: Clock, observer: Observer, accept_loss: bool = False
     ) -> None:
         self._broker, self._equipment, self._clock, self._observer = broker, equipment, clock, observer
-        self._accept_loss = accept_loss
-        self._joined = False
+        # A loss is accepted once in each partition, whichever rebalance brings it, but not long after the start.
+        self._accept_loss_until_ms = clock.now_ms() + ACCEPT_LOSS_FOR_MS if accept_loss else 0
+        self._served: set[int] = set()
+        self._joined = self._serving = False
         self._assigned: list[int] | None = None
         self._restoring: Steps[None] | None = None
         self.partitions: dict[int, Partition] = {}
         self._resting: dict[int, Partition] = {}  # Revoked with nothing uncommitted. A rebalance may return them.
-        self._paused: set[Source] = set()
         self._drained = True
-        self._committed_ms = self._asked_ms = 0
+        self._committed_ms = self._asked_ms = self._checked_ms = 0
         self._warned_ms: dict[str, int] = {}
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -59,8 +62,7 @@ class Worker:
             self._forget()
         except UnavailableError as error:
             self._warn("waiting for a service", cause=str(error))
-            if self._restoring or any(partition.has_work for partition in self.partitions.values()):
-                self._forget()
+            self._forget()  # It may have come between taking an event from its queue and using it.
             self._clock.sleep(RETRY_S)
 
     def _turn(self) -> None:
@@ -69,13 +71,15 @@ class Worker:
             self._broker.join(self._on_assigned, self._on_revoked)
             self._joined = True
         fetches = self._broker.poll(IDLE_POLL_S if self._drained and not self._restoring else 0)
+        now_ms = self._clock.now_ms()
         if self._assigned is None:
             self._drained = True
             return
-        if self._restoring or self.partitions.keys() != set(self._assigned):
+        if now_ms >= self._checked_ms + CHECK_TOPICS_EVERY_MS:
+            self._check_up(now_ms)
+        if not self._serving:
             self._restore_some()
             return
-        now_ms = self._clock.now_ms()
         for fetch in fetches:
             self.partitions[fetch.source[1]].receive(fetch, now_ms)
         self._ask_for_ends(now_ms)
@@ -86,9 +90,19 @@ class Worker:
         self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
         if self._drained or self._clock.now_ms() >= self._committed_ms + COMMIT_EVERY_MS:
             self._commit()
+            self._served.update(self.partitions)
             for partition in self.partitions.values():
                 partition.mirror.advance(self._clock.now_ms())
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
+
+    def _check_up(self, now_ms: int) -> None:
+        """A client carries on in a topic that was deleted and created again, as if nothing had happened."""
+        self._checked_ms = now_ms
+        if (self._serving or self._restoring) and self._broker.topics_changed():
+            self._flush(FLUSH_ON_EXIT_S)  # Redis may now have the only copy.
+            raise AbortedError("a topic was deleted, created again or given more partitions")
+        for partition in self.partitions.values():
+            partition.claim_gaps()
 
     def _commit(self) -> None:
         busy = [partition for partition in self.partitions.values() if partition.has_work]
@@ -128,16 +142,15 @@ class Worker:
             limit = max(QUEUED_BYTES // len(self.partitions), LEAST_QUEUED_BYTES)
             for input_ in partition.merge.inputs:
                 source = input_.topic, number
-                if source not in self._paused and input_.bytes > limit:
+                if not input_.paused and input_.bytes > limit:
                     self._broker.pause(source)
-                    self._paused.add(source)
-                elif source in self._paused and input_.bytes < limit / 2:
+                    input_.paused = True
+                elif input_.paused and input_.bytes < limit / 2:
                     self._broker.resume(source)
-                    self._paused.remove(source)
+                    input_.paused = False
 
     def _on_assigned(self, partitions: list[int]) -> None:
-        self._assigned = partitions
-        self._restoring = self._restore(partitions)
+        self._assigned, self._restoring, self._serving = partitions, None, False
 
     def _on_revoked(self) -> None:
         resting = self._resting | self._hand_over(FLUSH_ON_REBALANCE_S)
@@ -146,20 +159,25 @@ class Worker:
 
     def _hand_over(self, timeout_s: float) -> dict[int, Partition]:
         """Commit, and flush to Redis. Returns the partitions, unless the commit failed."""
+        for partition in self.partitions.values():
+            partition.claim_gaps()
         try:
             self._commit()
         except (AbortedError, UnavailableError) as error:
             log.warning("the next owner will repeat the last batch", cause=str(error))
             self._observer.aborted()
             return {}
-        deadline_ms = self._clock.now_ms() + 1000 * timeout_s
-        for partition in self.partitions.values():
-            if (now_ms := self._clock.now_ms()) < deadline_ms:
-                partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
+        self._flush(timeout_s)
         return self.partitions
 
+    def _flush(self, timeout_s: float) -> None:
+        deadline_ms = self._clock.now_ms() + 1000 * timeout_s
+        for partition in self.partitions.values():
+            if not partition.has_work and (now_ms := self._clock.now_ms()) < deadline_ms:
+                partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
+
     def _forget(self) -> None:
-        self.partitions, self._resting, self._restoring, self._paused = {}, {}, None, set()
+        self.partitions, self._resting, self._restoring, self._serving = {}, {}, None, False
         self._observer.serving(None)
 
     def _restore_some(self) -> None:
@@ -174,7 +192,8 @@ class Worker:
         started_ms, partitions = self._clock.now_ms(), {}
         self._broker.read_from({})
         self._resting = {number: partition for number, partition in self._resting.items() if number in numbers}
-        restorer = Restorer(self._broker, self._equipment.store, numbers, self._accept_loss)
+        may_lose = set(numbers) - self._served if started_ms < self._accept_loss_until_ms else set()
+        restorer = Restorer(self._broker, self._equipment.store, numbers, may_lose)
         for number in numbers:
             committed = yield from restorer.checkpoint(number)
             checkpoint, partition = restorer.resume(number, committed), self._resting.get(number)
@@ -184,11 +203,11 @@ class Worker:
                 restored = yield from restorer.state(number, checkpoint)
                 partition = Partition(number, restored, restorer.layout, self._equipment, self._clock.now_ms())
             # A first commit fixes where reading began and how many partitions there are.
-            partition.has_work |= checkpoint != committed or not checkpoint.segment
+            partition.has_work |= checkpoint != committed or not restorer.has_offsets(number)
             partitions[number] = partition
             yield
         self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})
-        self.partitions, self._resting, self._accept_loss = partitions, {}, False
+        self.partitions, self._resting, self._serving = partitions, {}, True
         self._observer.serving({number: partition.engine for number, partition in partitions.items()})
         streams = sum(len(partition.engine.streams) for partition in partitions.values())
         log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)

@@ -1,6 +1,8 @@
 """The deployment's topics: creating them, checking them, and asking where they end."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
 
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
@@ -16,11 +18,13 @@ from confluent_kafka.cimpl import NewTopic
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.kafka.clients import LARGEST_RECORD_BYTES, TIMEOUT_S, connect, translate, translated
-from hedgerow.runtime.ports import INPUTS, Layout, Source, Topic, UnavailableError
+from hedgerow.runtime.ports import INPUTS, WRITTEN, Layout, Source, Topic, UnavailableError
 
 DEFAULT_PARTITIONS = 12
+LEAST_RECORD_BYTES = 10_000  # That a topic which the worker writes must accept.
 
 _PAIRED = (*INPUTS, Topic.CHANGELOG)
+_ALTER = "kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {} --add-config {}"
 _ROOMY = {"max.message.bytes": str(LARGEST_RECORD_BYTES)}
 _SETTINGS = {
     Topic.INBOX: {**_ROOMY, "cleanup.policy": "delete"},
@@ -36,6 +40,8 @@ class Admin:
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
         self._group = config.name
         self._errors: list[KafkaError] = []
+        self._shapes: dict[str, tuple[str, int]] = {}  # Each topic's id and partition count, at the last `layout`.
+        self._looking: dict[str, Future[Any]] = {}
         self.client = connect(AdminClient, config, {"error_cb": self._errors.append})
 
     def layout(self) -> Layout:
@@ -47,16 +53,42 @@ class Admin:
                 counts = self._partition_counts()
             if len(counts) < len(Topic):
                 raise UnavailableError("Kafka is still creating the topics")
-            described = self.client.describe_topics(TopicCollection([*self.names.values()]), request_timeout=TIMEOUT_S)
-            ids = {topic: str(described[name].result().topic_id) for topic, name in self.names.items()}
+            self._shapes, self._looking = {name: _shape(each) for name, each in self._describe().items()}, {}
             settings = self._settings()
-        if settings[Topic.CHANGELOG]["cleanup.policy"] != "compact":
-            raise HedgerowError(
-                f"{self.names[Topic.CHANGELOG]} must have cleanup.policy=compact, or retention would delete state: run "
-                f"`kafka-configs.sh --alter --topic {self.names[Topic.CHANGELOG]} --add-config cleanup.policy=compact`"
-            )
+        self._check(settings)
+        ids = {topic: self._shapes[name][0] for topic, name in self.names.items()}
+        counts = {topic: self._shapes[name][1] for topic, name in self.names.items()}
         largest = {topic: min(int(settings[topic]["max.message.bytes"]), LARGEST_RECORD_BYTES) for topic in Topic}
-        return Layout(self._paired_count(counts), self.names, ids, largest)
+        return Layout(self._paired_count(counts), self.names, ids, largest, self._group)
+
+    def topics_changed(self) -> bool:
+        """Judge the answers to the last call's question, and ask again. So it never waits."""
+        if not all(answer.done() for answer in self._looking.values()):
+            return False
+        answers, self._looking = self._looking, self._describe()
+        return any(
+            error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+            if (error := answer.exception())
+            else _shape(answer) != self._shapes.get(name)
+            for name, answer in answers.items()
+        )
+
+    def _describe(self) -> dict[str, Future[Any]]:
+        return self.client.describe_topics(TopicCollection([*self.names.values()]), request_timeout=TIMEOUT_S)
+
+    def _check(self, settings: Mapping[Topic, Mapping[str, str]]) -> None:
+        if settings[Topic.CHANGELOG]["cleanup.policy"] != "compact":
+            name = self.names[Topic.CHANGELOG]
+            raise HedgerowError(
+                f"{name} must have cleanup.policy=compact, or retention would delete state. If [topics] names the "
+                f"wrong changelog, mend that. Else run `{_ALTER.format(name, 'cleanup.policy=compact')}`"
+            )
+        for topic in WRITTEN:
+            if int(settings[topic]["max.message.bytes"]) < LEAST_RECORD_BYTES:
+                name, setting = self.names[topic], f"max.message.bytes={LARGEST_RECORD_BYTES}"
+                raise HedgerowError(
+                    f"{name} must accept records of {LEAST_RECORD_BYTES} bytes: run `{_ALTER.format(name, setting)}`"
+                )
 
     def ends(self, sources: Sequence[Source]) -> dict[Source, int]:
         return self._offsets(sources, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
@@ -77,6 +109,11 @@ class Admin:
         if len(firsts) < len(sources) or len(ends) < len(sources):
             raise UnavailableError("Kafka: some partitions have no leader")
         return {source: (firsts[source], ends[source]) for source in sources}
+
+    def delete_topics(self) -> None:
+        with translated():
+            for deleted in self.client.delete_topics([*self.names.values()], request_timeout=4 * TIMEOUT_S).values():
+                deleted.result()
 
     def group_offsets(self) -> list[TopicPartition]:
         """The group's offsets as they are, without waiting for open transactions."""
@@ -103,8 +140,8 @@ class Admin:
             listing = ", ".join(f"{name} has {count}" for name, count in paired.items())
             raise HedgerowError(
                 f"the topics' partition counts must be equal, but {listing}. For a new deployment, even them out with "
-                "`kafka-topics.sh --alter --partitions`. To keep what one has learned, run `hedgerow export`, then "
-                "`hedgerow import` under a new --name"
+                f"`kafka-topics.sh --bootstrap-server HOST:PORT --alter --partitions {max(paired.values())} --topic "
+                "TOPIC`. To keep what one has learned, run `hedgerow export`, then `hedgerow import` under a new --name"
             )
         return next(iter((*paired.values(), *counts.values(), DEFAULT_PARTITIONS)))
 
@@ -120,3 +157,7 @@ class Admin:
         answers = self.client.describe_configs(list(resources.values()), request_timeout=TIMEOUT_S)
         entries = {topic: answers[resource].result() for topic, resource in resources.items()}
         return {topic: {key: entry.value for key, entry in found.items()} for topic, found in entries.items()}
+
+
+def _shape(answer: Future[Any]) -> tuple[str, int]:
+    return str(answer.result().topic_id), len(answer.result().partitions)

@@ -31,6 +31,7 @@ _MEMBER = {
     "partition.assignment.strategy": "range",
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
+    "topic.metadata.refresh.interval.ms": 5000,  # A member is given no partitions of a topic that it thinks is gone.
 }
 
 
@@ -46,14 +47,21 @@ class KafkaBroker:
         self._paused: set[Source] = set()
 
     def layout(self) -> Layout:
-        return self._admin.layout()
+        layout = self._admin.layout()
+        self._transactor.fit(layout)
+        return layout
+
+    def topics_changed(self) -> bool:
+        return self._admin.topics_changed()
 
     def join(self, assigned: Callable[[list[int]], None], revoked: Callable[[], None]) -> None:
         def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
             # Captured now: a later generation's metadata would let work from this one through.
             self._generation = consumer.consumer_group_metadata()
             consumer.assign([])
-            assigned(sorted({each.partition for each in partitions if each.topic == self._names[Topic.ADVICE]}))
+            # Members who disagree about a topic get unpaired shares. Even then, no two own the same partition.
+            shares = [{each.partition for each in partitions if each.topic == name} for name in inputs]
+            assigned(sorted(set.intersection(*shares)))
 
         self._transactor.prepare()
         inputs = [self._names[topic] for topic in INPUTS]

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+from msgspec.structs import replace
 
 from hedgerow.config import Config
 from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated
-from hedgerow.runtime.ports import AbortedError, Topic, Transaction, UnavailableError
+from hedgerow.runtime.ports import WRITTEN, AbortedError, Layout, Topic, Transaction, UnavailableError
 
 _ANY_PARTITION = -1
 _RETRIES = 2
@@ -18,7 +19,7 @@ _RETRIES = 2
 
 class Transactor:
     def __init__(self, config: Config, names: Mapping[Topic, str]) -> None:
-        self._config, self._names = config, names
+        self._config, self._fitted, self._names = config, config, names
         self._settings = {
             **PRODUCER,
             # The group's generation fences a former owner, so each process can have an id of its own.
@@ -28,11 +29,21 @@ class Transactor:
         }
         self._producer: Producer | None = None
         self._ready = False
+        self._layout: Layout | None = None
+
+    def fit(self, layout: Layout) -> None:
+        """Start a new producer if the topics have changed: its sequence numbers belong to the old ones."""
+        if layout != self._layout:
+            # A topic's max.message.bytes applies to a whole batch, and librdkafka splits none.
+            wanted = int(self._config.kafka.get("batch.size", str(PRODUCER["batch.size"])))
+            batch_bytes = min(wanted, *(layout.largest_bytes[topic] for topic in WRITTEN))
+            self._fitted = replace(self._config, kafka=self._config.kafka | {"batch.size": batch_bytes})
+            self._layout, self._producer = layout, None
 
     def prepare(self) -> Producer:
         """A new producer also settles whatever transaction its forerunner left open."""
         if self._producer is None:
-            self._producer, self._ready = connect(Producer, self._config, self._settings), False
+            self._producer, self._ready = connect(Producer, self._fitted, self._settings), False
         if not self._ready:
             with translated():
                 try:

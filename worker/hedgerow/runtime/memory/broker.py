@@ -23,13 +23,18 @@ class MemoryBroker:
     def __init__(self, cluster: Cluster, clock: Clock, fetch_records: int = 1000) -> None:
         self._cluster, self._clock, self._fetch_records = cluster, clock, fetch_records
         self._callbacks: tuple[Callable[[list[int]], None], Callable[[], None]] | None = None
+        self._layout: Layout | None = None
         self._generation: int | None = None
         self._positions: dict[Source, int] = {}
         self._paused: set[Source] = set()
         self._unsettled: Writes | None = None
 
     def layout(self) -> Layout:
-        return self._cluster.layout()
+        self._layout = self._cluster.layout()
+        return self._layout
+
+    def topics_changed(self) -> bool:
+        return self._cluster.layout() != self._layout
 
     def join(self, assigned: Callable[[list[int]], None], revoked: Callable[[], None]) -> None:
         self._callbacks = assigned, revoked

@@ -16,7 +16,7 @@ class Cluster:
     """Each method is one request. It has no lock, so call it from one thread."""
 
     def __init__(self, partitions: int, name: str = "hedgerow") -> None:
-        self.partitions = partitions
+        self.partitions, self._name = partitions, name
         self.group = Group()
         self.logs: dict[Source, Log] = {}
         self.offsets: dict[Source, Committed] = {}
@@ -35,7 +35,8 @@ class Cluster:
             self.offsets.pop((topic, partition), None)
 
     def layout(self) -> Layout:
-        return Layout(self.partitions, self._names, dict(self._ids), dict.fromkeys(Topic, LARGEST_RECORD_BYTES))
+        largest_bytes = dict.fromkeys(Topic, LARGEST_RECORD_BYTES)
+        return Layout(self.partitions, self._names, dict(self._ids), largest_bytes, self._name)
 
     def produce(self, outputs: Iterable[Output], stamp: int, transaction: Writes | None = None) -> dict[int, int]:
         """Returns where each changelog partition got to."""

@@ -1,0 +1,80 @@
+"""Runs a seed, and compares its ending with that of the same input and no fault."""
+
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from unittest.mock import patch
+
+import structlog
+
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.report import report
+from tests.simulation.oracle import canonical
+from tests.simulation.process import wait
+from tests.simulation.workload import POLICIES, ROUNDS, UNORDERED, workload
+from tests.simulation.world import World
+
+WORKLOADS = 50
+
+# So that a run of a few hundred events rotates, splits commits and writes, and pauses its inputs.
+SMALL = {
+    "changelog.SEGMENT_BYTES": 1500,
+    "changelog.ROTATE_AFTER_BYTES": 3000,
+    "changelog.ROTATE_AT_TIMES_STATE": 3,
+    "changelog.LEAST_COPIES": 1,
+    "changelog.MOST_TOMBSTONES": 5,
+    "merge.LOOKAHEAD": 3,
+    "mirror.CHUNK_RECORDS": 3,
+    "mirror.INTERVAL_MS": 250,
+    "mirror.LONGEST_RETRY_MS": 500,
+    "mirror.wait": wait,
+    "worker.QUEUED_BYTES": 1000,
+    "worker.LEAST_QUEUED_BYTES": 1000,
+    "worker.COMMIT_EVERY_MS": 30,
+    "worker.CHECK_TOPICS_EVERY_MS": 300,
+    "worker.RESTORE_SLICE_MS": 30,
+    "worker.RETRY_S": 0.1,
+}
+
+
+@contextmanager
+def miniature():
+    """Runs must be inside this."""
+    logging = structlog.get_config()
+    with ExitStack() as stack:
+        for name, value in SMALL.items():
+            stack.enter_context(patch(f"hedgerow.runtime.{name}", value))
+        stack.callback(structlog.configure, **logging)
+        structlog.configure(processors=[_drop])
+        yield
+
+
+def simulate(seed, trace=lambda *_: None):
+    """Raises if an invariant breaks. Returns the world, which knows what happened in it."""
+    expected = fault_free(seed % WORKLOADS)
+    world = World(seed, plans(), workload(seed % WORKLOADS), trace=trace)
+    ending = world.run()
+    assert ending.predictions.keys() == expected.predictions.keys(), "other rounds were predicted"
+    for round_, prediction in ending.predictions.items():
+        assert round_[0] in UNORDERED or prediction == expected.predictions[round_], f"{round_} ends differently"
+    for stream, learners in ending.learners.items():
+        if stream in UNORDERED:
+            assert [report(learner).rounds for learner in learners] == [ROUNDS], f"{stream} lost or doubled a round"
+        else:
+            assert canonical(learners) == canonical(expected.learners[stream]), f"{stream} learned differently"
+    assert ending.dead_letters == expected.dead_letters, "dead letters were lost or doubled"
+    assert ending.forwarded == expected.forwarded, "forwarded events were lost or doubled"
+    return world
+
+
+@cache
+def fault_free(seed):
+    return World(seed, plans(), workload(seed), faulty=False).run()
+
+
+@cache
+def plans():
+    return Plans(POLICIES)
+
+
+def _drop(*_):
+    raise structlog.DropEvent

@@ -1,0 +1,157 @@
+"""The invariants hold under seeded faults, and the simulation notices when they do not."""
+
+from collections import Counter
+from itertools import takewhile
+
+import pytest
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import RejectedError
+from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.memory import MemoryBroker, MemoryStore
+from hedgerow.runtime.mirror import Mirror
+from hedgerow.runtime.partition import Partition
+from hedgerow.runtime.ports import Topic
+from hedgerow.runtime.restore import Restorer
+from hedgerow.runtime.stored import decode_position
+from tests.simulation.oracle import canonical
+from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
+from tests.simulation.workload import STREAMS, UNORDERED, workload
+
+SEEDS = 300
+
+pytestmark = pytest.mark.usefixtures("small")
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, 50))
+def test_every_run_ends_as_the_fault_free_one_does(first):
+    for seed in range(first, first + 50):
+        try:
+            simulate(seed)
+        except Exception as error:
+            error.add_note(f"Replay it: make simulate ARGS='--seed {seed}'")
+            raise
+
+
+def test_a_seed_replays_its_run():
+    first, second = [], []
+    simulate(7, lambda *step: first.append(repr(step)))
+    simulate(7, lambda *step: second.append(repr(step)))
+    assert first == second != []
+
+
+def test_the_fault_free_run_learns_what_the_bare_engine_does():
+    engine, codec, rejected = Engine(plans()), Codec(), 0
+    for stamp, (_, output, commits) in enumerate(workload(0)):
+        try:
+            if commits is not False and output.topic is Topic.ADVICE:
+                engine.advise(codec.advice(output.value), stamp)
+            elif commits is not False:
+                engine.settle(codec.outcome(output.value), stamp)
+        except RejectedError:
+            rejected += 1
+    engine.finish()
+    engine.take_predictions()
+    ending = fault_free(0)
+    assert len(ending.dead_letters) == rejected > 0
+    for stream in set(STREAMS) - UNORDERED:
+        states = [learner.state for learner in engine.streams[stream].learners.values()]
+        assert canonical(states) == canonical([learner.state for learner in ending.learners[stream]])
+
+
+def test_the_runs_reach_the_rare_paths(monkeypatch):
+    seen = Counter()
+
+    def count(owner, name, what, condition=lambda *_: True):
+        original = getattr(owner, name)
+
+        def counted(*arguments):
+            seen[what] += bool(condition(*arguments))
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    def logged(transaction):
+        return [output for output in transaction.outputs if output.topic is Topic.CHANGELOG]
+
+    def is_split(_, transaction):
+        return max(Counter(each.partition for each in logged(transaction) if each.value).values()) > 1
+
+    count(MemoryBroker, "pause", "pause")
+    count(
+        MemoryBroker, "commit", "rotation", lambda _, transaction: not all(each.value for each in logged(transaction))
+    )
+    count(MemoryBroker, "commit", "commit in segments", is_split)
+    count(Mirror, "_update", "update in chunks", lambda _, chunks: len(chunks) > 1)
+    count(Mirror, "_refill", "refill in chunks", lambda _, chunks, __: len(chunks) > 1)
+    count(Engine, "tick", "advice timer", lambda engine, now_ms: engine.rounds.timers.any_due(now_ms))
+    count(Engine, "tick", "held outcome's timer", lambda engine, now_ms: engine.outcomes.timers.any_due(now_ms))
+    count(
+        Restorer,
+        "_replay",
+        "replay onto Redis's copy",
+        lambda _, __, at, after: at.seen.ours and after < at.checkpoint.segment,
+    )
+    happened = sum((simulate(seed).seen for seed in range(40)), Counter())
+
+    assert len(+seen) == 8, seen
+    faults = {"crash", "stall", "stop", "join", "compact", "roll_redis_back", "empty_redis", "expire_offsets"}
+    effects = {"lost commit request", "lost commit answer", "write refused", "session timeout", "transaction timeout"}
+    assert faults | effects | {"registry away"} <= happened.keys()
+    assert fault_free(0).forwarded
+
+
+def restore_stops_at_end_of_partition(monkeypatch):
+    segments, replay = Restorer._segments, Restorer._replay
+
+    def visible_segments(self, partition, offset):
+        [end] = self._broker.ends([(Topic.CHANGELOG, partition)]).values()
+        return takewhile(lambda found: found[0] < end, segments(self, partition, offset))
+
+    def trusting_replay(*arguments):
+        yield from replay(*arguments)
+        return True
+
+    monkeypatch.setattr(Restorer, "_segments", visible_segments)
+    monkeypatch.setattr(Restorer, "_replay", trusting_replay)
+
+
+def redis_is_written_before_the_commit(monkeypatch):
+    seal = Partition.seal
+
+    def seal_and_mirror(self, transaction):
+        work = seal(self, transaction)
+        self.mirror.note(self._sealed, self.engine.now_ms)
+        self.mirror.advance(self.engine.now_ms)
+        return work
+
+    monkeypatch.setattr(Partition, "seal", seal_and_mirror)
+
+
+def a_late_chunk_is_let_in(monkeypatch):
+    write = MemoryStore.write
+
+    def lenient_write(self, partition, chunk, draft=None):
+        current = self.position(partition)
+        if current and not draft and decode_position(current).segment > decode_position(chunk.position).segment:
+            chunk = chunk._replace(expected=current, position=current)
+        return write(self, partition, chunk, draft)
+
+    monkeypatch.setattr(MemoryStore, "write", lenient_write)
+
+
+@pytest.mark.parametrize(
+    ("plant", "symptom"),
+    [
+        (restore_stops_at_end_of_partition, "stale|revision|differently"),
+        (redis_is_written_before_the_commit, "uncommitted state"),
+        (a_late_chunk_is_let_in, "stale"),
+    ],
+)
+def test_a_planted_fault_is_caught(plant, symptom, monkeypatch):
+    for seed in range(WORKLOADS):
+        fault_free(seed)
+    plant(monkeypatch)
+    with pytest.raises(AssertionError, match=symptom):
+        for seed in range(SEEDS):
+            simulate(seed)

@@ -1,0 +1,66 @@
+"""What the producers send."""
+
+import json
+import random
+from typing import NamedTuple
+
+from hedgerow.engine.policy import Policy
+from hedgerow.runtime.envelope import home_of
+from hedgerow.runtime.ports import Output, Topic
+
+PARTITIONS = 3
+ROUNDS = 8
+POLICIES = [Policy(wait="300ms")]
+
+# The first are keyed as they should be. Both of `astray`'s producers use some other partitioner, so its events are
+# forwarded in order. Only one of `split`'s does, so its predictions depend on timing, and only its counts are fixed.
+STREAMS = ["load", "wind", "price", "air", "astray", "split"]
+UNORDERED = {"split"}
+
+
+class Send(NamedTuple):
+    after_ms: int  # Since the one before.
+    output: Output
+    commits: bool | None  # Whether its transaction does, if it is in one.
+
+
+def workload(seed):
+    rng, sends = random.Random(seed), []
+    for target in range(ROUNDS + 1):
+        for stream in rng.sample(STREAMS, len(STREAMS)):
+            for topic, event in _events(rng, stream, target):
+                away = stream == "astray" or (stream == "split" and topic is Topic.ADVICE)
+                partition = (home_of(stream, PARTITIONS) + away) % PARTITIONS
+                output = Output(topic, partition, stream.encode(), json.dumps({"stream": stream, **event}).encode())
+                pause_ms = 500 if rng.random() < 0.02 else rng.choice([1, 1, 5, 40])
+                sends.append(Send(pause_ms, output, rng.choice([None, None, True])))
+                if rng.random() < 0.05:
+                    poison = json.dumps({"stream": stream, "target": target, "value": -1, "forecasts": {"x": -1}})
+                    sends.append(Send(1, output._replace(value=poison.encode()), False))
+    return sends
+
+
+def _events(rng, stream, target):
+    """Advice for the target, and the outcome of the one before. The last round stays open."""
+    forecasts = {expert: round(rng.gauss(50, error), 2) for expert, error in (("a", 1), ("b", 4), ("c", 9))}
+    outcome = {"target": target - 1, "value": round(rng.gauss(50, 1), 2)}
+    if stream in UNORDERED:
+        yield Topic.ADVICE, {"target": target, "forecasts": forecasts}
+        yield from [(Topic.OUTCOMES, outcome)] if target else []
+        return
+    if rng.random() < 0.3:
+        del forecasts["c"]  # The round waits for its timer, and its outcome is held.
+    for expert in rng.sample(sorted(forecasts), len(forecasts)):
+        yield Topic.ADVICE, {"target": target, "forecasts": {expert: forecasts[expert]}}
+    if target:
+        yield Topic.OUTCOMES, outcome
+        oddities = [
+            (Topic.OUTCOMES, outcome),
+            (Topic.OUTCOMES, {**outcome, "value": 0}),
+            (Topic.OUTCOMES, {"target": -target, "value": 1}),
+            (Topic.ADVICE, {"target": target - 1, "forecasts": {"late": 1}}),
+            (Topic.ADVICE, {"target": target, "forecasts": {"a": 48.0}}),
+            (Topic.ADVICE, {"target": target, "forecasts": {"a": 48.0}, "horizon": "far"}),
+            (Topic.ADVICE, {"target": target, "forecasts": "broken"}),
+        ]
+        yield from rng.sample(oddities, rng.randrange(2))
