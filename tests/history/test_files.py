@@ -5,6 +5,7 @@ import io
 import random
 import re
 from datetime import datetime
+from itertools import product
 
 import polars as pl
 import pytest
@@ -185,6 +186,15 @@ def test_a_fault_is_named(save, content, words):
     with pytest.raises(HistoryError) as raised:
         list(read_events(save(content)))
     assert all(word in str(raised.value) for word in words), raised.value
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [*product(["ґ", "Aҙ", "負荷 ✅", "é"], ["utf-8", "utf-16"]), *product(["é", "€ü", "Œ½µ°ÿ"], ["cp1252"])],
+)
+def test_a_lone_unusual_name_keeps_its_letters(save, name, encoding):
+    ((_, advice),) = read_events(save(f"stream,target,outcome,a\n{name},0,,0.0\n".encode(encoding)))
+    assert advice.stream == name
 
 
 def test_a_file_past_the_limit_is_refused(save, monkeypatch):

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from hedgerow.history.reading import HistoryError, Reading
 from hedgerow.history.sheet import Sheet, connect
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is right. The likeliest-looking one often is not.
 
 
 @contextmanager
@@ -42,7 +44,8 @@ def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, reading: Readin
         copy.write_bytes(content)
         table = db.read_parquet(str(copy))
         return _typed(db, table, table.columns, first_row=1)
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    decoded = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HistoryError(f"{path} is neither CSV nor Parquet: save it as CSV, in UTF-8")
     return load_csv(db, str(decoded), copy, reading)
