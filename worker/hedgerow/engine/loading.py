@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
 
-import msgspec
-
 from hedgerow.engine import settled
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.policy_change import follow_policy, start_afresh
 from hedgerow.engine.records import Head, Learner, Page, Pending, Record, Round
 from hedgerow.engine.stream import Stream, shared
-from hedgerow.rules.settings import Settings
+
+# The parts of a large import must outlive a crash, like all that the offsets have passed. So they wait in the state,
+# as the unmatched outcomes of a stream that no event can name.
+STAGE = ""
 
 
 def load(engine: Engine, records: Iterable[Record]) -> Counter[str]:
@@ -27,10 +29,24 @@ def load(engine: Engine, records: Iterable[Record]) -> Counter[str]:
     for head in kinds[Head]:
         stream = engine.streams[head.stream]
         stream.newest_settled = settled.newest(stream)
-        for learner in stream.learners.values():
-            if learner.signature != stream.plan.method.signature:
-                consequences[_change_policy(engine, stream, learner)] += 1
+        for consequence in follow_policy(engine, stream) if head.stream != STAGE else ():
+            consequences[consequence] += 1
     return consequences
+
+
+def overwrite(engine: Engine, head: Head, records: list[Record]) -> Counter[str]:
+    """Put these records, the head among them, in the place of all that their stream has."""
+    engine.rounds.compute()
+    before = engine.streams.get(head.stream)
+    published = {key: round_.revisions for key, round_ in before.rounds.items()} if before else {}
+    delete(engine, head.stream)
+    head.origin = None  # A partition of the topics that it came from.
+    for record in records:
+        engine.changes[record.key] = record
+        if isinstance(record, Round) and published.get(record.key, 0) > record.revisions:
+            # No revision may appear twice, and the prediction that is scored must be the last that readers saw.
+            record.revisions, record.unpublished = published[record.key], True
+    return load(engine, records)
 
 
 def delete(engine: Engine, name: str) -> None:
@@ -52,10 +68,7 @@ def reset(engine: Engine, name: str) -> None:
     engine.outcomes.release(stream, everything=True)
     engine.rounds.publish_all(stream)
     engine.rounds.compute()
-    for learner in stream.learners.values():
-        learner.experts, learner.state = (), stream.plan.method.blank
-        engine.changes[learner.key] = learner
-    _score_only(engine, stream, stream.rounds.values())
+    start_afresh(engine, stream)
 
 
 def _place(engine: Engine, record: Record) -> None:
@@ -81,42 +94,3 @@ def _place(engine: Engine, record: Record) -> None:
         (stream.held if record.held else stream.unmatched)[record.target] = record
         if record.held:
             engine.outcomes.timers.start(record, plan.hold_ms, engine.now_ms)
-
-
-def _change_policy(engine: Engine, stream: Stream, learner: Learner) -> str:
-    method, old = stream.plan.method, msgspec.json.decode(learner.signature, type=Settings)
-    new = method.settings
-    if not method.shares_ledger(old):
-        learner.experts = ()
-    learner.state, learner.signature = method.adopt(learner.state, old, learner.experts), method.signature
-    engine.changes[learner.key] = learner
-    rounds = [round_ for round_ in stream.rounds.values() if round_.horizon == learner.horizon]
-    if not method.shares_ledger(old):
-        _abandon(engine, stream, rounds)
-        return f"the loss changed from {old.loss} to {new.loss}, or its levels did: all starts afresh"
-    if not method.shares_state(old) or old.intervals != new.intervals:
-        _score_only(engine, stream, rounds)
-    if not method.shares_state(old):
-        return f"the rule changed from {old.rule} to {new.rule}, or `gradient` did: the weights start afresh"
-    return f"the parameters of {new.rule} changed: the weights are kept"
-
-
-def _score_only(engine: Engine, stream: Stream, rounds: Iterable[Round]) -> None:
-    for round_ in rounds:
-        if isinstance(round_.memo, bytes) and round_.memo:
-            width, _ = stream.plan.shape.flatten(round_.forecasts, ())
-            round_.memo = stream.plan.method.adopt_memo(round_.memo, width)
-            engine.changes[round_.key] = round_
-
-
-def _abandon(engine: Engine, stream: Stream, rounds: Iterable[Round]) -> None:
-    """Empty rounds whose forecasts were made for another loss. They stay open, so that their revisions count on."""
-    for round_ in rounds:
-        round_.forecasts, round_.passes, round_.declared, round_.memo = {}, None, False, b""
-        engine.changes[round_.key] = round_
-        engine.tally.dropped["round"] += 1
-    for pending in [*stream.held.values(), *stream.unmatched.values()]:
-        (stream.held if pending.held else stream.unmatched).pop(pending.target)
-        engine.outcomes.timers.cancel(pending, stream.plan.hold_ms)
-        engine.changes[pending.key] = None
-        settled.remember(stream, pending.target, pending.value, engine.now_ms, engine.changes)
