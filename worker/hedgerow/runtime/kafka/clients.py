@@ -1,6 +1,7 @@
 """librdkafka's clients: their settings, their logs and their errors."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -40,13 +41,14 @@ PRODUCER: Settings = {
     "batch.size": 500_000,
 }
 
+_LOGIN_FAILURES = {KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED}
+_DENIALS = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "the cluster",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "the consumer group",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "a topic",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "the transactional id",
+}
 _REFUSALS = {
-    KafkaError._AUTHENTICATION,
-    KafkaError.SASL_AUTHENTICATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_REPLICATION_FACTOR,
@@ -55,19 +57,31 @@ _REFUSALS = {
 }
 
 
+class DeniedError(HedgerowError):
+    """An ACL is missing."""
+
+
 def connect(kind: Callable[[dict[str, Any]], Client], config: Config, settings: Settings) -> Client:
     """The user's `[kafka]` table has the last word, since it cannot hold a key that the guarantees rest on."""
     try:
         return kind({**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")})
     except KafkaException as error:
-        raise ConfigError(f"[kafka]: {error.args[0].str()}") from None
+        raise ConfigError(f"[kafka]: {_without_values(error.args[0].str(), config)}") from None
 
 
 def translate(error: KafkaError) -> HedgerowError:
     """Tell what waiting may mend from what only a person can."""
-    if error.code() in _REFUSALS:
-        return HedgerowError(f"Kafka refuses: {error.str()}")
-    return UnavailableError(f"Kafka: {error.str()}")
+    code, text = error.code(), " ".join(error.str().split())
+    # A connection that drops halfway through a login is reported as a failed login too, with a local cause.
+    if code in _LOGIN_FAILURES and not re.search("Local: (Broker|Timed out)", text):
+        return HedgerowError(f"Kafka refuses the login: check sasl.username, sasl.password and sasl.mechanism ({text})")
+    if code == KafkaError._SSL and "certificate verify failed" in text:
+        return HedgerowError("Kafka's certificate is not trusted, or is for another host: check ssl.ca.location")
+    if code in _DENIALS:
+        return DeniedError(f"Kafka denies this user access to {_DENIALS[code]}, so an ACL is missing: {text}")
+    if code in _REFUSALS:
+        return HedgerowError(f"Kafka refuses: {text}")
+    return UnavailableError(f"Kafka: {text}")
 
 
 @contextmanager
@@ -76,3 +90,12 @@ def translated() -> Iterator[None]:
         yield
     except KafkaException as error:
         raise translate(error.args[0]) from None
+
+
+def _without_values(message: str, config: Config) -> str:
+    """librdkafka repeats a value that it refuses, or an item of it, and that may be a password on the wrong line."""
+    values = [str(value) for value in config.kafka.values() if isinstance(value, str)]
+    items = {item.strip() for value in values for item in (value, *value.split(","))} - {""}
+    for item in sorted(items, key=len, reverse=True):
+        message = re.sub(rf"(?<![\w.]){re.escape(item)}(?!\.?\w)", "***", message)
+    return message
