@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import KafkaError, Message, Producer
@@ -11,11 +12,16 @@ from hedgerow.engine.events import Advice, Outcome
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.envelope import Envelope, home_of
 from hedgerow.runtime.kafka.admin import Admin
-from hedgerow.runtime.kafka.clients import PRODUCER, connect, translated
+from hedgerow.runtime.kafka.clients import PRODUCER, connect, translate, translated
 from hedgerow.runtime.kafka.transactions import produce_patiently
 from hedgerow.runtime.ports import Layout, Topic, UnavailableError
 
 _PATIENCE_S = 10
+
+
+class Receipt(NamedTuple):
+    letters: int
+    ends: dict[int, int]  # By partition of the inbox, the offset just past the last letter.
 
 
 def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, bool]]) -> int:
@@ -35,11 +41,19 @@ def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, b
 
 def send(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> int:
     """Send each value to the owner of its stream."""
+    return post(config, letters).letters
+
+
+def post(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> Receipt:
+    """Like `send`, and says where the letters lie."""
     failures: list[KafkaError] = []
+    ends: dict[int, int] = {}
 
     def on_delivery(error: KafkaError | None, message: Message) -> None:
-        if error and not failures:
+        if error:
             failures.append(error)
+        else:
+            ends[message.partition() or 0] = (message.offset() or 0) + 1
 
     layout, count = wait_for_layout(config), 0
     producer = connect(Producer, config, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
@@ -52,8 +66,8 @@ def send(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> int:
                 break
         producer.flush()
     if failures:
-        raise HedgerowError(f"not everything reached Kafka, and it is safe to send again: {failures[0].str()}")
-    return count
+        raise HedgerowError(f"not everything reached Kafka, and it is safe to send again. {translate(failures[0])}")
+    return Receipt(count, ends)
 
 
 def wait_for_layout(config: Config) -> Layout:

@@ -46,15 +46,24 @@ def read_partition(store: Store, partition: int) -> tuple[bytes | None, list[Rec
     return position, records if store.position(partition) == position else None
 
 
-def read_learners(store: Store, stream: str) -> list[Learner] | None:
-    """A stream's learners, or None if it is unknown."""
+def read_head(store: Store, stream: str) -> tuple[int, Head] | None:
+    """A stream's partition and head, or None if it is unknown."""
     if not (partitions := store.partitions()):
         return None
-    partition = home_of(stream, partitions)
+    try:
+        partition = home_of(stream, partitions)
+    except UnicodeEncodeError:  # A name from a command line need not be text.
+        return None
     if decode_position(store.position(partition)) is None:
         return None
     [raw] = store.get(partition, [encode_field((HEAD, stream))])
-    if raw is None:
+    return None if raw is None else (partition, msgspec.msgpack.decode(raw, type=Head))
+
+
+def read_learners(store: Store, stream: str) -> list[Learner] | None:
+    """A stream's learners, or None if it is unknown."""
+    if (found := read_head(store, stream)) is None:
         return None
-    fields = [encode_field((LEARNER, stream, horizon)) for horizon in msgspec.msgpack.decode(raw, type=Head).horizons]
+    partition, head = found
+    fields = [encode_field((LEARNER, stream, horizon)) for horizon in head.horizons]
     return [msgspec.msgpack.decode(raw, type=Learner) for raw in store.get(partition, fields) if raw]

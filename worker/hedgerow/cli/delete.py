@@ -1,0 +1,17 @@
+import click
+
+from hedgerow.cli.options import with_services
+from hedgerow.config import Config
+
+
+@click.command()
+@with_services
+@click.argument("stream")
+def command(config: Config, stream: str) -> None:
+    """Forget a stream altogether.
+
+    Its learners, its open rounds and its memory of settled targets go. A later event starts it anew.
+    """
+    from hedgerow.runtime.tools.orders import order
+
+    click.echo(order(config, "delete", stream).confirm(f"Deleted {stream!r}."))

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from hedgerow.cli.options import with_services
+from hedgerow.cli.tables import plain
+from hedgerow.config import Config
+
+
+@click.command("import")
+@with_services
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def command(config: Config, file: Path) -> None:
+    """Load the streams that `hedgerow export` saved.
+
+    Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
+    """
+    from hedgerow.history.summary import count
+    from hedgerow.runtime.tools import archive
+    from hedgerow.runtime.tools.orders import deliver, imports
+
+    trailer = archive.verify(file)
+    for reason in trailer.incomplete:
+        click.echo(plain(f"The export was incomplete: {reason}").plain, err=True)
+    click.echo(deliver(config, imports(file)).confirm(f"Imported {count(trailer.streams, 'stream')}."))
