@@ -13,7 +13,7 @@ from hedgerow.runtime.ports import UnavailableError
 
 Kind = TypeVar("Kind", Producer, Consumer)
 
-_ASK_FOR_S = 2.0
+_ASK_FOR_S = 2.0  # Never less, or a slow answer would pass for no broker.
 
 
 class Connection(Generic[Kind]):
@@ -31,15 +31,15 @@ class Connection(Generic[Kind]):
         self._errors.clear()
         while True:
             try:
-                return self._ask(topic, max(min(deadline - time.monotonic(), _ASK_FOR_S), 0.5))
+                return self._ask(topic)
             except UnavailableError:
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(0.2)
 
-    def _ask(self, topic: str, timeout_s: float) -> list[int]:
+    def _ask(self, topic: str) -> list[int]:
         try:
-            found = self.client.list_topics(topic, timeout_s).topics[topic]
+            found = self.client.list_topics(topic, _ASK_FOR_S).topics[topic]
         except KafkaException as failure:
             raise self._unreachable(failure.args[0]) from None
         if found.error is None:
@@ -56,4 +56,5 @@ class Connection(Generic[Kind]):
         for cause in map(translate, causes):
             if not isinstance(cause, UnavailableError):
                 return cause
-        return UnavailableError(f"cannot reach Kafka at {self._servers}: {causes[0].str()}")
+        mend = "check that it is up, and its address and security.protocol"
+        return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")

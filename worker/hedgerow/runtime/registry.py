@@ -9,16 +9,12 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, Schema
 
 from hedgerow.config import RegistryConfig
 from hedgerow.errors import ConfigError, HedgerowError
-from hedgerow.runtime.ports import AbortedError, UnavailableError
+from hedgerow.runtime.ports import UnavailableError
 
 _LARGEST_ID = 2**31 - 1  # A registry answers a larger one as it would a wrong path.
 _NOT_FOUND = range(40400, 40500)  # The registry's own codes. A bare 404 comes from a proxy or a wrong URL.
 _REFUSALS = (401, 403, 409, 422)
 _CLIENT = {"timeout": 3, "max.retries": 2, "retries.wait.ms": 500}  # By default it waits for ever.
-
-
-class RegistryUnavailableError(UnavailableError, AbortedError):
-    """It strikes in the middle of a batch, so the worker must also abandon that batch and read it again."""
 
 
 class Registry:
@@ -77,6 +73,6 @@ def _translated(purpose: str) -> Iterator[None]:
         answer = f"HTTP {error.http_status_code}, {str(error.error_message)[:200]}"
         if error.http_status_code in _REFUSALS:
             raise HedgerowError(f"the schema registry refuses to {purpose}: {answer}") from None
-        raise RegistryUnavailableError(f"the schema registry failed to {purpose}: {answer}") from None
+        raise UnavailableError(f"the schema registry failed to {purpose}: {answer}") from None
     except Exception as error:  # The client lets through whatever its HTTP, OAuth and JSON libraries raise.
-        raise RegistryUnavailableError(f"the schema registry failed to {purpose}: {error!r}"[:300]) from None
+        raise UnavailableError(f"the schema registry failed to {purpose}: {error!r}"[:300]) from None
