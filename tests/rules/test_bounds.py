@@ -91,6 +91,14 @@ def test_a_bound_that_is_attained_is_not_passed_by_rounding(rule, loss):
         assert reports[-1].regret == pytest.approx(np.log(experts), abs=1e-12)
 
 
+@pairs(AVERAGING, CONVEX)
+def test_a_lone_expert_leaves_no_regret(rule, loss):
+    game = Game(**policy(rule, loss))
+    game.play(*sequence(loss, experts=1))
+    assert game.report.regret <= game.report.regret_bound
+    assert rule == "auto" or game.report.regret == 0
+
+
 @pytest.mark.parametrize("rule", BEARS)
 def test_rounds_that_were_scored_and_not_learned_from_are_not_hidden_from_the_bound(rule):
     """A reset leaves open rounds whose predictions the new learner did not make."""

@@ -19,6 +19,8 @@ def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
     bounds.stamp(learner, round_)
     exponential.weigh(learner, round_, 1 / tuning.eta)
     average(round_)  # Under log and relative entropy loss, the weighted mean is all that is needed.
+    if len(round_.awake) == 1:
+        return 0.0  # Substitution would give the same forecast with rounding errors, and a bound of 0 allows none.
     if tuning.loss == SQUARE:
         return _substitute_square(tuning, round_)
     if tuning.loss == BRIER:

@@ -68,8 +68,6 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
             raise ConfigError("`range` must lie within [0, 1] under relative_entropy loss")
         if self.gradient and self.loss == "zero_one":
             raise ConfigError("zero_one loss has no gradient: remove `gradient`, or use absolute loss on 0/1 votes")
-        if self.rule == "auto":  # Most likely, the policy forgot to name the rule that its parameters are for.
-            self.allow_only("prior")
 
     def allow_only(self, *parameters: str) -> None:
         """Refuse any other parameter, since the rule would ignore it in silence."""
