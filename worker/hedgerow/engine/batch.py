@@ -4,8 +4,9 @@ import hashlib
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from operator import itemgetter
 
 import msgspec
 
@@ -20,10 +21,12 @@ from hedgerow.engine.tally import Tally
 from hedgerow.engine.targets import spell_time
 from hedgerow.rules.driver import LEARN, PREDICT, STEP_HEAD
 
-_LARGEST_RESULTS = 1_000_000  # In doubles. A batch runs early once it owes this many.
+# A batch runs early at these sizes, while what it refers to is still in the processor's cache.
+_LARGEST_RESULTS = 15_000  # In doubles.
+_MOST_LEARNERS = 500
 
-# A prediction on the tape: the round, what to publish about it, the experts, and where its result begins and ends.
-_Owed = tuple[Round, Forecasts, int, bool, bool, bool, tuple[str, ...], int, int]
+# A prediction on the tape: the round, what to publish about it, the experts, and where its result and memo lie.
+_Owed = tuple[Round, Forecasts, int, bool, bool, bool, tuple[str, ...], int, int, int]
 
 
 class Batch:
@@ -38,37 +41,53 @@ class Batch:
         self._taught: dict[Learner, int] = {}
         self._owed: list[_Owed] = []
         self._size = 0
+        self._scalar, self._random = plan.policy.shape in ("number", "vote"), plan.method.rule.random
+        self._experts: tuple[str, ...] = ()  # Whom `_pick` and `_pack` are for.
+        self._pick: Callable[[Forecasts], Iterable[float]] = dict.values
+        self._pack, self._memo_size = _packer(0), plan.method.memo_size(1)
 
     def predict(self, learner: Learner, round_: Round, timed: bool, complete: bool, quiet: bool) -> None:
         forecasts, experts = round_.forecasts, learner.experts
-        if newcomers := _newcomers(forecasts, experts):
+        width, numbers = self._full_row(forecasts, experts)
+        if not width and (newcomers := _newcomers(forecasts, experts)):
             # Predicting is pure, so newcomers join only a copy of the state.
             self._catch_up(learner)
             experts, slot = experts + newcomers, len(self._states)
             self._states.append(self._method.welcome(learner.state, newcomers))
+        elif (slot := self._slots.setdefault(learner, len(self._states))) == len(self._states):
+            self._states.append(learner.state)
+        if width:
+            pack, memo_size = self._pack, self._memo_size
         else:
-            slot = self._slot(learner)
-        width, numbers = self._shape.flatten(forecasts, experts)
-        draw = _draw(self._policy.seed, round_) if self._method.rule.random else 0.0
-        self._tape.append(_packer(width * len(experts))(PREDICT, slot, width, draw, 0, *numbers))
+            width, numbers = self._shape.flatten(forecasts, experts)
+            pack, memo_size = _packer(width * len(experts)), self._method.memo_size(width)
+        draw = _draw(self._policy.seed, round_) if self._random else 0.0
+        self._tape.append(pack(PREDICT, slot, width, draw, 0, *numbers))
         start = self._size
         round_.memo = memo_at = start + 2 + len(experts)
-        self._size = end = memo_at + self._method.memo_size(width)
-        self._owed.append((round_, forecasts, round_.revisions, timed, complete, quiet, experts, start, end))
+        self._size = end = memo_at + memo_size
+        self._owed.append((round_, forecasts, round_.revisions, timed, complete, quiet, experts, start, memo_at, end))
         if end > _LARGEST_RESULTS:
             self.run()
 
     def learn(self, learner: Learner, round_: Round, outcome: float) -> None:
         forecasts = round_.forecasts
-        if newcomers := _newcomers(forecasts, learner.experts):
-            self._welcome(learner, newcomers, forecasts)
-        slot = self._taught[learner] = self._slot(learner)
-        width, numbers = self._shape.flatten(forecasts, learner.experts)
-        pack, memo = _packer(width * len(learner.experts)), round_.memo
-        if isinstance(memo, int):
+        width, numbers = self._full_row(forecasts, learner.experts)
+        pack = self._pack
+        if not width:
+            if newcomers := _newcomers(forecasts, learner.experts):
+                self._welcome(learner, newcomers, forecasts)
+            width, numbers = self._shape.flatten(forecasts, learner.experts)
+            pack = _packer(width * len(learner.experts))
+        slot = self._taught[learner] = self._slots.setdefault(learner, len(self._states))
+        if slot == len(self._states):
+            self._states.append(learner.state)
+        if isinstance(memo := round_.memo, int):
             self._tape.append(pack(LEARN, slot, width, outcome, memo, *numbers))
         else:
             self._tape.append(pack(LEARN, slot, width, outcome, -1, *numbers) + memo)
+        if slot > _MOST_LEARNERS:
+            self.run()
 
     def run(self) -> None:
         if not self._tape:
@@ -83,8 +102,7 @@ class Batch:
 
     def _publish(self, numbers: list[float], raw: bytes) -> None:
         value_of, publish, coverages = self._shape.value, self._published.append, self._policy.intervals
-        for round_, forecasts, revision, timed, complete, quiet, experts, start, end in self._owed:
-            memo_at = start + 2 + len(experts)
+        for round_, forecasts, revision, timed, complete, quiet, experts, start, memo_at, end in self._owed:
             round_.memo = raw[8 * memo_at : 8 * end]
             if quiet:
                 continue
@@ -105,12 +123,16 @@ class Batch:
                 prediction.intervals = {str(coverage): (next(bounds), next(bounds)) for coverage in coverages}
             publish(prediction)
 
-    def _slot(self, learner: Learner) -> int:
-        slot = self._slots.get(learner)
-        if slot is None:
-            slot = self._slots[learner] = len(self._states)
-            self._states.append(learner.state)
-        return slot
+    def _full_row(self, forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[int, Iterable[float]]:
+        """A short cut for the usual round, with one number from each known expert. For any other, the width is 0."""
+        if len(forecasts) == len(experts) > 1 and self._scalar:
+            if experts is not self._experts:
+                self._experts, self._pick, self._pack = experts, itemgetter(*experts), _packer(len(experts))
+            try:
+                return 1, self._pick(forecasts)
+            except KeyError:
+                pass
+        return 0, ()
 
     def _catch_up(self, learner: Learner) -> None:
         """Make `learner.state` current."""
@@ -132,8 +154,6 @@ class Batch:
 
 def _newcomers(forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[str, ...]:
     """Sorted, so that no sum depends on the order in which advice arrived."""
-    if tuple(forecasts) == experts:
-        return ()
     return tuple(sorted(forecasts.keys() - experts))
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import msgspec
 
 from hedgerow.config import Config
-from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
-from hedgerow.engine.limits import EVENT_BYTES
+from hedgerow.engine.events import Advice, Forecast, Outcome, Prediction, RejectedError
+from hedgerow.engine.limits import EVENT_BYTES, NAME_LENGTH
 from hedgerow.errors import ConfigError
 from hedgerow.runtime.rejections import explain_fields, explain_json, too_large
 
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 Event = TypeVar("Event", Advice, Outcome, Prediction)
 
 _FRAME = struct.Struct(">xI")  # A zero byte, which starts no JSON text, and a schema's id.
+_ROOM_FOR_A_LONG_NAME = NAME_LENGTH + len('{"stream":"s","target":0,"forecasts":{"":0}}')
+
+
+class _QuickAdvice(Advice):
+    """msgspec reuses the strings of keys that have no constraints, so every later look-up of an expert is quicker."""
+
+    forecasts: dict[str, Forecast | None]
 
 
 class Codec:
@@ -27,9 +34,24 @@ class Codec:
     def __init__(self, avro: "Avro | None" = None) -> None:
         self._avro = avro
         self._encode = msgspec.json.Encoder().encode
-        self.advice = _Reader(Advice, avro, EVENT_BYTES).read
+        self._quick_advice = msgspec.json.Decoder(_QuickAdvice).decode
+        self._any_advice = _Reader(Advice, avro, EVENT_BYTES).read
         self.outcome = _Reader(Outcome, avro, EVENT_BYTES).read
         self.prediction = _Reader(Prediction, avro, 2**31).read
+
+    def advice(self, value: bytes | None) -> Advice:
+        if value and len(value) <= EVENT_BYTES:
+            try:
+                advice = self._quick_advice(value)
+            except (ValueError, RecursionError):
+                pass
+            else:
+                names = advice.forecasts
+                if "" not in names and (
+                    len(value) < _ROOM_FOR_A_LONG_NAME or max(map(len, names), default=0) <= NAME_LENGTH
+                ):
+                    return Advice(advice.stream, advice.target, names, advice.horizon, advice.complete)
+        return self._any_advice(value)
 
     def predictions(self, predictions: list[Prediction]) -> list[bytes]:
         if predictions and self._avro and self._avro.writes_predictions:
