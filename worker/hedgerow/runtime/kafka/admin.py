@@ -148,9 +148,13 @@ class Admin:
     def _create(self, topics: list[Topic], partitions: int) -> None:
         replicas = min(3, len(self.client.list_topics(timeout=TIMEOUT_S).brokers))
         new = [NewTopic(self.names[topic], partitions, replicas, config=_SETTINGS.get(topic, {})) for topic in topics]
-        for created in self.client.create_topics(new, request_timeout=4 * TIMEOUT_S).values():
-            if (error := created.exception()) and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise error
+        # A broker's listing lags. Had it missed a new topic, the others would be given the wrong partition count.
+        for rehearsal in (True, False):
+            for made in self.client.create_topics(new, request_timeout=4 * TIMEOUT_S, validate_only=rehearsal).values():
+                if (error := made.exception()) and (
+                    rehearsal or error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS
+                ):
+                    raise error
 
     def _settings(self) -> dict[Topic, dict[str, str]]:
         resources = {topic: ConfigResource(ResourceType.TOPIC, name) for topic, name in self.names.items()}

@@ -10,11 +10,12 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from msgspec.structs import replace
 
 from hedgerow.config import Config
+from hedgerow.errors import ConfigError
 from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated
 from hedgerow.runtime.ports import WRITTEN, AbortedError, Layout, Topic, Transaction, UnavailableError
 
 _ANY_PARTITION = -1
-_RETRIES = 2
+_TIMEOUT_MS = 10_000  # A dead owner's open transaction holds up its successor this long.
 
 
 class Transactor:
@@ -24,10 +25,11 @@ class Transactor:
             **PRODUCER,
             # The group's generation fences a former owner, so each process can have an id of its own.
             "transactional.id": f"{config.name}-{uuid.uuid4().hex}",
-            "transaction.timeout.ms": 10_000,  # A dead owner's open transaction holds up its successor this long.
+            "transaction.timeout.ms": _TIMEOUT_MS,
             "retry.backoff.ms": 2,  # At the default, back-to-back transactions take over 100 ms each.
         }
         self._producer: Producer | None = None
+        self._timeout_s = _number(config, "transaction.timeout.ms", _TIMEOUT_MS) / 1000
         self._ready = False
         self._layout: Layout | None = None
 
@@ -35,7 +37,7 @@ class Transactor:
         """Start a new producer if the topics have changed: its sequence numbers belong to the old ones."""
         if layout != self._layout:
             # A topic's max.message.bytes applies to a whole batch, and librdkafka splits none.
-            wanted = int(self._config.kafka.get("batch.size", str(PRODUCER["batch.size"])))
+            wanted = _number(self._config, "batch.size", PRODUCER["batch.size"])
             batch_bytes = min(wanted, *(layout.largest_bytes[topic] for topic in WRITTEN))
             self._fitted = replace(self._config, kafka=self._config.kafka | {"batch.size": batch_bytes})
             self._layout, self._producer = layout, None
@@ -64,8 +66,9 @@ class Transactor:
             producer = self.prepare()
             producer.begin_transaction()
             self._produce(producer, transaction, partial(_note_end, ends))
-            _repeating(partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S))
-            _repeating(producer.commit_transaction)  # One that timed out may still succeed, so it gets no timeout.
+            producer.send_offsets_to_transaction(offsets, group_metadata, TIMEOUT_S)
+            # One that times out may still succeed. The next producer settles it, and the restore learns which way.
+            producer.commit_transaction(self._timeout_s)
         except UnavailableError as error:
             raise AbortedError(str(error)) from None
         except KafkaException as error:
@@ -111,11 +114,8 @@ def _note_end(ends: dict[int, int], error: KafkaError | None, message: Message) 
         ends[partition] = max(ends.get(partition, 0), (offset or 0) + 1)
 
 
-def _repeating(call: Callable[[], None]) -> None:
-    for _ in range(_RETRIES):
-        try:
-            return call()
-        except KafkaException as error:
-            if not error.args[0].retriable():
-                raise
-    return call()
+def _number(config: Config, key: str, default: object) -> int:
+    try:
+        return int(str(config.kafka.get(key, default)))
+    except ValueError:
+        raise ConfigError(f"[kafka]: {key} must be a whole number") from None

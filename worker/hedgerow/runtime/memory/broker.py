@@ -110,7 +110,7 @@ class MemoryBroker:
         if self._generation is not None and not self._cluster.heartbeat(self, self._generation):
             self._revoke()
             self._cluster.join(self)
-        if self._callbacks and self._generation is None and (assignment := self._cluster.sync(self)):
+        elif self._callbacks and self._generation is None and (assignment := self._cluster.sync(self)):
             self._generation = assignment.generation
             self._callbacks[0](assignment.partitions)
 

@@ -1,0 +1,77 @@
+"""One contract for the in-memory store and for Redis."""
+
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hedgerow.config import load_config
+from hedgerow.runtime.memory import MemoryStore
+from hedgerow.runtime.mirror import CHUNK_RECORDS
+from hedgerow.runtime.ports import Chunk
+from hedgerow.runtime.redis_store import RedisStore
+
+
+def redis_store(url):
+    return RedisStore(load_config(redis=url, name=f"test-{uuid.uuid4().hex}"))
+
+
+@pytest.fixture(params=["memory", "redis"])
+def store(request):
+    return MemoryStore() if request.param == "memory" else redis_store(request.getfixturevalue("redis_url"))
+
+
+def contents(store, partition=0):
+    return store.position(partition), sorted({record for chunk in store.scan(partition) for record in chunk})
+
+
+def test_a_chunk_applies_only_at_the_position_that_it_expects_and_may_be_repeated(store):
+    assert contents(store) == (None, [])
+    assert not store.write(0, Chunk(b"0", b"1", [b"a", b"x"], []))
+    assert store.write(0, first := Chunk(None, b"1", [b"a", b"x", b"b", b"y"], []))
+    assert store.write(0, first)
+    assert store.write(0, Chunk(b"1", b"2", [b"a", b"z"], [b"b", b"absent"]))
+    assert not store.write(0, first)
+    assert (contents(store), contents(store, 1)) == ((b"2", [b"z"]), (None, []))
+    assert store.get(0, [b"b", b"a"]) == [None, b"z"]
+
+
+def test_a_draft_is_unseen_until_it_replaces_the_hash_whole(store):
+    store.write(0, Chunk(None, b"1", [b"old", b"x"], []))
+    for draft in ("late", "good"):
+        store.write(0, Chunk(None, b"2", [b"new", draft.encode()], []), draft)
+    assert not store.promote(0, "good", b"3", b"1")
+    assert contents(store) == (b"1", [b"x"])
+    assert store.promote(0, "good", b"2", b"1")
+    assert not store.promote(0, "late", b"2", b"1")
+    assert contents(store) == (b"2", [b"good"])
+
+
+def test_the_largest_chunk_fits(store):
+    names = [b"%d" % number for number in range(2 * CHUNK_RECORDS)]
+    assert store.write(0, Chunk(None, b"1", [each for name in names[::2] for each in (name, name)], names[1::2]))
+    assert contents(store) == (b"1", sorted(names[::2]))
+
+
+def test_the_partition_count_is_kept(store):
+    assert store.partitions() is None
+    store.set_partitions(12)
+    assert store.partitions() == 12
+
+
+positions, fields, drafts = st.sampled_from([b"1", b"2"]), st.sampled_from([b"a", b"b"]), st.sampled_from("de")
+puts = st.dictionaries(fields, st.binary(max_size=2)).map(
+    lambda pairs: [each for pair in pairs.items() for each in pair]
+)
+chunks = st.builds(Chunk, st.none() | positions, positions, puts, st.lists(fields, max_size=1))
+writes = st.tuples(st.just("write"), chunks, st.none() | drafts)
+promotions = st.tuples(st.just("promote"), drafts, positions, st.none() | positions)
+
+
+@given(st.lists(writes | promotions, max_size=12))
+def test_any_sequence_of_calls_leaves_both_alike(redis_url, calls):
+    fake, real = MemoryStore(), redis_store(redis_url)
+    for name, *arguments in calls:
+        assert getattr(fake, name)(0, *arguments) == getattr(real, name)(0, *arguments)
+        assert contents(fake) == contents(real)

@@ -1,0 +1,49 @@
+"""`make chaos`: faults on real Kafka and Redis, and a report of the recovery times."""
+
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+import tests.conftest  # noqa: F401 - it picks numba's cache, and puts `hedgerow` on the path.
+from tests.chaos.run import run
+
+TARGETS_S = {"SIGTERM": 5, "SIGKILL": 30}
+
+
+@click.command()
+@click.option(
+    "--faults", "least", default=100, show_default=True, type=click.IntRange(0, 500), help="At least this many."
+)
+@click.option("--seed", default=0, show_default=True, help="Picks their order and their victims.")
+def main(least, seed):
+    """Exits 1 if anything was lost or doubled, or a recovery missed its target."""
+    folder, started, loads = Path(tempfile.mkdtemp(prefix="hedgerow-chaos-")), time.monotonic(), []
+    print(f"Logs are in {folder}, and stay there if the run fails.", flush=True)
+
+    def progress(episode, count):
+        loads.append(os.getloadavg()[0])
+        print(f"{time.monotonic() - started:5.0f} s  {count:3} faults  {episode}", flush=True)
+
+    faults, traffic = run(folder, least, seed, progress)
+    print(f"\n{faults.counts.total()} faults and {len(traffic.sent):,} events: nothing was lost or doubled.")
+    for fault, count in faults.counts.most_common():
+        print(f"{count:5}  {fault}")
+    print(f"\nSeconds to recover, at a mean load of {statistics.mean(loads):.1f} on {os.cpu_count()} cores:")
+    if not all([_report(fault, times_s) for fault, times_s in sorted(faults.recoveries_s.items())]):  # noqa: C419
+        raise SystemExit(1)
+    shutil.rmtree(folder)
+
+
+def _report(fault, times_s):
+    met = max(times_s) <= TARGETS_S.get(fault, float("inf"))
+    verdict = f"  target {TARGETS_S[fault]}: {'met' if met else 'MISSED'}" if fault in TARGETS_S else ""
+    print(f"{len(times_s):5}  {fault:16} median {statistics.median(times_s):5.1f}  worst {max(times_s):5.1f}{verdict}")
+    return met
+
+
+main()

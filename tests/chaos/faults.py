@@ -1,0 +1,179 @@
+"""The faults. Each method is one episode, which ends with what it broke running again."""
+
+import signal
+import threading
+import time
+import urllib.error
+from collections import Counter, defaultdict
+from contextlib import contextmanager
+
+from tests.chaos.traffic import PARTITIONS, STREAMS
+from tests.deployment import eventually
+
+WORKERS = 3
+PAST_THE_SESSION_S = 12
+
+
+class Faults:
+    def __init__(self, site, traffic, kafka, redis, rng):
+        self._site, self._traffic, self._kafka, self._redis, self._rng = site, traffic, kafka, redis, rng
+        self.workers, self.counts, self.recoveries_s = [], Counter(), defaultdict(list)
+        self._redis_lock, self._dumps = threading.Lock(), []
+
+    def settle(self):
+        """Wait until three workers share the partitions and every stream is served."""
+        while len(self.workers) < WORKERS:
+            self._start()
+        self._until(lambda: self._members() == WORKERS and all(map(_is_ready, self.workers)))
+        self._served(time.monotonic())
+
+    # Workers and the broker. These come one at a time, so that each recovery can be timed.
+
+    def stop_worker(self):
+        with self._timed("SIGTERM"):
+            self._stop(self._rng.choice(self.workers))
+
+    def kill_worker(self):
+        with self._timed("SIGKILL"):
+            self._kill(self._rng.choice(self.workers))
+
+    def freeze_worker(self):
+        worker, thaw_at = self._rng.choice(self.workers), time.monotonic() + PAST_THE_SESSION_S
+        with self._timed("SIGSTOP"):
+            worker.process.send_signal(signal.SIGSTOP)
+        time.sleep(max(thaw_at - time.monotonic(), 0))
+        worker.process.send_signal(signal.SIGCONT)
+
+    def come_and_go_during_a_restore(self):
+        with self._redis_lock, self._changelog_blocked():
+            self._redis.kill()
+            self.counts["Redis killed"] += 1
+            newcomer = self._start()
+            self.counts["worker joins"] += 1
+            self._until(lambda: self._members() == WORKERS + 1)
+            time.sleep(1)
+            assert '"serving"' not in newcomer.output(), "the restore was not held up"
+            if self._rng.random() < 0.5:
+                self._start()
+                self.counts["worker joins during a restore"] += 1
+                self._until(lambda: self._members() == WORKERS + 2)
+            while len(self.workers) > WORKERS:
+                self._stop(self._rng.choice(self.workers))
+                self.counts["worker leaves during a restore"] += 1
+            self._redis.start()
+
+    def restart_broker(self):
+        crash = self.counts["broker stopped"] >= self.counts["broker killed"]
+        with self._timed("broker killed" if crash else "broker stopped"):
+            (self._kafka.kill if crash else self._kafka.stop)()
+            self._kafka.start()
+
+    def serve_without_redis(self):
+        """Predictions must go on while it is away, and it must be refilled when it is back."""
+        with self._redis_lock:
+            self._redis.kill()
+            self.counts["Redis killed"] += 1
+            self._served(time.monotonic() + 2)
+            (self._redis.folder / "dump.rdb").unlink(missing_ok=True)
+            self._redis.start()
+            started = time.monotonic()
+            self._site.until(lambda: len(self._site.learners(STREAMS)) == len(STREAMS))
+            self.recoveries_s["Redis refilled"].append(time.monotonic() - started)
+
+    # Redis. These come on another thread, on top of the others.
+
+    def harm_redis(self, fault):
+        with self._redis_lock:
+            self._site.redis.connection_pool.disconnect()
+            self._site.redis.save()
+            self._dumps.append((self._redis.folder / "dump.rdb").read_bytes())
+            time.sleep(1)
+            self.counts[fault(self)] += 1
+
+    def kill_redis(self):
+        self._redis.kill()
+        time.sleep(self._rng.uniform(0, 3))
+        self._redis.start()
+        return "Redis killed"
+
+    def roll_redis_back(self):
+        self._redis.kill()
+        (self._redis.folder / "dump.rdb").write_bytes(self._rng.choice(self._dumps))
+        self._redis.start()
+        return "Redis restarted from an old dump"
+
+    def flush_redis(self):
+        self._site.redis.flushall()
+        return "Redis flushed"
+
+    def fill_redis(self):
+        self._site.redis.config_set("maxmemory", 1)
+        time.sleep(self._rng.uniform(1, 3))
+        self._site.redis.config_set("maxmemory", 0)
+        return "Redis full"
+
+    @contextmanager
+    def _timed(self, fault):
+        """From the start of the block until all streams have predictions for advice that was sent after its end."""
+        started = time.monotonic()
+        yield
+        self.counts[fault] += 1
+        self.recoveries_s[fault].append(self._served(time.monotonic()) - started)
+
+    @contextmanager
+    def _changelog_blocked(self):
+        """As by a dead owner's open transaction. A restore without Redis waits for it to end."""
+        producer = self._site.transactional_producer()
+        producer.begin_transaction()
+        for partition in range(PARTITIONS):
+            producer.produce(f"{self._site.name}.changelog", b"never committed", b"1", partition)
+        producer.flush()
+        self._served(time.monotonic())
+        yield
+        producer.abort_transaction()
+
+    def _start(self):
+        self.workers.append(worker := self._site.start_worker())
+        return worker
+
+    def _stop(self, worker):
+        self.workers.remove(worker)
+        assert worker.stop() == 0, worker.output()
+
+    def _kill(self, worker):
+        self.workers.remove(worker)
+        worker.kill()
+
+    def _served(self, since):
+        return self._until(lambda: self._traffic.served_at(since))
+
+    def _until(self, look):
+        def look_at_all():
+            for worker in self.workers:
+                assert worker.process.poll() is None, f"a worker exited by itself:\n{worker.output()[-3000:]}"
+            return look()
+
+        return eventually(look_at_all)
+
+    def _members(self):
+        """How many the group has, unless it is rebalancing."""
+        [answer] = self._site.admin.describe_consumer_groups([self._site.name], request_timeout=5).values()
+        return not answer.exception() and answer.result().state.name == "STABLE" and len(answer.result().members)
+
+
+def _is_ready(worker):
+    try:
+        return worker.get("/readyz")
+    except (urllib.error.URLError, ConnectionError):
+        return False
+
+
+EPISODES = [
+    Faults.stop_worker,
+    Faults.kill_worker,
+    Faults.freeze_worker,
+    Faults.come_and_go_during_a_restore,
+    Faults.restart_broker,
+    Faults.serve_without_redis,
+]
+REDIS_FAULTS = [Faults.kill_redis, Faults.roll_redis_back, Faults.flush_redis, Faults.fill_redis]

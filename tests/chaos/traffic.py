@@ -1,0 +1,85 @@
+"""A light, steady load, and a reader that notes when each stream's predictions arrive."""
+
+import json
+import random
+import threading
+import time
+from bisect import bisect_left
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+from hedgerow.runtime.envelope import home_of
+
+PARTITIONS = 6
+STREAMS = [f"s/{number}" for number in range(24)]
+FORWARDED = STREAMS[:4]
+ROUND_S = 0.1
+MOST_ROUNDS = 50_000
+
+
+class Traffic:
+    """Runs for the length of a `with`. A round's outcomes follow the next round's advice."""
+
+    def __init__(self, site):
+        assert {home_of(stream, PARTITIONS) for stream in STREAMS} == set(range(PARTITIONS))
+        self._site, self._rng, self._stamp = site, random.Random(0), 0
+        self._producer = site.new_producer(**{"reconnect.backoff.max.ms": 500})
+        self.sent, self.broken, self._sent_at = [], [], []
+        self._newest = dict.fromkeys(STREAMS, -1)
+        self._served_at = []  # By target, when every stream had a prediction for it or a later one.
+        self._ending = threading.Event()
+        self._threads = [threading.Thread(target=work, daemon=True) for work in (self._send, self._read)]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._ending.set()
+        for thread in self._threads:
+            thread.join(60)
+
+    def served_at(self, since):
+        """When every stream had a prediction from advice that was sent after `since`. None until then."""
+        target = bisect_left(self._sent_at, since)
+        return self._served_at[target] if target < len(self._served_at) else None
+
+    def _send(self):
+        while not self._ending.wait(ROUND_S) and (target := len(self._sent_at)) < MOST_ROUNDS:
+            self._sent_at.append(time.monotonic())
+            self._send_together([event for stream in STREAMS for event in self._advice(stream, target)])
+            if target:
+                value = self._rng.gauss(50, 1)
+                self._send_together([{"stream": stream, "target": target - 1, "value": value} for stream in STREAMS])
+            if target % 10 == 0:
+                self.broken.append(b"broken %d" % target)
+                self._producer.produce(f"{self._site.name}.advice", self.broken[-1])
+        self._producer.flush()
+
+    def _advice(self, stream, target):
+        for expert, error in (("a", 1), ("b", 4), ("c", 9)):
+            if expert != "c" or self._rng.random() < 0.9:
+                yield {"stream": stream, "target": target, "forecasts": {expert: self._rng.gauss(50, error)}}
+
+    def _send_together(self, events):
+        """Each batch is visible before the next is sent, so the result does not depend on timing."""
+        self._stamp = max(self._stamp + 1, int(1000 * time.time()))
+        for event in events:
+            partition = (home_of(event["stream"], PARTITIONS) + (event["stream"] in FORWARDED)) % PARTITIONS
+            self._site.send(event, self._producer, timestamp=self._stamp, partition=partition)
+            self.sent.append((self._stamp, event))
+        self._producer.flush()
+
+    def _read(self):
+        settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
+        consumer = Consumer({**self._site.client, **settings, "reconnect.backoff.max.ms": 500})
+        topic = f"{self._site.name}.predictions"
+        consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)])
+        while not self._ending.is_set():
+            for message in consumer.consume(10_000, 0.05):
+                if not message.error():
+                    prediction = json.loads(message.value())
+                    self._newest[prediction["stream"]] = max(self._newest[prediction["stream"]], prediction["target"])
+            self._served_at += [time.monotonic()] * (min(self._newest.values()) + 1 - len(self._served_at))
+        consumer.close()
