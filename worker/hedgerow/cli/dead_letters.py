@@ -64,7 +64,7 @@ def _list(config: Config, reason: str | None, as_json: bool) -> None:
 
 
 def _resend(config: Config, mended: TextIO) -> None:
-    from hedgerow.history.summary import count
+    from hedgerow.history.reading import count
     from hedgerow.runtime.tools.letters import enveloped, parse_letters
     from hedgerow.runtime.tools.orders import deliver
 

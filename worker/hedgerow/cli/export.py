@@ -20,7 +20,7 @@ def command(config: Config, file: Path, allow_incomplete: bool) -> None:
 
     Workers may keep running. FILE is replaced only once the export has succeeded.
     """
-    from hedgerow.history.summary import count
+    from hedgerow.history.reading import count
     from hedgerow.runtime.tools import archive
     from hedgerow.runtime.tools.snapshot import Snapshots
 

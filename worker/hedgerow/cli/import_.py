@@ -15,7 +15,7 @@ def command(config: Config, file: Path) -> None:
 
     Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
     """
-    from hedgerow.history.summary import count
+    from hedgerow.history.reading import count
     from hedgerow.runtime.tools import archive
     from hedgerow.runtime.tools.orders import deliver, imports
 

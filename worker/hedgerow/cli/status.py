@@ -17,7 +17,7 @@ def command(config: Config, as_json: bool) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from hedgerow.history.summary import count
+    from hedgerow.history.reading import count
     from hedgerow.runtime.tools.status import status_of
 
     status = status_of(config)

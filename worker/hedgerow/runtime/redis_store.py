@@ -127,7 +127,8 @@ class RedisStore:
         except redis.ResponseError:
             return server
         server.close()
-        return redis.RedisCluster(**{key: value for key, value in self._options.items() if key != "db"})
+        options = {key: value for key, value in self._options.items() if key != "db"}
+        return redis.RedisCluster(**options, require_full_coverage=False)
 
     @property
     def _partitions_key(self) -> str:
@@ -154,6 +155,8 @@ class RedisStore:
         try:
             yield
         except (redis.RedisError, RedisClusterException) as error:
+            if isinstance(error, RedisClusterException):
+                vars(self).pop("_redis", None)  # No node that it knows answers, so the next try starts from the URL.
             # A server that does not know a command repeats its arguments, and those of a login hold the password.
             cause = str(error).partition(", with args beginning")[0]
             raise UnavailableError(_refusal(error) or f"Redis: {cause}") from None

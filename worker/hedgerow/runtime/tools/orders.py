@@ -69,6 +69,8 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
     receipt = post(config, noting_origins())
     after = Survey(config)  # Posting may have created the topics.
     taken = _await_workers(after, receipt)
+    if not taken and not letters:
+        return Answer(taken, [])  # The topics are new, and may not have their leaders yet.
     new = {number: Span(_end(letters, number), span.end) for number, span in after.spans(Topic.DEAD_LETTERS).items()}
     return Answer(taken, list(filter(is_ours, read_letters(after, new))))
 

@@ -1,17 +1,20 @@
 """Reads a deployment's committed state, while its workers run or after its topics were damaged.
 
 Redis's copy of a partition lags, and may be halfway through a write. The commits that the changelog has after that copy
-make it one committed state. Where they are gone, the copy is whole only if it stands at the last checkpoint.
+make it the last committed state. Where they are gone, the copy is complete only if it stands at the last checkpoint.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec import DecodeError
+
 from hedgerow.config import Config
 from hedgerow.engine.records import Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import Checkpoint, Segment, decode_changes, decode_segment
+from hedgerow.runtime.mirror import is_whole
 from hedgerow.runtime.ports import Topic, UnavailableError
 from hedgerow.runtime.redis_store import RedisStore
 from hedgerow.runtime.stored import Position, decode_position, read_partition
@@ -31,6 +34,7 @@ class Snapshot:
 class Snapshots:
     def __init__(self, config: Config) -> None:
         self._store, self._survey, self._log = RedisStore(config), None, None
+        self._name = config.name
         self._checkpoints: dict[int, Checkpoint] = {}
         self._outages: list[str] = []
         try:
@@ -64,8 +68,10 @@ class Snapshots:
             return logged
         if position is None:
             snapshot.doubt = "neither Redis nor the changelog has its state"
+        elif not is_whole(position):
+            snapshot = Snapshot(doubt="it is left out, since Redis's copy is halfway between two commits")
         elif checkpoint is None:
-            snapshot.doubt = "Kafka has no checkpoint to show that Redis's copy is whole and current"
+            snapshot.doubt = "Kafka has no checkpoint to show that Redis's copy is current"
         elif (position.log, position.segment) != (checkpoint.log, checkpoint.segment):
             snapshot.doubt = "Redis's copy is not at the last commit, and the changelog no longer has the difference"
         if snapshot.doubt:
@@ -74,7 +80,7 @@ class Snapshots:
 
     def _copy(self, partition: int) -> tuple[Position | None, Snapshot]:
         """Under heavy load no scan may fit between two writes. Then the changelog serves alone."""
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, DecodeError):
             for _ in range(_TRIES if self._has_redis else 0):
                 raw, records = read_partition(self._store, partition)
                 if records is not None:
@@ -96,6 +102,8 @@ class Snapshots:
             if position and usable:
                 return copy if span.first <= position.offset and _reaches(position.segment, known) else None
             return Snapshot() if position is None and known is None and span.first == 0 else None
+        if last.deployment != self._name:
+            raise HedgerowError(f"the changelog is that of deployment {last.deployment!r}: mend [topics] or --name")
         records, after = {}, last.base - 1
         if position and usable and after <= position.segment <= last.segment:
             records, after = dict(copy.records), position.segment

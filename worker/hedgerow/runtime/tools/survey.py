@@ -77,8 +77,10 @@ class Survey:
             }
 
     def checkpoints(self) -> dict[int, Checkpoint]:
-        found = {partition: decode_checkpoint(entry.metadata) for (_, partition), entry in self.committed().items()}
-        return {partition: checkpoint for partition, checkpoint in found.items() if checkpoint}
+        """By partition, the newest that its offsets name."""
+        named = ((partition, decode_checkpoint(entry.metadata)) for (_, partition), entry in self.committed().items())
+        found = [(partition, checkpoint) for partition, checkpoint in named if checkpoint]
+        return dict(sorted(found, key=lambda pair: pair[1].segment))
 
     def spans(self, topic: Topic) -> dict[int, Span]:
         """By partition, the offsets that a topic holds, open transactions included."""

@@ -1,0 +1,157 @@
+"""A sample of everything that Hedgerow stores, made by a real worker: `python -m tests.operations.sample`.
+
+Once a format is released its sample never changes. A change to what is stored needs a new `FORMAT` and a new sample.
+"""
+
+import gzip
+import json
+import tempfile
+import uuid
+from pathlib import Path
+from typing import get_args
+
+import click
+import msgspec
+import redis
+from confluent_kafka import ConsumerGroupTopicPartitions
+
+import tests.conftest  # noqa: F401 - before numba is imported, it keeps stale compiled rules away.
+
+# isort: split
+from hedgerow.config import load_config
+from hedgerow.engine.events import Advice, Outcome
+from hedgerow.engine.records import FORMAT
+from hedgerow.rules.settings import RuleName
+from hedgerow.runtime.inbox import send_history
+from tests import services
+from tests.deployment import eventually
+from tests.operations.engines import advice, engine_for, feed, outcome, rounds
+from tests.operations.shop import Shop
+
+PATH = Path(__file__).with_name("samples") / f"format-{FORMAT}.json.gz"
+
+NEEDS = {
+    "aggregating": {"range": [0, 1]},
+    "bayes": {"loss": "log"},
+    "fixed_share": {"eta": 2.0},
+    "halving": {"loss": "zero_one"},
+    "hedge": {"eta": 2.0},
+    "randomized_weighted_majority": {"loss": "zero_one"},
+    "weighted_majority": {"loss": "zero_one"},
+}
+VARIANTS = {
+    **{rule: {"rule": rule, **NEEDS.get(rule, {})} for rule in get_args(RuleName)},
+    "auto-absolute": {"loss": "absolute"},
+    "auto-brier": {"loss": "brier"},
+    "auto-intervals": {"intervals": [0.5, 0.9]},
+    "auto-log": {"loss": "log"},
+    "auto-quantiles": {"loss": "pinball", "quantiles": [0.1, 0.5, 0.9]},
+}
+POLICIES = [{"streams": stream, "wait": "1d", **policy} for stream, policy in VARIANTS.items()]
+SETTLED = 40
+
+
+class Sample(msgspec.Struct):
+    policies: list[dict]
+    layouts: dict[str, list[int]]
+    redis: list[tuple[bytes, bytes]]
+    changelog: list[bytes]
+    offsets: list[tuple[str, int, str]]  # A topic's kind, the offset and its metadata.
+    inbox: list[tuple[list[tuple[str, bytes]], bytes]]  # Headers and a value.
+    export: str
+    sequel: list[dict]
+    expected: dict  # What an engine that was never stored makes of the sequel.
+
+
+def read_sample():
+    return msgspec.json.decode(gzip.decompress(PATH.read_bytes()), type=Sample)
+
+
+def layouts_of(policies):
+    """By stream, the sizes of a learner's state with no, one and two experts, and of a round's memo."""
+    methods = {plan.policy.streams: plan.method for plan in engine_for(*policies).plans.all}
+    return {
+        stream: [*(len(method.welcome(method.blank, "ab"[:n])) for n in range(3)), *map(method.memo_size, (1, 2))]
+        for stream, method in methods.items()
+    }
+
+
+def results_of(engine, sequel):
+    predictions = feed(engine, sequel)
+    reports = sorted(engine.reports(), key=lambda report: (report.stream, report.horizon or ""))
+    return json.loads(msgspec.json.encode({"predictions": predictions, "reports": reports}))
+
+
+def history():
+    """It leaves each stream with a published round, and one that waits for experts."""
+    for stream, policy in VARIANTS.items():
+        yield from [*rounds(range(SETTLED), policy, stream), advice(SETTLED, policy, stream)]
+        waiting = advice(SETTLED + 1, policy, stream, complete=False)
+        yield waiting | {"forecasts": {"a": waiting["forecasts"]["a"], "b": None}}
+    yield advice(0, stream="timed", horizon="day-ahead") | {"target": "2026-01-05T18:00:00Z"}
+    yield from [*rounds(range(3), stream="reset"), *rounds(range(3), stream="deleted")]
+
+
+def sequel():
+    for stream, policy in VARIANTS.items():
+        yield from [outcome(target, policy, stream) for target in range(SETTLED - 1, SETTLED + 2)]
+        yield from rounds(range(SETTLED + 2, SETTLED + 12), policy, stream)
+    yield outcome(0, stream="timed") | {"target": "2026-01-05T19:00:00+01:00"}
+    yield from [advice(7, stream="early"), outcome(7, stream="early"), *rounds([8], stream="early")]
+    yield from [*rounds([3], stream="reset"), *rounds([0], stream="deleted")]
+
+
+def expected():
+    engine = engine_for(*POLICIES)
+    feed(engine, (event for event in history() if event["stream"] not in ("reset", "deleted")))
+    engine.settle(Outcome(**outcome(7, stream="early")), stamp=1, origin=0)
+    return results_of(engine, sequel())
+
+
+def record(shop):
+    worker = shop.create_topics(1).start_worker()
+    events = [msgspec.convert(event, Advice if "forecasts" in event else Outcome) for event in history()]
+    send_history(load_config(kafka=shop.kafka, name=shop.name), [(0, event, False) for event in events])
+    shop.play([outcome(7, stream="early") | {"value": "mistyped"}])
+    eventually(lambda: shop.inspect("deleted") or worker.process.poll() is not None, patience_s=600)
+    shop.resend([eventually(shop.letters)[0] | {"value": outcome(7, stream="early")}])
+    shop.run("reset", "reset")
+    shop.run("delete", "deleted")
+    shop.run("export", file := shop.folder / "export")
+    shop.run("import", file)
+    assert worker.stop() == 0, worker.output()
+    group = shop.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(shop.name)])[shop.name].result()
+    return Sample(
+        policies=POLICIES,
+        layouts=layouts_of(POLICIES),
+        redis=sorted(redis.Redis.from_url(shop.redis_url).hgetall(f"{shop.name}:{{0}}:state").items()),
+        changelog=[message.value() for message in shop.read("changelog")],
+        offsets=[(each.topic.partition(".")[2], each.offset, each.metadata) for each in group.topic_partitions],
+        inbox=[(message.headers(), message.value()) for message in shop.read("inbox")],
+        export=file.read_text(),
+        sequel=list(sequel()),
+        expected=expected(),
+    )
+
+
+@click.command()
+@click.option("--unreleased", is_flag=True, help="Replace the sample of a format that no release has written.")
+def main(unreleased):
+    """Make the sample of the current format."""
+    if PATH.exists() and not unreleased:
+        raise click.ClickException(f"{PATH.name} exists. If what is stored has changed, raise FORMAT.")
+    tables = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in policy.items()) for policy in POLICIES)
+    config, name = "".join(f"[[policy]]\n{table}" for table in tables), f"sample-{uuid.uuid4().hex[:12]}"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        services.kafka_address(Path(folder) / "kafka") as kafka,
+        services.redis_address(Path(folder) / "redis") as redis_url,
+        Shop(kafka, redis_url, name, folder, config) as shop,
+    ):
+        PATH.parent.mkdir(exist_ok=True)
+        PATH.write_bytes(gzip.compress(msgspec.json.encode(record(shop)), mtime=0))
+    click.echo(f"Wrote {PATH}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,199 @@
+"""The export file and the `import` command, with no services."""
+
+import base64
+import contextlib
+import json
+import math
+import struct
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Outcome, RejectedError
+from hedgerow.engine.records import Head, Learner, Page, Pending, Round
+from hedgerow.errors import HedgerowError
+from hedgerow.rules import ledger as at
+from hedgerow.runtime import commands
+from hedgerow.runtime.tools import archive
+from hedgerow.runtime.tools.snapshot import Snapshot
+from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
+
+POLICY = {"rule": "ml_poly"}
+
+
+def taught():
+    """It has a record of every kind."""
+    engine = engine_for(POLICY)
+    feed(engine, [*rounds(range(20)), advice(20)])
+    engine.settle(Outcome("s", 25, 0.5), stamp=0, origin=0)
+    return engine
+
+
+def parts(records):
+    return list(commands.parts_of(msgspec.msgpack.encode(records)))
+
+
+def take(engine, values):
+    for value in values:
+        commands.obey(engine, "import", value)
+    return engine
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(commands, "PART_CHARACTERS", 200)
+
+
+@pytest.fixture
+def file(tmp_path):
+    engine = taught()
+    feed(engine, rounds(range(5), stream="t"))
+    with (path := tmp_path / "state.jsonl").open("wb") as output:
+        archive.write(output, "old", [Snapshot({record.key: record for record in records_of(engine)})])
+    return path
+
+
+def test_an_import_survives_a_restart_after_every_part_and_changes_nothing_until_the_last(small_parts):
+    source, engine = taught(), engine_for(POLICY | {"range": [-1, 2], "streams": "[!s]*"}, POLICY)
+    feed(engine, [*rounds(range(50, 90)), advice(90, horizon=3)])
+    *first, last = parts(records_of(source))
+    for part in first:
+        engine, _ = restart(take(engine, [part]), POLICY)
+        assert max(report.rounds for report in engine.reports()) == 40
+    keys = {record.key for record in records_of(engine)}
+    changes = take(engine, [last]).take_changes()
+
+    assert len(first) > 3
+    assert engine.streams.keys() == {"s"}
+    assert {key for key in keys | changes.keys() if changes.get(key, key)} == {r.key for r in records_of(source)}
+    events = [outcome(20), *rounds(range(21, 25))]
+    assert feed(engine, events) == feed(source, events)
+
+
+def test_parts_that_are_missing_or_mixed_are_rejected_and_the_next_import_works(small_parts):
+    other = engine_for(POLICY)
+    feed(other, rounds(range(30)))
+    ours, theirs, engine = parts(records_of(taught())), parts(records_of(other)), engine_for(POLICY)
+
+    for values in (ours[1:], [ours[0], *ours[2:]], [theirs[0], *ours[1:]], [b"{}"], [b""]):
+        with pytest.raises(RejectedError):
+            take(engine, values)
+        assert "s" not in engine.streams
+    assert report_of(take(engine, [*theirs[:2], *ours])).rounds == 20
+
+
+def test_an_import_repeats_no_revision_of_a_round_that_is_open_on_both_sides():
+    engine = taught()
+    values = parts(records_of(engine))
+    feed(engine, [advice(20) | {"forecasts": {"a": 0.1}}])
+    take(engine, values)
+
+    [last] = feed(engine, [outcome(20)])
+    assert last.revision == 2
+    assert report_of(engine).last_prediction == last.value
+
+
+def with_number(data, index, number):
+    return data[: 8 * index] + struct.pack("d", number) + data[8 * index + 8 :]
+
+
+DAMAGE = [
+    (Head, "horizons", lambda _: ()),
+    (Head, "stream", lambda _: "other"),
+    (Head, "floor", lambda _: 2**63),
+    (Learner, "state", lambda state: state[:-8]),
+    (Learner, "state", lambda _: b""),
+    (Learner, "state", lambda state: with_number(state, at.EXPERTS, 1e9)),
+    (Learner, "state", lambda state: with_number(state, at.SCALARS, -1)),
+    (Learner, "state", lambda state: with_number(state, at.COLUMNS, math.nan)),
+    (Learner, "state", lambda state: with_number(state, at.ROUNDS, math.inf)),
+    (Learner, "state", lambda state: with_number(state, len(state) // 8 - 1, math.nan)),
+    (Learner, "experts", lambda experts: (*experts, "d")),
+    (Learner, "experts", lambda _: ("a", "a", "b")),
+    (Learner, "signature", lambda _: '{"rule":"ridge"}'),
+    (Learner, "signature", lambda _: '{"rule":"os"}'),
+    (Learner, "signature", lambda _: '{"rule":"hedge"}'),
+    (Round, "memo", lambda memo: memo[:-8]),
+    (Round, "memo", lambda memo: with_number(memo, 1, math.nan)),
+    (Round, "memo", lambda _: 10**9),
+    (Round, "forecasts", lambda _: {"a": [1.0, 2.0]}),
+    (Round, "forecasts", lambda _: {"a": math.nan}),
+    (Round, "forecasts", lambda _: {"a": None}),
+    (Round, "horizon", lambda _: "3"),
+    (Round, "revisions", lambda _: -1),
+    (Page, "entries", lambda entries: entries[:-16]),
+    (Pending, "value", lambda _: math.inf),
+]
+
+
+@pytest.mark.parametrize(("kind", "field", "damage"), DAMAGE)
+def test_the_worker_rejects_records_that_it_cannot_have_stored(kind, field, damage):
+    records, engine = records_of(taught()), taught()
+    record = next(record for record in records if isinstance(record, kind))
+    setattr(record, field, damage(getattr(record, field)))
+
+    with pytest.raises(RejectedError, match="damaged"):
+        take(engine, parts(records))
+    assert report_of(engine) == report_of(taught())
+
+
+def test_damaged_bytes_with_a_good_checksum_are_rejected_or_do_no_harm():
+    sound, plans, events = msgspec.msgpack.encode(records_of(taught())), taught().plans, rounds(range(21, 25))
+
+    @settings(max_examples=500)
+    @given(st.lists(st.tuples(st.integers(0, len(sound) - 1), st.integers(0, 255)), min_size=1, max_size=3))
+    def check(edits):
+        data, engine = bytearray(sound), Engine(plans)
+        for place, byte in edits:
+            data[place] = byte
+        try:
+            take(engine, commands.parts_of(bytes(data)))
+        except RejectedError:
+            assert not engine.streams
+            return
+        for event in [outcome(20), *events]:
+            with contextlib.suppress(RejectedError):
+                feed(engine, [event])
+        engine.finish()
+        assert list(restart(engine, POLICY)[0].reports())
+
+    check()
+
+
+def rewritten(line):
+    entry = json.loads(line)
+    data = bytearray(base64.b64decode(entry["records"]))
+    data[-1] ^= 1
+    return json.dumps(entry | {"records": base64.b64encode(data).decode()})
+
+
+@pytest.mark.parametrize(
+    ("edit", "problem"),
+    [
+        (lambda lines: lines[:-1], "cut short"),
+        (lambda lines: [*lines[:2], lines[2][:40]], "line 3 cannot be read"),
+        (lambda lines: [lines[0], *lines[2:]], "checksum"),
+        (lambda lines: [lines[0], rewritten(lines[1]), *lines[2:]], "checksum"),
+        (lambda lines: [line.replace('"stream":"t"', '"stream":"u"') for line in lines], "renamed"),
+        (lambda lines: [*lines, *lines], "follows the end"),
+        (lambda lines: [json.dumps(json.loads(lines[0]) | {"format": 99}), *lines[1:]], "format 99"),
+        (lambda _: ["stream,target"], "is not a file that"),
+        (lambda _: [], "is not a file that"),
+    ],
+)
+def test_a_file_that_was_damaged_or_edited_is_refused(file, edit, problem):
+    file.write_text("\n".join(edit(file.read_text().splitlines())))
+
+    with pytest.raises(HedgerowError, match=problem):
+        archive.verify(file)
+
+
+def test_a_file_that_went_through_windows_is_the_same_file(file):
+    entries = list(archive.read(file))
+    file.write_text(file.read_text() + "\n", encoding="utf-8-sig", newline="\r\n")
+
+    assert archive.verify(file).streams == 2
+    assert list(archive.read(file)) == entries

@@ -1,0 +1,79 @@
+"""`hedgerow status` and `hedgerow doctor`."""
+
+import json
+
+import redis
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
+from deploy.stack import free_port
+from tests.deployment import eventually
+from tests.operations.engines import rounds
+from tests.operations.shop import Shop
+
+
+def status_of(shop):
+    return json.loads(shop.run("status", "--json").stdout)
+
+
+def findings(shop, status):
+    """The lines that are not `ok`."""
+    return [line for line in shop.run("doctor", status=status).stdout.splitlines() if not line.startswith("ok")]
+
+
+def test_looking_creates_nothing(shop, name):
+    assert "no topics" in shop.run("status", status=1).stderr
+    assert "no topic" in shop.run("dead-letters", status=1).stderr
+    assert "no state" in shop.run("export", shop.folder / "state", status=1).stderr
+    assert "unknown stream" in shop.run("reset", "s", status=1).stderr
+    topics, workers = findings(shop, 0)
+
+    assert f"{name}.changelog" in topics
+    assert "hedgerow run" in workers
+    assert not [topic for topic in shop.admin.list_topics().topics if name in topic]
+    assert name not in [group.group_id for group in shop.admin.list_consumer_groups().result().valid]
+    assert redis.Redis.from_url(shop.redis_url).keys(f"{name}*") == []
+
+
+def test_a_deployment_is_followed_from_health_to_lost_input(shop, name):
+    worker = shop.create_topics(2).start_worker().wait_until_serving()
+    shop.play([*rounds(range(3), stream="[a]"), *rounds(range(3), stream="b"), {"stream": "b"}])
+    eventually(lambda: status_of(shop)["dead_letters"] == {"malformed": 1})
+    eventually(lambda: all(each["redis_behind"] == 0 for each in status_of(shop)["partitions"]))
+    status = status_of(shop)
+
+    assert [each["worker"] for each in status["partitions"]] == status["workers"] * 2
+    assert not any(count for each in status["partitions"] for count in each["unread"].values())
+    assert shop.run("status").stdout.startswith(f"{name}: 1 worker, 2 streams\n")
+    assert findings(shop, 0) == []
+
+    assert worker.stop() == 0
+    shop.play(rounds(range(3, 7), stream="b"))
+    [behind] = [each for each in status_of(shop)["partitions"] if each["unread"]["advice"]]
+    assert (behind["worker"], behind["unread"]) == (None, {"advice": 4, "outcomes": 4, "inbox": 0})
+
+    for done in shop.admin.delete_records([TopicPartition(f"{name}.advice", behind["partition"], -1)]).values():
+        done.result()
+    moved = ConsumerGroupTopicPartitions(name, [TopicPartition(f"{name}.outcomes", 0, 1)])
+    shop.admin.alter_consumer_group_offsets([moved])[name].result()
+    lost, foreign, _ = findings(shop, 1)
+    assert "--accept-loss" in lost
+    assert "was not committed by a worker" in foreign
+
+    with Shop(shop.kafka, f"redis://127.0.0.1:{free_port()}/0", name, shop.folder) as without_redis:
+        assert "at least 0 streams" in without_redis.run("status").stdout
+        assert status_of(without_redis)["redis_error"]
+        assert findings(without_redis, 1)[0].startswith("fail  Redis")
+
+
+def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
+    shop.create_topics(2, ["advice"], config={"cleanup.policy": "compact"}).create_topics(3, ["changelog"])
+    shop.config.write_text('[[policy]]\nstreams = "air/*"\n[[policy]]\nstreams = "air/pm25/*"\n')
+    eventually(lambda: {f"{name}.advice", f"{name}.changelog"} <= shop.admin.list_topics().topics.keys())
+    text = "\n".join(findings(shop, 1))
+
+    assert "the policy for 'air/pm25/*' never applies" in text
+    assert f"{name}.advice has 2, {name}.changelog has 3" in text
+    assert f"unread events from {name}.advice: set its cleanup.policy=delete" in text
+    assert f"{name}.changelog: set its cleanup.policy=compact" in text
+    shop.config.write_text('[[policy]]\nrule = "aggregating"\n')
+    assert "needs a `range`" in findings(shop, 1)[0]
