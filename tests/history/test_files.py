@@ -173,6 +173,11 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, ran
         ("target,Target,outcome,a\n1,1,2,3", ["2 columns", "'target'"]),
         (f"stream,target,outcome,a\n{'s' * 257},1,1,2", ["line 2", "256"]),
         ("Report\ntime,actual,a\n1,1,2", ["'time', 'actual', 'a'", "--target-column"]),
+        pytest.param(
+            "target,outcome,expert,value\n" + "".join(f"1,1,e{k},1\n" for k in range(1025)),
+            ["line 2", "1,024"],
+            id="crowd",
+        ),
         ("target,outcome\n1,1", ["no forecasts"]),
         ("target,outcome,a\n1,1,", ["no forecasts"]),
         ("target,outcome,a", ["no rows"]),

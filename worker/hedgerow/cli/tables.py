@@ -52,7 +52,7 @@ def comparison_table(scores: Sequence[Score]) -> Table:
     for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
         theirs, ours = score.means
         name = f"combination ({score.name})" if score.kind == "rule" else score.name
-        cells = ("", "") if score is scores[0] else (number(ours), f"{ours / theirs - 1:+.1%}" if theirs else "")
+        cells = ("", "") if score is scores[0] else (number(ours), f"{ours / theirs - 1:+.1%}" if theirs else "n/a")
         style, last = "bold" if score is scores[0] else "", following.kind != score.kind
         table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=last)
     return table

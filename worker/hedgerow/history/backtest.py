@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Advice, RejectedError
 from hedgerow.engine.plans import Plans
-from hedgerow.history.events import Chunk, Timeline, one_by_one
+from hedgerow.history.events import Chunk, Timeline, sift
 from hedgerow.history.model import History
 from hedgerow.history.run import Collector, Run
 
@@ -46,7 +46,7 @@ def _feed(engine: Engine, chunk: Chunk, collector: Collector) -> None:
 
 
 def _salvage(engine: Engine, advice: Advice, stamp: int, position: int, collector: Collector) -> None:
-    for part in one_by_one(advice):
+    for part in sift(advice, engine.plans.match(advice.stream).shape):
         try:
             engine.advise(part, stamp)
         except RejectedError as error:

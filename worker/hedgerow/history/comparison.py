@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -81,7 +82,7 @@ def _baselines(history: History, run: Run, learner: int, ours: LearnerReport) ->
         MEDIAN: hindsight.total_loss(tuning, hindsight.medians(tuning, panel), panel.outcome),
     }
     if plan.policy.shape != "vote":  # Votes give a search no slope to follow.
-        losses[BEST_MIX] = min(losses[MEAN], hindsight.best_mix(tuning, panel, _guess(experts, ours))[0])
+        losses[BEST_MIX] = min(losses[MEAN], hindsight.best_mix_loss(tuning, panel, _guess(experts, ours)))
     for name, loss in losses.items():
         yield Score(name, "baseline", ours.loss_name, len(rounds), loss, combination)
 
@@ -90,7 +91,7 @@ def _guess(experts: list[str], ours: LearnerReport) -> Floats:
     """Weights that fall with an expert's loss, so that a wild one does not set the scale of the search."""
     reports = [ours.experts.get(name) for name in experts]
     losses = np.array([max(found.loss, 0) / found.rounds if found else ours.loss / ours.rounds for found in reports])
-    return np.asarray(1 / (1 + losses / (np.median(losses) or 1)))
+    return np.asarray(1 / (1 + losses / (median(losses.tolist()) or 1)))
 
 
 def _panel(history: History, run: Run, learner: int, plan: Plan) -> tuple[Ints, list[str], Panel]:

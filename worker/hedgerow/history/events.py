@@ -13,7 +13,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hedgerow.engine.events import Advice, Outcome
+from hedgerow.engine.events import Advice, Outcome, RejectedError
+from hedgerow.engine.shapes import Forecasts, Numbers
 from hedgerow.engine.targets import spell_time
 from hedgerow.history.model import History, spans
 from hedgerow.history.reader import read_history
@@ -93,9 +94,21 @@ class Timeline:
         return list(map(_spell_date, targets.tolist(), zones))
 
 
-def one_by_one(advice: Advice) -> list[Advice]:
-    """Advice as each expert would have sent it, so that one bad forecast costs no other."""
-    return [replace(advice, forecasts={expert: forecast}) for expert, forecast in advice.forecasts.items()]
+def sift(advice: Advice, shape: Numbers) -> list[Advice]:
+    """The advice with each bad forecast in an event of its own, so that it costs no other."""
+    if _fits(advice.forecasts, shape):
+        return [advice]
+    bad = {expert: forecast for expert, forecast in advice.forecasts.items() if not _fits({expert: forecast}, shape)}
+    good = {expert: forecast for expert, forecast in advice.forecasts.items() if expert not in bad}
+    return [replace(advice, forecasts=part) for part in (good, *({expert: bad[expert]} for expert in bad)) if part]
+
+
+def _fits(forecasts: Forecasts, shape: Numbers) -> bool:
+    try:
+        shape.read(forecasts)
+    except RejectedError:
+        return False
+    return True
 
 
 def label(horizon: str | None) -> str | int | None:

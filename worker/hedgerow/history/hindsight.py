@@ -21,6 +21,12 @@ class Panel(NamedTuple):
     outcome: Floats
 
 
+class _Point(NamedTuple):
+    x: Floats
+    loss: float
+    gradient: Floats
+
+
 @kernel
 def total_loss(tuning: Tuning, predictions: Floats, outcome: Floats) -> float:
     total = 0.0
@@ -69,42 +75,76 @@ def mix_loss(tuning: Tuning, panel: Panel, weights: Floats, gradient: Floats) ->
     return total
 
 
-def best_mix(tuning: Tuning, panel: Panel, guess: Floats) -> tuple[float, Floats]:
-    """The least loss of a fixed convex mix, and its weights, by BFGS from a guess with no zero in it.
+@kernel
+def best_mix_loss(tuning: Tuning, panel: Panel, guess: Floats) -> float:
+    """The least loss of a fixed convex mix, by BFGS from a guess at its weights with no zero in it.
 
     The weights are `guess * x**2`, which needs no constraint, and in which each expert has its own scale.
     """
-
-    def evaluate(x: Floats) -> tuple[float, Floats]:
-        gradient = np.zeros(len(x))
-        return mix_loss(tuning, panel, guess * x * x, gradient), 2 * guess * x * gradient
-
-    x = np.ones(len(guess))
-    loss, gradient = evaluate(x)
-    inverse, idle = np.eye(len(x)) * 0.5 / (np.abs(gradient).max() or math.inf), 0
+    x, step, inverse, idle = np.ones(len(guess)), np.zeros(len(guess)), np.zeros((len(guess), len(guess))), 0
+    here = _try(tuning, panel, guess, x, step, 0.0)
+    for k in range(len(x)):
+        inverse[k, k] = 0.5 / math.sqrt(_dot(here.gradient, here.gradient))
     for _ in range(STEPS):
-        step = -inverse @ gradient
-        descent, length, short, long = gradient @ step, 1.0, 0.0, math.inf
-        if idle == 3 or not descent < 0:
+        for k in range(len(x)):
+            step[k] = -_dot(inverse[k], here.gradient)
+        if idle == 3 or not _dot(here.gradient, step) < 0:
             break
-        for _ in range(30):  # Bisect to the weak Wolfe conditions, which also serve losses with a kink.
-            new_loss, new_gradient = evaluate(x + length * step)
-            if not new_loss <= loss + 1e-4 * length * descent:
-                long = length
-            elif new_gradient @ step < 0.9 * descent:
-                short = length
-            else:
-                break
-            length = min(4 * length, (short + long) / 2)
+        there = _search(tuning, panel, guess, here, step)
+        if not there.loss < here.loss:
+            break
+        _update(inverse, here, there)
+        idle = idle + 1 if here.loss - there.loss < TOLERANCE * here.loss else 0
+        here = there
+    return here.loss
+
+
+@kernel
+def _try(tuning: Tuning, panel: Panel, guess: Floats, start: Floats, step: Floats, length: float) -> _Point:
+    x, weights, gradient = np.zeros(len(start)), np.zeros(len(start)), np.zeros(len(start))
+    for k in range(len(x)):
+        x[k] = start[k] + length * step[k]
+        weights[k] = guess[k] * x[k] * x[k]
+    loss = mix_loss(tuning, panel, weights, gradient)
+    for k in range(len(x)):
+        gradient[k] *= 2 * guess[k] * x[k]
+    return _Point(x, loss, gradient)
+
+
+@kernel
+def _search(tuning: Tuning, panel: Panel, guess: Floats, here: _Point, step: Floats) -> _Point:
+    """Bisect to the weak Wolfe conditions, which also serve losses with a kink."""
+    descent, length, short, long = _dot(here.gradient, step), 1.0, 0.0, math.inf
+    for _ in range(30):
+        there = _try(tuning, panel, guess, here.x, step, length)
+        if not there.loss <= here.loss + 1e-4 * length * descent:
+            long = length
+        elif _dot(there.gradient, step) < 0.9 * descent:
+            short = length
         else:
-            break
-        inverse = _update(inverse, length * step, new_gradient - gradient)
-        idle = idle + 1 if loss - new_loss < TOLERANCE * loss else 0
-        x, loss, gradient = x + length * step, new_loss, new_gradient
-    return loss, guess * x * x / (guess @ (x * x))
+            return there
+        length = min(4 * length, (short + long) / 2)
+    return here
 
 
-def _update(inverse: Floats, step: Floats, change: Floats) -> Floats:
-    curvature, image = step @ change, inverse @ change
-    half = np.outer(step, (1 + change @ image / curvature) * step / 2 - image) / curvature
-    return inverse + half + half.T
+@kernel
+def _update(inverse: Floats, here: _Point, there: _Point) -> None:
+    step, change, image = np.zeros(len(inverse)), np.zeros(len(inverse)), np.zeros(len(inverse))
+    for k in range(len(inverse)):
+        step[k], change[k] = there.x[k] - here.x[k], there.gradient[k] - here.gradient[k]
+    for k in range(len(inverse)):
+        image[k] = _dot(inverse[k], change)
+    curvature = _dot(step, change)
+    stretch = 1 + _dot(change, image) / curvature
+    for j in range(len(inverse)):
+        for k in range(len(inverse)):
+            inverse[j, k] += (stretch * step[j] * step[k] - step[j] * image[k] - image[j] * step[k]) / curvature
+
+
+@kernel
+def _dot(left: Floats, right: Floats) -> float:
+    """numba's own needs SciPy."""
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total

@@ -1,11 +1,12 @@
 """Reading a history: its rows are sorted into rounds, advice and outcomes, and checked against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.engine import limits
 from hedgerow.engine.policy import Policy
 from hedgerow.history.layout import Layout, lay_out
 from hedgerow.history.model import Advices, History, Outcomes, Rounds
@@ -29,34 +30,28 @@ def read_history(source: Any, reading: Reading | None = None, policies: Sequence
 
 
 def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> History:
-    advised = rows.advised
-    if not advised.any():
+    if not rows.advised.any():
         raise HistoryError("the history has no forecasts: every expert's cells are empty")
-    times, timing = advice_times(rows, reading.delay)
-    notes, columns = [timing], dict(layout.roles)
     if "horizon" in layout.roles and reading.delay is None:
-        problem = "is a horizon with no cutoff, so later outcomes could leak into it: add a cutoff, or give --delay"
-        named = np.array([bool(name) for name in rows.horizon.names])[rows.horizon.codes]
-        sheet.refuse(advised & named & (rows.cutoff == NONE), layout.roles["horizon"], problem)
+        _refuse_leaks(sheet, layout, rows)
+    times, timing = advice_times(rows, reading.delay)
     outcomes, outcome_of, repeats = _outcomes(sheet, layout, rows)
-    if rows.horizon.names == [""] and repeats and _rank_horizons(rows, advised):
-        notes.append("Targets appear under several cutoffs, so a row's horizon is its rank within its cutoff.")
-        columns.pop("horizon", None)
-    if not rows.target.timed:
-        notes.append("Targets are integers.")
-    if layout.unused:
-        notes.append(f"These columns are not used: {', '.join(map(quote, layout.unused))}.")
-    if rows.stream.names != ["default"] and "default" in rows.stream.names:
-        notes.append("Rows that name no stream belong to the stream 'default'.")
+    ranked = rows.horizon.names == [""] and repeats and _rank_horizons(rows)
 
-    horizons = len(rows.horizon.names)
-    learner = rows.stream.codes * horizons + rows.horizon.codes
-    order = _sorted(np.flatnonzero(advised), learner, rows.target.values, times)
+    learner = rows.stream.codes * len(rows.horizon.names) + rows.horizon.codes
+    order = _sorted(np.flatnonzero(rows.advised), learner, rows.target.values, times)
     new_learner, new_round, new_advice = _changes(order, learner, rows.target.values, times)
     heads, firsts = order[new_round], order[new_advice]
+    rounds = Rounds(_number(new_learner)[new_round], rows.target.values[heads], outcome_of[heads], rows.source[heads])
+    forecasts = _forecasts(sheet, layout, rows, order, _number(new_advice))
+    advice = Advices(_number(new_round)[new_advice], times[firsts], *forecasts)
+    if (sizes := np.diff(advice.start)).max() > limits.EXPERTS:
+        place = sheet.locate(int(rows.source[firsts[sizes.argmax()]]))
+        raise HistoryError(f"{place}: its round has {sizes.max():,} experts, and the limit is {limits.EXPERTS:,}")
+    streams, horizons = rows.stream.codes[order[new_learner]], rows.horizon.codes[order[new_learner]]
     return History(
         kind=layout.kind,
-        columns=columns,
+        columns={role: i for role, i in layout.roles.items() if not (ranked and role == "horizon")},
         components=_components(sheet, layout, rows),
         timed=rows.target.timed,
         dates=rows.target.dates,
@@ -64,20 +59,30 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
         timezones=rows.timezones,
         experts=rows.expert.names if rows.expert else list(layout.forecasts),
         learners=[
-            (rows.stream.names[code // horizons], rows.horizon.names[code % horizons] or None)
-            for code in learner[order[new_learner]].tolist()
+            (rows.stream.names[s], rows.horizon.names[h] or None) for s, h in zip(streams, horizons, strict=True)
         ],
-        rounds=Rounds(
-            _number(new_learner)[new_round], rows.target.values[heads], outcome_of[heads], rows.source[heads]
-        ),
-        advice=Advices(
-            _number(new_round)[new_advice],
-            times[firsts],
-            *_forecasts(sheet, layout, rows, order, _number(new_advice)),
-        ),
+        rounds=rounds,
+        advice=advice,
         outcomes=outcomes,
-        notes=notes,
+        notes=[timing, *_notes(layout, rows, ranked)],
     )
+
+
+def _refuse_leaks(sheet: Sheet, layout: Layout, rows: Rows) -> None:
+    problem = "is a horizon with no cutoff, so later outcomes could leak into it: add a cutoff, or give --delay"
+    named = np.array([bool(name) for name in rows.horizon.names])[rows.horizon.codes]
+    sheet.refuse(rows.advised & named & (rows.cutoff == NONE), layout.roles["horizon"], problem)
+
+
+def _notes(layout: Layout, rows: Rows, ranked: bool) -> Iterator[str]:
+    if ranked:
+        yield "Targets appear under several cutoffs, so a row's horizon is its rank within its cutoff."
+    if not rows.target.timed:
+        yield "Targets are integers."
+    if layout.unused:
+        yield f"These columns are not used: {', '.join(map(quote, layout.unused))}."
+    if rows.stream.names != ["default"] and "default" in rows.stream.names:
+        yield "Rows that name no stream belong to the stream 'default'."
 
 
 def _components(sheet: Sheet, layout: Layout, rows: Rows) -> dict[str, str]:
@@ -104,10 +109,10 @@ def _outcomes(sheet: Sheet, layout: Layout, rows: Rows) -> tuple[Outcomes, Float
     return outcomes, outcome_of, not new_target.all()
 
 
-def _rank_horizons(rows: Rows, advised: Mask) -> bool:
+def _rank_horizons(rows: Rows) -> bool:
     """Give each row its rank within its cutoff as its horizon, if some target has several cutoffs."""
     stream, target, cutoff = rows.stream.codes, rows.target.values, rows.cutoff
-    order = _sorted(np.flatnonzero(advised & (cutoff != NONE)), stream, target, cutoff)
+    order = _sorted(np.flatnonzero(rows.advised & (cutoff != NONE)), stream, target, cutoff)
     _, new_target, new_cutoff = _changes(order, stream, target, cutoff)
     if (new_target == new_cutoff).all():
         return False

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from hedgerow.engine.events import Advice, Outcome, RejectedError
+from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.policy import Policy
-from hedgerow.engine.shapes import Numbers, shape_of
-from hedgerow.history.events import Timeline, one_by_one
+from hedgerow.engine.shapes import shape_of
+from hedgerow.history.events import Timeline, sift
 from hedgerow.history.model import History
 from hedgerow.history.policies import fit
 from hedgerow.history.reading import quote
@@ -27,7 +27,7 @@ def replay_events(
                 yield stamp, event, False
                 continue
             event.complete = bool(settled[position])  # Live experts may yet add to a round that is left open.
-            for part in _parts(event, shapes[event.stream]):
+            for part in sift(event, shapes[event.stream]):
                 yield stamp, part, event.complete and not publish
 
 
@@ -38,11 +38,3 @@ def misfit(history: History, policies: Sequence[Policy]) -> str | None:
             needs = 'loss = "log" or "brier"' if history.kind == "classes" else 'loss = "pinball" and `quantiles`'
             return f"The worker's policy for {quote(name)} needs {needs}, or this advice becomes dead letters."
     return None
-
-
-def _parts(advice: Advice, shape: Numbers) -> list[Advice]:
-    try:
-        shape.read(advice.forecasts)
-    except RejectedError:
-        return one_by_one(advice)
-    return [advice]

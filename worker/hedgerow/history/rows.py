@@ -70,7 +70,8 @@ def _keep_data(sheet: Sheet, layout: Layout) -> Ints:
     names = [fold(sheet.header[i]).replace("'", "''") for i in (target, outcome)]
     header = f"lower({text(target)}) = '{names[0]}' AND lower({text(outcome)}) = '{names[1]}'"
     usual = f"ascii(c{target}::VARCHAR) BETWEEN 48 AND 57"
-    sheet.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({comment}) OR ({header}) END")
+    if sheet.first(f"NOT coalesce({usual}, false)") is not None:
+        sheet.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({comment}) OR ({header}) END")
     for i in layout.unnamed:
         if (row := sheet.first(f"c{i} IS NOT NULL AND {text(i)} != ''")) is not None:
             raise sheet.error(row, i, "has no header above it: name its column, or quote the cell that it is part of")

@@ -1,6 +1,6 @@
 """A history's cells in a DuckDB table, before they have a meaning. Column `i` is called `c{i}`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,16 +49,19 @@ class Sheet:
             self.db.execute(f"CREATE TABLE kept AS FROM cells WHERE NOT ({condition})")
             self.db.execute("DROP VIEW cells; DROP TABLE source; CREATE VIEW cells AS FROM kept")
 
-    @property
-    def rows(self) -> int:
-        return int(self.db.execute("SELECT count(*) FROM cells").fetchall()[0][0])
-
     def is_text(self, column: int) -> bool:
         return str(self._types[column]) == "VARCHAR"
 
+    def is_double(self, column: int) -> bool:
+        return str(self._types[column]) == "DOUBLE"
+
     def fetch(self, expression: str) -> NDArray[Any]:
         """Its value in every row. It must never be NULL."""
-        return np.asarray(self.db.execute(f"SELECT {expression} AS it FROM cells").fetchnumpy()["it"])
+        return self.fetch_all([expression])[0]
+
+    def fetch_all(self, expressions: Sequence[str]) -> list[NDArray[Any]]:
+        select = ", ".join(f"{expression} AS e{i}" for i, expression in enumerate(expressions))
+        return list(map(np.asarray, self.db.execute(f"SELECT {select} FROM cells").fetchnumpy().values()))
 
     def first(self, condition: str) -> int | None:
         """The first row of the source for which it holds."""

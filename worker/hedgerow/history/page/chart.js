@@ -24,7 +24,7 @@ function ticks(low, high, count, steps) {
 }
 
 const HOUR = 3600e3, DAY = 24 * HOUR;
-const TIME_STEPS = [1e3, 10e3, 60e3, HOUR / 6, HOUR, 6 * HOUR, ...[1, 2, 7, 14, 28, 56, 91, 182, 365, 730].map((n) => n * DAY)];
+const TIME_STEPS = [1e3, 10e3, 60e3, HOUR / 6, HOUR, 6 * HOUR, ...[1, 2, 7, 14, 28, 56, 91, 182, 365, 730, 1461, 3652, 9131, 36525].map((n) => n * DAY)];
 
 function spell(x, timed) {
   return timed ? new Date(x).toISOString().replace(/(T00:00)?(:00)?(\.000)?Z$/, "").replace("T", " ") : String(x);
@@ -49,7 +49,7 @@ function chart(host, { xs, timed, series, height }) {
   const points = (values) => values.map((y, i) => (y === null ? null : `${across(xs[i])},${up(y)}`));
 
   const svg = element("svg", { width, height, role: "img", "aria-label": series.map((one) => one.name).join(", ") });
-  for (const y of ticks(y0, y1, 5, [])) {
+  for (const y of ticks(y0, y1, 7, [])) {
     svg.append(element("path", { d: `M${left},${up(y)}H${right}`, stroke: "var(--line)" }));
     svg.append(element("text", { x: left - 6, y: up(y), dy: 4, "text-anchor": "end" }, figure(y)));
   }

@@ -84,9 +84,9 @@ function drawForecasts({ targets, outcomes, lines, bands, spread, allRounds }) {
     { name: "outcome", values: cut(outcomes), colour: "var(--ink)", dots: true },
   ];
   chart(byId("forecasts"), { xs: cut(targets), timed, series, height: 240 });
-  const scope = last < allRounds ? `The last ${last.toLocaleString("en")} of` : "All";
+  const scope = last < allRounds ? `The last ${last.toLocaleString("en")} of ${allRounds.toLocaleString("en")} rounds` : "Every round";
   byId("forecasts-note").textContent =
-    `${scope} ${allRounds.toLocaleString("en")} rounds.${timed ? " Times are in UTC." : ""}` +
+    `${scope}.${timed ? " Times are in UTC." : ""}` +
     (kind === "classes" ? " A dot marks the class that came about." : "");
   const choices = [...[50, 250, 1000].filter((count) => count < targets.length), targets.length];
   byId("zoom").replaceChildren(...(choices.length > 1 ? choices : []).map((count) => {
