@@ -1,0 +1,78 @@
+"""Real engines under a monitor, with no services."""
+
+import time
+
+from msgspec.structs import replace
+from prometheus_client.parser import text_string_to_metric_families
+
+from hedgerow.config import MetricsConfig
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Advice, Outcome
+from hedgerow.engine.plans import Plans
+from hedgerow.monitoring.monitor import Monitor
+from tests.deployment import eventually
+
+
+class Scrape:
+    def __init__(self, text):
+        self.families = list(text_string_to_metric_families(text))
+        self.samples = [sample for family in self.families for sample in family.samples]
+
+    def select(self, name, **labels):
+        return [s for s in self.samples if s.name == f"hedgerow_{name}" and labels.items() <= s.labels.items()]
+
+    def value(self, name, **labels):
+        [sample] = self.select(name, **labels)
+        return sample.value
+
+    def by(self, label, name, **labels):
+        return {sample.labels[label]: sample.value for sample in self.select(name, **labels)}
+
+    @property
+    def streams(self):
+        return {sample.labels["stream"] for sample in self.samples if "stream" in sample.labels}
+
+
+class Fleet:
+    """One partition. It is served from the first scrape on."""
+
+    def __init__(self, *policies, **config):
+        self.engine, self.monitor = Engine(Plans(policies)), Monitor(MetricsConfig(**config))
+        self._targets = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.monitor.serving(None)
+
+    def play(self, stream, forecasts, outcome=0.0, rounds=1, horizons=(None,), ago_s=0):
+        """Rounds with this advice. An outcome of None leaves them open."""
+        stamp = int(1000 * (time.time() - ago_s))
+        for _ in range(rounds):
+            target = self._targets[stream] = self._targets.get(stream, 0) + 1
+            for horizon in horizons:
+                self.engine.advise(Advice(stream, target, dict(forecasts), horizon, complete=True), stamp)
+            self.engine.settle(Outcome(stream, target, outcome), stamp)
+        self.engine.take_predictions()
+        self.engine.take_changes()
+
+    def multiply(self, stream, names):
+        """Copies of a stream, far quicker than playing each."""
+        model = self.engine.streams.pop(stream)
+        for name in names:
+            learners = {horizon: replace(learner, stream=name) for horizon, learner in model.learners.items()}
+            self.engine.streams[name] = replace(model, head=replace(model.head, stream=name), learners=learners)
+
+    def text(self):
+        """A scrape that has a survey in it."""
+        if not self.monitor.ready:
+            self.monitor.serving({0: self.engine})
+        return eventually(lambda: b"\nhedgerow_survey_age_seconds " in (body := self.monitor.scrape()) and body)
+
+    def scrape(self):
+        return Scrape(self.text().decode())
+
+
+def long_name(number, letter="𝔁"):  # noqa: RUF001 - four bytes in UTF-8
+    return str(number).rjust(256, letter)

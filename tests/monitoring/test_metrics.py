@@ -1,0 +1,179 @@
+"""The metrics say what the engine knows."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hedgerow.engine.events import Advice, Reason
+from hedgerow.engine.policy import Policy
+from hedgerow.engine.tally import Dropped, Fate, Tally
+from hedgerow.monitoring import catalogue, counters
+from hedgerow.observer import Work
+from hedgerow.rules import ledger as at
+from tests.monitoring.fleet import Fleet, Scrape
+
+names = st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
+numbers = st.floats(-100, 100)
+
+
+def tamper(learner, **scalars):
+    state = memoryview(bytearray(learner.state)).cast("d")
+    for name, value in scalars.items():
+        state[getattr(at, name)] = value
+    learner.state = state.tobytes()
+
+
+def test_every_family_is_declared_while_it_is_empty():
+    text = Fleet().monitor.scrape().decode()
+    declared = {tuple(line.split()[2:]) for line in text.splitlines() if line.startswith("# TYPE hedgerow_")}
+    assert declared == {(metric.name, metric.kind) for section in catalogue.SECTIONS.values() for metric in section}
+    assert "partitioner=murmur2_random" in text
+
+
+def test_the_docs_hold_the_catalogue():
+    page = Path(__file__).parents[2] / "docs" / "monitoring.md"
+    assert catalogue.markdown() in page.read_text(), "paste the output of `python -m hedgerow.monitoring.catalogue`"
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.dictionaries(names, numbers, min_size=1, max_size=3), numbers)))
+def test_series_agree_with_the_reports(rounds):
+    with Fleet() as fleet:
+        for stream, forecasts, outcome in rounds:
+            fleet.play(stream, forecasts, outcome, horizons=(None, "day"))
+        scrape, reports = fleet.scrape(), list(fleet.engine.reports())
+    for report in reports:
+        own = {"stream": report.stream, "horizon": report.horizon or ""}
+        assert scrape.value("regret", **own) == report.regret
+        assert [s.value for s in scrape.select("regret_bound", **own)] == [report.regret_bound] * (
+            report.regret_bound is not None
+        )
+        assert scrape.value("scored_rounds", **own) == report.rounds
+        assert scrape.value("loss", of="average", period="recent", **own) == report.recent_average_loss
+        assert scrape.value("last_prediction", **own) == report.last_prediction
+        assert scrape.by("expert", "expert_weight", **own) == {k: e.weight for k, e in report.experts.items()}
+        assert scrape.by("expert", "expert_regret", **own) == {k: e.regret for k, e in report.experts.items()}
+    if reports:
+        losses = scrape.by("of", "policy_loss", period="overall")
+        assert losses["combination"] == pytest.approx(sum(report.loss for report in reports))
+        assert losses["average"] == pytest.approx(sum(report.average_loss for report in reports))
+        assert losses["best_expert"] == pytest.approx(sum(report.loss - report.regret for report in reports))
+        assert sum(scrape.by("expert", "policy_expert_weight").values()) == pytest.approx(len(reports))
+
+
+def test_a_small_worker_is_scraped_fresh():
+    with Fleet() as fleet:
+        for count in range(1, 5):
+            fleet.play(f"stream-{count}", {"a": 1.0})
+            scrape = fleet.scrape()
+            assert scrape.value("streams", policy="*") == len(scrape.streams) == count
+
+
+def test_series_leave_with_their_partition():
+    with Fleet(pinned=("a",)) as fleet, Fleet() as other:
+        fleet.play("a", {"x": 1.0})
+        other.play("b", {"x": 1.0})
+        fleet.monitor.serving({0: fleet.engine, 1: other.engine})
+        assert fleet.scrape().streams == {"a", "b"}
+        fleet.monitor.serving(None)
+        restoring = Scrape(fleet.monitor.scrape().decode())
+        assert not restoring.streams and not restoring.select("streams") and not restoring.select("lag_records")
+        fleet.monitor.serving({1: other.engine})
+        assert fleet.scrape().streams == {"b"}
+
+
+def test_an_expert_is_silent_after_three_rounds_unless_it_passes_or_is_excluded():
+    with Fleet(Policy(streams="named", experts=("a", "absent"))) as fleet:
+        fleet.play("s", {"a": 1.0, "stops": 2.0, "passes": 3.0, "retired": 4.0}, rounds=5)
+        fleet.engine.streams["s"].plan.excluded = frozenset({"retired"})
+        fleet.play("named", {"a": 1.0}, rounds=3)
+        fleet.play("s", {"a": 1.0, "passes": None}, rounds=2)
+        assert not fleet.scrape().select("expert_silent")
+        fleet.play("s", {"a": 1.0, "passes": None})
+        scrape = fleet.scrape()
+        assert scrape.by("expert", "expert_silent", stream="s") == {"stops": 1}
+        assert +Counter(scrape.by("expert", "policy_expert_silent_learners")) == {"stops": 1, "absent": 1}
+        fleet.play("s", {"a": 1.0, "stops": 2.0})
+        assert not fleet.scrape().select("expert_silent")
+
+
+def test_a_stream_awaits_an_outcome_only_once_one_is_due():
+    with Fleet() as fleet:
+        fleet.play("never", {"a": 1.0}, None, ago_s=7200)
+        fleet.play("gap", {"a": 1.0}, None, ago_s=7200)
+        fleet.play("gap", {"a": 1.0}, ago_s=7000)
+        fleet.engine.advise(Advice("ahead", "2999-01-01T00:00:00Z", {"a": 1.0}), int(1000 * (time.time() - 7200)))
+        scrape = fleet.scrape()
+    assert scrape.by("stream", "outcome_wait_seconds") == {"never": pytest.approx(7200, abs=100), "gap": 0, "ahead": 0}
+    assert +Counter(scrape.by("longer_than", "streams_awaiting_outcome")) == {"5m": 1, "1h": 1}
+    assert scrape.value("open_rounds") == 3
+
+
+def test_loss_ratios_and_broken_bounds_are_counted():
+    with Fleet() as fleet:
+        for stream in ("good", "bad", "young"):
+            fleet.play(stream, {"right": 0.0, "wrong": 2.0}, rounds=5 if stream == "young" else 40)
+        tamper(fleet.engine.streams["bad"].learners[""], RECENT_LOSS=12.0, RECENT_AVERAGE_LOSS=10.0, BOUND=1e-3)
+        scrape = fleet.scrape()
+    assert scrape.value("judged_learners") == 2
+    recent = scrape.by("above", "learners_by_loss_ratio", against="average", period="recent")
+    assert recent == {"0.5": 1, "0.8": 1, "0.9": 1, "1": 1, "1.1": 1, "1.25": 0, "2": 0}
+    assert scrape.value("learners_by_loss_ratio", against="best_expert", period="overall", above="2") == 2
+    assert scrape.value("learners_over_bound") == 1
+
+
+def test_coverage_is_that_of_the_report():
+    with Fleet(Policy(intervals=(0.5, 0.9))) as fleet:
+        for step in range(200):
+            fleet.play("s", {"a": 0.0, "b": 1.0}, step * 37 % 11 - 5.0)
+        scrape, [report] = fleet.scrape(), fleet.engine.reports()
+    assert report.coverage.keys() == {"0.5", "0.9"}
+    assert scrape.by("level", "coverage_ratio") == report.coverage
+    held, scored = scrape.by("level", "covering_intervals"), scrape.by("level", "scored_intervals")
+    assert {level: held[level] / scored[level] for level in scored} == report.coverage
+
+
+def test_a_learner_out_of_step_with_its_experts_names_none_of_them():
+    with Fleet() as fleet:
+        fleet.play("s", {"b": 1.0, "c": 2.0})
+        fleet.engine.streams["s"].learners[""].experts = ("a", "b", "c")
+        scrape = fleet.scrape()
+    assert scrape.select("regret") and not scrape.select("expert_weight")
+
+
+def test_everything_in_a_transactions_work_is_counted():
+    fates, dropped = dict(zip(get_args(Fate), (6, 7, 8, 9), strict=True)), dict.fromkeys(get_args(Dropped), 10)
+    tally = Tally(Counter(fates), Counter(dropped), Counter(wild=11))
+    work = Work(1, 2, 3, 4, 5, Counter(get_args(Reason)), [int(1000 * time.time()) - 20_000], tally)
+    monitor = Fleet().monitor
+    monitor.committed([work, work], 0.25)
+    monitor.aborted()
+    scrape = Scrape(monitor.scrape().decode())
+    assert scrape.by("kind", "events_total") == {"advice": 2, "outcome": 4}
+    assert scrape.by("kind", "repeated_events_total") == {"advice": 12, "outcome": 14}
+    assert scrape.by("reason", "dead_letters_total") == dict.fromkeys(get_args(Reason), 2)
+    assert scrape.by("what", "dropped_total") == {"round": 20, "expert": 20}
+    assert scrape.by("expert", "set_aside_total") == {"wild": 22, "": 0}
+    plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes aborts"
+    assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 1]
+    assert scrape.value("commit_seconds_sum") == 0.25
+    latencies = scrape.by("le", "advice_latency_seconds_bucket")
+    assert (latencies["10.0"], latencies["300.0"]) == (0, 2)
+
+
+def test_set_aside_experts_are_capped_and_old_ones_make_way(monkeypatch):
+    monitor = Fleet().monitor
+
+    def set_aside(*experts):
+        monitor.committed([Work(tally=Tally(set_aside=Counter(experts)))], 0)
+        return Scrape(monitor.scrape().decode()).by("expert", "set_aside_total")
+
+    counts = set_aside(*map(str, range(1000)))
+    assert (len(counts), sum(counts.values())) == (counters.SET_ASIDE_EXPERTS + 1, 1000)
+    monkeypatch.setattr(counters, "KEEP_NAME_S", 0)
+    counts = set_aside("0", "new")
+    assert (len(counts), counts["0"], counts["new"], "1" in counts) == (counters.SET_ASIDE_EXPERTS + 1, 2, 1, False)

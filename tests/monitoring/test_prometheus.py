@@ -1,0 +1,121 @@
+"""A real Prometheus, with the shipped rules, scrapes a worker on real Kafka and Redis."""
+
+import json
+import re
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+
+from deploy.grafana.__main__ import files
+from deploy.stack import Prometheus
+from hedgerow.monitoring.catalogue import SECTIONS
+from tests.deployment import Deployment, eventually
+
+DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
+RULES = DEPLOY / "prometheus" / "hedgerow.rules.yml"
+STREAM = 'fr/load "peak" (kW) \\ é'
+ODD_STREAM = "line\nbreak\r\0 {}"
+METRICS = {metric.name for section in SECTIONS.values() for metric in section}
+
+
+class Watched:
+    def __init__(self, deployment, worker, prometheus):
+        self.deployment, self.worker, self.prometheus, self._target = deployment, worker, prometheus, 0
+
+    def play(self, rounds, experts):
+        for target in range(self._target, self._target + rounds):
+            forecasts = {expert: 100.0 + error for expert, error in experts.items()}
+            for stream in (STREAM, ODD_STREAM):
+                self.deployment.send({"stream": stream, "target": target, "forecasts": forecasts, "complete": True})
+                self.deployment.flush()
+                time.sleep(0.002)
+                self.deployment.send({"stream": stream, "target": target, "value": 97.0 + target * 5 % 7})
+            self.deployment.flush()
+            time.sleep(0.002)
+        self._target += rounds
+
+    def ask(self, path, **parameters):
+        with urllib.request.urlopen(f"{self.prometheus.url}/api/v1/{path}?{urlencode(parameters)}") as response:
+            return json.load(response)["data"]
+
+    def query(self, expression, by="stream"):
+        result = self.ask("query", query=expression)["result"]
+        return {series["metric"].get(by): float(series["value"][1]) for series in result}
+
+
+@pytest.fixture(scope="module")
+def watched(kafka, redis_url, tmp_path_factory):
+    folder, config = tmp_path_factory.mktemp("watched"), "[[policy]]\nintervals = [0.9]\n"
+    with Deployment(kafka, redis_url, f"test-{uuid.uuid4().hex[:12]}", folder, config) as deployment:
+        worker = deployment.create_topics().start_worker().wait_until_serving()
+        with Prometheus(folder / "prometheus", targets=[worker.address], rule_files=[RULES]) as prometheus:
+            watched = Watched(deployment, worker, prometheus)
+            eventually(lambda: watched.query("hedgerow_ready"))
+            watched.play(60, {"good": 0.5, "poor": 9.0})
+            watched.play(3, {"good": 0.5})
+            deployment.producer.produce(f"{deployment.name}.advice", b"{broken")
+            deployment.flush()
+            eventually(lambda: watched.query("hedgerow_scored_rounds") == {STREAM: 63, ODD_STREAM: 63})
+            yield watched
+
+
+def test_it_scrapes_the_regret_and_weights_that_redis_holds(watched):
+    held = eventually(lambda: (found := watched.deployment.inspect(STREAM)).get("rounds") == 63 and found)
+    assert watched.query("hedgerow_regret")[STREAM] == held["regret"]
+    assert watched.query("hedgerow_regret_bound")[STREAM] == held["regret_bound"]
+    weights = watched.query(f"hedgerow_expert_weight{{stream={json.dumps(STREAM)}}}", "expert")
+    assert weights == {name: expert["weight"] for name, expert in held["experts"].items()}
+    assert weights["good"] > weights["poor"]
+    assert json.loads(watched.worker.get(f"/streams/{urllib.parse.quote(STREAM)}")) == {"learners": [held]}
+
+
+def test_it_counts_the_events_and_raises_the_alerts(watched):
+    eventually(lambda: watched.query("hedgerow_events_total", "kind") == {"advice": 127, "outcome": 126})
+    assert watched.query("hedgerow_predictions_total") == {None: 126}
+    assert watched.query("hedgerow_dead_letters_total > 0", "reason") == {"malformed": 1}
+    eventually(lambda: watched.query('ALERTS{alertname="HedgerowExpertSilent"}', "expert") == {"poor": 1})
+    eventually(lambda: watched.query('ALERTS{alertname="HedgerowDeadLetters", alertstate="firing"}'))
+    assert {rule["health"] for group in watched.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
+
+
+def interpolate(query):
+    """As Grafana does, with one stream chosen and All of the rest."""
+    query = query.replace("${stream:regex}", re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", STREAM))
+    return re.sub(r"\$\{\w+:regex\}", ".*", query).replace("$__rate_interval", "10m")
+
+
+@pytest.mark.parametrize("name", ["fleet", "stream"])
+def test_every_panel_and_variable_has_data(watched, name):
+    dashboard = json.loads((DEPLOY / "grafana" / "dashboards" / f"{name}.json").read_text())
+    queries = [(panel["title"], target["expr"]) for panel in dashboard["panels"] for target in panel.get("targets", ())]
+    assert len(queries) >= len([panel for panel in dashboard["panels"] if panel["type"] != "row"]) > 10
+    for title, query in queries:
+        values = watched.query(interpolate(query)).values()
+        assert any(value == value for value in values), f"{title} has no numbers: {query}"
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", interpolate(variable["query"])).groups()
+        found = watched.query(series, label)
+        assert found and (None not in found or variable["includeAll"]), variable["name"]
+
+
+def test_the_committed_dashboards_are_those_that_the_code_builds():
+    for path, text in files().items():
+        assert path.read_text() == text, "run `python -m deploy.grafana`"
+
+
+def test_rules_dashboards_and_docs_name_only_real_metrics():
+    paths = [RULES, *files(), DEPLOY.parent / "docs" / "monitoring.md"]
+    named = {name for path in paths for name in re.findall(r"(?<![:\w])hedgerow_\w+", path.read_text())}
+    assert {name.removesuffix("_bucket") for name in named} == METRICS
+
+
+def test_every_alert_has_a_runbook_a_test_and_a_line_in_the_docs():
+    tested, docs = RULES.with_name("hedgerow.test.yml").read_text(), (DEPLOY.parent / "docs/monitoring.md").read_text()
+    for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]:
+        if name := rule.get("alert"):
+            assert rule["annotations"]["runbook"] and name in tested and name in docs, name
