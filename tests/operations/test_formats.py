@@ -14,9 +14,10 @@ from hedgerow.runtime.ports import Topic
 from hedgerow.runtime.stored import decode_position, decode_record, encode_field
 from hedgerow.runtime.tools import archive
 from hedgerow.runtime.tools.orders import imports
-from tests.operations.engines import engine_for
+from tests.operations.engines import engine_for, records_of
 from tests.operations.sample import POLICIES, layouts_of, read_sample, results_of
 
+HISTORY = {"advice", "outcome", "reset", "delete"}
 MEND = "stored state means something else now: raise FORMAT, and run `python -m tests.operations.sample`"
 
 
@@ -84,8 +85,7 @@ def test_the_offsets_metadata(sample):
         assert (checkpoint.partitions, checkpoint.offsets[Topic[kind.upper()]]) == (1, offset)
 
 
-@pytest.mark.parametrize("kinds", [{"advice", "outcome", "reset", "delete"}, {"import"}])
-def test_the_inbox(sample, kinds):
+def replayed(sample, kinds):
     engine, codec, seen = loaded([], sample), Codec(), set()
     for headers, value in sample.inbox:
         envelope = envelope_of(SimpleNamespace(headers=headers.copy))
@@ -99,9 +99,28 @@ def test_the_inbox(sample, kinds):
         else:
             commands.obey(engine, envelope.kind, value)
     engine.take_predictions()
-
     assert seen == kinds
-    assert_continues(engine, sample)
+    return engine
+
+
+@pytest.mark.parametrize("kinds", [HISTORY, {"import"}])
+def test_the_inbox(sample, kinds):
+    assert_continues(replayed(sample, kinds), sample)
+
+
+def test_the_same_history_still_puts_every_number_in_the_same_place(sample):
+    """Two numbers that changed places need not show in the next few predictions."""
+    stored = numbers_of(decode_record(value) for field, value in sample.redis if field != b"position")
+    now = numbers_of(records_of(replayed(sample, HISTORY)))
+
+    assert now.keys() == stored.keys()
+    for key in stored:
+        assert now[key] == pytest.approx(stored[key], rel=1e-7, abs=1e-10, nan_ok=True), f"{key}: {MEND}"
+
+
+def numbers_of(records):
+    arrays = {each.key: getattr(each, "state", getattr(each, "memo", b"")) for each in records}
+    return {key: memoryview(data).cast("d").tolist() for key, data in arrays.items()}
 
 
 def test_the_export_file(sample, tmp_path):
