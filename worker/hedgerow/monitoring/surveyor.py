@@ -7,6 +7,7 @@ from hedgerow.config import MetricsConfig
 from hedgerow.monitoring.survey import Engines, Survey
 
 SCRAPE_S = 0.025  # The processor time that a scrape may spend on a survey of its own.
+FEW_STREAMS = 40  # With so few it always tries, in case a garbage collection made the last survey look slow.
 SLICE_S = 0.003  # A background survey holds the interpreter this long,
 PAUSE_S = 0.06  # and then leaves it to the worker for this long.
 SHARE_OF_CLOCK = 0.003  # The next one starts once the last is paid for, by this share of the time that passes
@@ -28,17 +29,19 @@ class Surveyor:
         self._retired.set()
 
     def latest(self) -> Survey | None:
-        if self._small:
-            self._small = self._survey_at_once()
+        if self._small or sum(len(engine.streams) for engine in self.engines.values()) <= FEW_STREAMS:
+            if survey := self._survey_at_once():
+                self._last = survey
+                return survey
+            self._small = False
         return self._last
 
-    def _survey_at_once(self) -> bool:
+    def _survey_at_once(self) -> Survey | None:
         survey, until_s = self._new_survey(), time.thread_time() + SCRAPE_S
-        for step, _ in enumerate(survey.steps()):
-            if not step % 8 and time.thread_time() > until_s:
-                return False
-        self._last = survey
-        return True
+        for step, _ in enumerate(survey.steps(), 1):
+            if not step % 16 and time.thread_time() > until_s:
+                return None
+        return survey
 
     def _keep_surveying(self) -> None:
         paid_at_s = 0.0
