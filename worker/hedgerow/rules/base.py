@@ -1,8 +1,11 @@
 """What a rule is: two compiled functions over a learner's arrays."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import NamedTuple, TypeVar, cast
 
 import numba
@@ -16,8 +19,19 @@ Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+def _source(entry: Traversable) -> bytes:
+    if entry.is_dir() and entry.name != "__pycache__":
+        return b"".join(map(_source, sorted(entry.iterdir(), key=str)))
+    return entry.read_bytes() if entry.name.endswith(".py") else b""
+
+
+_EDITION = hashlib.sha256(_source(files("hedgerow.rules"))).hexdigest()[:8]
+
+
 def kernel(function: Function) -> Function:
     """Compile a function on first use, and keep the machine code on disk."""
+    # numba files the code under this name, and would not notice an upgrade that changed only a callee's file.
+    function.__qualname__ += f"_{_EDITION}"
     return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 

@@ -10,14 +10,15 @@ Predicting appends `[experts used, bias, a weight for each expert, memo]` to the
 
 import math
 from collections.abc import Callable
-from typing import Final
+from functools import cache, partial
+from typing import Any, Final, cast
 
 import numba
 import numpy as np
 
 from hedgerow.rules import intervals
 from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, inline
+from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, inline, kernel
 from hedgerow.rules.losses import BRIER, LOG, loss, term
 from hedgerow.rules.views import view
 
@@ -207,10 +208,25 @@ _views = (
     numba.typeof(Learner(_vector, _vector, _matrix)),
     numba.typeof(Round(_indices, _matrix, _vector, _vector, _vector, 0.0, _vector)),
 )
+_predicts, _learns = numba.float64(*_views), numba.float64(*_views, numba.float64)
 _signature = numba.void(
-    numba.types.FunctionType(numba.float64(*_views)),
-    numba.types.FunctionType(numba.float64(*_views, numba.float64)),
+    numba.types.FunctionType(_predicts),
+    numba.types.FunctionType(_learns),
     _tuning,
     *map(numba.typeof, ((0, 0, 0), _vector, _vector, _indices, _vector, _vector, _indices)),
 )
-run: Callable[..., None] = numba.njit(_signature, cache=True, error_model="numpy")(_run)
+
+
+@cache
+def bind(predict: Predict, learn: Learn) -> Callable[..., None]:
+    """The driver for one rule. Resolving types and addresses here, once, saves nearly all the cost of a call."""
+    return partial(_compiled(), _pointer(predict, _predicts), _pointer(learn, _learns))
+
+
+@cache
+def _compiled() -> Any:
+    return cast(Any, kernel(_run)).compile(_signature)
+
+
+def _pointer(function: Any, signature: Any) -> Any:
+    return numba.types.CompileResultWAP(function.get_compile_result(signature))

@@ -1,6 +1,6 @@
 """Intervals around any rule's number, by adaptive conformal inference.
 
-Each end lies some multiple of a scale from the prediction. The scale is a forecast of the absolute error. Each multiple
+Each end lies some multiple of a scale from the centre. The scale is a forecast of the absolute error. Each multiple
 rises when its end was missed and falls when it held, which drives the share of misses to the level's on any data.
 """
 
@@ -11,13 +11,13 @@ from hedgerow.rules import ledger as at
 from hedgerow.rules.base import Floats, Round, Tuning, inline
 from hedgerow.rules.views import view
 
-# The scalars that follow the ledger's counts. The first three are the signs of a large error, averaged.
-RECENT_ERROR, USUAL_SPREAD, USUAL_SIZE, USUAL_ERROR, PEAK_ERROR, USUAL_DELAY, POWERS = range(7)
+# The scalars that follow the ledger's counts. An error is measured from the centre: the prediction plus the offset.
+RECENT_ERROR, USUAL_SPREAD, USUAL_SIZE, USUAL_ERROR, PEAK_ERROR, USUAL_DELAY, OFFSET, POWERS = range(8)
 SIGNS: Final = 3
 ENDS: Final = POWERS + SIGNS  # Two for each level: how far each multiple has moved from its start.
 
 # The memo, after the (low, high) pairs.
-SCALE, SPREAD, LOGARITHMS = range(3)
+CENTRE, SCALE, SPREAD, LOGARITHMS = range(4)
 
 MEMORY: Final = 500  # In rounds, of what is usual.
 RECENT: Final = 5
@@ -25,7 +25,7 @@ FIRST_POWER: Final = 0.25
 POWER_STEP: Final = 0.01
 LEAST_STEP: Final = 0.01
 OUTLIER: Final = 8.0  # Times the usual.
-FARTHEST: Final = 50.0  # An end that the range keeps from moving must not wind up without limit.
+FARTHEST: Final = 50.0  # Of an end's move. It keeps the multiple finite.
 
 
 @inline
@@ -42,12 +42,13 @@ def memo_size(levels: int) -> int:
 def predict(tuning: Tuning, ledger: Floats, round_: Round, memo: Floats) -> None:
     levels, prediction = len(tuning.coverages), round_.prediction[0]
     state, notes = _state(ledger, levels), view(memo, 2 * levels, LOGARITHMS + SIGNS)
-    notes[SPREAD] = _spread(round_)
-    notes[SCALE] = _scale(state, notes, abs(prediction), ledger[at.INTERVALS_SCORED])
+    scored = ledger[at.INTERVALS_SCORED]
+    notes[CENTRE], notes[SPREAD] = prediction + state[OFFSET], _spread(round_)
+    notes[SCALE] = _scale(state, notes, abs(prediction), scored)
     for i in range(levels):
         start = math.asinh(-math.log1p(-tuning.coverages[i]))  # Right for errors with Laplace's distribution.
-        low = prediction - notes[SCALE] * math.sinh(start + state[ENDS + 2 * i])
-        high = prediction + notes[SCALE] * math.sinh(start + state[ENDS + 2 * i + 1])
+        low = notes[CENTRE] - notes[SCALE] * math.sinh(start + state[ENDS + 2 * i])
+        high = notes[CENTRE] + notes[SCALE] * math.sinh(start + state[ENDS + 2 * i + 1])
         if low > high:
             low = high = (low + high) / 2
         memo[2 * i] = min(max(low, tuning.low), tuning.high)
@@ -63,13 +64,17 @@ def learn(tuning: Tuning, ledger: Floats, prediction: float, memo: Floats, outco
     scored = ledger[at.INTERVALS_SCORED]
     state[USUAL_DELAY] += (delay - state[USUAL_DELAY]) / min(scored, MEMORY)
     # Late outcomes keep pushing after an end has moved enough, so they push more gently.
-    step = max(LEAST_STEP, 4 / (scored + 20 + 10 * state[USUAL_DELAY])) / (1 + state[USUAL_DELAY] / 100)
+    gentleness = 1 / (1 + state[USUAL_DELAY] / 100)
+    step = gentleness * max(LEAST_STEP, 0.7 / math.sqrt(scored + 20 + 10 * state[USUAL_DELAY]))
+    if delay + 1 >= scored:  # This interval was a guess, made before any outcome was known.
+        step = 0.0
     for i in range(levels):
         below, above, tail = outcome < memo[2 * i], outcome > memo[2 * i + 1], (1 - tuning.coverages[i]) / 2
         ledger[at.INTERVALS_HELD + i] += not (below or above)
-        _move(state, ENDS + 2 * i, step * (below - tail), memo[2 * i] >= prediction == outcome)
-        _move(state, ENDS + 2 * i + 1, step * (above - tail), memo[2 * i + 1] <= prediction == outcome)
-    _learn_scale(state, notes, abs(prediction), abs(outcome - prediction), scored)
+        _move(state, ENDS + 2 * i, step * (below - tail), outcome == memo[2 * i])
+        _move(state, ENDS + 2 * i + 1, step * (above - tail), outcome == memo[2 * i + 1])
+    _learn_powers(state, notes, outcome, gentleness * POWER_STEP)
+    _learn_usuals(state, notes, prediction, outcome, scored)
 
 
 @inline
@@ -78,9 +83,9 @@ def _state(ledger: Floats, levels: int) -> Floats:
 
 
 @inline
-def _move(state: Floats, end: int, step: float, exact: bool) -> None:
-    """An exact prediction is held by an interval of no width, which is no reason to narrow later ones."""
-    if step > 0 or not exact:
+def _move(state: Floats, end: int, step: float, tie: bool) -> None:
+    """An outcome right on an end, as at the edge of the range or in a constant series, is no reason to move it in."""
+    if not tie:
         state[end] = min(max(state[end] + step, -FARTHEST), FARTHEST)
 
 
@@ -114,20 +119,28 @@ def _surprise(value: float, usual: float) -> float:
 
 
 @inline
-def _learn_scale(state: Floats, notes: Floats, size: float, error: float, scored: float) -> None:
+def _learn_powers(state: Floats, notes: Floats, outcome: float, step: float) -> None:
+    """A step up the likelihood of a Laplace error."""
     if notes[SCALE] > 0:
-        excess = min(error / notes[SCALE], OUTLIER / 2) - 1
+        excess = min(abs(outcome - notes[CENTRE]) / notes[SCALE], OUTLIER / 2) - 1
         for i in range(SIGNS):
-            power = state[POWERS + i] + POWER_STEP * excess * notes[LOGARITHMS + i]
+            power = state[POWERS + i] + step * excess * notes[LOGARITHMS + i]
             state[POWERS + i] = min(max(power, -FIRST_POWER), 1.0)
+
+
+@inline
+def _learn_usuals(state: Floats, notes: Floats, prediction: float, outcome: float, scored: float) -> None:
+    error = abs(outcome - notes[CENTRE])
     # One huge error may be a false reading. A second one is believed.
     believed = max(_tame(error, state[USUAL_ERROR]), min(error, state[PEAK_ERROR]))
     state[PEAK_ERROR] = max(0.9 * state[PEAK_ERROR], error)
     rate = 1 / min(scored, MEMORY)
+    offset = notes[CENTRE] - prediction + math.copysign(believed, outcome - notes[CENTRE])
+    state[OFFSET] += (offset - state[OFFSET]) / min(scored + RECENT, MEMORY)
     state[RECENT_ERROR] += (believed - state[RECENT_ERROR]) / min(scored, RECENT)
     state[USUAL_ERROR] += rate * (believed - state[USUAL_ERROR])
     state[USUAL_SPREAD] += rate * (_tame(notes[SPREAD], state[USUAL_SPREAD]) - state[USUAL_SPREAD])
-    state[USUAL_SIZE] += rate * (_tame(size, state[USUAL_SIZE]) - state[USUAL_SIZE])
+    state[USUAL_SIZE] += rate * (_tame(abs(prediction), state[USUAL_SIZE]) - state[USUAL_SIZE])
 
 
 @inline

@@ -36,7 +36,7 @@ class Method:
         sizes = (self.rule.scalars, self._memo_fixed, self._memo_per_component)
         arrays = (np.frombuffer(bytearray(tape)), np.frombuffer(joined), np.array(starts) // 8, results)
         room = np.empty(driver.room_size(len(tape) // 8, results_size))
-        driver.run(self.rule.predict, self.rule.learn, self.tuning, sizes, *arrays, room, room.view(np.int64))
+        driver.bind(self.rule.predict, self.rule.learn)(self.tuning, sizes, *arrays, room, room.view(np.int64))
         return bytes(joined), starts, results
 
     def welcome(self, state: bytes, newcomers: Sequence[str]) -> bytes:

@@ -12,7 +12,9 @@ MEMORY: Final = 20  # In rounds, of the blend's squared error.
 QUICK: Final = 2
 SLOW: Final = 10
 PRIOR_VARIANCE: Final = 0.08  # Of each slope.
-DRIFT: Final = 1e-4  # The share of its certainty that the filter gives up each round.
+DRIFT: Final = 1e-5  # The share of its certainty that the filter gives up each round.
+STALE_DRIFT: Final = 0.01
+LASTING: Final = 0.6
 FADE: Final = 0.995
 LARGEST: Final = 3.0  # In RMS errors of the blend.
 
@@ -43,7 +45,8 @@ def observe(state: Floats, residual: float) -> float:
 
 
 @inline
-def learn(state: Floats, memo: Floats, residual: float, weight: float) -> None:
+def learn(state: Floats, memo: Floats, residual: float, added: float, weight: float) -> None:
+    """The bias should have been `residual`, and was `added`."""
     seen, size = at.SEEN_SIGNALS, 0.0
     for i in range(at.SIGNALS):
         size += memo[seen + i] ** 2
@@ -53,7 +56,9 @@ def learn(state: Floats, memo: Floats, residual: float, weight: float) -> None:
     foreseen = unit * memo[at.FORESEEN]
     state[at.PAYOFF] = FADE * state[at.PAYOFF] + foreseen * unit * residual
     state[at.STAKE] = FADE * state[at.STAKE] + foreseen**2
-    _filter(state, signals, unit * residual)
+    # An error that is nearly all one lasting offset says that the slopes are out of date.
+    stale = (state[at.SLOW_RESIDUAL] - added) ** 2 > LASTING * state[at.BLEND_ERROR]
+    _filter(state, signals, unit * residual, STALE_DRIFT * weight**2 if stale else DRIFT)
 
 
 @inline
@@ -64,7 +69,7 @@ def start_over(state: Floats) -> None:
 
 
 @inline
-def _filter(state: Floats, signals: Signals, target: float) -> None:
+def _filter(state: Floats, signals: Signals, target: float, drift: float) -> None:
     gains = (_gain(state, signals, 0), _gain(state, signals, 1), _gain(state, signals, 2), _gain(state, signals, 3))
     variance, surprise = 1.0, target
     for i in range(at.SIGNALS):
@@ -74,7 +79,7 @@ def _filter(state: Floats, signals: Signals, target: float) -> None:
         gain = gains[i] / variance
         state[at.SLOPES + i] += gain * surprise
         for j in range(i + 1):
-            state[_cell(i, j)] = (1 - DRIFT) * (state[_cell(i, j)] + gain * gains[j])
+            state[_cell(i, j)] = (1 - drift) * (state[_cell(i, j)] + gain * gains[j])
 
 
 @inline

@@ -21,19 +21,20 @@ DECISIVE: Final = 1.5  # The standard deviations of evidence that give one kind 
 @inline
 def weigh(learner: Learner, round_: Round, noise: float) -> None:
     """Predict a weighted mean. The scratch holds weights by form; `noise` is a few rounds' usual squared regret."""
-    weights, by_form, records, forms = round_.weights, round_.scratch, 0.0, 0.0
+    weights, by_form, records, kept, forms = round_.weights, round_.scratch, 0.0, 0.0, 0.0
     for i in range(len(weights)):
         if not math.isnan(weights[i]):
             k = round_.awake[i]
             rounds = learner.experts[k, AWAKE_ROUNDS] + 1
-            say = weights[i] * learner.experts[k, PRIOR] * rounds / (rounds + PROBATION)
+            say = learner.experts[k, PRIOR] * rounds / (rounds + PROBATION)
             precision = 1 / math.sqrt(learner.experts[k, at.RECORD_SQUARES] + noise + TINY)
             standing = max(1 + learner.experts[k, at.RECORD] * precision, 1e-3)
-            weights[i] = say * standing**3 * precision * math.sqrt(rounds)
-            by_form[i] *= say
-            records += weights[i]
-            forms += by_form[i]
-    _blend(learner, round_, noise, records, forms)
+            by_record = say * standing**3 * precision * math.sqrt(rounds)
+            by_form[i] *= say * weights[i]
+            weights[i] *= by_record
+            records, kept, forms = records + by_record, kept + weights[i], forms + by_form[i]
+    # A record can give one expert all the weight, so what a suspect forecast forfeits is shared out by form.
+    _blend(learner, round_, noise, records, forms, 1 - kept / records)
     mix(round_)
 
 
@@ -86,7 +87,7 @@ def learn_vectors(tuning: Tuning, learner: Learner, round_: Round, outcome: floa
 
 
 @inline
-def learn_form(learner: Learner, round_: Round, memory: float, patience: float) -> float:
+def learn_form(learner: Learner, round_: Round, column: int, memory: float, patience: float) -> float:
     """Average each expert's loss, which is in the scratch, over the round's mean loss. Returns that mean."""
     total, count = 0.0, 0
     for i in range(len(round_.awake)):
@@ -97,23 +98,24 @@ def learn_form(learner: Learner, round_: Round, memory: float, patience: float) 
         if total > 0 and not math.isnan(round_.weights[i]):
             k, excess = round_.awake[i], round_.scratch[i] * count / total - 1
             rounds = min(learner.experts[k, AWAKE_ROUNDS] + patience, memory)
-            learner.experts[k, at.FORM] += (excess - learner.experts[k, at.FORM]) / rounds
+            learner.experts[k, column] += (excess - learner.experts[k, column]) / rounds
     return total / count
 
 
 @inline
-def relative_loss(learner: Learner, k: int) -> float:
+def relative_loss(learner: Learner, k: int, column: int) -> float:
     """What `learn_form` has found: 1 for an average expert, and never 0."""
-    return float(1.001 + learner.experts[k, at.FORM])
+    return float(1.001 + learner.experts[k, column])
 
 
 @inline
-def _blend(learner: Learner, round_: Round, noise: float, records: float, forms: float) -> None:
+def _blend(learner: Learner, round_: Round, noise: float, records: float, forms: float, forfeit: float) -> None:
     share = min(max(0.5 + 0.5 * learner.state[at.LEAN] / _decisive(learner, noise), 0.0), 1.0)
     width = len(round_.prediction)
     for i in range(len(round_.awake)):
         if not math.isnan(round_.weights[i]):
-            by_record, by_form = round_.weights[i] / records, round_.scratch[i] / forms
+            by_form = round_.scratch[i] / forms
+            by_record = round_.weights[i] / records + forfeit * by_form
             round_.weights[i] = share * by_record + (1 - share) * by_form
             for component in range(width):
                 # Measured from the centre, so that agreement leaves no rounding to be taken for evidence.

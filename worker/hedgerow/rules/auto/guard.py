@@ -9,7 +9,7 @@ from typing import Final
 from hedgerow.rules.auto import layout as at
 from hedgerow.rules.auto.blend import mix
 from hedgerow.rules.base import Learner, Round, Tuning, inline
-from hedgerow.rules.ledger import REGRET
+from hedgerow.rules.ledger import REGRET, ROUNDS
 from hedgerow.rules.losses import loss
 
 # A round's modes.
@@ -30,7 +30,7 @@ def takes_over(learner: Learner, round_: Round) -> bool:
             mode = max(mode, GUARDED)
         elif debt > 2 * allowance:
             mode = UNSCREENED
-    round_.memo[at.MODE] = mode
+    round_.memo[at.MODE], round_.memo[at.ROUNDS_BEFORE] = mode, learner.ledger[ROUNDS]
     if mode != FREE:
         _hedge(learner, round_)
     return mode != FREE
@@ -49,11 +49,17 @@ def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> fl
         hedged = max(hedged, _hedged(learner, k))
     state[at.LARGEST] = max(state[at.LARGEST], worst)
     # Charging a guarded round in full lets the allowance soon outgrow a debt that a burst of outliers left.
-    state[at.SQUARES] += (state[at.LARGEST] if guarded else worst) ** 2
+    state[at.SQUARES] += lag(learner, round_) * (state[at.LARGEST] if guarded else worst) ** 2
     allowance = _allowance(learner)
     state[at.OVERSHOOT] = max(state[at.OVERSHOOT], debt - allowance)
     state[at.GAP] = max(state[at.GAP], hedged / 2, _potential(learner) if guarded else 0.0)
     return float(allowance + state[at.OVERSHOOT] + 2 * state[at.GAP]) * (1 + 2 * ROUNDING)
+
+
+@inline
+def lag(learner: Learner, round_: Round) -> float:
+    """The outcomes since the round was predicted, its own included."""
+    return float(learner.ledger[ROUNDS] - round_.memo[at.ROUNDS_BEFORE])
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Where each part of `auto` keeps its numbers. All shapes use the same places, and only numbers need the last ones."""
+"""Where each part of `auto` keeps its numbers. All shapes use the same places, and each stops where its needs do."""
 
 from typing import Final
 
@@ -36,12 +36,14 @@ RECORD: Final = LEDGER_COLUMNS + 1  # The summed regret under the linearised los
 RECORD_SQUARES: Final = LEDGER_COLUMNS + 2
 FORM: Final = LEDGER_COLUMNS + 3  # How it has done lately, in each shape's own terms.
 COLUMNS: Final = 4
+QUICK_FORM: Final = LEDGER_COLUMNS + COLUMNS  # Only quantiles have this one.
 
 # The memo. It ends with a number for each component: the mean by record, less the mean by form.
 MODE: Final = 0
-CENTRE: Final = 1
-REACH: Final = 2
-BLEND: Final = 3
-FORESEEN: Final = 4
-SEEN_SIGNALS: Final = 5
+ROUNDS_BEFORE: Final = 1
+CENTRE: Final = 2
+REACH: Final = 3
+BLEND: Final = 4
+FORESEEN: Final = 5
+SEEN_SIGNALS: Final = 6
 MEMO: Final = SEEN_SIGNALS + SIGNALS

@@ -5,23 +5,27 @@ from typing import Final
 
 from hedgerow.rules.auto import bias, blend, guard, screen
 from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Floats, Learner, Round, Rule, Tuning, inline, kernel
+from hedgerow.rules.base import Learner, Round, Rule, Tuning, inline, kernel
 from hedgerow.rules.losses import PERCENTAGE, PINBALL, SQUARE
 
+SUSPECT: Final = 6.0  # In yardsticks from the centre.
 NOISE: Final = 5.0  # Evidence counts against this many rounds of the blend's squared error.
 FORM_MEMORY: Final = 10.0
 FORM_PATIENCE: Final = 5.0
 LARGEST_RESIDUAL: Final = 5.0  # In RMS errors.
 LARGEST_PULL: Final = 2.0
+CORNER: Final = 0.2  # A loss with a corner is rounded off within this many RMS errors of it.
+STRIDE: Final = 1.25  # Newton's step under such a loss, for normal errors.
 
 
 @kernel
 def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
     screen.survey(learner, round_)
+    screen.admit(round_, SUSPECT)
     guarded, added = guard.takes_over(learner, round_), 0.0
     if not guarded:
         for i in range(len(round_.awake)):
-            round_.scratch[i] = 1 / blend.relative_loss(learner, round_.awake[i]) ** 2
+            round_.scratch[i] = 1 / blend.relative_loss(learner, round_.awake[i], at.FORM) ** 2
         blend.weigh(learner, round_, NOISE * learner.state[at.BLEND_ERROR])
         added = bias.predict(learner.state, round_)
     round_.memo[at.BLEND] = round_.prediction[0]
@@ -32,7 +36,7 @@ def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
 
 @kernel
 def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    screen.admit(round_)
+    screen.admit(round_, SUSPECT)
     bound, state = guard.learn(tuning, learner, round_, outcome), learner.state
     usual = math.sqrt(max(state[at.MEDIAN_ERROR], state[at.BLEND_ERROR]))
     verdict = screen.judge(learner, round_, outcome)
@@ -54,29 +58,32 @@ def _learn_from(tuning: Tuning, learner: Learner, round_: Round, outcome: float)
     for i in range(len(round_.awake)):
         error = round_.forecasts[i, 0] - outcome
         round_.scratch[i] = abs(error) * _side(tuning, error)
-    blend.learn_form(learner, round_, FORM_MEMORY, FORM_PATIENCE)
+    blend.learn_form(learner, round_, at.FORM, FORM_MEMORY, FORM_PATIENCE)
     scale = bias.observe(state, outcome - blended)
     if scale < 1e-150:  # The blend is exact, or too nearly so to square its error.
         return
-    weight = _weight(tuning, round_.prediction, outcome, scale)
-    pull = weight * (round_.prediction[0] - outcome) / scale
+    prediction = round_.prediction[0]
+    pull = _pull(tuning, prediction, outcome, scale)
     for i in range(len(round_.awake)):
         if not math.isnan(round_.weights[i]):
             blend.credit(learner, round_.awake[i], round_.weights[i] * pull * (blended - round_.forecasts[i, 0]))
     blend.lean(learner, -pull * memo[at.MEMO], NOISE * scale**2)
-    bias.learn(state, memo, outcome - blended, weight)
+    # Least squares minimises any loss if its target lies down that loss's gradient.
+    target = prediction - scale * pull * (1.0 if tuning.loss == SQUARE else STRIDE)
+    # Rounds that were open together tend to share one surprise, so together they count as one.
+    bias.learn(state, memo, target - blended, prediction - blended, 1 / guard.lag(learner, round_))
 
 
 @inline
-def _weight(tuning: Tuning, prediction: Floats, outcome: float, scale: float) -> float:
-    """The weight under which least squares has the gradient of the policy's loss, capped and free of units."""
-    error = float(prediction[0] - outcome) / scale
+def _pull(tuning: Tuning, prediction: float, outcome: float, scale: float) -> float:
+    """The gradient of the policy's loss at the prediction, capped, and scaled to be about 1 in any unit."""
+    error = (prediction - outcome) / scale
     if tuning.loss == SQUARE:
-        return 1 / max(1.0, abs(error) / LARGEST_PULL)
-    weight = _side(tuning, error) / max(abs(error), 0.2)
+        return min(max(error, -LARGEST_PULL), LARGEST_PULL)
+    pull = _side(tuning, error) * min(max(error / CORNER, -1.0), 1.0)
     if tuning.loss == PERCENTAGE:
-        weight *= min((abs(float(prediction[0])) + scale) / abs(outcome), 10.0)
-    return weight
+        pull *= min(max(abs(prediction), scale) / abs(outcome), 10.0)
+    return pull
 
 
 @inline

@@ -7,7 +7,6 @@ from hedgerow.rules.auto import layout as at
 from hedgerow.rules.base import Floats, Learner, Round, inline
 
 ABSURD: Final = 20.0  # In yardsticks from the centre.
-SUSPECT: Final = 6.0  # From here on, credit falls with the cube of the distance.
 MEMORY: Final = 100
 SETTLED: Final = 5  # The outcomes that it takes to know the scale.
 JUMP: Final = 3.5  # The fourth absurd outcome in a row is believed.
@@ -18,7 +17,7 @@ FALSE, ORDINARY, NEW_LEVEL = range(3)
 
 @inline
 def survey(learner: Learner, round_: Round) -> None:
-    """Note the centre of the advice, and the reach beyond which a number is absurd. Then `admit`."""
+    """Note the centre of the advice, and the reach beyond which a number is absurd."""
     state, places, count = learner.state, round_.scratch, len(round_.awake)
     for i in range(count):
         places[i] = _place(round_, i)
@@ -35,20 +34,22 @@ def survey(learner: Learner, round_: Round) -> None:
     if not settled:
         yardstick = max(yardstick, 5 * abs(centre))
     round_.memo[at.CENTRE], round_.memo[at.REACH] = centre, ABSURD * yardstick if yardstick > 0 else 1e300
-    admit(round_)
 
 
 @inline
-def admit(round_: Round) -> None:
-    """Give each expert, as its weight, a credit of at most 1, or NaN to set it aside."""
+def admit(round_: Round, suspect: float) -> None:
+    """Give each expert, as its weight, a credit of at most 1, or NaN to set it aside.
+
+    From `suspect` yardsticks on, credit falls with the cube of the distance.
+    """
     centre, reach = round_.memo[at.CENTRE], round_.memo[at.REACH]
-    suspect = reach * (SUSPECT / ABSURD)
+    near = reach * (suspect / ABSURD)
     for i in range(len(round_.awake)):
         distance = abs(_place(round_, i) - centre)
-        if distance <= suspect:
+        if distance <= near:
             round_.weights[i] = 1.0
         else:
-            round_.weights[i] = (suspect / distance) ** 3 if distance <= reach else math.nan
+            round_.weights[i] = (near / distance) ** 3 if distance <= reach else math.nan
 
 
 @inline
@@ -66,7 +67,8 @@ def judge(learner: Learner, round_: Round, outcome: float) -> int:
             return FALSE  # A code such as -999, however long it lasts.
         state[at.DOUBT] += 1
         if state[at.DOUBT] < JUMP:
-            state[at.MEDIAN_ERROR] *= 2
+            if state[at.DOUBT] > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
+                state[at.MEDIAN_ERROR] *= 2
             return FALSE
     error = abs(possible - centre)
     verdict = NEW_LEVEL if error > reach else ORDINARY
