@@ -11,15 +11,13 @@ IMAGE = Path(__file__).resolve().parents[1] / "image"
 
 
 @pytest.mark.timeout(1800)
-def test_a_container_starts_any_rule_without_compiling(run, tmp_path):
+def test_a_worker_starts_any_rule_without_compiling(run, tmp_path):
     built = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
     run(sys.executable, IMAGE / "compile_rules.py", env=built)
     started = {**built, "NUMBA_CACHE_DIR": str(tmp_path / "tmp" / "numba"), "NUMBA_DEBUG_CACHE": "1"}
-    history = tmp_path / "history.csv"
-    history.write_text("target,outcome,a,b\n" + "".join(f"{t},{t % 2},0.3,0.6\n" for t in range(40)))
-    entrypoint = shutil.copy(IMAGE / "entrypoint", tmp_path)
-    for options in (["--set", "intervals=[0.9]"], ["--loss", "log"], ["--rule", "boa"]):
-        log = run("sh", entrypoint, "backtest", history, *options, env=started)
+    worker = run("sh", shutil.copy(IMAGE / "entrypoint", tmp_path), "demo", env=started)
+    every_rule = run(sys.executable, IMAGE / "compile_rules.py", env=started)
+    for log in (worker, every_rule):
         assert "data loaded" in log and "data saved" not in log
 
 
