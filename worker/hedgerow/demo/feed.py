@@ -1,6 +1,7 @@
 """An endless feed of the bundled series, an hour of them each second, for workers that are already running."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import count
@@ -17,10 +18,14 @@ _HOUR_MS = 3_600_000
 
 def feed(config: Config, events: Sequence[Stamped]) -> None:
     client = Client(config=config)
+    # A specialist says that it sits a round out, or it would be reported as having gone silent.
+    asleep: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for second, event in schedule(events, int(time.time())):
         time.sleep(max(second - time.time(), 0))
         if isinstance(event, Advice):
-            client.advise(event.stream, event.target, event.forecasts, complete=event.complete)
+            asleep[event.stream].update(dict.fromkeys(event.forecasts))
+            forecasts = asleep[event.stream] | event.forecasts
+            client.advise(event.stream, event.target, forecasts, complete=event.complete)
         else:
             client.observe(event.stream, event.target, event.value)
 
