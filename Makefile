@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --explicit-package-bases --disable-error-code=import-untyped deploy/stack scripts
+	$(BIN)/mypy --explicit-package-bases --disable-error-code=import-untyped deploy/stack deploy/grafana deploy/image scripts
 	$(BIN)/lint-imports
 
 up down demo: install
