@@ -7,6 +7,8 @@ import urllib.error
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
+from confluent_kafka.admin import AdminClient
+
 from tests.chaos.traffic import PARTITIONS, STREAMS
 from tests.deployment import eventually
 
@@ -157,7 +159,8 @@ class Faults:
 
     def _members(self):
         """How many the group has, unless it is rebalancing."""
-        [answer] = self._site.admin.describe_consumer_groups([self._site.name], request_timeout=5).values()
+        admin = AdminClient(self._site.client)  # An old one may not find the coordinator after a broker's restart.
+        [answer] = admin.describe_consumer_groups([self._site.name], request_timeout=5).values()
         return not answer.exception() and answer.result().state.name == "STABLE" and len(answer.result().members)
 
 

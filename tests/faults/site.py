@@ -188,6 +188,12 @@ class Site(Deployment):
         topic = ConfigResource("topic", f"{self.name}.{kind}", incremental_configs=entries)
         self.admin.incremental_alter_configs([topic])[topic].result()
 
+        def applied():
+            found = self.admin.describe_configs([topic])[topic].result()
+            return all(found[entry.name].value == entry.value for entry in entries)
+
+        eventually(applied)
+
 
 def undisturbed(stamped_events, policies=()):
     """Each round's last prediction and each stream's learner, from the bare engine."""

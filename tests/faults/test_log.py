@@ -1,13 +1,15 @@
 """The log's edge cases. Each recovers, or stops with a message whose advice mends it."""
 
+import threading
 import time
 
 import pytest
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 
 from hedgerow.engine.report import report
 from hedgerow.runtime.kafka.broker import KafkaBroker
 from hedgerow.runtime.mirror import Mirror
+from hedgerow.runtime.ports import Topic
 from tests.faults.site import STREAMS
 
 
@@ -136,18 +138,42 @@ def test_a_full_producer_queue_only_slows_a_commit(site):
     site.feed(100).run_until_learned()
 
 
+def test_a_producer_that_hangs_is_fenced_and_replaced(site, monkeypatch):
+    hung, released = [], threading.Event()
+
+    class HangsOnce(Producer):
+        def send_offsets_to_transaction(self, *arguments):
+            if not hung:
+                hung.append(self)
+                released.wait()
+            return super().send_offsets_to_transaction(*arguments)
+
+    monkeypatch.setattr("hedgerow.runtime.kafka.transactions.Producer", HangsOnce)
+    site.config.write_text('[kafka]\n"transaction.timeout.ms" = 3000')
+    site.feed(3).start()
+    site.assert_learned()
+    released.set()
+    site.feed(1).assert_learned()
+    assert hung
+
+
 def test_a_rebalance_while_paused_leaves_nothing_paused(site, monkeypatch):
     paused, pause, poll = [], KafkaBroker.pause, KafkaBroker.poll
     monkeypatch.setattr("hedgerow.runtime.worker.QUEUED_BYTES", 1000)
     monkeypatch.setattr("hedgerow.runtime.worker.LEAST_QUEUED_BYTES", 1000)
     monkeypatch.setattr(KafkaBroker, "pause", lambda self, source: (paused.append(source), pause(self, source)))
+
+    def poll_without_outcomes(*arguments):
+        """While one worker has everything, so that its advice piles up."""
+        fetches = poll(*arguments)
+        return [each for each in fetches if each.source[0] is Topic.ADVICE or site.threads[0].partitions != [0, 1]]
+
     with monkeypatch.context() as patch:
-        # The outcomes do not get through, so the advice piles up.
-        patch.setattr(KafkaBroker, "poll", lambda *given: [each for each in poll(*given) if not each.source[0]])
+        patch.setattr(KafkaBroker, "poll", poll_without_outcomes)
         first = site.feed(200).start()
         site.until(lambda: len(paused) == 2)
-    second = site.start()
-    site.until(lambda: len(first.partitions or ()) == len(second.partitions or ()) == 1)
+        second = site.start()
+        site.until(lambda: len(first.partitions or ()) == len(second.partitions or ()) == 1)
     second.stop()
     site.feed(2).assert_learned()
 

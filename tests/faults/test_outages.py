@@ -64,7 +64,14 @@ def test_sigterm_ends_a_restore_that_is_waiting(site):
     site.feed(1).run_until_learned()
 
 
-def test_a_broker_that_dies_while_the_changelog_is_read_only_delays_the_restore(site, broker, monkeypatch):
+def test_a_broker_that_dies_only_delays_a_restore_and_an_idle_worker(site, broker, monkeypatch, tmp_path):
+    idle = site.enter_context(Site(site.kafka, site.redis_url, f"{site.name}-idle", tmp_path))
+    idle.create_topics(2).feed(1).start()
+    idle.assert_learned()
+    client = KafkaBroker(idle.load_config())
+    site.callback(client.close)
+    assert client.any_metadata()
+
     site.feed(3).run_until_learned()
     site.empty_redis()
     read_changelog, reads = KafkaBroker.read_changelog, []
@@ -82,11 +89,13 @@ def test_a_broker_that_dies_while_the_changelog_is_read_only_delays_the_restore(
     assert worker.partitions is None
     broker.start()
     site.feed(2).assert_learned()
+    idle.feed(2).assert_learned()
+    assert site.until(client.any_metadata)
 
 
 def test_sigterm_ends_workers_while_kafka_is_down_and_nothing_is_lost(site, broker):
     """One is in the middle of a backlog, and one has never reached the broker."""
-    site.feed(4000)
+    site.feed(1500)
     busy = site.start_worker().wait_until_serving()
     broker.kill()
     new = site.start_worker()

@@ -113,10 +113,13 @@ def test_another_deployments_changelog_is_left_alone(site, tmp_path):
             other.feed(1).run_until_learned()
 
 
-def test_a_changelog_that_is_not_compacted_is_refused_until_it_is(site):
-    site.create_topics(2, ["changelog"])
-    assert f"--alter --topic {site.name}.changelog --add-config cleanup.policy=compact`" in site.start().last_words()
-    site.configure("changelog", cleanup_policy="compact")
+def test_a_wrong_cleanup_policy_is_refused_until_it_is_mended(site):
+    site.create_topics(2, ["changelog"]).create_topics(
+        2, ["inbox", "dead-letters"], config={"cleanup.policy": "compact"}
+    )
+    for kind, policy in (("changelog", "compact"), ("inbox", "delete"), ("dead-letters", "delete")):
+        assert f"--alter --topic {site.name}.{kind} --add-config cleanup.policy={policy}`" in site.start().last_words()
+        site.configure(kind, cleanup_policy=policy)
     site.feed(1).run_until_learned()
 
 

@@ -5,6 +5,7 @@ The steps are generators that yield while they wait, so that the worker keeps an
 
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 import msgspec
@@ -62,7 +63,7 @@ class Restorer:
             for _, segment in self._segments(partition, 0):
                 checkpoint = (segment and self._own(segment.checkpoint)) or checkpoint
                 yield
-        witness = checkpoint or decode_checkpoint(self._broker.any_metadata() or "")
+        witness = checkpoint or self._any_checkpoint
         if witness and witness.partitions != self.layout.partitions:
             raise HedgerowError(
                 f"the topics have grown from {witness.partitions} to {self.layout.partitions} partitions, which moves "
@@ -76,6 +77,10 @@ class Restorer:
             offsets=tuple(self._bounds[topic, partition][0] for topic in INPUTS),
             deployment=self.layout.deployment,
         )
+
+    @cached_property
+    def _any_checkpoint(self) -> Checkpoint | None:
+        return decode_checkpoint(self._broker.any_metadata() or "")
 
     def resume(self, partition: int, checkpoint: Checkpoint) -> Checkpoint:
         """The checkpoint with the offsets to read from, given what has become of the inputs since."""

@@ -99,7 +99,10 @@ class Worker:
         """A client carries on in a topic that was deleted and created again, as if nothing had happened."""
         self._checked_ms = now_ms
         if (self._serving or self._restoring) and self._broker.topics_changed():
-            self._flush(FLUSH_ON_EXIT_S)  # Redis may now have the only copy.
+            # Redis may now have the only copy, so it gets what it can before a commit that may fail.
+            self._flush(FLUSH_ON_EXIT_S)
+            self._commit()
+            self._flush(FLUSH_ON_EXIT_S)
             raise AbortedError("a topic was deleted, created again or given more partitions")
         for partition in self.partitions.values():
             partition.claim_gaps()

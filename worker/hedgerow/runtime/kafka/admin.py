@@ -38,7 +38,7 @@ _SETTINGS = {
 class Admin:
     def __init__(self, config: Config) -> None:
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
-        self._group = config.name
+        self._config, self._group = config, config.name
         self._errors: list[KafkaError] = []
         self._shapes: dict[str, tuple[str, int]] = {}  # Each topic's id and partition count, at the last `layout`.
         self._looking: dict[str, Future[Any]] = {}
@@ -83,6 +83,13 @@ class Admin:
                 f"{name} must have cleanup.policy=compact, or retention would delete state. If [topics] names the "
                 f"wrong changelog, mend that. Else run `{_ALTER.format(name, 'cleanup.policy=compact')}`"
             )
+        for topic in (Topic.INBOX, Topic.DEAD_LETTERS):
+            if "compact" in settings[topic]["cleanup.policy"]:
+                name = self.names[topic]
+                raise HedgerowError(
+                    f"{name} must not be compacted, or it would lose events and refuse those with no key: run "
+                    f"`{_ALTER.format(name, 'cleanup.policy=delete')}`"
+                )
         for topic in WRITTEN:
             if int(settings[topic]["max.message.bytes"]) < LEAST_RECORD_BYTES:
                 name, setting = self.names[topic], f"max.message.bytes={LARGEST_RECORD_BYTES}"
@@ -118,8 +125,10 @@ class Admin:
     def group_offsets(self) -> list[TopicPartition]:
         """The group's offsets as they are, without waiting for open transactions."""
         request = [ConsumerGroupTopicPartitions(self._group)]
+        # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
+        client = connect(AdminClient, self._config, {})
         with translated():
-            answer = self.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[self._group].result()
+            answer = client.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[self._group].result()
         return list(answer.topic_partitions or ())
 
     def _partition_counts(self) -> dict[Topic, int]:

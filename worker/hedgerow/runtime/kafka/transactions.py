@@ -1,7 +1,14 @@
-"""The transactional producer."""
+"""The transactional producer.
 
+Once librdkafka has dropped the broker that it remembers as the group's coordinator, as it does when that broker
+restarts, `send_offsets_to_transaction` hangs whatever its timeout (librdkafka issue 5511). So a producer that has lost
+a connection is replaced, and that call is watched from outside.
+"""
+
+import threading
 import uuid
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,12 +28,14 @@ _TIMEOUT_MS = 10_000  # A dead owner's open transaction holds up its successor t
 class Transactor:
     def __init__(self, config: Config, names: Mapping[Topic, str]) -> None:
         self._config, self._fitted, self._names = config, config, names
+        self._errors: list[KafkaError] = []
         self._settings = {
             **PRODUCER,
             # The group's generation fences a former owner, so each process can have an id of its own.
             "transactional.id": f"{config.name}-{uuid.uuid4().hex}",
             "transaction.timeout.ms": _TIMEOUT_MS,
             "retry.backoff.ms": 2,  # At the default, back-to-back transactions take over 100 ms each.
+            "error_cb": self._errors.append,
         }
         self._producer: Producer | None = None
         self._timeout_s = _number(config, "transaction.timeout.ms", _TIMEOUT_MS) / 1000
@@ -44,8 +53,12 @@ class Transactor:
 
     def prepare(self) -> Producer:
         """A new producer also settles whatever transaction its forerunner left open."""
-        if self._producer is None:
+        if self._producer is not None:
+            with suppress(KafkaException):  # A fatal error comes up again in the next call.
+                self._producer.poll(0)
+        if self._producer is None or self._errors:
             self._producer, self._ready = connect(Producer, self._fitted, self._settings), False
+            self._errors.clear()
         if not self._ready:
             with translated():
                 try:
@@ -66,9 +79,12 @@ class Transactor:
             producer = self.prepare()
             producer.begin_transaction()
             self._produce(producer, transaction, partial(_note_end, ends))
-            producer.send_offsets_to_transaction(offsets, group_metadata, TIMEOUT_S)
+            _within(self._timeout_s, partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S))
             # One that times out may still succeed. The next producer settles it, and the restore learns which way.
             producer.commit_transaction(self._timeout_s)
+        except TimeoutError:
+            self._producer = None
+            raise AbortedError("Kafka: the group's coordinator does not answer") from None
         except UnavailableError as error:
             raise AbortedError(str(error)) from None
         except KafkaException as error:
@@ -90,11 +106,11 @@ class Transactor:
                 produce_patiently(producer, predictions, prediction, stream)
 
     def _abandon(self, error: KafkaError) -> None:
+        """Even a producer that could go on is replaced: it may remember a group coordinator that is gone."""
         producer, self._producer = self._producer, None
         if producer is not None and not error.fatal():
             with suppress(KafkaException):
                 producer.abort_transaction(TIMEOUT_S)
-                self._producer = producer
 
 
 def produce_patiently(producer: Producer, *record: Any, **options: Any) -> None:
@@ -112,6 +128,20 @@ def _note_end(ends: dict[int, int], error: KafkaError | None, message: Message) 
     partition, offset = message.partition(), message.offset()
     if error is None and partition is not None:
         ends[partition] = max(ends.get(partition, 0), (offset or 0) + 1)
+
+
+def _within(timeout_s: float, call: Callable[[], None]) -> None:
+    """Raises `TimeoutError` if the call takes longer, and leaves it behind on a thread that does not delay an exit."""
+    done: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            done.set_result(call())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, name="offsets", daemon=True).start()
+    done.result(timeout_s)
 
 
 def _number(config: Config, key: str, default: object) -> int:
