@@ -85,6 +85,14 @@ def test_bad_advice_is_rejected_and_changes_nothing(target, forecasts):
     assert combiner.reports() == []
 
 
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, np.ma.masked])
+def test_a_missing_value_is_a_sleeper_or_an_open_round(missing):
+    combiner = Combiner("mean")
+    assert combiner.advise(1, {"a": 2, "b": missing}).weights == {"a": 1}
+    combiner.observe(1, missing)
+    assert combiner.report().rounds == 0
+
+
 def test_an_outcome_is_final():
     combiner = Combiner()
     combiner.advise(1, {"a": 1})

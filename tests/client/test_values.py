@@ -14,10 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow.client import Client, stamps, values
+from hedgerow.client import Client, stamps
 from hedgerow.engine.events import Advice, RejectedError
 from hedgerow.engine.targets import parse_time
 from hedgerow.errors import ConfigError
+from hedgerow.runtime import values
 from hedgerow.runtime.codec import Codec
 from tests.formats.events import anything, nearly_sound
 

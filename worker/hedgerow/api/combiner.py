@@ -1,22 +1,20 @@
 """A combiner that takes advice and outcomes one at a time."""
 
-import math
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
+from hedgerow.engine.events import Prediction
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport, report
 from hedgerow.errors import HedgerowError
 from hedgerow.history.policies import make_policy
+from hedgerow.runtime import values
 
 Target = int | str | date | np.integer[Any] | np.datetime64
-Event = TypeVar("Event", Advice, Outcome)
 
 # A combiner reads no clock. At this stamp every target is past, so no advice misses a deadline.
 _STAMP = 2**62
@@ -43,15 +41,12 @@ class Combiner:
 
         A forecast that is None or NaN sits the round out. Advice that cannot be used raises `RejectedError`.
         """
-        fields = {"stream": stream, "target": target, "forecasts": forecasts, "horizon": horizon}
-        advice = _event(Advice, fields)
-        advice.complete = True
-        self._engine.advise(advice, _STAMP)
+        self._engine.advise(values.advice(stream, target, forecasts, horizon, complete=True), _STAMP)
         return next(reversed(self._take()), None)
 
     def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> None:
         """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open."""
-        self._engine.settle(_event(Outcome, {"stream": stream, "target": target, "value": value}), _STAMP)
+        self._engine.settle(values.outcome(stream, target, value), _STAMP)
         self._take()
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
@@ -67,33 +62,3 @@ class Combiner:
     def _take(self) -> list[Prediction]:
         self._engine.changes.clear()
         return self._engine.take_predictions()
-
-
-def _event(kind: type[Event], fields: dict[str, Any]) -> Event:
-    """The engine trusts its input's types, so they are checked as a worker checks JSON."""
-    try:
-        return msgspec.convert({name: _plain(value) for name, value in fields.items()}, kind)
-    except msgspec.ValidationError as error:
-        raise RejectedError("malformed", str(error)) from None
-
-
-def _plain(value: Any) -> Any:
-    """numpy's, pandas' and datetime's values as JSON would hold them."""
-    if isinstance(value, float):
-        return None if math.isnan(value) else float(value)
-    if type(value).__name__ == "NAType":
-        return None
-    if hasattr(value, "items"):
-        return {_key(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, np.datetime64):
-        return str(value)
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, np.generic):
-        return _plain(value.item())
-    return int(value) if isinstance(value, bool) else value
-
-
-def _key(key: Any) -> Any:
-    """Quantile levels and classes may be given as numbers."""
-    return str(key) if isinstance(key, str | int | float | np.number) else key

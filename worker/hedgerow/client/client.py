@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from msgspec.structs import replace
 
-from hedgerow.client import values
 from hedgerow.client.reader import read_predictions
 from hedgerow.client.sender import Sender
 from hedgerow.config import Config, KafkaSettings, load_config
 from hedgerow.engine.events import Prediction
+from hedgerow.runtime import values
 
 if TYPE_CHECKING:
     import numpy as np
