@@ -19,7 +19,7 @@ Bands = dict[str, tuple[Floats, Floats]]
 
 def progress(history: History, run: Run, learner: int, trail: list[LearnerReport]) -> dict[str, Any]:
     """Weights and regret over time."""
-    trail = list({noted.rounds: noted for noted in trail if noted.rounds}.values())
+    trail = list({noted.rounds: noted for noted in trail}.values())
     span = history.rounds_of(learner)
     scored = history.rounds.target[span][~np.isnan(run.outcomes[span]) & ~np.isnan(run.values[span]).all(axis=1)]
     return {

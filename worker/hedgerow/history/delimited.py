@@ -15,6 +15,7 @@ from hedgerow.history.sheet import Sheet
 
 TITLE_LINES = 100  # The header is looked for in this many.
 SEPARATORS = ",;\t|"
+PIECE = 2**16  # In characters.
 
 _LOAD = """CREATE TABLE source AS FROM read_csv($path, columns = $columns, delim = $separator, parallel = $parallel,
     auto_detect = false, header = false, quote = '"', escape = '"', null_padding = true)"""
@@ -28,6 +29,11 @@ class _Body:
     separator: str
     width: int
     first_line: int
+
+    def write(self, content: str, start: int) -> None:
+        """In pieces, which spares two copies of the whole text."""
+        with self.path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(content[at : at + PIECE] for at in range(start, len(content), PIECE))
 
     def lines(self) -> Iterator[int]:
         """The line on which each row starts. DuckDB does not keep it, and passes over an unclosed quote in silence."""
@@ -65,7 +71,7 @@ def load_csv(db: duckdb.DuckDBPyConnection, content: str, scratch: Path, reading
     # Most files hold plain numbers, which are read quickest as such. A semicolon leaves the decimal mark in doubt.
     plain = [] if separator == ";" or reading.decimal == "," else lay_out(header, reading).numbers
     body = _Body(scratch, separator, len(header), first_line=at + 2)
-    scratch.write_text(content[sum(len(line) + 1 for line in lines[: at + 1]) :], "utf-8", newline="")
+    body.write(content, start=sum(len(line) + 1 for line in lines[: at + 1]))
     if quoted := '"' in content:
         body.check()
     try:

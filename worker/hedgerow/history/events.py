@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import islice, repeat
+from itertools import islice, pairwise, repeat, starmap
 from os import PathLike
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -39,26 +39,41 @@ class Chunk:
 
 
 class Timeline:
-    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them."""
+    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them.
 
-    def __init__(self, history: History, raw_targets: bool = False) -> None:
+    `only` says which streams to keep. Their events have the stamps that they would have among all.
+    """
+
+    def __init__(self, history: History, raw_targets: bool = False, only: NDArray[np.bool_] | None = None) -> None:
         self._history, self._spelled = history, history.timed and not raw_targets
         self._advice = len(history.advice.time)
-        self._order, self._stamps = _order(history)
+        self._order, self._times, self._stamps = _order(history)
         self._streams, self._experts = np.array(history.streams, object), np.array(history.experts, object)
         positions = {name: i for i, name in enumerate(history.streams)}
         self._stream_of = np.array([positions[stream] for stream, _ in history.learners])
         self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
+        if only is not None and not only.all():
+            advised = self._stream_of[history.rounds.learner[history.advice.round]]
+            kept = only[np.concatenate([advised, history.outcomes.stream])][self._order]
+            self._order, self._times, self._stamps = self._order[kept], self._times[kept], self._stamps[kept]
 
-    def chunks(self, largest: int = CHUNK_EVENTS) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
+        return self._chunks(0, len(self._order))
+
+    def periods(self, moments: Ints) -> Iterator[Iterator[Chunk]]:
+        """The chunks up to and including each moment, and then the rest."""
+        return starmap(self._chunks, pairwise([0, *self._times.searchsorted(moments, "right"), len(self._order)]))
+
+    def _chunks(self, first: int, end: int) -> Iterator[Chunk]:
         advice = self._history.advice
-        size = max(1, min(largest, CHUNK_EVENTS, CHUNK_NUMBERS * self._advice // advice.forecast.size))
-        for start in range(0, len(self._order), size):
-            positions = self._order[start : start + size]
+        size = max(1, min(CHUNK_EVENTS, CHUNK_NUMBERS * self._advice // advice.forecast.size))
+        for start in range(first, end, size):
+            span = slice(start, min(start + size, end))
+            positions = self._order[span]
             is_advice = positions < self._advice
             kinds = self._outcomes(positions[~is_advice] - self._advice), self._advices(positions[is_advice])
             events: list[Any] = list(map(next, map(kinds.__getitem__, is_advice.tolist())))
-            yield Chunk(self._stamps[start : start + size].tolist(), events, positions)
+            yield Chunk(self._stamps[span].tolist(), events, positions)
 
     def _advices(self, chosen: Ints) -> Iterator[Advice]:
         advice, rounds = self._history.advice, self._history.rounds
@@ -116,16 +131,16 @@ def label(horizon: str | None) -> str | int | None:
     return int(horizon) if horizon and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", horizon) else horizon
 
 
-def _order(history: History) -> tuple[Ints, Ints]:
-    """The events' positions in the order in which they happen, and their stamps."""
+def _order(history: History) -> tuple[Ints, Ints, Ints]:
+    """The events' positions in the order in which they happen, their times and their stamps."""
     times = np.concatenate([history.advice.time, history.outcomes.target])
     is_advice = np.arange(len(times)) < len(history.advice.time)
     order = np.lexsort((is_advice, times))
-    is_advice = is_advice[order]
+    is_advice, times = is_advice[order], times[order]
     # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
     steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]))
-    earliest = times[order] // 1000 if history.timed else np.ones(len(times), np.int64)
-    return order, np.maximum.accumulate(earliest - steps) + steps
+    earliest = times // 1000 if history.timed else np.ones(len(times), np.int64)
+    return order, times, np.maximum.accumulate(earliest - steps) + steps
 
 
 def _spell_date(target: int, timezone: str) -> str:

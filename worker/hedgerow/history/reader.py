@@ -135,7 +135,7 @@ def _forecasts(
     else:
         awake = ~np.isnan(forecast)
         expert = np.broadcast_to(np.arange(len(columns), dtype=np.int32), awake.shape)[awake]
-        forecast, counts = forecast[awake][:, None], awake.sum(axis=1)
+        forecast, counts = (forecast if awake.all() else forecast[awake]).reshape(-1, 1), awake.sum(axis=1)
     if advice[-1] + 1 == len(order):
         return np.append(0, np.cumsum(counts)), expert, forecast
 

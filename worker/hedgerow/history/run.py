@@ -2,7 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter, itemgetter
 
 import numpy as np
@@ -40,7 +42,7 @@ class Run:
     """Each round's outcome, where the engine took it."""
     learners: list[LearnerReport] = field(default_factory=list)
     trail: list[tuple[int, LearnerReport]] = field(default_factory=list)
-    """Learners as they were along the way, each with its position among the history's."""
+    """Learners as they were along the way, once scored, each with its position among the history's."""
     rejected: Counter[Reason] = field(default_factory=Counter)
     examples: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
@@ -75,8 +77,6 @@ class Collector:
         )
         self._history = history
         self._learners = {(stream, label(horizon)): i for i, (stream, horizon) in enumerate(history.learners)}
-        self._targets, ranks = np.unique(rounds.target, return_inverse=True)
-        self._keys = rounds.learner * len(self._targets) + ranks
 
     def keep(self, predictions: list[Prediction]) -> None:
         """Where a round is predicted again, the later prediction stands."""
@@ -95,6 +95,12 @@ class Collector:
             key, absent_bounds = str(coverage), (np.nan, np.nan)
             bounds[rounds] = [(prediction.intervals or {}).get(key, absent_bounds) for prediction in predictions]
 
+    def keep_rows(self, rounds: Ints, predictions: Floats, coverages: Sequence[float]) -> None:
+        """Each row holds a prediction, then the bounds of its intervals."""
+        self.run.values[rounds, 0] = predictions[:, 0]
+        for i, coverage in enumerate(coverages):
+            self.run.bounds[coverage][rounds] = predictions[:, 1 + 2 * i : 3 + 2 * i]
+
     def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
         history, advice = self._history, self._history.advice
         if isinstance(event, Advice):
@@ -109,19 +115,39 @@ class Collector:
         if len(self.run.examples) < EXAMPLES:
             self.run.examples.append(f"stream {quote(event.stream)}, target {spell(target, history.timed)}: {error}")
 
-    def note(self, engine: Engine) -> None:
-        for record in engine.take_changes().values():
-            if isinstance(record, Learner):
-                self.run.trail.append((self._learners[record.stream, label(record.horizon or None)], report(record)))
+    def note(self, learner: Learner) -> None:
+        if (noted := report(learner)).rounds:
+            self.run.trail.append((self._position(noted), noted))
 
-    def close(self, engine: Engine) -> Run:
+    def finish(self, learner: Learner) -> None:
+        self.run.learners.append(report(learner))
+
+    def absorb(self, engine: Engine) -> None:
+        """Finish all of an engine's learners."""
+        self.run.learners.extend(engine.reports())
+        self.run.tally.fates += engine.tally.fates
+        self.run.tally.dropped += engine.tally.dropped
+        self.run.tally.set_aside += engine.tally.set_aside
+
+    def close(self) -> Run:
         if self.run.rejected and not self.run.taken.any():
             raise HistoryError("\n".join(["no forecast could be used.", *self.run.warnings()]))
-        self.run.learners = sorted(
-            engine.reports(), key=lambda found: self._learners[found.stream, label(found.horizon)]
-        )
-        self.run.tally = engine.tally
+        self.run.learners.sort(key=self._position)
+        self.run.trail.sort(key=itemgetter(0))
         return self.run
+
+    def _position(self, learner: LearnerReport) -> int:
+        return self._learners[learner.stream, label(learner.horizon)]
+
+    @cached_property
+    def _targets(self) -> Ints:
+        return np.unique(self._history.rounds.target)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        """A number for each round, which rises with its learner and its target."""
+        rounds = self._history.rounds
+        return np.asarray(rounds.learner * len(self._targets) + np.searchsorted(self._targets, rounds.target))
 
     def _rounds_at(self, stream: str, target: int) -> Ints:
         """One for each horizon that has it."""
