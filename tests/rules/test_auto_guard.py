@@ -12,7 +12,7 @@ from tests.rules.play import Game, values
 
 def proven(largest, rounds, experts):
     """What docs/accuracy.md proves of the reported bound, for prompt outcomes."""
-    return largest * (5 * sqrt(rounds * log(experts)) + 5)
+    return largest * (5 * sqrt(rounds * log(experts)) + 3)
 
 
 def test_a_specialist_who_alone_foresees_rare_spikes_is_heard_in_the_end():

@@ -13,7 +13,7 @@ from hedgerow.rules.ledger import AWAKE_ROUNDS, PRIOR
 from hedgerow.rules.losses import slope
 
 TINY: Final = 1e-300
-PROBATION: Final = 3.0  # A newcomer has half its say after this many rounds.
+PROBATION: Final = 3.0  # The round of its own in which a newcomer has half its say.
 WORST_RECORD: Final = 2.0  # In standard deviations. No past is so bad that an expert cannot live it down.
 DECISIVE: Final = 1.5  # The standard deviations of evidence that give one kind of weights the whole say.
 
