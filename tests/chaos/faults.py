@@ -3,14 +3,14 @@
 import signal
 import threading
 import time
-import urllib.error
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from http.client import HTTPException
 
 from confluent_kafka.admin import AdminClient
 
 from tests.chaos.traffic import PARTITIONS, STREAMS
-from tests.deployment import eventually
+from tests.deployment import PATIENCE_S, eventually
 
 WORKERS = 3
 PAST_THE_SESSION_S = 12
@@ -32,8 +32,11 @@ class Faults:
     # Workers and the broker. These come one at a time, so that each recovery can be timed.
 
     def stop_worker(self):
+        self.workers.remove(worker := self._rng.choice(self.workers))
         with self._timed("SIGTERM"):
-            self._stop(self._rng.choice(self.workers))
+            worker.process.terminate()
+            eventually(lambda: not _is_ready(worker))  # From here on, only the others can serve.
+        assert worker.process.wait(PATIENCE_S) == 0, worker.output()
 
     def kill_worker(self):
         with self._timed("SIGKILL"):
@@ -55,7 +58,7 @@ class Faults:
             self._until(lambda: self._members() == WORKERS + 1)
             time.sleep(1)
             assert '"serving"' not in newcomer.output(), "the restore was not held up"
-            if self._rng.random() < 0.5:
+            if self.counts["worker joins"] % 2 == 0:
                 self._start()
                 self.counts["worker joins during a restore"] += 1
                 self._until(lambda: self._members() == WORKERS + 2)
@@ -167,7 +170,7 @@ class Faults:
 def _is_ready(worker):
     try:
         return worker.get("/readyz")
-    except (urllib.error.URLError, ConnectionError):
+    except (OSError, HTTPException):
         return False
 
 
