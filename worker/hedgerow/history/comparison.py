@@ -131,4 +131,6 @@ def _vectors(history: History, plan: Plan, forecasts: Floats) -> Floats:
         forecasts = np.nan_to_num(forecasts) / np.nansum(forecasts, axis=1, keepdims=True)
     elif shape == "classes":
         forecasts = np.hstack([1 - forecasts, forecasts])
-    return np.ascontiguousarray(forecasts.clip(tuning.low, tuning.high))
+    if math.isfinite(tuning.low):  # Both ends are, or neither. Most policies have no range, and need no copy.
+        forecasts = forecasts.clip(tuning.low, tuning.high)
+    return np.ascontiguousarray(forecasts)
