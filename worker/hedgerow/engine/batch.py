@@ -1,6 +1,5 @@
 """Deferred arithmetic. Predictions and updates are written on a tape, in order, and run in one compiled call."""
 
-import hashlib
 import math
 import struct
 from collections import Counter
@@ -8,9 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from operator import itemgetter
 
-import msgspec
-
 from hedgerow.engine import limits
+from hedgerow.engine.bulk import draw
 from hedgerow.engine.events import Prediction
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import Learner, Round
@@ -22,8 +20,12 @@ from hedgerow.engine.targets import spell_time
 from hedgerow.rules.driver import LEARN, PREDICT, STEP_HEAD
 
 # A batch runs early at these sizes, while what it refers to is still in the processor's cache.
-_LARGEST_RESULTS = 15_000  # In doubles.
-_MOST_LEARNERS = 500
+_LARGEST_RESULTS = 8000  # In doubles.
+_LONGEST_TAPE = 1000  # In pieces.
+
+_PACKED: Forecasts = {}  # Shared by all packed rounds, and never written to.
+
+Publish = Callable[[list[Prediction]], None]
 
 # A prediction on the tape: the round, what to publish about it, the experts, and where its result and memo lie.
 _Owed = tuple[Round, Forecasts, int, bool, bool, bool, tuple[str, ...], int, int, int]
@@ -32,37 +34,37 @@ _Owed = tuple[Round, Forecasts, int, bool, bool, bool, tuple[str, ...], int, int
 class Batch:
     """The work owed to the streams of one policy."""
 
-    def __init__(self, plan: Plan, published: list[Prediction], tally: Tally) -> None:
+    def __init__(self, plan: Plan, publish: Publish, tally: Tally) -> None:
         self._method, self._shape, self._policy = plan.method, plan.shape, plan.policy
-        self._published, self._tally = published, tally
+        self._publish, self._tally = publish, tally
+        self._random, self._memo_size = plan.method.rule.random, plan.method.memo_size(1)
         self._tape: list[bytes] = []
         self._states: list[bytes] = []
         self._slots: dict[Learner, int] = {}
         self._taught: dict[Learner, int] = {}
         self._owed: list[_Owed] = []
         self._size = 0
-        self._scalar, self._random = plan.policy.shape in ("number", "vote"), plan.method.rule.random
-        self._experts: tuple[str, ...] = ()  # Whom `_pick` and `_pack` are for.
+        self._experts: tuple[str, ...] = ()  # Whom the next two are for. Most learners have the same.
         self._pick: Callable[[Forecasts], Iterable[float]] = dict.values
-        self._pack, self._memo_size = _packer(0), plan.method.memo_size(1)
+        self._pack = _doubles(0).pack
 
     def predict(self, learner: Learner, round_: Round, timed: bool, complete: bool, quiet: bool) -> None:
-        forecasts, experts = round_.forecasts, learner.experts
-        width, numbers = self._full_row(forecasts, experts)
-        if not width and (newcomers := _newcomers(forecasts, experts)):
+        forecasts, experts, width, memo_size = round_.forecasts, learner.experts, 1, self._memo_size
+        if not round_.passes and (row := self._full_row(forecasts, experts)):
+            round_.forecasts, round_.experts, round_.row = _PACKED, experts, row
+        else:
+            experts += _newcomers(forecasts, experts)
+            width, row = self._row(forecasts, experts)
+            memo_size = self._method.memo_size(width)
+        if len(experts) > len(learner.experts):
             # Predicting is pure, so newcomers join only a copy of the state.
             self._catch_up(learner)
-            experts, slot = experts + newcomers, len(self._states)
-            self._states.append(self._method.welcome(learner.state, newcomers))
+            slot = len(self._states)
+            self._states.append(self._method.welcome(learner.state, experts[len(learner.experts) :]))
         elif (slot := self._slots.setdefault(learner, len(self._states))) == len(self._states):
             self._states.append(learner.state)
-        if width:
-            pack, memo_size = self._pack, self._memo_size
-        else:
-            width, numbers = self._shape.flatten(forecasts, experts)
-            pack, memo_size = _packer(width * len(experts)), self._method.memo_size(width)
-        draw = _draw(self._policy.seed, round_) if self._random else 0.0
-        self._tape.append(pack(PREDICT, slot, width, draw, 0, *numbers))
+        luck = draw(self._policy.seed, round_.stream, round_.horizon, round_.target) if self._random else 0.0
+        self._tape += _step(PREDICT, slot, width, luck, 0.0), row
         start = self._size
         round_.memo = memo_at = start + 2 + len(experts)
         self._size = end = memo_at + memo_size
@@ -71,22 +73,20 @@ class Batch:
             self.run()
 
     def learn(self, learner: Learner, round_: Round, outcome: float) -> None:
-        forecasts = round_.forecasts
-        width, numbers = self._full_row(forecasts, learner.experts)
-        pack = self._pack
-        if not width:
+        width, row = 1, round_.row
+        if not row or round_.experts != learner.experts:
+            forecasts = round_.unpacked()
             if newcomers := _newcomers(forecasts, learner.experts):
                 self._welcome(learner, newcomers, forecasts)
-            width, numbers = self._shape.flatten(forecasts, learner.experts)
-            pack = _packer(width * len(learner.experts))
+            width, row = self._row(forecasts, learner.experts)
         slot = self._taught[learner] = self._slots.setdefault(learner, len(self._states))
         if slot == len(self._states):
             self._states.append(learner.state)
         if isinstance(memo := round_.memo, int):
-            self._tape.append(pack(LEARN, slot, width, outcome, memo, *numbers))
+            self._tape += _step(LEARN, slot, width, outcome, memo), row
         else:
-            self._tape.append(pack(LEARN, slot, width, outcome, -1, *numbers) + memo)
-        if slot > _MOST_LEARNERS:
+            self._tape += _step(LEARN, slot, width, outcome, -1.0), row, memo
+        if len(self._tape) > _LONGEST_TAPE:
             self.run()
 
     def run(self) -> None:
@@ -95,13 +95,15 @@ class Batch:
         states, starts, results = self._method.run(b"".join(self._tape), self._states, self._size)
         for learner, slot in self._taught.items():
             learner.state = states[starts[slot] : starts[slot + 1]]
-        self._publish(results.tolist(), results.tobytes())
+        predictions = self._predictions(results.tolist(), results.tobytes())
         for used in (self._tape, self._states, self._slots, self._taught, self._owed):
             used.clear()
         self._size = 0
+        if predictions:
+            self._publish(predictions)
 
-    def _publish(self, numbers: list[float], raw: bytes) -> None:
-        value_of, publish, coverages = self._shape.value, self._published.append, self._policy.intervals
+    def _predictions(self, numbers: list[float], raw: bytes) -> list[Prediction]:
+        plain, coverages, predictions = self._shape.is_one_number, self._policy.intervals, []
         for round_, forecasts, revision, timed, complete, quiet, experts, start, memo_at, end in self._owed:
             round_.memo = raw[8 * memo_at : 8 * end]
             if quiet:
@@ -110,7 +112,7 @@ class Batch:
                 round_.stream,
                 spell_time(round_.target) if timed else round_.target,
                 revision,
-                value_of(forecasts, numbers, memo_at + 1),
+                numbers[memo_at + 1] if plain else self._shape.value(forecasts, numbers, memo_at + 1),
                 dict(zip(experts, numbers[start + 2 : memo_at])),  # noqa: B905 - `strict` is slow to parse.
                 numbers[start + 1],
                 complete,
@@ -121,18 +123,23 @@ class Batch:
             if coverages:
                 bounds = iter(numbers[memo_at + 2 : end])
                 prediction.intervals = {str(coverage): (next(bounds), next(bounds)) for coverage in coverages}
-            publish(prediction)
+            predictions.append(prediction)
+        return predictions
 
-    def _full_row(self, forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[int, Iterable[float]]:
-        """A short cut for the usual round, with one number from each known expert. For any other, the width is 0."""
-        if len(forecasts) == len(experts) > 1 and self._scalar:
+    def _full_row(self, forecasts: Forecasts, experts: tuple[str, ...]) -> bytes | None:
+        """A short cut for the usual round, with one number from each known expert."""
+        if len(forecasts) == len(experts) > 1 and self._shape.is_one_number:
             if experts is not self._experts:
-                self._experts, self._pick, self._pack = experts, itemgetter(*experts), _packer(len(experts))
+                self._experts, self._pick, self._pack = experts, itemgetter(*experts), _doubles(len(experts)).pack
             try:
-                return 1, self._pick(forecasts)
+                return self._pack(*self._pick(forecasts))
             except KeyError:
                 pass
-        return 0, ()
+        return None
+
+    def _row(self, forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[int, bytes]:
+        width, numbers = self._shape.flatten(forecasts, experts)
+        return width, _doubles(width * len(experts)).pack(*numbers)
 
     def _catch_up(self, learner: Learner) -> None:
         """Make `learner.state` current."""
@@ -167,10 +174,8 @@ def _leave_out(prediction: Prediction, awake: Forecasts, set_aside: Counter[str]
 
 
 @lru_cache(maxsize=256)
-def _packer(numbers: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{STEP_HEAD + numbers}d").pack
+def _doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
 
 
-def _draw(seed: int | None, round_: Round) -> float:
-    name = msgspec.json.encode([seed or 0, round_.stream, round_.horizon, round_.target])
-    return (int.from_bytes(hashlib.blake2b(name, digest_size=8).digest()) >> 11) / 2**53
+_step = _doubles(STEP_HEAD).pack

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hedgerow.engine import limits, settled
+from hedgerow.engine.batch import Publish
 from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
 from hedgerow.engine.outcomes import Outcomes
 from hedgerow.engine.plans import Plan, Plans
@@ -24,13 +25,15 @@ class Engine:
     the `forecasts` that it is given. An event that cannot be used raises `RejectedError`.
     """
 
-    def __init__(self, plans: Plans) -> None:
+    def __init__(self, plans: Plans, publish: Publish | None = None) -> None:
+        """`publish` is handed predictions as they are made. Without it, they wait for `take_predictions`."""
         self.plans = plans
         self.now_ms = 0  # The caller keeps it current. Timers start from it.
         self.streams: dict[str, Stream] = {}
         self.changes: Changes = {}
         self.tally = Tally()
-        self.rounds = Rounds(plans, self.changes, self.tally)
+        self._published: list[Prediction] = []
+        self.rounds = Rounds(plans, self.changes, self.tally, publish or self._published.extend)
         self.outcomes = Outcomes(self.rounds, self.changes, self.tally)
 
     def advise(self, advice: Advice, stamp: int, origin: int | None = None, quiet: bool = False) -> None:
@@ -117,7 +120,10 @@ class Engine:
         self.tick(2**63)
 
     def take_predictions(self) -> list[Prediction]:
-        return self.rounds.take_predictions()
+        self.rounds.compute()
+        predictions = self._published.copy()
+        self._published.clear()
+        return predictions
 
     def take_changes(self) -> Changes:
         """The records that changed since the last call. They are live, so encode them before the next event."""

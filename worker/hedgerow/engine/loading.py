@@ -87,6 +87,7 @@ def _place(engine: Engine, record: Record) -> None:
         stream.learners[record.horizon] = record
     elif isinstance(record, Round):
         stream.rounds[record.key], stream.serial = record, max(stream.serial, record.serial)
+        record.experts = shared(record.experts)
         if record.unpublished:
             engine.rounds.postpone(stream, record, engine.now_ms)
     else:

@@ -71,6 +71,7 @@ def _follow_settings(engine: Engine, stream: Stream, learner: Learner) -> Iterat
     _blank(engine, stream, learner)
     fate = "open rounds are scored but not learned from"
     for round_ in rounds:
+        round_.unpack()
         if _suits(stream, old, round_):
             _score_only(engine, stream, round_, clip=old.loss != new.loss)
         elif round_.forecasts:
@@ -112,8 +113,9 @@ def _priors(state: bytes | bytearray) -> "memoryview[float]":
 def _follow_exclusions(engine: Engine, stream: Stream) -> bool:
     excluded, shape, withdrawn = stream.plan.excluded, stream.plan.shape, False
     for round_ in stream.rounds.values():
-        if excluded.isdisjoint(round_.forecasts) and excluded.isdisjoint(round_.passes or ()):
+        if excluded.isdisjoint(round_.experts or round_.forecasts) and excluded.isdisjoint(round_.passes or ()):
             continue
+        round_.unpack()
         width, withdrawn = shape.flatten(round_.forecasts, ())[0], True
         _score_only(engine, stream, round_)
         round_.forecasts = {expert: each for expert, each in round_.forecasts.items() if expert not in excluded}
@@ -157,6 +159,7 @@ def _blank(engine: Engine, stream: Stream, learner: Learner) -> None:
 
 def _score_only(engine: Engine, stream: Stream, round_: Round, clip: bool = False) -> None:
     """`clip` is for a new loss, which may be infinite or undefined at the published prediction."""
+    round_.unpack()
     memo, engine.changes[round_.key] = round_.memo, round_
     if round_.unpublished or not round_.forecasts or isinstance(memo, int):
         round_.memo = b""  # It will be predicted again before it is scored.

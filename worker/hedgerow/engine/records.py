@@ -59,17 +59,28 @@ class Round(_Record, tag=ROUND):
     label: str | int | None  # The horizon as the advice spelled it.
     serial: int  # Orders a stream's rounds by when they opened.
     stamp: int  # Of the advice that opened it.
-    forecasts: dict[str, Any]
+    forecasts: dict[str, Any]  # Empty while the round is packed.
     passes: set[str] | None  # The experts who sent null.
     deadline: int | None = None  # Set once it has advice stamped in time.
     declared: bool = False  # Some advice said that it is complete.
     unpublished: bool = False
     revisions: int = 0
     memo: bytes | int = b""  # The last prediction. Until its batch has run, where in the results it will be.
+    # A published round with one number from each of its learner's experts is packed as the rule reads it, since it
+    # will most likely only be stored and scored.
+    experts: tuple[str, ...] = ()
+    row: bytes = b""
 
     @property
     def key(self) -> Key:
         return ROUND, self.stream, self.target, self.horizon
+
+    def unpacked(self) -> dict[str, Any]:
+        """The forecasts, in whichever form they are."""
+        return dict(zip(self.experts, memoryview(self.row).cast("d"), strict=True)) if self.row else self.forecasts
+
+    def unpack(self) -> None:
+        self.forecasts, self.experts, self.row = self.unpacked(), (), b""
 
 
 class Page(_Record, tag=PAGE):

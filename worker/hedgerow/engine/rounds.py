@@ -1,12 +1,12 @@
 """The life of a round: it opens, gathers advice, is published, and is scored or dropped."""
 
 from hedgerow.engine import limits
-from hedgerow.engine.batch import Batch
-from hedgerow.engine.events import Prediction, RejectedError
+from hedgerow.engine.batch import Batch, Publish
+from hedgerow.engine.events import RejectedError
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.records import LEARNER, Changes, Key, Learner, Round
 from hedgerow.engine.shapes import Classes, Forecasts, Value
-from hedgerow.engine.stream import Stream, shared
+from hedgerow.engine.stream import Stream, as_set, shared
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.timers import Timers
 
@@ -16,11 +16,10 @@ EXPECTED_FOR_ROUNDS = 3
 class Rounds:
     """Moves rounds from state to state. When each step is due is the engine's business."""
 
-    def __init__(self, plans: Plans, changes: Changes, tally: Tally) -> None:
+    def __init__(self, plans: Plans, changes: Changes, tally: Tally, publish: Publish) -> None:
         self.timers: Timers[Round] = Timers()
         self._changes, self._tally = changes, tally
-        self._published: list[Prediction] = []
-        self._batches = {plan: Batch(plan, self._published, tally) for plan in plans.all}
+        self._batches = {plan: Batch(plan, publish, tally) for plan in plans.all}
 
     def open(self, stream: Stream, key: Key, round_: Round) -> None:
         if len(round_.forecasts) > limits.EXPERTS or round_.passes or stream.plan.shape.__class__ is Classes:
@@ -33,6 +32,8 @@ class Rounds:
 
     def amend(self, stream: Stream, round_: Round, forecasts: Forecasts, passes: set[str] | None) -> None:
         """Add news to an open round."""
+        if round_.row:
+            round_.unpack()
         known = round_.forecasts
         if passes or round_.passes or len(known) + len(forecasts) > limits.EXPERTS:
             passes = {name for name in (*(passes or ()), *(round_.passes or ())) if name not in known} - set(forecasts)
@@ -49,11 +50,16 @@ class Rounds:
         if round_.declared:
             return True
         expected, forecasts = stream.plan.expected or stream.learners[round_.horizon].expected, round_.forecasts
+        if round_.row:
+            reported = as_set(round_.experts)
+            return reported is expected or (bool(expected) and reported >= expected)
         if not round_.passes:
             return forecasts.keys() >= expected if expected else False
         return 0 < len(expected) <= len(forecasts) + len(round_.passes) and expected <= forecasts.keys() | round_.passes
 
     def postpone(self, stream: Stream, round_: Round, now_ms: int) -> None:
+        if round_.row:
+            round_.unpack()
         round_.unpublished = True
         stream.unpublished[round_] = None
         self.timers.start(round_, stream.plan.wait_ms, now_ms)
@@ -81,9 +87,10 @@ class Rounds:
         self._changes[key] = None
         self._changes[LEARNER, learner.stream, learner.horizon] = learner
         learner.scored_at = stamp
-        if learner.missed or round_.passes or round_.forecasts.keys() != learner.expected:
-            _expect(learner, round_)
-        if not round_.forecasts:
+        reported = as_set(round_.experts) if round_.row else frozenset(round_.forecasts).union(round_.passes or ())
+        if learner.missed or (reported is not learner.expected and reported != learner.expected):
+            _expect(learner, reported)
+        if not (round_.row or round_.forecasts):
             return
         if (argument := plan.shape.argument(round_.forecasts, outcome)) is None:
             self._tally.dropped["round"] += 1
@@ -102,12 +109,6 @@ class Rounds:
         for batch in self._batches.values():
             batch.run()
 
-    def take_predictions(self) -> list[Prediction]:
-        self.compute()
-        predictions = self._published.copy()
-        self._published.clear()
-        return predictions
-
     def _stop_waiting(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = False
         del stream.unpublished[round_]
@@ -125,9 +126,10 @@ class Rounds:
 
 
 def is_news(round_: Round, forecasts: Forecasts, passes: set[str] | None) -> bool:
-    if not forecasts.items() <= round_.forecasts.items():
+    known = round_.unpacked() if round_.row else round_.forecasts
+    if not forecasts.items() <= known.items():
         return True
-    return passes is not None and any(name not in round_.forecasts for name in passes - (round_.passes or set()))
+    return passes is not None and any(name not in known for name in passes - (round_.passes or set()))
 
 
 def _check_fits(stream: Stream, known: Forecasts, new: Forecasts, experts: int) -> None:
@@ -136,8 +138,7 @@ def _check_fits(stream: Stream, known: Forecasts, new: Forecasts, experts: int) 
     stream.plan.shape.check_together(known, new)
 
 
-def _expect(learner: Learner, settled: Round) -> None:
-    reported = frozenset(settled.forecasts).union(settled.passes or ())
+def _expect(learner: Learner, reported: frozenset[str]) -> None:
     missed = {name: (learner.missed or {}).get(name, 0) + 1 for name in learner.expected - reported}
     learner.missed = {name: rounds for name, rounds in missed.items() if rounds < EXPECTED_FOR_ROUNDS} or None
     learner.expected = shared(reported.union(learner.missed or ()))

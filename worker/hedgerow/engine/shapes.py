@@ -22,7 +22,9 @@ class Numbers:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.is_one_number = settings.shape in ("number", "vote")
         self._any_number = settings.shape == "number" and settings.loss != "relative_entropy"
+        self._any_outcome = settings.range is None and settings.loss in ("square", "absolute", "pinball")
 
     def read(self, advice: Forecasts) -> tuple[Forecasts, set[str] | None]:
         """The forecasts in their stored form, and the experts who sit the round out."""
@@ -48,6 +50,8 @@ class Numbers:
     def outcome(self, value: Value) -> Value:
         if isinstance(value, str):
             raise _invalid(f"the outcome must be a number under {self.settings.loss} loss, not text")
+        if self._any_outcome:
+            return value
         if (span := self.settings.range) and not span[0] <= value <= span[1]:
             raise _invalid(f"the outcome {value} is outside the policy's range {list(span)}")
         if self.settings.loss == "percentage" and abs(value) < 1 / limits.LARGEST_NUMBER:

@@ -39,3 +39,8 @@ class Stream(Struct, gc=False, eq=False):
 def shared(names: Names) -> Names:
     """One copy of a list of experts, since most streams have the same ones."""
     return names
+
+
+@lru_cache(maxsize=256)
+def as_set(experts: tuple[str, ...]) -> frozenset[str]:
+    return shared(frozenset(experts))

@@ -37,7 +37,8 @@ class Equipment:
 class Partition:
     def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
         self.number, self._codec = number, equipment.codec
-        self.engine = Engine(equipment.plans)
+        self._predictions = _Predictions(equipment.codec, layout)
+        self.engine = Engine(equipment.plans, self._predictions.add)
         self.engine.now_ms = now_ms
         for consequence, learners in load(self.engine, restored.records.values()).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
@@ -53,7 +54,7 @@ class Partition:
 
     def resume(self, checkpoint: Checkpoint, layout: Layout) -> None:
         """Get ready to read from the checkpoint's offsets."""
-        self._layout = layout
+        self._layout = self._predictions.layout = layout
         self.changelog.checkpoint = checkpoint
         self.merge = Merge(checkpoint.offsets)
         self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec)
@@ -77,9 +78,9 @@ class Partition:
 
     def seal(self, transaction: Transaction) -> Work:
         """Add everything since the last commit to the transaction."""
-        predictions, dispatcher = self.engine.take_predictions(), self._dispatcher
-        transaction.predictions += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
-        self._sealed = self.engine.take_changes()
+        self._sealed, dispatcher = self.engine.take_changes(), self._dispatcher
+        predictions, self._predictions.encoded = self._predictions.encoded, []
+        transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
         transaction.outputs += self.changelog.append(self.engine, self._sealed, self.merge.offsets, room_bytes)
@@ -95,9 +96,20 @@ class Partition:
         self.mirror.note(self._sealed, now_ms)
         self._sealed = {}
 
+
+class _Predictions:
+    """Those since the last commit. They are encoded as they are made, while they are in the processor's cache."""
+
+    def __init__(self, codec: Codec, layout: Layout) -> None:
+        self._codec, self.layout = codec, layout
+        self.encoded: list[tuple[str, bytes]] = []
+
+    def add(self, predictions: list[Prediction]) -> None:
+        self.encoded += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
+
     def _encode(self, predictions: list[Prediction]) -> list[bytes]:
         values = self._codec.predictions(predictions)
-        room = self._layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
+        room = self.layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
         if max(map(len, values), default=0) > room:
             log.warning("a prediction goes without its weights: raise the topic's max.message.bytes")
             bare = self._codec.predictions([replace(each, weights={}, set_aside=None) for each in predictions])

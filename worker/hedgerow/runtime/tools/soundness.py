@@ -79,8 +79,12 @@ def _check_learner(learner: Learner) -> None:
 
 
 def _check_round(round_: Round, learner: Learner) -> None:
-    method, forecasts, memo = method_of(learner.signature), round_.forecasts, round_.memo
+    _require(len(round_.row) == 8 * len(set(round_.experts)) == 8 * len(round_.experts), "a round is badly packed")
+    method, forecasts, memo = method_of(learner.signature), round_.unpacked(), round_.memo
     shape = shape_of(method.settings)
+    _require(
+        not round_.row or (shape.is_one_number and not (round_.forecasts or round_.passes)), "a round is badly packed"
+    )
     _require(len(forecasts) + len(round_.passes or ()) <= limits.EXPERTS, "a round has too many experts")
     _require(round_.horizon == ("" if round_.label is None else str(round_.label)), "a round has two horizons")
     _check_names([*forecasts, *(round_.passes or ())])
