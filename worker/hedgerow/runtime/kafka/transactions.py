@@ -130,9 +130,9 @@ def _note_end(ends: dict[int, int], error: KafkaError | None, message: Message) 
         ends[partition] = max(ends.get(partition, 0), (offset or 0) + 1)
 
 
-def _within(timeout_s: float, call: Callable[[], None]) -> None:
+def _within(timeout_s: float, call: Callable[[], object]) -> None:
     """Raises `TimeoutError` if the call takes longer, and leaves it behind on a thread that does not delay an exit."""
-    done: Future[None] = Future()
+    done: Future[object] = Future()
 
     def run() -> None:
         try:
