@@ -62,7 +62,7 @@ class Deployment(ExitStack):
         self.config.write_text(config)
         self.client = {"bootstrap.servers": kafka, "log_level": 2}
         self.admin = AdminClient(self.client)
-        self.producer = Producer({**self.client, "partitioner": "murmur2_random"})
+        self.producer = Producer({**self.client, "partitioner": "murmur2_random", "enable.idempotence": True})
         self.workers = []
 
     @property
