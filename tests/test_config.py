@@ -63,3 +63,9 @@ def test_help_imports_nothing_heavy():
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "backtest" in output
     assert output.endswith("set()\n")
+
+
+def test_the_flag_beats_the_brokers_under_their_other_name(write):
+    path = write('[kafka]\n"metadata.broker.list" = "file:1"')
+    assert load_config(path).kafka_settings == {"bootstrap.servers": "file:1"}
+    assert load_config(path, kafka="flag:1").kafka_settings == {"bootstrap.servers": "flag:1"}

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from hedgerow.engine.events import Advice
 from tests.engine.bench import Bench, rejected
 
 NOON = "2026-01-05T12:00:00Z"
@@ -70,7 +71,20 @@ def test_spellings_of_one_instant_or_horizon_are_one_round():
     assert (prediction.target, prediction.horizon, prediction.value) == ("2026-01-05T12:00:00.25Z", 1, 2.0)
 
 
-@pytest.mark.parametrize("target", ["2026-03-29T02:30:00", "2026-10-25T02:30:00", "soon", "", "0001-01-01T00:00+09"])
+@pytest.mark.parametrize(
+    "target",
+    [
+        "2026-03-29T02:30:00",
+        "2026-10-25T02:30:00",
+        "soon",
+        "",
+        "0001-01-01T00:00+09",
+        "2026010518",
+        "1701011200000",
+        "2026-01-05+01:00",
+        "2026-01-05T18.5Z",
+    ],
+)
 def test_a_target_that_names_no_single_instant_is_invalid(target):
     with rejected("invalid_value"):
         Bench(timezone="Europe/Paris").advise(target, {"a": 1.0})
@@ -159,3 +173,10 @@ def test_one_bad_forecast_rejects_the_whole_event():
     with rejected("invalid_value", "'b' must be a number"):
         bench.advise(1, {"a": 1.0, "b": {"H": 1.0}})
     assert bench.commit() == 0
+
+
+def test_quiet_advice_is_published_where_readers_have_seen_its_round():
+    bench = Bench().advise(1, {"a": 1.0}, complete=True)
+    for target in (1, 2):
+        bench.engine.advise(Advice("s", target, {"a": 9.0}), stamp=5, quiet=True)
+    assert [(each.target, each.value) for each in bench.published()] == [(1, 1.0), (1, 9.0)]

@@ -33,12 +33,29 @@ def test_a_round_refuses_too_many_experts_and_keeps_the_rest():
     assert len(bench.advise(1, {"e0": 1.0}, complete=True).published()[0].weights) == limits.EXPERTS // 2 + 1
 
 
-@pytest.mark.parametrize(("limit", "field"), [("HORIZONS", "horizon"), ("STREAMS", "stream")])
-def test_horizons_and_streams_are_limited(monkeypatch, limit, field):
-    monkeypatch.setattr(limits, limit, 2)
-    bench = Bench().advise(1, ONE, **{field: "x"}).advise(1, ONE, **{field: "y"})
+def test_a_dropped_round_that_opens_again_repeats_no_revision(monkeypatch):
+    monkeypatch.setattr(limits, "OPEN_ROUNDS", 2)
+    bench = Bench(experts=["a"]).advise(0, ONE).advise(0, {"a": 2.0}).advise(1, ONE).advise(2, ONE)
+    bench.restart().advise(0, {"a": 3.0}).advise(3, ONE).published()
+    revisions = [(each.target, each.revision) for each in bench.predictions]
+    assert revisions == [(0, 0), (0, 1), (1, 0), (2, 0), (0, 2), (3, 0)]
+
+
+def test_the_horizon_longest_without_an_outcome_makes_way(monkeypatch):
+    monkeypatch.setattr(limits, "HORIZONS", 2)
+    bench = Bench().play(1, ONE, 0.0, horizon="x").play(2, ONE, 0.0, horizon="y").play(3, ONE, 0.0, horizon="x")
+    bench.advise(4, ONE, horizon="z").restart()
+    assert {report.horizon: report.rounds for report in bench.engine.reports()} == {"x": 2, "z": 0}
+    bench.advise(4, ONE, horizon="x").advise(4, ONE, horizon="w").restart()
+    assert {report.horizon for report in bench.engine.reports()} == {"x", "w"}
+    assert [each.horizon for each in bench.predictions if each.target == 4] == ["x", "z"]
+
+
+def test_streams_are_limited(monkeypatch):
+    monkeypatch.setattr(limits, "STREAMS", 2)
+    bench = Bench().advise(1, ONE, "x").advise(1, ONE, "y")
     with rejected("limit"):
-        bench.advise(1, ONE, **{field: "z"})
+        bench.advise(1, ONE, "z")
     assert len(bench.wait().published()) == 2
 
 

@@ -1,11 +1,17 @@
 """`hedgerow replay` into a running worker, on real Kafka and Redis."""
 
 import random
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import pytest
 
 from hedgerow import Advice
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.events import Advice, RejectedError
+from hedgerow.engine.plans import Plans
+from hedgerow.errors import HedgerowError
+from hedgerow.history.backtest import run_backtest
 from hedgerow.history.reader import read_history
 from hedgerow.history.replay import replay_events
 from tests.deployment import Deployment, eventually, last_predictions
@@ -94,3 +100,24 @@ def test_a_bad_forecast_is_sent_apart_from_the_good_ones(save):
     history = read_history(save("target,outcome,expert,p_H,p_A\n1,H,a,0.5,0.5\n1,H,b,0.9,0.9\n2,,a,1,0\n2,,b,0,1"))
     sent = [(list(event.forecasts), quiet) for _, event, quiet in replay_events(history) if isinstance(event, Advice)]
     assert sent == [(["a"], True), (["b"], True), (["a", "b"], False)]
+
+
+def test_a_second_replay_leaves_an_open_round_with_several_cutoffs_alone(tmp_path):
+    path, engine, runs = tmp_path / "history.csv", Engine(Plans()), []
+    path.write_text(
+        "target,cutoff,horizon,outcome,a,b\n1,0,d,1,1,5\n9,1,d,,1,5\n9,2,d,,2,6\n3,2,d,1,1,5\n4,3,d,1,1,5\n"
+    )
+    for _ in range(2):
+        for stamp, event, quiet in replay_events(read_history(path)):
+            with suppress(RejectedError):
+                engine.advise(event, stamp, quiet=quiet) if isinstance(event, Advice) else engine.settle(event, stamp)
+        engine.finish()
+        runs.append([prediction.value for prediction in engine.take_predictions()])
+    assert runs == [[run_backtest(read_history(path), Plans()).values[-1, 0]], []]
+
+
+@pytest.mark.parametrize("target", ["2026-01-06+01:00", "2026-01-06-05:00", "2026010618"])
+def test_a_time_that_a_loose_parser_would_misread_is_refused(tmp_path, target):
+    (path := tmp_path / "history.csv").write_text(f"target,outcome,a\n2026-01-05T00:00Z,1,1\n{target},1,1\n")
+    with pytest.raises(HedgerowError, match="line 3"):
+        read_history(path)

@@ -138,6 +138,8 @@ def load_config(
         table = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
         if isinstance(table.get("kafka"), dict):
             table["kafka"] = dict(_dotted(table["kafka"]))
+            if servers := table["kafka"].pop("metadata.broker.list", None):  # Under this name it would beat --kafka.
+                table["kafka"].setdefault("bootstrap.servers", servers)
         config = msgspec.convert(table if name is None else {**table, "name": name}, Config)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         # An unknown key is named only as far as it looks like a name: "password=..." has its secret in it.

@@ -82,6 +82,7 @@ class Engine:
             round_.deadline = deadline
         if advice.complete:
             round_.declared = True
+        quiet = quiet and not round_.revisions  # Readers have seen this round, so they must see what is scored.
         if (complete := self.rounds.is_complete(stream, round_)) or quiet:
             self.rounds.publish(stream, round_, complete, quiet)
             if stream.held:

@@ -31,6 +31,8 @@ class Head(_Record, tag=HEAD):
     floor: int | None = None  # The newest past target that it has forgotten.
     origin: int | None = None  # The partition that its last event was sent to.
     scattered_until: int | None = None  # Up to this stamp, its events are taken to come from several partitions.
+    highest_dropped: int | None = None  # No round with a higher target was dropped at a limit,
+    dropped_revisions: int = 0  # and none of those had more revisions than this.
 
     @property
     def key(self) -> Key:

@@ -6,7 +6,7 @@ from hedgerow.engine.events import RejectedError
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.records import LEARNER, Changes, Key, Learner, Round
 from hedgerow.engine.shapes import Classes, Forecasts, Value
-from hedgerow.engine.stream import Stream, as_set, shared
+from hedgerow.engine.stream import NEVER, Stream, as_set, shared
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.timers import Timers
 
@@ -28,6 +28,8 @@ class Rounds:
             self._add_learner(stream, round_.horizon)
         if len(stream.rounds) >= limits.OPEN_ROUNDS:
             self.drop(stream, next(iter(stream.rounds.values())))
+        if (highest := stream.head.highest_dropped) is not None and round_.target <= highest:
+            round_.revisions = stream.head.dropped_revisions  # It may have been open before.
         stream.rounds[key] = round_
 
     def amend(self, stream: Stream, round_: Round, forecasts: Forecasts, passes: set[str] | None) -> None:
@@ -101,6 +103,12 @@ class Rounds:
         if round_.unpublished:
             self.publish_waiting(stream, round_)
         del stream.rounds[round_.key]
+        head = stream.head
+        self._changes[head.key] = head
+        head.highest_dropped = (
+            round_.target if head.highest_dropped is None else max(head.highest_dropped, round_.target)
+        )
+        head.dropped_revisions = max(head.dropped_revisions, round_.revisions)
         self._changes[round_.key] = None
         self._tally.dropped["round"] += 1
 
@@ -116,13 +124,23 @@ class Rounds:
 
     def _add_learner(self, stream: Stream, horizon: str) -> None:
         if len(stream.learners) >= limits.HORIZONS:
-            message = f"a stream may have at most {limits.HORIZONS} horizons: give `horizon` a lead time, not a date"
-            raise RejectedError("limit", message)
+            self._drop_a_learner(stream)
         head, method = stream.head, stream.plan.method
         learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank)
         head.horizons = shared((*head.horizons, horizon))
         self._changes[learner.key] = learner
         self._changes[head.key] = head
+
+    def _drop_a_learner(self, stream: Stream) -> None:
+        """The one that has gone longest without an outcome, among those with no open round if there are any."""
+        busy = {round_.horizon for round_ in stream.rounds.values()}
+        learner = min(stream.learners.values(), key=lambda each: (each.horizon in busy, each.scored_at or NEVER))
+        for round_ in [round_ for round_ in stream.rounds.values() if round_.horizon == learner.horizon]:
+            self.drop(stream, round_)
+        del stream.learners[learner.horizon]
+        stream.head.horizons = tuple(stream.learners)
+        self._changes[learner.key] = None
+        self._tally.dropped["horizon"] += 1
 
 
 def is_news(round_: Round, forecasts: Forecasts, passes: set[str] | None) -> bool:

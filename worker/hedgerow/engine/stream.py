@@ -43,4 +43,5 @@ def shared(names: Names) -> Names:
 
 @lru_cache(maxsize=256)
 def as_set(experts: tuple[str, ...]) -> frozenset[str]:
-    return shared(frozenset(experts))
+    names: frozenset[str] = shared(frozenset(experts))
+    return names

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome"]
-Dropped = Literal["round", "expert"]
+Dropped = Literal["round", "expert", "horizon"]
 
 
 @dataclass

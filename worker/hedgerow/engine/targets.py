@@ -1,5 +1,6 @@
 """Targets. Inside the engine a target is an integer: the user's own, or microseconds since 1970 for a time."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
@@ -9,12 +10,19 @@ from hedgerow.engine.events import RejectedError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+# Python's parser is looser than the standard: it reads "2026010518" as a date, and any character as the "T".
+_ISO_8601 = re.compile(
+    r"\d{4}(-\d\d-\d\d|\d{4}|-?W\d\d(-?\d)?)([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[-+]\d\d(:?\d\d){0,2})?)?",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=16_384)
 def parse_time(text: str, timezone: str) -> tuple[int, int]:
     """The target, and the last millisecond at which a forecast of it is not hindsight."""
     try:
+        if not _ISO_8601.fullmatch(text):
+            raise ValueError(text)
         with suppress(ValueError):
             day = date.fromisoformat(text)
             last = datetime.combine(day, time.max, ZoneInfo(timezone)).replace(fold=1)

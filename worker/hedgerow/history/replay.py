@@ -1,9 +1,11 @@
 """A history as the events that warm a deployment up."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.policy import Policy
@@ -21,14 +23,34 @@ def replay_events(
     fitted = [(policy.streams, shape_of(policy)) for policy in fit(history, policies, {})]
     shapes = {name: next(shape for streams, shape in fitted if fnmatchcase(name, streams)) for name in history.streams}
     settled = ~np.isnan(history.rounds.outcome[history.advice.round])
+    superseded = _superseded(history, ~settled)
     for chunk in Timeline(history).chunks():
         for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
             if isinstance(event, Outcome):
                 yield stamp, event, False
                 continue
             event.complete = bool(settled[position])  # Live experts may yet add to a round that is left open.
+            for expert in superseded.get(position, ()):
+                del event.forecasts[expert]
             for part in sift(event, shapes[event.stream]):
                 yield stamp, part, event.complete and not publish
+
+
+def _superseded(history: History, left_open: NDArray[np.bool_]) -> dict[int, list[str]]:
+    """By advice, the experts who later change their forecast in a round left open.
+
+    Those forecasts are not sent, or a second replay would change the round there and back, and predict it anew.
+    """
+    advice, superseded = history.advice, defaultdict(list)
+    last: dict[tuple[int, int], bytes | None] = {}  # None once another forecast was met.
+    revised = left_open & (np.bincount(advice.round)[advice.round] > 1)
+    for position in reversed(np.flatnonzero(revised).tolist()):
+        for entry in range(advice.start[position], advice.start[position + 1]):
+            key, forecast = (advice.round[position], advice.expert[entry]), advice.forecast[entry].tobytes()
+            if last.setdefault(key, forecast) != forecast:
+                last[key] = None
+                superseded[position].append(history.experts[advice.expert[entry]])
+    return superseded
 
 
 def misfit(history: History, policies: Sequence[Policy]) -> str | None:

@@ -116,6 +116,8 @@ def _settle_order(sheet: Sheet, days: dict[int, Distinct]) -> bool:
 
 def _day(spelled: str, day_first: bool) -> date | None:
     spelled = spelled.strip().removesuffix("T").removesuffix("t")
+    if re.search(r"\d[-+]$|^\d{9}", spelled):
+        return None  # What follows is an offset and no clock, or the digits hold more than a date.
     with suppress(ValueError):
         return date.fromisoformat(spelled)
     spelled = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\s+at?$", "", _WEEKDAY.sub("", spelled))

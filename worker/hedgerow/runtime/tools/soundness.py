@@ -45,7 +45,8 @@ def _check_stream(records: list[Record]) -> Head:
     _require(len(learners) <= limits.HORIZONS and len(rounds) <= limits.OPEN_ROUNDS, "it is over a limit")
     _require(len(pendings) <= 2 * limits.UNSCORED_OUTCOMES, "it has too many outcomes waiting")
     _check_names([head.stream, *filter(None, learners)])
-    _check_integers(head.floor, head.scattered_until)
+    _check_integers(head.floor, head.scattered_until, head.highest_dropped)
+    _check_counts([head.dropped_revisions])
     for learner in learners.values():
         _check_learner(learner)
     for round_ in rounds:
