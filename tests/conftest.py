@@ -1,30 +1,13 @@
 """What every test shares: real services, a deployment name, and a repeatable environment."""
 
-import hashlib
 import os
 import sysconfig
 import uuid
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from deploy.stack.programs import cache_folder
 from tests import services
-
-RULES = Path(__file__).resolve().parents[1] / "worker" / "hedgerow" / "rules"
-
-
-def rules_digest():
-    digest = hashlib.sha256()
-    for path in sorted(RULES.rglob("*.py")):
-        digest.update(path.relative_to(RULES).as_posix().encode() + b"\0" + path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-# numba's cache misses an edit to a callee in another file, so every version of the rules gets a cache of its own.
-# numba reads the variable on import, and nothing above imports it.
-os.environ["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba" / rules_digest())
 
 # Tests run `hedgerow` by name, also where the virtual environment is not activated.
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])

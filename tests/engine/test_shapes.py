@@ -51,3 +51,9 @@ def test_quantiles_need_every_level_and_are_put_in_order():
 def test_an_outcome_that_the_loss_cannot_take_is_invalid(loss, value):
     with rejected("invalid_value"):
         Bench(rule="follow_the_leader", loss=loss).settle(1, value)
+
+
+@pytest.mark.parametrize("no", [0.0, -1.0])
+def test_the_plain_average_of_votes_is_their_majority(no):
+    bench = Bench(rule="weighted_majority", loss="zero_one").play(1, {"a": 1.0, "b": no, "c": no}, no)
+    assert bench.learner().average_loss == 0

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from hedgerow import Advice
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Advice, RejectedError
 from hedgerow.engine.plans import Plans

@@ -45,7 +45,12 @@ class Process(Observer):
         codec = Codec()
         for name in ("advice", "outcome", "predictions"):
             setattr(codec, name, partial(self._ask_registry, getattr(codec, name)))
+        for name in ("plain_advice", "plain_outcomes"):
+            setattr(codec, name, partial(self._ask_for_each, getattr(codec, name)))
         return codec
+
+    def _ask_for_each(self, call, messages):
+        return (self._ask_registry(lambda event: event, event) for event in call(messages))
 
     def _ask_registry(self, call, argument):
         if self.world.registry_fails():

@@ -60,5 +60,5 @@ class Combiner:
         return list(self._engine.reports())
 
     def _take(self) -> list[Prediction]:
-        self._engine.changes.clear()
+        self._engine.take_changes()
         return self._engine.take_predictions()

@@ -50,6 +50,7 @@ class Engine:
         forecasts, passes = plan.shape.read(forecasts)
         if stream is None or timed is not stream.head.timed or origin != stream.head.origin:
             stream = self._meet(advice.stream, plan, timed, stamp, origin)
+        stream.lane = None
         if stream.held:
             self.outcomes.release(stream, before_stamp=stamp)
         if stream.held or stream.unmatched:
@@ -103,6 +104,7 @@ class Engine:
         value = plan.shape.outcome(outcome.value)
         if stream is None or timed is not stream.head.timed or origin != stream.head.origin:
             stream = self._meet(outcome.stream, plan, timed, stamp, origin)
+        stream.lane = None
         self.outcomes.receive(stream, target, value, stamp, self.now_ms, origin is None)
 
     def tick(self, caught_up_ms: int) -> None:
@@ -129,6 +131,7 @@ class Engine:
     def take_changes(self) -> Changes:
         """The records that changed since the last call. They are live, so encode them before the next event."""
         self.rounds.compute()
+        self.rounds.unstored.clear()
         changes = self.changes.copy()
         self.changes.clear()
         return changes

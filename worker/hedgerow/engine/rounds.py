@@ -18,8 +18,9 @@ class Rounds:
 
     def __init__(self, plans: Plans, changes: Changes, tally: Tally, publish: Publish) -> None:
         self.timers: Timers[Round] = Timers()
+        self.unstored: set[Round] = set()  # Opened since the changes were taken. Closing one leaves nothing to store.
         self._changes, self._tally = changes, tally
-        self._batches = {plan: Batch(plan, publish, tally) for plan in plans.all}
+        self.batches = {plan: Batch(plan, publish, tally) for plan in plans.all}
 
     def open(self, stream: Stream, key: Key, round_: Round) -> None:
         if len(round_.forecasts) > limits.EXPERTS or round_.passes or stream.plan.shape.__class__ is Classes:
@@ -31,6 +32,8 @@ class Rounds:
         if (highest := stream.head.highest_dropped) is not None and round_.target <= highest:
             round_.revisions = stream.head.dropped_revisions  # It may have been open before.
         stream.rounds[key] = round_
+        if key not in self._changes:
+            self.unstored.add(round_)
 
     def amend(self, stream: Stream, round_: Round, forecasts: Forecasts, passes: set[str] | None) -> None:
         """Add news to an open round."""
@@ -66,12 +69,14 @@ class Rounds:
         stream.unpublished[round_] = None
         self.timers.start(round_, stream.plan.wait_ms, now_ms)
 
-    def publish(self, stream: Stream, round_: Round, complete: bool, quiet: bool = False) -> None:
+    def publish(
+        self, stream: Stream, round_: Round, complete: bool, quiet: bool = False, learner: Learner | None = None
+    ) -> None:
         if round_.unpublished:
             self._stop_waiting(stream, round_)
         if round_.forecasts:
-            learner = stream.learners[round_.horizon]
-            self._batches[stream.plan].predict(learner, round_, stream.head.timed, complete, quiet)
+            learner = learner or stream.learners[round_.horizon]
+            self.batches[stream.plan].predict(learner, round_, stream.head.timed, complete, quiet)
             round_.revisions += not quiet
 
     def publish_waiting(self, stream: Stream, round_: Round) -> None:
@@ -86,7 +91,7 @@ class Rounds:
         """Close a round, all of whose advice is published, and learn from it."""
         round_, plan = stream.rounds.pop(key), stream.plan
         learner = stream.learners[round_.horizon]
-        self._changes[key] = None
+        self._erase(key, round_)
         self._changes[LEARNER, learner.stream, learner.horizon] = learner
         learner.scored_at = stamp
         reported = as_set(round_.experts) if round_.row else frozenset(round_.forecasts).union(round_.passes or ())
@@ -97,7 +102,7 @@ class Rounds:
         if (argument := plan.shape.argument(round_.forecasts, outcome)) is None:
             self._tally.dropped["round"] += 1
         else:
-            self._batches[plan].learn(learner, round_, argument)
+            self.batches[plan].learn(learner, round_, argument)
 
     def drop(self, stream: Stream, round_: Round) -> None:
         if round_.unpublished:
@@ -109,13 +114,20 @@ class Rounds:
             round_.target if head.highest_dropped is None else max(head.highest_dropped, round_.target)
         )
         head.dropped_revisions = max(head.dropped_revisions, round_.revisions)
-        self._changes[round_.key] = None
+        self._erase(round_.key, round_)
         self._tally.dropped["round"] += 1
 
     def compute(self) -> None:
         """Do the arithmetic that is owed, so that every record is current."""
-        for batch in self._batches.values():
+        for batch in self.batches.values():
             batch.run()
+
+    def _erase(self, key: Key, round_: Round) -> None:
+        if round_ in self.unstored:
+            self.unstored.remove(round_)
+            del self._changes[key]
+        else:
+            self._changes[key] = None
 
     def _stop_waiting(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = False

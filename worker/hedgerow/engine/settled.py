@@ -47,6 +47,8 @@ def remember(stream: Stream, target: int, value: Value, now_ms: int, changes: Ch
     changes[PAGE, page.stream, page.number] = page
     if target > stream.newest_settled:
         stream.newest_settled = target
+    else:
+        stream.pages_sorted = False
 
 
 def newest(stream: Stream) -> int:
@@ -61,12 +63,13 @@ def newest(stream: Stream) -> int:
 def _forget_a_page(stream: Stream, now_ms: int, changes: Changes) -> None:
     """Forget the lowest targets, so that a stray one far in the future cannot close the stream."""
     head, pages = stream.head, stream.pages
-    if max(_TARGETS.unpack(pages[0].entries)) > min(min(_TARGETS.unpack(page.entries)) for page in pages[1:]):
+    if not stream.pages_sorted:
+        stream.pages_sorted = True
         entries = sorted(_ENTRY.iter_unpack(b"".join(page.entries for page in pages)))
         packed = b"".join(_ENTRY.pack(*entry) for entry in entries)
         for i, page in enumerate(pages):
-            page.entries = packed[i * _PAGE_BYTES : (i + 1) * _PAGE_BYTES]
-            changes[page.key] = page
+            if page.entries != (part := packed[i * _PAGE_BYTES : (i + 1) * _PAGE_BYTES]):
+                page.entries, changes[page.key] = part, page
     oldest = pages.pop(0)
     changes[oldest.key] = None
     past = [target for target in _TARGETS.unpack(oldest.entries) if not head.timed or target <= now_ms * 1000]

@@ -23,12 +23,12 @@ class Numbers:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.is_one_number = settings.shape in ("number", "vote")
-        self._any_number = settings.shape == "number" and settings.loss != "relative_entropy"
-        self._any_outcome = settings.range is None and settings.loss in ("square", "absolute", "pinball")
+        self.any_number = settings.shape == "number" and settings.loss != "relative_entropy"
+        self.any_outcome = settings.range is None and settings.loss in ("square", "absolute", "pinball")
 
     def read(self, advice: Forecasts) -> tuple[Forecasts, set[str] | None]:
         """The forecasts in their stored form, and the experts who sit the round out."""
-        if self._any_number:
+        if self.any_number:
             try:
                 sum(advice.values())  # The quickest proof that all are numbers.
             except TypeError:
@@ -50,7 +50,7 @@ class Numbers:
     def outcome(self, value: Value) -> Value:
         if isinstance(value, str):
             raise _invalid(f"the outcome must be a number under {self.settings.loss} loss, not text")
-        if self._any_outcome:
+        if self.any_outcome:
             return value
         if (span := self.settings.range) and not span[0] <= value <= span[1]:
             raise _invalid(f"the outcome {value} is outside the policy's range {list(span)}")

@@ -23,8 +23,14 @@ class Stream(Struct, gc=False, eq=False):
     held: dict[int, Pending] = {}  # By target, in the order in which they will be learned from.
     unmatched: dict[int, Pending] = {}  # By target, oldest first.
     pages: list[Page] = []
+    pages_sorted: bool = False  # Whether their targets are known to be in order.
     newest_settled: int = NEVER
     serial: int = 0  # The last one given to a round or a pending outcome.
+    # What `express` has noted about it, so as not to look at its other objects for each event.
+    lane: int | None = None
+    frontier: int = NEVER  # No higher target has had an outcome, or a round that was dropped.
+    first_learner: Learner | None = None
+    one_horizon: bool = False
 
     def records(self) -> Iterator[Record]:
         yield self.head

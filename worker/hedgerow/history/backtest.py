@@ -43,7 +43,7 @@ def _run_events(
             _feed(engine, chunk, collector)
             collector.keep(engine.take_predictions())
             if not len(moments):
-                engine.changes.clear()
+                engine.take_changes()
             advance(len(chunk.events))
         for record in engine.take_changes().values():
             if isinstance(record, Learner):

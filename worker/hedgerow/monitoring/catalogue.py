@@ -62,7 +62,7 @@ MISSTAMPED = _add(
     "",
     "Events stamped in the future, or long before the event ahead of them. Check the producers' clocks.",
 )
-DROPPED = _add("dropped_total", "what", "Rounds that were closed unscored, and experts and horizons dropped at a limit.")
+DROPPED = _add("dropped_total", "what", "Rounds closed unscored, and experts and horizons dropped at a limit.")
 
 _add = _Section("Is the combination any good?")
 STREAMS = _add("streams", "policy", "Streams that the worker holds.")

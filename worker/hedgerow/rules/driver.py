@@ -19,7 +19,7 @@ import numpy as np
 from hedgerow.rules import intervals
 from hedgerow.rules import ledger as at
 from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, inline, kernel
-from hedgerow.rules.losses import BRIER, LOG, loss, term
+from hedgerow.rules.losses import BRIER, LOG, ZERO_ONE, loss, term
 from hedgerow.rules.views import view
 
 PREDICT: Final = 0
@@ -122,7 +122,8 @@ def _average_loss(tuning: Tuning, round_: Round, outcome: float) -> float:
     for component in range(len(round_.prediction)):
         summed = 0.0
         for i in range(len(round_.awake)):
-            summed += round_.forecasts[i, component]
+            forecast = round_.forecasts[i, component]
+            summed += 2.0 * (forecast > 0) - 1 if tuning.loss == ZERO_ONE else forecast  # Votes average to a majority.
         average = min(max(summed / len(round_.awake), tuning.low), tuning.high)  # Rounding could leave the range.
         total += term(tuning, average, component, outcome)
     return total

@@ -69,17 +69,17 @@ class Changelog:
         self._rotation: _Rotation | None = None
 
     def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
-        last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 2, LEAST_COPIES))
+        last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 4, LEAST_COPIES))
         deleted = [key for key, record in changes.items() if record is None]
         data = _encode((list(filter(None, changes.values())), deleted, msgspec.Raw(copies)))
         size = min(SEGMENT_BYTES, room_bytes)
-        parts = [data[start : start + size] for start in range(0, len(data), size)]
+        parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
         checkpoint = replace(last, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = self._rebase(replace(checkpoint, log_bytes=last.log_bytes + len(data)), len(data), len(copies))
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
         outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
         for number, part in enumerate(parts, last.segment + 1):
-            segment = Segment(FORMAT, number, part, checkpoint if number == checkpoint.segment else None)
+            segment = Segment(FORMAT, number, bytes(part), checkpoint if number == checkpoint.segment else None)
             outputs.append(self._output(number, _encode(segment)))
         return outputs
 

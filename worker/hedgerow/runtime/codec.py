@@ -2,6 +2,7 @@
 
 import struct
 from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -11,6 +12,7 @@ from hedgerow.config import Config
 from hedgerow.engine.events import Advice, Forecast, Outcome, Prediction, RejectedError
 from hedgerow.engine.limits import EVENT_BYTES, NAME_LENGTH
 from hedgerow.errors import ConfigError
+from hedgerow.runtime.ports import Message
 from hedgerow.runtime.rejections import explain_fields, explain_json, too_large
 
 if TYPE_CHECKING:
@@ -35,23 +37,36 @@ class Codec:
         self._avro = avro
         self._encode = msgspec.json.Encoder().encode
         self._quick_advice = msgspec.json.Decoder(_QuickAdvice).decode
-        self._any_advice = _Reader(Advice, avro, EVENT_BYTES).read
+        self._quick_outcome = msgspec.json.Decoder(Outcome).decode
+        self.advice = _Reader(Advice, avro, EVENT_BYTES).read
         self.outcome = _Reader(Outcome, avro, EVENT_BYTES).read
         self.prediction = _Reader(Prediction, avro, 2**31).read
 
-    def advice(self, value: bytes | None) -> Advice:
-        if value and len(value) <= EVENT_BYTES:
+    def plain_advice(self, messages: Iterable[Message]) -> Iterator[Advice | None]:
+        """Each message's event where it is sound JSON. For any other it gives None, and `advice` says more."""
+        decode = self._quick_advice
+        for message in messages:
+            value = message.value() or b""
             try:
-                advice = self._quick_advice(value)
+                advice = decode(value)
             except (ValueError, RecursionError):
-                pass
-            else:
-                names = advice.forecasts
-                if "" not in names and (
-                    len(value) < _ROOM_FOR_A_LONG_NAME or max(map(len, names), default=0) <= NAME_LENGTH
-                ):
-                    return Advice(advice.stream, advice.target, names, advice.horizon, advice.complete)
-        return self._any_advice(value)
+                yield None
+                continue
+            names = advice.forecasts
+            short = len(value) < _ROOM_FOR_A_LONG_NAME or (
+                len(value) <= EVENT_BYTES and max(map(len, names), default=0) <= NAME_LENGTH
+            )
+            yield advice if short and "" not in names else None
+
+    def plain_outcomes(self, messages: Iterable[Message]) -> Iterator[Outcome | None]:
+        decode = self._quick_outcome
+        for message in messages:
+            value = message.value() or b""
+            try:
+                outcome = decode(value)
+            except (ValueError, RecursionError):
+                outcome = None
+            yield outcome if len(value) <= EVENT_BYTES else None
 
     def predictions(self, predictions: list[Prediction]) -> list[bytes]:
         if predictions and self._avro and self._avro.writes_predictions:

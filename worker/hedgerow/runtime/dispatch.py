@@ -1,15 +1,18 @@
 """Gives each of a partition's messages its fate: the engine takes it, it goes home, or it becomes a dead letter."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
+from hedgerow.engine import express
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import RejectedError
+from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.observer import Work
 from hedgerow.runtime import commands
 from hedgerow.runtime.codec import Codec
 from hedgerow.runtime.envelope import Envelope, envelope_of, home_of
 from hedgerow.runtime.ports import Headers, Layout, Message, Output, Topic
+
+Event = TypeVar("Event", Advice, Outcome)
 
 _LONGEST_MESSAGE = 1000
 _LONGEST_KEY_BYTES = 4096  # Of a forwarded event. Its key is kept only in case it becomes a dead letter.
@@ -23,28 +26,33 @@ class Dispatcher:
         self.work = Work()
 
     def dispatch(self, topic: Topic, messages: list[Message], stamps: list[int]) -> None:
+        engine, codec, here = self._engine, self._codec, self._partition
         if topic is Topic.INBOX:
             for message in messages:
                 self._open(message)
         elif topic is Topic.ADVICE:
-            self.work.advice += self._deliver(topic, messages, stamps, self._codec.advice, self._engine.advise)
+            unusual = express.advise(engine, codec.plain_advice(messages), stamps, here)
+            self.work.advice += self._deliver(topic, messages, stamps, unusual, codec.advice, engine.advise)
             self.work.advice_stamps += stamps[::100]
         else:
-            self.work.outcomes += self._deliver(topic, messages, stamps, self._codec.outcome, self._engine.settle)
+            others = express.settle(engine, codec.plain_outcomes(messages), stamps, here)
+            self.work.outcomes += self._deliver(topic, messages, stamps, others, codec.outcome, engine.settle)
 
     def _deliver(
         self,
         topic: Topic,
         messages: list[Message],
         stamps: list[int],
-        decode: Callable[[bytes | None], Any],
-        take: Callable[[Any, int, int], None],
+        unusual: Iterable[tuple[int, Event | None]],
+        decode: Callable[[bytes | None], Event],
+        take: Callable[[Event, int, int], None],
     ) -> int:
-        """Returns how many met their fate here."""
+        """Deal with the events that the express way leaves. Returns how many of all met their fate here."""
         here, partitions, streams, forwarded = self._partition, self._layout.partitions, self._engine.streams, 0
-        for message, stamp in zip(messages, stamps, strict=True):
+        for index, decoded in unusual:
+            message, stamp = messages[index], stamps[index]
             try:
-                event = decode(message.value())
+                event = decoded or decode(message.value())
                 if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
                     take(event, stamp, here)
                 else:

@@ -69,7 +69,9 @@ class Mirror:
         if self._job and self._job.done():
             self._collect(self._job, now_ms)
         interval = BUSY_INTERVAL_MS if len(self._changes) > BUSY_RECORDS else INTERVAL_MS
-        if self._job is None and now_ms >= self._started_ms + max(interval, self._retry_ms):
+        # The partitions take turns, or all their changes would lie encoded in memory at once.
+        last_turn_ms = now_ms - (now_ms + self._partition * interval * 5 // 13) % interval
+        if self._job is None and last_turn_ms > self._started_ms and now_ms >= self._started_ms + self._retry_ms:
             self._start(now_ms)
 
     def flush(self, now_ms: int, timeout_s: float) -> None:

@@ -11,6 +11,9 @@ from hedgerow.runtime.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
+FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
+FAR_BEHIND_COMMIT_EVERY_MS = 1000
+MOST_CHANGES = 40_000  # Records in a commit, whose bytes are in memory several times over.
 ASK_FOR_ENDS_EVERY_MS = 1000
 CHECK_TOPICS_EVERY_MS = 2000
 RESTORE_SLICE_MS = 500
@@ -88,7 +91,7 @@ class Worker:
         self._limit_queues()
         lag = sum(partition.merge.lag for partition in self.partitions.values())
         self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
-        if self._drained or self._clock.now_ms() >= self._committed_ms + COMMIT_EVERY_MS:
+        if self._drained or self._commit_is_due(lag):
             self._commit()
             self._served.update(self.partitions)
             for partition in self.partitions.values():
@@ -106,6 +109,11 @@ class Worker:
             raise AbortedError("a topic was deleted, created again or given more partitions")
         for partition in self.partitions.values():
             partition.claim_gaps()
+
+    def _commit_is_due(self, lag: int) -> bool:
+        interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if lag > FAR_BEHIND else COMMIT_EVERY_MS
+        changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
+        return changes > MOST_CHANGES or self._clock.now_ms() >= self._committed_ms + interval_ms
 
     def _commit(self) -> None:
         busy = [partition for partition in self.partitions.values() if partition.has_work]
