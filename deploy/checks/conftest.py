@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import tests.conftest  # noqa: F401 - it chooses numba's cache and puts `hedgerow` on PATH
+import tests.conftest  # noqa: F401 - it puts `hedgerow` on PATH
 
 ROOT = Path(__file__).resolve().parents[2]
 

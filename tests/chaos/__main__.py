@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-import tests.conftest  # noqa: F401 - it picks numba's cache, and puts `hedgerow` on the path.
+import tests.conftest  # noqa: F401 - it puts `hedgerow` on the path.
 from tests.chaos.run import run
 
 TARGETS_S = {"SIGTERM": 5, "SIGKILL": 30}

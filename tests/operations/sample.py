@@ -15,8 +15,6 @@ import msgspec
 import redis
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-import tests.conftest  # noqa: F401 - before numba is imported, it keeps stale compiled rules away.
-
 # isort: split
 from hedgerow.config import load_config
 from hedgerow.engine.events import Advice, Outcome

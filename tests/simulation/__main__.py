@@ -5,7 +5,6 @@ from collections import Counter
 
 import click
 
-import tests.conftest  # noqa: F401 - it picks numba's cache.
 from tests.simulation.run import miniature, simulate
 from tests.simulation.scheduler import START_MS
 
