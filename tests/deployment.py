@@ -25,6 +25,16 @@ def eventually(look, patience_s=PATIENCE_S):
     return found
 
 
+def crash(broker, workers):
+    """Kill it with transactions open, but none half committed: a lone broker can lose those. See docs/guarantees.md."""
+    for worker in workers:
+        worker.process.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    broker.kill()
+    for worker in workers:
+        worker.process.send_signal(signal.SIGCONT)
+
+
 class WorkerProcess:
     def __init__(self, command, log):
         self.log, self.address = log, f"127.0.0.1:{free_port()}"

@@ -10,7 +10,7 @@ from http.client import HTTPException
 from confluent_kafka.admin import AdminClient
 
 from tests.chaos.traffic import PARTITIONS, STREAMS
-from tests.deployment import PATIENCE_S, eventually
+from tests.deployment import PATIENCE_S, crash, eventually
 
 WORKERS = 3
 PAST_THE_SESSION_S = 12
@@ -68,9 +68,12 @@ class Faults:
             self._redis.start()
 
     def restart_broker(self):
-        crash = self.counts["broker stopped"] >= self.counts["broker killed"]
-        with self._timed("broker killed" if crash else "broker stopped"):
-            (self._kafka.kill if crash else self._kafka.stop)()
+        kill = self.counts["broker stopped"] >= self.counts["broker killed"]
+        with self._timed("broker killed" if kill else "broker stopped"):
+            if kill:
+                crash(self._kafka, self.workers)
+            else:
+                self._kafka.stop()
             self._kafka.start()
 
     def serve_without_redis(self):

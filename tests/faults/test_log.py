@@ -41,7 +41,8 @@ def test_expired_offsets_resume_from_a_changelog_that_ends_in_a_gap(site):
     assert site.feed(2).run_until_learned().total("advice") == 2 * len(STREAMS)
 
 
-def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site):
+def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site, logs, monkeypatch):
+    monkeypatch.setattr("hedgerow.runtime.kafka.broker.STUCK_AFTER_S", 1)
     worker = site.feed(1).start().wait_until_serving()
     former_owner = site.transactional_producer()
     former_owner.begin_transaction()
@@ -53,6 +54,7 @@ def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site):
 
     successor = site.start()
     time.sleep(6)
+    site.until(lambda: any("find-hanging" in entry.get("mend", "") for entry in logs))
     assert successor.partitions is None
     former_owner.abort_transaction()
     site.feed(2).assert_learned()

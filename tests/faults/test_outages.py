@@ -8,7 +8,7 @@ from confluent_kafka import ConsumerGroupState
 from deploy.stack import Kafka
 from deploy.stack.kafka import QUICK_GROUPS
 from hedgerow.runtime.kafka.broker import KafkaBroker
-from tests.deployment import eventually
+from tests.deployment import crash, eventually
 from tests.faults.site import Site
 
 GRACE_S = 30  # What Kubernetes allows between SIGTERM and SIGKILL.
@@ -97,7 +97,7 @@ def test_sigterm_ends_workers_while_kafka_is_down_and_nothing_is_lost(site, brok
     """One is in the middle of a backlog, and one has never reached the broker."""
     site.feed(1500)
     busy = site.start_worker().wait_until_serving()
-    broker.kill()
+    crash(broker, [busy])
     new = site.start_worker()
     eventually(lambda: "waiting for a service" in new.output())
     stops_in_time(busy)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, cast
 
+import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from hedgerow.config import Config
@@ -24,6 +25,10 @@ from hedgerow.runtime.ports import (
 )
 
 POLL_MESSAGES = 4000
+STUCK_AFTER_S = 30  # Kafka ends a dead owner's transaction within 20 s.
+_CHANGELOG_POLL_S = 0.1
+
+log = structlog.get_logger()
 
 _MEMBER = {
     # Only this assignor keeps the topics' partitions paired.
@@ -112,8 +117,18 @@ class KafkaBroker:
         reader = connect(Consumer, self._config, {**CONSUMER, "group.id": self._config.name})
         try:
             reader.assign([self._address(source, offset)])
+            silent_polls = 0
             while True:
-                yield from self._fetch(reader, 0.1, 100) or [Fetch(source, (), offset)]
+                fetches = self._fetch(reader, _CHANGELOG_POLL_S, 100)
+                silent_polls = 0 if fetches else silent_polls + 1
+                if silent_polls == round(STUCK_AFTER_S / _CHANGELOG_POLL_S):
+                    log.warning(
+                        "the restore is held up by a transaction that does not end, or by a broker that is away",
+                        topic=self._names[Topic.CHANGELOG],
+                        partition=partition,
+                        mend="if Kafka is up, look for it with `kafka-transactions.sh find-hanging`",
+                    )
+                yield from fetches or [Fetch(source, (), offset)]
         finally:
             reader.close()
 
