@@ -14,6 +14,7 @@ from hedgerow.engine.stream import Stream
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.targets import parse_time, spell
 
+ANYWHERE = -1  # The origin of an event whose stream's next one may be sent to any partition.
 SCATTERED_FOR_MS = 3_600_000
 
 
@@ -147,16 +148,15 @@ class Engine:
             if len(self.streams) >= limits.STREAMS:
                 message = f"a partition may have at most {limits.STREAMS} streams: delete some, or use more partitions"
                 raise RejectedError("limit", message)
-            stream = self.streams[name] = Stream(Head(name, timed, origin=origin), plan)
+            stream = self.streams[name] = Stream(Head(name, timed), plan)
         elif timed != stream.head.timed:
             kind = "times" if stream.head.timed else "integers"
             raise RejectedError("invalid_value", f"this stream's targets are {kind}, and a stream cannot mix the two")
         elif origin is None:
             return stream
-        else:
-            if stream.head.origin is not None:
-                stream.head.scattered_until = stamp + SCATTERED_FOR_MS
-            stream.head.origin = origin
+        if origin == ANYWHERE or stream.head.origin is not None:
+            stream.head.scattered_until = stamp + SCATTERED_FOR_MS
+        stream.head.origin = None if origin == ANYWHERE else origin
         self.changes[stream.head.key] = stream.head
         return stream
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hedgerow.engine import express
-from hedgerow.engine.engine import Engine
+from hedgerow.engine.engine import ANYWHERE, Engine
 from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.observer import Work
 from hedgerow.runtime import commands
@@ -54,7 +54,7 @@ class Dispatcher:
             try:
                 event = decoded or decode(message.value())
                 if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
-                    take(event, stamp, here)
+                    take(event, stamp, self._origin(message, here))
                 else:
                     self._forward(topic, message, stamp, home)
                     forwarded += 1
@@ -62,6 +62,10 @@ class Dispatcher:
                 self._reject(message, error, topic, here, message.offset())
         self.work.forwarded += forwarded
         return len(messages) - forwarded
+
+    def _origin(self, message: Message, partition: int) -> int:
+        """Events with no key share a partition only by chance, so their order in it proves nothing."""
+        return partition if message.key() or self._layout.partitions == 1 else ANYWHERE
 
     def _forward(self, topic: Topic, message: Message, stamp: int, home: int) -> None:
         if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[Topic.INBOX]:
@@ -75,13 +79,14 @@ class Dispatcher:
         try:
             if envelope is None:
                 raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
+            origin = None if envelope.partition is None else self._origin(message, envelope.partition)
             if envelope.kind == "advice":
                 self.work.advice += 1
                 advice = self._codec.advice(message.value())
-                self._engine.advise(advice, envelope.stamp, envelope.partition, envelope.quiet)
+                self._engine.advise(advice, envelope.stamp, origin, envelope.quiet)
             elif envelope.kind == "outcome":
                 self.work.outcomes += 1
-                self._engine.settle(self._codec.outcome(message.value()), envelope.stamp, envelope.partition)
+                self._engine.settle(self._codec.outcome(message.value()), envelope.stamp, origin)
             else:
                 commands.obey(self._engine, envelope.kind, message.value() or b"")
         except RejectedError as error:
