@@ -49,13 +49,13 @@ class Bench:
     def commit(self):
         """Store the changes, and return their size."""
         self.published()
-        changes = {key: record and msgspec.msgpack.encode(record) for key, record in self.engine.take_changes().items()}
-        for key, value in changes.items():
-            if value is None:
-                self.stored.pop(key, None)
-            else:
-                self.stored[key] = value
-        return sum(len(value or b"") for value in changes.values())
+        changes = self.engine.take_changes()
+        for record in changes.erased:
+            self.stored.pop(record.key, None)
+        written = {record.key: msgspec.msgpack.encode(record) for record in changes.written}
+        assert len(written) == len(changes.written), "two records have one key"
+        self.stored |= written
+        return sum(map(len, written.values()))
 
     def restart(self):
         self.commit()

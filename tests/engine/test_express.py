@@ -3,6 +3,7 @@
 import random
 from contextlib import suppress
 from copy import deepcopy
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from hedgerow.engine import express, limits
 from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.engine.records import Record, Round
+from hedgerow.runtime.codec import Codec
 from tests.engine.bench import Bench
 
 HOUR_MS = 3_600_000
@@ -58,14 +60,20 @@ def stored(bench):
     return [msgspec.structs.astuple(record) for record in records]
 
 
+def left_by_express(engine, events, stamps, origin):
+    messages = [SimpleNamespace(value=lambda event=event: msgspec.json.encode(event)) for event in events]
+    if events and isinstance(events[0], Advice):
+        return express.advise(engine, Codec().plain_advice(messages), stamps, origin)
+    return express.settle(engine, Codec().plain_outcomes(messages), stamps, origin)
+
+
 def play(seed, quickly):
     """Returns all that can be seen, and how many events went the engine's own way."""
     bench, rng, seen, declined = Bench(*POLICIES), random.Random(seed), [], 0
     for origin, events, stamps in runs(random.Random(seed)):
-        is_advice = bool(events) and isinstance(events[0], Advice)
-        way, take = (express.advise, bench.engine.advise) if is_advice else (express.settle, bench.engine.settle)
-        for index, event in way(bench.engine, deepcopy(events), stamps, origin) if quickly else enumerate(events):
-            declined += 1
+        for index in left_by_express(bench.engine, events, stamps, origin) if quickly else range(len(events)):
+            event, declined = deepcopy(events[index]), declined + 1
+            take = bench.engine.advise if isinstance(event, Advice) else bench.engine.settle
             with suppress(RejectedError):
                 take(event, stamps[index], origin)
                 continue

@@ -68,7 +68,8 @@ def test_an_import_survives_a_restart_after_every_part_and_changes_nothing_until
 
     assert len(first) > 3
     assert engine.streams.keys() == {"s"}
-    assert {key for key in keys | changes.keys() if changes.get(key, key)} == {r.key for r in records_of(source)}
+    erased, written = ({record.key for record in records} for records in (changes.erased, changes.written))
+    assert (keys - erased) | written == {record.key for record in records_of(source)}
     events = [outcome(20), *rounds(range(21, 25))]
     assert feed(engine, events) == feed(source, events)
 

@@ -184,11 +184,11 @@ def test_after_any_change_the_state_is_sound_is_stored_and_goes_on_learning():
         feed(engine, [advice(31, old, complete=False) | {"forecasts": {"b": advice(31, old)["forecasts"]["b"]}}])
         stored = {record.key: msgspec.msgpack.encode(record) for record in records_of(engine)}
         restarted, said = restart(engine, new)
-        changed = restarted.take_changes()
+        changed = restarted.take_changes().written
 
         assert said, (old, new)
         for record in records_of(restarted):
-            assert record.key in changed or stored[record.key] == msgspec.msgpack.encode(record), (old, new)
+            assert record in changed or stored[record.key] == msgspec.msgpack.encode(record), (old, new)
         decode_stream(msgspec.msgpack.encode(records_of(restarted)))
         assert restart(restarted, new)[1] == [], (old, new)
         feed(restarted, [outcome(30, new), outcome(31, new)])

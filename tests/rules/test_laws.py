@@ -203,8 +203,9 @@ def tape_of(method, forecasts, outcomes):
     rounds, count = forecasts.shape
     result = 2 + count + method.memo_size(1)
     steps = np.zeros((rounds, 2, driver.STEP_HEAD + count))
-    steps[:, :, 0], steps[:, :, 2] = (driver.PREDICT, driver.LEARN), 1
-    steps[:, 1, 3], steps[:, 1, 4] = outcomes, np.arange(rounds) * result + 2 + count
+    heads = steps.view(np.int64)
+    heads[:, :, 0], heads[:, :, 2] = (driver.PREDICT, driver.LEARN), 1
+    heads[:, 1, 3], steps[:, 1, 4] = np.arange(rounds) * result + 2 + count, outcomes
     steps[:, :, driver.STEP_HEAD :] = forecasts[:, None]
     return steps.tobytes(), rounds * result
 
@@ -219,10 +220,10 @@ def test_a_million_rounds_leave_the_state_small_and_sound(rule):
         forecasts, outcomes = forecasts.round(), outcomes.round()
     if loss == "log":
         outcomes = 0 * outcomes  # One class is enough: the forecast is the outcome's probability.
-    state = new = method.welcome(method.blank, ["sharp", "blunt"])
+    state, new = (method.welcome(method.blank(), ["sharp", "blunt"]) for _ in range(2))
     tape, room = tape_of(method, forecasts, outcomes)
     for _ in range(20):
-        state, _, results = method.run(tape, [state], room)
+        results = method.run(tape, [state], room)
     numbers = np.frombuffer(state)
     experts = numbers[int(numbers[at.SCALARS]) :].reshape(2, -1)
     assert (len(state), numbers[at.ROUNDS]) == (len(new), 1_000_000)

@@ -10,7 +10,7 @@ from hedgerow.observer import Observer
 from hedgerow.runtime.codec import Codec
 from hedgerow.runtime.memory import MemoryBroker
 from hedgerow.runtime.partition import Equipment
-from hedgerow.runtime.ports import UnavailableError
+from hedgerow.runtime.ports import AbortedError, UnavailableError
 from hedgerow.runtime.worker import Worker
 
 # Most requests are these, and little hangs on their timing, so they seldom give another task a turn.
@@ -26,9 +26,8 @@ class Process(Observer):
         self.world, self.number = world, number
         self.dead = self.stopping = self.is_serving = False
         self.silent_since_ms, self.stalled_until_ms = None, 0
-        self._jobs = deque()
         self.broker = MemoryBroker(_Remote(self, "kafka"), self, fetch_records=world.rng.choice([2, 10, 1000]))
-        equipment = Equipment(world.plans, self._codec(), _Remote(self, "redis"), executor=self)
+        equipment = Equipment(world.plans, self._codec(), _Remote(self, "redis"), Thread(self), Thread(self))
         self.worker = Worker(self.broker, equipment, self, self)
         world.scheduler.spawn(self._run)
 
@@ -43,14 +42,9 @@ class Process(Observer):
     def _codec(self):
         """Any call may find its schema registry down."""
         codec = Codec()
-        for name in ("advice", "outcome", "predictions"):
+        for name in ("advice", "outcome", "plain_advice", "plain_outcomes", "predictions"):
             setattr(codec, name, partial(self._ask_registry, getattr(codec, name)))
-        for name in ("plain_advice", "plain_outcomes"):
-            setattr(codec, name, partial(self._ask_for_each, getattr(codec, name)))
         return codec
-
-    def _ask_for_each(self, call, messages):
-        return (self._ask_registry(lambda event: event, event) for event in call(messages))
 
     def _ask_registry(self, call, argument):
         if self.world.registry_fails():
@@ -80,14 +74,19 @@ class Process(Observer):
     def serving(self, engines):
         self.is_serving = engines is not None
 
-    # Its executor: a second thread.
+
+class Thread:
+    """An executor: another thread of the process."""
+
+    def __init__(self, process):
+        self._process, self._jobs = process, deque()
 
     def submit(self, job, *arguments):
-        future = Future()
-        future.process = self
+        future = _Future()
+        future.process = self._process
         self._jobs.append((future, partial(job, *arguments)))
         if len(self._jobs) == 1:
-            self.world.scheduler.spawn(self._run_jobs)
+            self._process.world.scheduler.spawn(self._run_jobs)
         return future
 
     def _run_jobs(self):
@@ -96,9 +95,16 @@ class Process(Observer):
                 future, job = self._jobs[0]
                 try:
                     future.set_result(job())
-                except UnavailableError as error:
+                except (AbortedError, UnavailableError) as error:
                     future.set_exception(error)
                 self._jobs.popleft()
+
+
+class _Future(Future):
+    def result(self):
+        while not self.done():
+            self.process.sleep(0.01)
+        return super().result()
 
 
 def wait(futures, timeout_s):

@@ -22,6 +22,7 @@ SMALL = {
     "changelog.ROTATE_AT_TIMES_STATE": 3,
     "changelog.LEAST_COPIES": 1,
     "changelog.MOST_TOMBSTONES": 5,
+    "merge.LONGEST_RUN": 4,
     "merge.LOOKAHEAD": 3,
     "mirror.CHUNK_RECORDS": 3,
     "mirror.INTERVAL_MS": 250,

@@ -10,10 +10,10 @@ from hedgerow.engine.events import RejectedError
 from hedgerow.runtime.codec import Codec
 from hedgerow.runtime.memory import MemoryBroker, MemoryStore
 from hedgerow.runtime.mirror import Mirror
-from hedgerow.runtime.partition import Partition
 from hedgerow.runtime.ports import Topic
 from hedgerow.runtime.restore import Restorer
 from hedgerow.runtime.stored import decode_position
+from hedgerow.runtime.worker import Worker
 from tests.simulation.oracle import canonical
 from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
 from tests.simulation.workload import STREAMS, UNORDERED, workload
@@ -74,6 +74,9 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     def logged(transaction):
         return [output for output in transaction.outputs if output.topic is Topic.CHANGELOG]
 
+    def has_work(worker):
+        return any(partition.has_work for partition in worker.partitions.values())
+
     def is_split(_, transaction):
         return max(Counter(each.partition for each in logged(transaction) if each.value).values()) > 1
 
@@ -84,6 +87,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(MemoryBroker, "commit", "commit in segments", is_split)
     count(Mirror, "_update", "update in chunks", lambda _, chunks: len(chunks) > 1)
     count(Mirror, "_refill", "refill in chunks", lambda _, chunks, __: len(chunks) > 1)
+    count(Worker, "_limit_queues", "events during a commit", lambda worker: worker._committing and has_work(worker))
     count(Engine, "tick", "advice timer", lambda engine, now_ms: engine.rounds.timers.any_due(now_ms))
     count(Engine, "tick", "held outcome's timer", lambda engine, now_ms: engine.outcomes.timers.any_due(now_ms))
     count(
@@ -94,7 +98,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
-    assert len(+seen) == 8, seen
+    assert len(+seen) == 9, seen
     faults = {"crash", "stall", "stop", "join", "compact", "roll_redis_back", "empty_redis", "expire_offsets"}
     effects = {"lost commit request", "lost commit answer", "write refused", "session timeout", "transaction timeout"}
     assert faults | effects | {"registry away"} <= happened.keys()
@@ -117,15 +121,13 @@ def restore_stops_at_end_of_partition(monkeypatch):
 
 
 def redis_is_written_before_the_commit(monkeypatch):
-    seal = Partition.seal
+    advance = Mirror.advance
 
-    def seal_and_mirror(self, transaction):
-        work = seal(self, transaction)
-        self.mirror.note(self._sealed, self.engine.now_ms)
-        self.mirror.advance(self.engine.now_ms)
-        return work
+    def advance_and_release(self, now_ms):
+        advance(self, now_ms)
+        self.release()
 
-    monkeypatch.setattr(Partition, "seal", seal_and_mirror)
+    monkeypatch.setattr(Mirror, "advance", advance_and_release)
 
 
 def a_late_chunk_is_let_in(monkeypatch):

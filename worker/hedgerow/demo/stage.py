@@ -78,7 +78,7 @@ class _Services(Observer):
     def __init__(self, config: Config, store: Store) -> None:
         self.store, self._topics, self._clock, self._unserved = store, config.topics, Clock(), 0
         self._producer = connect(Producer, config, PRODUCER)
-        equipment = Equipment(Plans(config.policies), Codec(), store, InlineExecutor())
+        equipment = Equipment(Plans(config.policies), Codec(), store, InlineExecutor(), InlineExecutor())
         equipment.plans.warm_up()
         self.worker = Worker(KafkaBroker(config), equipment, self._clock, self)
 

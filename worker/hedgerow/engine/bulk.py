@@ -5,14 +5,13 @@ the plainest life of a round: one advice event with a number from each awake exp
 sees to it that no event would be rejected and no limit reached.
 """
 
-import hashlib
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.events import RejectedError
+from hedgerow.engine.luck import draw
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import Learner
 from hedgerow.engine.tally import Tally
@@ -39,7 +38,7 @@ class Bulk:
     """One learner, from its start. `names` are those of every expert that it will meet, sorted."""
 
     def __init__(self, plan: Plan, stream: str, horizon: str, names: Sequence[str], tally: Tally) -> None:
-        self.learner = Learner(stream, horizon, plan.method.signature, plan.method.blank)
+        self.learner = Learner(stream, horizon, plan.method.signature, plan.method.blank())
         self._method, self._seed, self._names, self._tally = plan.method, plan.policy.seed, names, tally
         self._published = slice(1, 2 + 2 * len(plan.policy.intervals))  # Of a memo.
         self._columns: list[int] = []  # Of the learner's experts, among the names.
@@ -55,7 +54,7 @@ class Bulk:
             newcomers, end = self._next_stretch(forecasts, ~np.isnan(outcomes))
             columns, names = self._columns + newcomers, tuple(self._names[column] for column in newcomers)
             state = self._method.welcome(learner.state, names) if names else learner.state
-            state, memos = self._run(state, columns, targets[:end], forecasts[:end], outcomes[:end])
+            memos = self._run(state, columns, targets[:end], forecasts[:end], outcomes[:end])
             if len(memos) < end:  # Predicting is pure, so newcomers join only with an outcome.
                 self._columns, learner.experts, learner.state = columns, learner.experts + names, state
             predictions.append(memos[:, self._published])
@@ -74,9 +73,9 @@ class Bulk:
         return np.flatnonzero(new[0]).tolist(), len(new) if fits.all() else int(fits.argmin())
 
     def _run(
-        self, state: bytes, columns: list[int], targets: Indices, forecasts: Floats, outcomes: Floats
-    ) -> tuple[bytes, Floats]:
-        """The state after these events, and the memos of their predictions. See `driver` for the layouts."""
+        self, state: bytearray, columns: list[int], targets: Indices, forecasts: Floats, outcomes: Floats
+    ) -> Floats:
+        """Run these events on the state. Returns their predictions' memos. See `driver` for the layouts."""
         predicts, forecasts = np.isnan(outcomes), forecasts[:, columns]
         asked, told = np.flatnonzero(predicts), np.flatnonzero(~predicts)
         opened = np.concatenate([self._open_targets, targets[asked]])
@@ -86,12 +85,13 @@ class Bulk:
         step_end, memo_at, memo_size = STEP_HEAD + len(columns), 2 + len(columns), self._open_memos.shape[1]
 
         steps = np.zeros((len(targets), step_end))
-        steps[:, 0], steps[:, 2], steps[:, 3] = np.where(predicts, PREDICT, LEARN), 1, outcomes
-        steps[asked, 3] = self._draws(targets[asked]) if self._method.rule.random else 0
-        steps[told, 4] = np.where(row < 0, -1, row * (memo_at + memo_size) + memo_at)
+        heads = steps.view(np.int64)
+        heads[:, 0], heads[:, 2], steps[:, 4] = np.where(predicts, PREDICT, LEARN), 1, outcomes
+        steps[asked, 4] = self._draws(targets[asked]) if self._method.rule.random else 0
+        heads[told, 3] = np.where(row < 0, -1, row * (memo_at + memo_size) + memo_at)
         steps[:, STEP_HEAD:] = forecasts
         tape = _splice(steps, told[row < 0], self._open_memos[closed[row < 0]])
-        state, _, results = self._method.run(tape, [state], len(asked) * (memo_at + memo_size))
+        results = self._method.run(tape, [state], len(asked) * (memo_at + memo_size))
         results = results.reshape(len(asked), memo_at + memo_size)
 
         self._count_set_aside(columns, forecasts[asked], weights=results[:, 2:memo_at])
@@ -99,7 +99,7 @@ class Bulk:
         still_open[closed] = False
         self._open_targets = opened[still_open]
         self._open_memos = np.concatenate([self._open_memos, results[:, memo_at:]])[still_open]
-        return state, results[:, memo_at:]
+        return results[:, memo_at:]
 
     def _draws(self, targets: Indices) -> list[float]:
         return [draw(self._seed, self.learner.stream, self.learner.horizon, target) for target in targets.tolist()]
@@ -108,12 +108,6 @@ class Bulk:
         if (unused := np.isnan(weights) & ~np.isnan(forecasts)).any():
             counts = zip(columns, unused.sum(axis=0).tolist(), strict=True)
             self._tally.set_aside.update({self._names[column]: count for column, count in counts if count})
-
-
-def draw(seed: int | None, stream: str, horizon: str, target: int) -> float:
-    """A random rule's number in [0, 1) for a round."""
-    name = msgspec.json.encode([seed or 0, stream, horizon, target])
-    return (int.from_bytes(hashlib.blake2b(name, digest_size=8).digest()) >> 11) / 2**53
 
 
 def _splice(steps: Floats, after: Indices, memos: Floats) -> bytes:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from hedgerow.engine import limits, settled
 from hedgerow.engine.batch import Publish
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
 from hedgerow.engine.outcomes import Outcomes
 from hedgerow.engine.plans import Plan, Plans
-from hedgerow.engine.records import ROUND, Changes, Head, Round
+from hedgerow.engine.records import Head, Round, place_of
 from hedgerow.engine.report import LearnerReport, report
 from hedgerow.engine.rounds import Rounds, is_news
 from hedgerow.engine.stream import Stream
@@ -31,7 +32,7 @@ class Engine:
         self.plans = plans
         self.now_ms = 0  # The caller keeps it current. Timers start from it.
         self.streams: dict[str, Stream] = {}
-        self.changes: Changes = {}
+        self.changes = Changes()
         self.tally = Tally()
         self._published: list[Prediction] = []
         self.rounds = Rounds(plans, self.changes, self.tally, publish or self._published.extend)
@@ -59,14 +60,13 @@ class Engine:
 
         name, label = stream.head.stream, advice.horizon
         horizon = "" if label is None else str(label)
-        key = (ROUND, name, target, horizon)
-        round_ = stream.rounds.get(key)
+        round_ = stream.rounds.get(place_of(target, horizon))
         if round_ is None and target <= stream.newest_settled:
             _refuse_settled(stream, target)
         if round_ is None and (forecasts or passes):
             stream.serial += 1
             round_ = Round(name, target, horizon, label, stream.serial, stamp, forecasts, passes)
-            self.rounds.open(stream, key, round_)
+            self.rounds.open(stream, round_)
             if target in stream.unmatched:
                 self.outcomes.hold(stream, stream.unmatched.pop(target), self.now_ms)
         elif round_ is not None and (
@@ -79,7 +79,6 @@ class Engine:
             self.tally.fates["repeated_advice"] += 1
             return
 
-        self.changes[key] = round_
         if round_.deadline is None and deadline is not None and stamp <= deadline:
             round_.deadline = deadline
         if advice.complete:
@@ -132,10 +131,7 @@ class Engine:
     def take_changes(self) -> Changes:
         """The records that changed since the last call. They are live, so encode them before the next event."""
         self.rounds.compute()
-        self.rounds.unstored.clear()
-        changes = self.changes.copy()
-        self.changes.clear()
-        return changes
+        return self.changes.take()
 
     def reports(self) -> Iterator[LearnerReport]:
         self.rounds.compute()
@@ -157,7 +153,7 @@ class Engine:
         if origin == ANYWHERE or stream.head.origin is not None:
             stream.head.scattered_until = stamp + SCATTERED_FOR_MS
         stream.head.origin = None if origin == ANYWHERE else origin
-        self.changes[stream.head.key] = stream.head
+        self.changes.write(stream.head)
         return stream
 
 

@@ -29,6 +29,16 @@ class Advice(Struct, gc=False, omit_defaults=True):
     complete: Annotated[bool, Meta(description="Publish now, without waiting for other experts.")] = False
 
 
+class PlainAdvice(Struct, gc=False):
+    """Advice that holds only numbers. Its names are unchecked, so it is good only where all of them are known."""
+
+    stream: str
+    target: Target
+    forecasts: dict[str, Number]
+    horizon: Name | Integer | None = None
+    complete: bool = False
+
+
 class Outcome(Struct, gc=False):
     """What happened. It settles the target's rounds at every horizon."""
 

@@ -8,7 +8,8 @@ from hedgerow.engine import settled
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.policy_change import follow_policy, start_afresh
 from hedgerow.engine.records import Head, Learner, Page, Pending, Record, Round
-from hedgerow.engine.stream import Stream, shared
+from hedgerow.engine.roster import shared
+from hedgerow.engine.stream import Stream
 
 # The parts of a large import must outlive a crash, like all that the offsets have passed. So they wait in the state,
 # as the unmatched outcomes of a stream that no event can name.
@@ -38,11 +39,11 @@ def overwrite(engine: Engine, head: Head, records: list[Record]) -> Counter[str]
     """Put these records, the head among them, in the place of all that their stream has."""
     engine.rounds.compute()
     before = engine.streams.get(head.stream)
-    published = {key: round_.revisions for key, round_ in before.rounds.items()} if before else {}
+    published = {round_.key: round_.revisions for round_ in before.rounds.values()} if before else {}
     delete(engine, head.stream)
     head.origin = None  # A partition of the topics that it came from.
     for record in records:
-        engine.changes[record.key] = record
+        engine.changes.write(record)
         if isinstance(record, Round) and published.get(record.key, 0) > record.revisions:
             # No revision may appear twice, and the prediction that is scored must be the last that readers saw.
             record.revisions, record.unpublished = published[record.key], True
@@ -54,7 +55,8 @@ def delete(engine: Engine, name: str) -> None:
     engine.rounds.compute()
     if (stream := engine.streams.pop(name, None)) is None:
         return
-    engine.changes.update(dict.fromkeys(record.key for record in stream.records()))
+    for record in stream.records():
+        engine.changes.erase(record)
     for round_ in stream.unpublished:
         engine.rounds.timers.cancel(round_, stream.plan.wait_ms)
     for pending in stream.held.values():
@@ -86,7 +88,7 @@ def _place(engine: Engine, record: Record) -> None:
             record.signature = plan.method.signature  # One copy for all.
         stream.learners[record.horizon] = record
     elif isinstance(record, Round):
-        stream.rounds[record.key], stream.serial = record, max(stream.serial, record.serial)
+        stream.rounds[record.place], stream.serial = record, max(stream.serial, record.serial)
         record.experts = shared(record.experts)
         if record.unpublished:
             engine.rounds.postpone(stream, record, engine.now_ms)

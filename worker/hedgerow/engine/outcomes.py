@@ -5,8 +5,9 @@ An outcome with an incomplete round is *held*, and the stream's later outcomes q
 """
 
 from hedgerow.engine import limits, settled
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.events import RejectedError
-from hedgerow.engine.records import ROUND, Changes, Key, Pending
+from hedgerow.engine.records import Pending, Round, place_of
 from hedgerow.engine.rounds import Rounds
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.stream import Stream
@@ -27,19 +28,16 @@ class Outcomes:
         if (target <= stream.newest_settled or stream.held or stream.unmatched) and _repeats(stream, target, value):
             self._tally.fates["repeated_outcome"] += 1
             return
-        keys, complete = _open_keys(stream, target), not stream.held
-        if not keys:
+        rounds = _open_rounds(stream, target)
+        if not rounds:
             self._receive_unmatched(stream, target, value, stamp, now_ms, ordered)
             return
         if isinstance(value, str):
-            _check_class(stream, keys, value)
+            _check_class(stream, rounds, value)
         if ordered:
             self.release(stream, everything=True)
-        else:
-            for key in keys:
-                complete = complete and self._rounds.is_complete(stream, stream.rounds[key])
-        if ordered or complete:
-            self._learn(stream, keys, target, value, stamp, now_ms)
+        if ordered or (not stream.held and self._are_complete(stream, rounds)):
+            self._learn(stream, rounds, target, value, stamp, now_ms)
         else:
             self.hold(stream, Pending(stream.head.stream, target, value, stamp, 0, now_ms), now_ms)
 
@@ -48,7 +46,8 @@ class Outcomes:
             self._release_first(stream)
         stream.serial += 1
         pending.held, pending.serial = True, stream.serial
-        stream.held[pending.target] = self._changes[pending.key] = pending
+        stream.held[pending.target] = pending
+        self._changes.write(pending)
         self.timers.start(pending, stream.plan.hold_ms, now_ms)
 
     def release(self, stream: Stream, before_stamp: int | None = None, everything: bool = False) -> None:
@@ -68,20 +67,23 @@ class Outcomes:
                 return pending.stamp < before_stamp
             if pending.overtook:
                 return False  # That proof will come, and an unexpected expert may report before it.
-        return all(self._rounds.is_complete(stream, stream.rounds[key]) for key in _open_keys(stream, pending.target))
+        return self._are_complete(stream, _open_rounds(stream, pending.target))
+
+    def _are_complete(self, stream: Stream, rounds: list[Round]) -> bool:
+        return all(self._rounds.is_complete(stream, round_) for round_ in rounds)
 
     def _release_first(self, stream: Stream) -> None:
         pending = stream.held.pop(next(iter(stream.held)))
         self.timers.cancel(pending, stream.plan.hold_ms)
-        self._changes[pending.key] = None
-        keys = _open_keys(stream, pending.target)
-        self._learn(stream, keys, pending.target, pending.value, pending.stamp, pending.arrived_at)
+        self._changes.erase(pending)
+        rounds = _open_rounds(stream, pending.target)
+        self._learn(stream, rounds, pending.target, pending.value, pending.stamp, pending.arrived_at)
 
-    def _learn(self, stream: Stream, keys: list[Key], target: int, value: Value, stamp: int, now_ms: int) -> None:
+    def _learn(self, stream: Stream, rounds: list[Round], target: int, value: Value, stamp: int, now_ms: int) -> None:
         if stream.unpublished:
             self._rounds.publish_all(stream)
-        for key in keys:
-            self._rounds.score(stream, key, value, stamp)
+        for round_ in rounds:
+            self._rounds.score(stream, round_, value, stamp)
         settled.remember(stream, target, value, stamp if stamp > now_ms else now_ms, self._changes)
 
     def _receive_unmatched(
@@ -96,23 +98,20 @@ class Outcomes:
             return
         stream.serial += 1
         pending = Pending(stream.head.stream, target, value, stamp, stream.serial, now_ms, overtook=True)
-        stream.unmatched[target] = self._changes[pending.key] = pending
+        stream.unmatched[target] = pending
+        self._changes.write(pending)
         while len(stream.unmatched) > limits.SETTLED_TARGETS:
             oldest = next(iter(stream.unmatched.values()))
             recent = oldest.arrived_at > self.caught_up_ms - UNMATCHED_FOR_MS
             if recent and len(stream.unmatched) <= limits.UNSCORED_OUTCOMES:
                 break
             del stream.unmatched[oldest.target]
-            self._changes[oldest.key] = None
+            self._changes.erase(oldest)
             settled.remember(stream, oldest.target, oldest.value, max(stamp, now_ms), self._changes)
 
 
-def _open_keys(stream: Stream, target: int) -> list[Key]:
-    keys: list[Key] = []
-    for horizon in stream.learners:
-        if (key := (ROUND, stream.head.stream, target, horizon)) in stream.rounds:
-            keys.append(key)
-    return keys
+def _open_rounds(stream: Stream, target: int) -> list[Round]:
+    return [round_ for horizon in stream.learners if (round_ := stream.rounds.get(place_of(target, horizon)))]
 
 
 def _repeats(stream: Stream, target: int, value: Value) -> bool:
@@ -129,8 +128,8 @@ def _repeats(stream: Stream, target: int, value: Value) -> bool:
     return known is not None
 
 
-def _check_class(stream: Stream, keys: list[Key], value: str) -> None:
-    advice = [forecasts for key in keys if (forecasts := stream.rounds[key].forecasts)]
+def _check_class(stream: Stream, rounds: list[Round], value: str) -> None:
+    advice = [round_.forecasts for round_ in rounds if round_.forecasts]
     if advice and all(stream.plan.shape.argument(forecasts, value) is None for forecasts in advice):
         message = f"no forecast names the class {value!r}: check its spelling, or list it with probability 0"
         raise RejectedError("invalid_value", message)

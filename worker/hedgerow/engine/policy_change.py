@@ -28,7 +28,7 @@ def follow_policy(engine: Engine, stream: Stream) -> Iterator[str]:
         if learner.signature != method.signature:
             yield from _follow_settings(engine, stream, learner)
         if learner.experts and _follow_prior(method, learner):
-            engine.changes[learner.key] = learner
+            engine.changes.write(learner)
             yield "the prior changed: what was learned is kept and weighted by it, and no bound applies any more"
     if stream.plan.excluded and _follow_exclusions(engine, stream):
         yield "experts were excluded: their forecasts are withdrawn from open rounds"
@@ -55,7 +55,8 @@ def _follow_settings(engine: Engine, stream: Stream, learner: Learner) -> Iterat
     old, new = former.settings, method.settings
     if former.tuning.gradient == method.tuning.gradient:
         old = replace(old, gradient=new.gradient)  # Spelling out a default changes nothing.
-    learner.signature, engine.changes[learner.key] = method.signature, learner
+    learner.signature = method.signature
+    engine.changes.write(learner)
     if not (changes := _differences(old, new)):
         return
     rounds = (round_ for round_ in stream.rounds.values() if round_.horizon == learner.horizon)
@@ -99,13 +100,12 @@ def _follow_prior(method: Method, learner: Learner) -> bool:
         return False
     if named and all(named.get(expert, prior) == prior for expert, prior in zip(learner.experts, stored, strict=True)):
         return False
-    state = bytearray(method.adopt(learner.state, method.settings, learner.experts))
-    _priors(state)[:] = _priors(method.welcome(method.blank, learner.experts))
-    learner.state = bytes(state)
+    learner.state = method.adopt(learner.state, method.settings, learner.experts)
+    _priors(learner.state)[:] = _priors(method.welcome(method.blank(), learner.experts))
     return True
 
 
-def _priors(state: bytes | bytearray) -> "memoryview[float]":
+def _priors(state: bytearray) -> "memoryview[float]":
     numbers = memoryview(state).cast("d")
     return numbers[int(numbers[at.SCALARS]) + at.PRIOR :: int(numbers[at.COLUMNS])]
 
@@ -132,11 +132,13 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     for pending in [*stream.held.values(), *stream.unmatched.values()]:
         try:
             if (value := stream.plan.shape.outcome(pending.value)) != pending.value:
-                pending.value, engine.changes[pending.key] = value, pending
+                pending.value = value
+                engine.changes.write(pending)
         except RejectedError:
             del (stream.held if pending.held else stream.unmatched)[pending.target]
             engine.outcomes.timers.cancel(pending, stream.plan.hold_ms)
-            engine.changes[pending.key], dropped = None, True
+            engine.changes.erase(pending)
+            dropped = True
     return dropped
 
 
@@ -153,14 +155,15 @@ def _suits(stream: Stream, old: Settings, round_: Round) -> bool:
 
 
 def _blank(engine: Engine, stream: Stream, learner: Learner) -> None:
-    learner.experts, learner.state = (), stream.plan.method.blank
-    engine.changes[learner.key] = learner
+    learner.experts, learner.state = (), stream.plan.method.blank()
+    engine.changes.write(learner)
 
 
 def _score_only(engine: Engine, stream: Stream, round_: Round, clip: bool = False) -> None:
     """`clip` is for a new loss, which may be infinite or undefined at the published prediction."""
     round_.unpack()
-    memo, engine.changes[round_.key] = round_.memo, round_
+    engine.changes.write(round_)
+    memo = round_.memo
     if round_.unpublished or not round_.forecasts or isinstance(memo, int):
         round_.memo = b""  # It will be predicted again before it is scored.
         return
@@ -175,5 +178,5 @@ def _score_only(engine: Engine, stream: Stream, round_: Round, clip: bool = Fals
 def _abandon(engine: Engine, round_: Round) -> None:
     """It stays open, so that its revisions count on."""
     round_.forecasts, round_.passes, round_.declared, round_.memo = {}, None, False, b""
-    engine.changes[round_.key] = round_
+    engine.changes.write(round_)
     engine.tally.dropped["round"] += 1

@@ -17,6 +17,7 @@ PAGE: Final = 3
 PENDING: Final = 4
 
 Key = tuple[int | str, ...]  # A tag, the stream, and what tells the record from the stream's others.
+Place = int | tuple[int, str]  # Of a round in its stream: the target, with the horizon where there is one.
 
 
 class _Record(Struct, array_like=True, gc=False, eq=False):
@@ -42,7 +43,7 @@ class Head(_Record, tag=HEAD):
 class Learner(_Record, tag=LEARNER):
     horizon: str
     signature: str  # The settings that made `state`, as JSON.
-    state: bytes  # See `hedgerow.rules.ledger`.
+    state: bytearray  # See `hedgerow.rules.ledger`. Learning changes it in place.
     experts: tuple[str, ...] = ()  # In the order of their rows in `state`.
     expected: frozenset[str] = frozenset()  # Those who reported in one of the last three settled rounds.
     missed: dict[str, int] | None = None  # How many rounds in a row some of those have missed.
@@ -76,6 +77,10 @@ class Round(_Record, tag=ROUND):
     @property
     def key(self) -> Key:
         return ROUND, self.stream, self.target, self.horizon
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.target, self.horizon)
 
     def unpacked(self) -> dict[str, Any]:
         """The forecasts, in whichever form they are."""
@@ -113,4 +118,7 @@ class Pending(_Record, tag=PENDING):
 
 
 Record = Head | Learner | Round | Page | Pending
-Changes = dict[Key, Record | None]  # None deletes.
+
+
+def place_of(target: int, horizon: str) -> Place:
+    return (target, horizon) if horizon else target

@@ -77,7 +77,7 @@ def report(learner: Learner) -> LearnerReport:
     )
 
 
-def rounds_when_last_awake(state: bytes) -> list[float]:
+def rounds_when_last_awake(state: bytearray) -> list[float]:
     numbers = _numbers(state)
     return numbers[int(numbers[at.SCALARS]) + at.LAST_AWAKE :: int(numbers[at.COLUMNS])]
 
@@ -88,7 +88,7 @@ def _coverage(numbers: list[float], levels: tuple[float, ...]) -> dict[str, floa
     return {str(level): numbers[at.INTERVALS_HELD + i] / scored for i, level in enumerate(levels)}
 
 
-def _numbers(state: bytes) -> list[float]:
+def _numbers(state: bytearray) -> list[float]:
     return memoryview(state).cast("d").tolist()  # type: ignore[return-value]
 
 

@@ -2,11 +2,13 @@
 
 from hedgerow.engine import limits
 from hedgerow.engine.batch import Batch, Publish
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.events import RejectedError
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import LEARNER, Changes, Key, Learner, Round
+from hedgerow.engine.records import Learner, Round
+from hedgerow.engine.roster import roster_of, shared
 from hedgerow.engine.shapes import Classes, Forecasts, Value
-from hedgerow.engine.stream import NEVER, Stream, as_set, shared
+from hedgerow.engine.stream import NEVER, Stream
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.timers import Timers
 
@@ -18,11 +20,10 @@ class Rounds:
 
     def __init__(self, plans: Plans, changes: Changes, tally: Tally, publish: Publish) -> None:
         self.timers: Timers[Round] = Timers()
-        self.unstored: set[Round] = set()  # Opened since the changes were taken. Closing one leaves nothing to store.
         self._changes, self._tally = changes, tally
         self.batches = {plan: Batch(plan, publish, tally) for plan in plans.all}
 
-    def open(self, stream: Stream, key: Key, round_: Round) -> None:
+    def open(self, stream: Stream, round_: Round) -> None:
         if len(round_.forecasts) > limits.EXPERTS or round_.passes or stream.plan.shape.__class__ is Classes:
             _check_fits(stream, {}, round_.forecasts, len(round_.forecasts) + len(round_.passes or ()))
         if round_.horizon not in stream.learners:
@@ -31,9 +32,8 @@ class Rounds:
             self.drop(stream, next(iter(stream.rounds.values())))
         if (highest := stream.head.highest_dropped) is not None and round_.target <= highest:
             round_.revisions = stream.head.dropped_revisions  # It may have been open before.
-        stream.rounds[key] = round_
-        if key not in self._changes:
-            self.unstored.add(round_)
+        stream.rounds[round_.place] = round_
+        self._changes.add(round_)
 
     def amend(self, stream: Stream, round_: Round, forecasts: Forecasts, passes: set[str] | None) -> None:
         """Add news to an open round."""
@@ -50,13 +50,14 @@ class Rounds:
             round_.forecasts = known | forecasts  # A prediction on the tape still reads the old ones.
         else:
             known.update(forecasts)
+        self._changes.write(round_)
 
     def is_complete(self, stream: Stream, round_: Round) -> bool:
         if round_.declared:
             return True
         expected, forecasts = stream.plan.expected or stream.learners[round_.horizon].expected, round_.forecasts
         if round_.row:
-            reported = as_set(round_.experts)
+            reported = roster_of(round_.experts).names
             return reported is expected or (bool(expected) and reported >= expected)
         if not round_.passes:
             return forecasts.keys() >= expected if expected else False
@@ -80,21 +81,20 @@ class Rounds:
             round_.revisions += not quiet
 
     def publish_waiting(self, stream: Stream, round_: Round) -> None:
-        self._changes[round_.key] = round_
+        self._changes.write(round_)
         self.publish(stream, round_, self.is_complete(stream, round_))
 
     def publish_all(self, stream: Stream) -> None:
         for round_ in list(stream.unpublished):
             self.publish_waiting(stream, round_)
 
-    def score(self, stream: Stream, key: Key, outcome: Value, stamp: int) -> None:
+    def score(self, stream: Stream, round_: Round, outcome: Value, stamp: int) -> None:
         """Close a round, all of whose advice is published, and learn from it."""
-        round_, plan = stream.rounds.pop(key), stream.plan
-        learner = stream.learners[round_.horizon]
-        self._erase(key, round_)
-        self._changes[LEARNER, learner.stream, learner.horizon] = learner
+        learner, plan = stream.learners[round_.horizon], stream.plan
+        self._close(stream, round_)
+        self._changes.write(learner)
         learner.scored_at = stamp
-        reported = as_set(round_.experts) if round_.row else frozenset(round_.forecasts).union(round_.passes or ())
+        reported = _reported(round_)
         if learner.missed or (reported is not learner.expected and reported != learner.expected):
             _expect(learner, reported)
         if not (round_.row or round_.forecasts):
@@ -107,14 +107,13 @@ class Rounds:
     def drop(self, stream: Stream, round_: Round) -> None:
         if round_.unpublished:
             self.publish_waiting(stream, round_)
-        del stream.rounds[round_.key]
+        self._close(stream, round_)
         head = stream.head
-        self._changes[head.key] = head
+        self._changes.write(head)
         head.highest_dropped = (
             round_.target if head.highest_dropped is None else max(head.highest_dropped, round_.target)
         )
         head.dropped_revisions = max(head.dropped_revisions, round_.revisions)
-        self._erase(round_.key, round_)
         self._tally.dropped["round"] += 1
 
     def compute(self) -> None:
@@ -122,12 +121,9 @@ class Rounds:
         for batch in self.batches.values():
             batch.run()
 
-    def _erase(self, key: Key, round_: Round) -> None:
-        if round_ in self.unstored:
-            self.unstored.remove(round_)
-            del self._changes[key]
-        else:
-            self._changes[key] = None
+    def _close(self, stream: Stream, round_: Round) -> None:
+        del stream.rounds[round_.place]
+        self._changes.erase(round_)
 
     def _stop_waiting(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = False
@@ -138,10 +134,10 @@ class Rounds:
         if len(stream.learners) >= limits.HORIZONS:
             self._drop_a_learner(stream)
         head, method = stream.head, stream.plan.method
-        learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank)
+        learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank())
         head.horizons = shared((*head.horizons, horizon))
-        self._changes[learner.key] = learner
-        self._changes[head.key] = head
+        self._changes.write(learner)
+        self._changes.write(head)
 
     def _drop_a_learner(self, stream: Stream) -> None:
         """The one that has gone longest without an outcome, among those with no open round if there are any."""
@@ -151,7 +147,7 @@ class Rounds:
             self.drop(stream, round_)
         del stream.learners[learner.horizon]
         stream.head.horizons = tuple(stream.learners)
-        self._changes[learner.key] = None
+        self._changes.erase(learner)
         self._tally.dropped["horizon"] += 1
 
 
@@ -166,6 +162,10 @@ def _check_fits(stream: Stream, known: Forecasts, new: Forecasts, experts: int) 
     if experts > limits.EXPERTS:
         raise RejectedError("limit", f"a round may have at most {limits.EXPERTS} experts")
     stream.plan.shape.check_together(known, new)
+
+
+def _reported(round_: Round) -> frozenset[str]:
+    return roster_of(round_.experts).names if round_.row else frozenset(round_.forecasts).union(round_.passes or ())
 
 
 def _expect(learner: Learner, reported: frozenset[str]) -> None:

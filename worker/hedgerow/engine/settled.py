@@ -8,7 +8,8 @@ import zlib
 from operator import itemgetter
 
 from hedgerow.engine import limits
-from hedgerow.engine.records import PAGE, Changes, Page
+from hedgerow.engine.changes import Changes
+from hedgerow.engine.records import Page
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.stream import NEVER, Stream
 
@@ -44,7 +45,7 @@ def remember(stream: Stream, target: int, value: Value, now_ms: int, changes: Ch
         pages.append(Page(stream.head.stream, pages[-1].number + 1 if pages else 0, b""))
     page = pages[-1]
     page.entries += _ENTRY.pack(target, value if value.__class__ is float else fingerprint(value))
-    changes[PAGE, page.stream, page.number] = page
+    changes.written[page] = False
     if target > stream.newest_settled:
         stream.newest_settled = target
     else:
@@ -69,10 +70,11 @@ def _forget_a_page(stream: Stream, now_ms: int, changes: Changes) -> None:
         packed = b"".join(_ENTRY.pack(*entry) for entry in entries)
         for i, page in enumerate(pages):
             if page.entries != (part := packed[i * _PAGE_BYTES : (i + 1) * _PAGE_BYTES]):
-                page.entries, changes[page.key] = part, page
+                page.entries = part
+                changes.write(page)
     oldest = pages.pop(0)
-    changes[oldest.key] = None
+    changes.erase(oldest)
     past = [target for target in _TARGETS.unpack(oldest.entries) if not head.timed or target <= now_ms * 1000]
     if past and not forgotten(stream, max(past)):
         head.floor = max(past)
-        changes[head.key] = head
+        changes.write(head)

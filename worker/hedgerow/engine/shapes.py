@@ -68,9 +68,9 @@ class Numbers:
         """The width of one forecast, and every expert's in a row, NaN for sleepers."""
         return 1, map(forecasts.get, experts, _ASLEEP)
 
-    def value(self, forecasts: Forecasts, numbers: list[float], start: int) -> float | dict[str, float]:
-        """The vector at `start`, in the shape of the forecasts."""
-        return numbers[start]
+    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> float | dict[str, float]:
+        """The first numbers, in the shape of the forecasts."""
+        return numbers[0]
 
     def _forecast(self, forecast: Any) -> Any:
         if isinstance(forecast, dict):
@@ -101,8 +101,8 @@ class Quantiles(Numbers):
         asleep = [math.nan] * len(self.settings.quantiles)
         return len(asleep), chain.from_iterable(forecasts.get(expert, asleep) for expert in experts)
 
-    def value(self, forecasts: Forecasts, numbers: list[float], start: int) -> dict[str, float]:
-        return {str(level): numbers[start + i] for i, level in enumerate(self.settings.quantiles)}
+    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> dict[str, float]:
+        return {str(level): numbers[i] for i, level in enumerate(self.settings.quantiles)}
 
     def _forecast(self, forecast: Any) -> Any:
         levels = self.settings.quantiles
@@ -143,10 +143,10 @@ class Classes(Numbers):
         rows = (_by_class(forecasts.get(expert, asleep)) for expert in experts)
         return len(classes), (row.get(name, 0.0) for row in rows for name in classes)
 
-    def value(self, forecasts: Forecasts, numbers: list[float], start: int) -> float | dict[str, float]:
+    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> float | dict[str, float]:
         if not isinstance(next(iter(forecasts.values())), dict):
-            return numbers[start + 1]
-        return {name: numbers[start + i] for i, name in enumerate(sorted(_classes(forecasts)))}
+            return numbers[1]
+        return {name: numbers[i] for i, name in enumerate(sorted(_classes(forecasts)))}
 
     def _forecast(self, forecast: Any) -> Any:
         probabilities = _by_class(forecast).values()

@@ -1,15 +1,11 @@
 """One stream's records, indexed for the engine."""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import TypeVar
 
 from msgspec import Struct
 
 from hedgerow.engine.plans import Plan
-from hedgerow.engine.records import Head, Key, Learner, Page, Pending, Record, Round
-
-Names = TypeVar("Names", tuple[str, ...], frozenset[str])
+from hedgerow.engine.records import Head, Learner, Page, Pending, Place, Record, Round
 
 NEVER = -(2**63) - 1
 
@@ -18,7 +14,7 @@ class Stream(Struct, gc=False, eq=False):
     head: Head
     plan: Plan
     learners: dict[str, Learner] = {}  # By horizon.
-    rounds: dict[Key, Round] = {}  # Oldest first.
+    rounds: dict[Place, Round] = {}  # Oldest first.
     unpublished: dict[Round, None] = {}  # A set that keeps its order.
     held: dict[int, Pending] = {}  # By target, in the order in which they will be learned from.
     unmatched: dict[int, Pending] = {}  # By target, oldest first.
@@ -29,8 +25,8 @@ class Stream(Struct, gc=False, eq=False):
     # What `express` has noted about it, so as not to look at its other objects for each event.
     lane: int | None = None
     frontier: int = NEVER  # No higher target has had an outcome, or a round that was dropped.
-    first_learner: Learner | None = None
-    one_horizon: bool = False
+    unlabelled: Learner | None = None  # The learner with no horizon.
+    sole_learner: Learner | None = None
 
     def records(self) -> Iterator[Record]:
         yield self.head
@@ -39,15 +35,3 @@ class Stream(Struct, gc=False, eq=False):
         yield from self.held.values()
         yield from self.unmatched.values()
         yield from self.pages
-
-
-@lru_cache(maxsize=256)
-def shared(names: Names) -> Names:
-    """One copy of a list of experts, since most streams have the same ones."""
-    return names
-
-
-@lru_cache(maxsize=256)
-def as_set(experts: tuple[str, ...]) -> frozenset[str]:
-    names: frozenset[str] = shared(frozenset(experts))
-    return names

@@ -45,7 +45,7 @@ def _run_events(
             if not len(moments):
                 engine.take_changes()
             advance(len(chunk.events))
-        for record in engine.take_changes().values():
+        for record in engine.take_changes().written:
             if isinstance(record, Learner):
                 collector.note(record)
     engine.finish()

@@ -25,7 +25,7 @@ class Reading:
 
     def __init__(self, learner: Learner, plan: Plan) -> None:
         self._learner, self._plan = replace(learner), plan
-        numbers = memoryview(self._learner.state).cast("d")
+        numbers = memoryview(bytes(self._learner.state)).cast("d")  # A copy, since the worker goes on learning.
         self.ledger: Sequence[float] = numbers
         self.rounds = int(numbers[at.ROUNDS])
         self._rows, self._stride = numbers[int(numbers[at.SCALARS]) :], int(numbers[at.COLUMNS])

@@ -1,7 +1,7 @@
 """Runs a tape of predictions and updates through a rule, in one compiled call, and keeps the regret ledger.
 
-A step on the tape is `[kind, learner, width, argument, memo_at]`, then `width` doubles for each of the learner's
-experts, NaN where it sleeps. The argument is the draw or the outcome.
+A step on the tape is the integers `[kind, state, width, memo_at]`, the draw or the outcome, and `width` doubles for
+each of the learner's experts, NaN where it sleeps. `state` is an index into a list of bytearrays, changed in place.
 
 Predicting appends `[experts used, bias, a weight for each expert, memo]` to the results. A memo is
 `[the learner's rounds, the prediction, the intervals, the rule's memo]`. An update finds its memo in the results at
@@ -9,6 +9,7 @@ Predicting appends `[experts used, bias, a weight for each expert, memo]` to the
 """
 
 import math
+import struct
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Final, cast
@@ -20,11 +21,12 @@ from hedgerow.rules import intervals
 from hedgerow.rules import ledger as at
 from hedgerow.rules.base import Floats, Indices, Learner, Round, Tuning, inline, kernel
 from hedgerow.rules.losses import BRIER, LOG, ZERO_ONE, loss, term
-from hedgerow.rules.views import view
+from hedgerow.rules.views import doubles_in, view
 
 PREDICT: Final = 0
 LEARN: Final = 1
-STEP_HEAD: Final = 5
+STEP: Final = struct.Struct("4qd")
+STEP_HEAD: Final = STEP.size // 8
 SCORE_ONLY: Final = -1.0  # In place of a memo's rounds: another rule made this prediction.
 
 Predict = Callable[[Tuning, Learner, Round], float]
@@ -33,14 +35,24 @@ Learn = Callable[[Tuning, Learner, Round, float], float]
 
 def room_size(tape_size: int, results_size: int) -> int:
     """Enough doubles for any step's round: indices, weights, scratch and forecasts, then a spare memo."""
-    return 5 * tape_size + results_size
+    return 5 * tape_size + results_size + 1
 
 
 @inline
-def _learner(states: Floats, start: int, scalars: int) -> Learner:
-    size, shape = int(states[start + at.SCALARS]), (int(states[start + at.EXPERTS]), int(states[start + at.COLUMNS]))
-    end = start + size
-    return Learner(view(states, start, size), view(states, end - scalars, scalars), view(states, end, shape))
+def _learner(state: Floats, scalars: int) -> Learner:
+    end, shape = int(state[at.SCALARS]), (int(state[at.EXPERTS]), int(state[at.COLUMNS]))
+    return Learner(view(state, 0, end), view(state, end - scalars, scalars), view(state, end, shape))
+
+
+@inline
+def _fetch(states: int, count: int) -> float:
+    """Read a number from each cache line. Memory then serves many lines at once, which the rule's own reads prevent."""
+    total = 0.0
+    for index in range(count):
+        state = doubles_in(states, index)
+        for i in range(0, len(state), 8):
+            total += state[i]
+    return total
 
 
 @inline
@@ -146,8 +158,8 @@ def _run(
     tuning: Tuning,
     sizes: tuple[int, int, int],
     tape: Floats,
-    states: Floats,
-    starts: Indices,
+    heads: Indices,
+    states: tuple[int, int],
     results: Floats,
     room: Floats,
     rows: Indices,
@@ -156,9 +168,10 @@ def _run(
     levels, coverages = view(tuning.levels, 0, len(tuning.levels)), view(tuning.coverages, 0, len(tuning.coverages))
     tuning = Tuning(*tuning[:-2], levels, coverages)
     read = written = 0
+    room[0] = _fetch(*states)
     while read < len(tape):
-        kind, width, argument, memo_at = tape[read], int(tape[read + 2]), tape[read + 3], int(tape[read + 4])
-        learner = _learner(states, starts[int(tape[read + 1])], scalars)
+        kind, width, memo_at, argument = heads[read], heads[read + 2], heads[read + 3], tape[read + 4]
+        learner = _learner(doubles_in(states[0], heads[read + 1]), scalars)
         ledger, count, memo_size = learner.ledger, len(learner.experts), memo_fixed + memo_per_component * width
         advice = view(tape, read + STEP_HEAD, (count, width))
         read += STEP_HEAD + count * width
@@ -214,7 +227,7 @@ _signature = numba.void(
     numba.types.FunctionType(_predicts),
     numba.types.FunctionType(_learns),
     _tuning,
-    *map(numba.typeof, ((0, 0, 0), _vector, _vector, _indices, _vector, _vector, _indices)),
+    *map(numba.typeof, ((0, 0, 0), _vector, _indices, (0, 0), _vector, _vector, _indices)),
 )
 
 

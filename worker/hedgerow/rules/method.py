@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -15,7 +14,7 @@ from hedgerow.rules.settings import Settings
 
 
 class Method:
-    """Makes, reshapes and runs learners' states, which are immutable bytes everywhere else."""
+    """Makes, reshapes and runs learners' states, which are plain bytes everywhere else."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -24,22 +23,26 @@ class Method:
         self.signature = _signature(settings)
         self._memo_fixed: int = 1 + intervals.memo_size(len(settings.intervals)) + self.rule.memo
         self._memo_per_component: int = 1 + self.rule.memo_per_component
-        self.blank = self._blank()
+        self._blank = self._first_state()
+
+    def blank(self) -> bytearray:
+        return self._blank.copy()
 
     def memo_size(self, width: int) -> int:
         return self._memo_fixed + self._memo_per_component * width
 
-    def run(self, tape: bytes, states: Sequence[bytes], results_size: int) -> tuple[bytes, list[int], Floats]:
-        """Run a tape (see `driver`). Returns the states after it, joined; where each starts; and the results."""
-        joined, results = bytearray().join(states), np.zeros(results_size)
-        starts = list(accumulate(map(len, states), initial=0))
+    def run(self, tape: bytes, states: list[bytearray], results_size: int) -> Floats:
+        """Run a tape on these states, and return its results. See `driver`."""
+        if states.__class__ is not list or not {bytearray}.issuperset(map(type, states)):
+            raise TypeError("the compiled driver would misread anything but a list of bytearrays")
+        steps, results = np.frombuffer(bytearray(tape)), np.zeros(results_size)
         sizes = (self.rule.scalars, self._memo_fixed, self._memo_per_component)
-        arrays = (np.frombuffer(bytearray(tape)), np.frombuffer(joined), np.array(starts) // 8, results)
+        arrays = (steps, steps.view(np.int64), (id(states), len(states)), results)
         room = np.empty(driver.room_size(len(tape) // 8, results_size))
         driver.bind(self.rule.predict, self.rule.learn)(self.tuning, sizes, *arrays, room, room.view(np.int64))
-        return bytes(joined), starts, results
+        return results
 
-    def welcome(self, state: bytes, newcomers: Sequence[str]) -> bytes:
+    def welcome(self, state: bytearray, newcomers: Sequence[str]) -> bytearray:
         """Append experts, each level with the combination and with the mean prior unless the policy names one."""
         scalars, experts = _split(state)
         count, named = len(experts), self.settings.prior
@@ -52,7 +55,7 @@ class Method:
             scalars[at.TEXTBOOK] = 0
         return _join(scalars, grown)
 
-    def retain(self, state: bytes, rows: Sequence[int]) -> bytes:
+    def retain(self, state: bytearray, rows: Sequence[int]) -> bytearray:
         """Drop every other expert."""
         scalars, experts = _split(state)
         fixed, step = self._columns(0), self.rule.columns_per_expert
@@ -60,9 +63,9 @@ class Method:
         scalars[[at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = 0, 0, math.nan
         return _join(scalars, experts[rows][:, columns])
 
-    def adopt(self, state: bytes, old: Settings, experts: Sequence[str]) -> bytes:
+    def adopt(self, state: bytearray, old: Settings, experts: Sequence[str]) -> bytearray:
         """Carry over what still holds from a state that other settings made."""
-        scalars, rows = _split(self.welcome(self.blank, experts))
+        scalars, rows = _split(self.welcome(self._blank, experts))
         if not self.shares_ledger(old):
             return _join(scalars, rows)
         old_scalars, old_rows = _split(state)
@@ -94,21 +97,21 @@ class Method:
     def _columns(self, experts: int) -> int:
         return at.LEDGER_COLUMNS + self.rule.columns + self.rule.columns_per_expert * experts
 
-    def _blank(self) -> bytes:
+    def _first_state(self) -> bytearray:
         scalars = np.zeros(at.LEDGER_SCALARS + intervals.size(len(self.settings.intervals)) + self.rule.scalars)
         scalars[[at.SCALARS, at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = len(scalars), 1, 1, math.nan
         return _join(scalars, np.zeros((0, self._columns(0))))
 
 
-def _split(state: bytes) -> tuple[Floats, Floats]:
+def _split(state: bytearray) -> tuple[Floats, Floats]:
     numbers = np.frombuffer(state).copy()
     first = int(numbers[at.SCALARS])
     return numbers[:first], numbers[first:].reshape(int(numbers[at.EXPERTS]), int(numbers[at.COLUMNS]))
 
 
-def _join(scalars: Floats, experts: Floats) -> bytes:
+def _join(scalars: Floats, experts: Floats) -> bytearray:
     scalars[at.EXPERTS], scalars[at.COLUMNS] = experts.shape
-    return scalars.tobytes() + experts.tobytes()
+    return bytearray(scalars.tobytes() + experts.tobytes())
 
 
 def _signature(settings: Settings) -> str:

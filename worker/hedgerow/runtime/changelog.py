@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import FORMAT, Changes, Key, Record
+from hedgerow.engine.records import FORMAT, Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.ports import Output, Topic
 
@@ -47,7 +48,7 @@ class Checkpoint(Struct, frozen=True):
 class Segment(Struct, array_like=True):
     format: int
     number: int
-    data: bytes  # A slice of the commit's encoded changes.
+    data: memoryview  # A slice of the commit's encoded changes.
     checkpoint: Checkpoint | None
 
 
@@ -70,8 +71,7 @@ class Changelog:
 
     def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
         last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 4, LEAST_COPIES))
-        deleted = [key for key, record in changes.items() if record is None]
-        data = _encode((list(filter(None, changes.values())), deleted, msgspec.Raw(copies)))
+        data = _encode((list(changes.written), [record.key for record in changes.erased], msgspec.Raw(copies)))
         size = min(SEGMENT_BYTES, room_bytes)
         parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
         checkpoint = replace(last, offsets=offsets, segment=last.segment + len(parts))
@@ -79,7 +79,7 @@ class Changelog:
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
         outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
         for number, part in enumerate(parts, last.segment + 1):
-            segment = Segment(FORMAT, number, bytes(part), checkpoint if number == checkpoint.segment else None)
+            segment = Segment(FORMAT, number, part, checkpoint if number == checkpoint.segment else None)
             outputs.append(self._output(number, _encode(segment)))
         return outputs
 
@@ -126,11 +126,11 @@ def decode_segment(value: bytes) -> Segment:
         raise HedgerowError("the changelog topic holds a record that no worker wrote: check [topics]") from None
 
 
-def decode_changes(parts: list[bytes]) -> Iterator[tuple[Key, Record | None]]:
-    """One commit's changes, from the data of its segments."""
+def decode_changes(parts: list[memoryview]) -> Iterator[tuple[Key, Record | None]]:
+    """One commit's changes in order, from the data of its segments. None deletes."""
     changed, deleted, copied = _changes.decode(b"".join(parts))
-    yield from ((record.key, record) for record in (*changed, *copied))
     yield from ((key, None) for key in deleted)
+    yield from ((record.key, record) for record in (*changed, *copied))
 
 
 def check_format(version: int) -> None:

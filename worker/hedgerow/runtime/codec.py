@@ -2,15 +2,15 @@
 
 import struct
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
 from hedgerow.config import Config
-from hedgerow.engine.events import Advice, Forecast, Outcome, Prediction, RejectedError
-from hedgerow.engine.limits import EVENT_BYTES, NAME_LENGTH
+from hedgerow.engine.events import Advice, Outcome, PlainAdvice, Prediction, RejectedError
+from hedgerow.engine.limits import EVENT_BYTES
 from hedgerow.errors import ConfigError
 from hedgerow.runtime.ports import Message
 from hedgerow.runtime.rejections import explain_fields, explain_json, too_large
@@ -19,15 +19,9 @@ if TYPE_CHECKING:
     from hedgerow.runtime.avro import Avro
 
 Event = TypeVar("Event", Advice, Outcome, Prediction)
+Plain = TypeVar("Plain")
 
 _FRAME = struct.Struct(">xI")  # A zero byte, which starts no JSON text, and a schema's id.
-_ROOM_FOR_A_LONG_NAME = NAME_LENGTH + len('{"stream":"s","target":0,"forecasts":{"":0}}')
-
-
-class _QuickAdvice(Advice):
-    """msgspec reuses the strings of keys that have no constraints, so every later look-up of an expert is quicker."""
-
-    forecasts: dict[str, Forecast | None]
 
 
 class Codec:
@@ -36,43 +30,38 @@ class Codec:
     def __init__(self, avro: "Avro | None" = None) -> None:
         self._avro = avro
         self._encode = msgspec.json.Encoder().encode
-        self._quick_advice = msgspec.json.Decoder(_QuickAdvice).decode
-        self._quick_outcome = msgspec.json.Decoder(Outcome).decode
+        self._plain_advice = msgspec.json.Decoder(PlainAdvice).decode
+        self._plain_outcome = msgspec.json.Decoder(Outcome).decode
         self.advice = _Reader(Advice, avro, EVENT_BYTES).read
         self.outcome = _Reader(Outcome, avro, EVENT_BYTES).read
         self.prediction = _Reader(Prediction, avro, 2**31).read
 
-    def plain_advice(self, messages: Iterable[Message]) -> Iterator[Advice | None]:
-        """Each message's event where it is sound JSON. For any other it gives None, and `advice` says more."""
-        decode = self._quick_advice
-        for message in messages:
-            value = message.value() or b""
-            try:
-                advice = decode(value)
-            except (ValueError, RecursionError):
-                yield None
-                continue
-            names = advice.forecasts
-            short = len(value) < _ROOM_FOR_A_LONG_NAME or (
-                len(value) <= EVENT_BYTES and max(map(len, names), default=0) <= NAME_LENGTH
-            )
-            yield advice if short and "" not in names else None
+    def plain_advice(self, messages: Sequence[Message]) -> list[PlainAdvice | None]:
+        """Each message's event where it is plain JSON. For any other it gives None, and `advice` says more."""
+        return _decode_all(self._plain_advice, messages)
 
-    def plain_outcomes(self, messages: Iterable[Message]) -> Iterator[Outcome | None]:
-        decode = self._quick_outcome
-        for message in messages:
-            value = message.value() or b""
-            try:
-                outcome = decode(value)
-            except (ValueError, RecursionError):
-                outcome = None
-            yield outcome if len(value) <= EVENT_BYTES else None
+    def plain_outcomes(self, messages: Sequence[Message]) -> list[Outcome | None]:
+        return _decode_all(self._plain_outcome, messages)
 
     def predictions(self, predictions: list[Prediction]) -> list[bytes]:
         if predictions and self._avro and self._avro.writes_predictions:
             frame, write = _FRAME.pack(self._avro.prediction_schema_id), self._avro.write
             return [frame + write(prediction) for prediction in predictions]
         return list(map(self._encode, predictions))
+
+
+def _decode_all(decode: Callable[[bytes], Plain], messages: Sequence[Message]) -> list[Plain | None]:
+    values = [message.value() or b"" for message in messages]
+    if max(map(len, values), default=0) > EVENT_BYTES:
+        return [None] * len(values)
+    events: list[Plain | None] = []
+    decoded = map(decode, values)
+    while len(events) < len(values):
+        try:
+            events += decoded  # After an error, it goes on with the next value.
+        except (ValueError, RecursionError):
+            events.append(None)
+    return events
 
 
 def codec_for(config: Config) -> Codec:

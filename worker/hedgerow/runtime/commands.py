@@ -94,7 +94,8 @@ def _gather(engine: Engine, part: Part) -> str | None:
             "malformed", "parts of the import are missing, or mixed with another's: run it again, alone"
         )
     staged = Pending(STAGE, part.number, part.text, stamp=0, serial=part.number, arrived_at=0)
-    stage.unmatched[part.number] = engine.changes[staged.key] = staged
+    stage.unmatched[part.number] = staged
+    engine.changes.write(staged)
     if not part.last:
         return None
     loading.delete(engine, STAGE)

@@ -43,16 +43,16 @@ class Dispatcher:
         topic: Topic,
         messages: list[Message],
         stamps: list[int],
-        unusual: Iterable[tuple[int, Event | None]],
+        unusual: Iterable[int],
         decode: Callable[[bytes | None], Event],
         take: Callable[[Event, int, int], None],
     ) -> int:
         """Deal with the events that the express way leaves. Returns how many of all met their fate here."""
         here, partitions, streams, forwarded = self._partition, self._layout.partitions, self._engine.streams, 0
-        for index, decoded in unusual:
+        for index in unusual:
             message, stamp = messages[index], stamps[index]
             try:
-                event = decoded or decode(message.value())
+                event = decode(message.value())
                 if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
                     take(event, stamp, self._origin(message, here))
                 else:

@@ -19,6 +19,7 @@ _MESSAGE_OVERHEAD_BYTES = 250
 _AHEAD_MS = 60_000
 _BEHIND_MS = 600_000
 _NEVER = -(2**63)
+LONGEST_RUN = 256  # So that its events stay in the processor's cache from their decoding to their use.
 LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 
@@ -118,7 +119,7 @@ class Merge:
             if not queued or any(input_.reached < (input_.end or 0) for input_ in self.inputs if input_ not in queued):
                 break
             first = min(queued, key=lambda input_: input_.order[input_.head])
-            start, stop = first.head, ready[first.topic]
+            start, stop = first.head, min(ready[first.topic], first.head + LONGEST_RUN)
             for other in queued:
                 if other is not first:
                     bisect = bisect_right if first.topic < other.topic else bisect_left

@@ -1,18 +1,20 @@
 """Keeps Redis's copy of one partition a few seconds behind the changelog, and refills it when it is lost.
 
-Records are encoded on the worker's thread, between a commit and the next event, so only committed state leaves.
-They are written on another thread, so that a slow Redis delays no prediction.
+Records are encoded on the worker's thread while they are as a commit has them, and leave once that commit has
+succeeded. They are written on another thread, so that a slow Redis delays no prediction.
 """
 
 import secrets
+from collections.abc import Mapping
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
 from itertools import chain
 
 import structlog
 
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import FORMAT, Changes
+from hedgerow.engine.records import FORMAT, Key, Record
 from hedgerow.runtime.changelog import Changelog
 from hedgerow.runtime.ports import Chunk, Store, UnavailableError
 from hedgerow.runtime.stored import Position, decode_position, encode_field, encode_record
@@ -36,6 +38,13 @@ class Seen:
     ours: bool  # Whether the hash is as this worker left it.
 
 
+@dataclass(frozen=True)
+class _Write:
+    onto: Seen  # If the hash is not ours, it is replaced.
+    puts: list[bytes]
+    deletes: list[bytes]
+
+
 def is_whole(position: Position) -> bool:
     """Whether the hash is one commit's state, with no record from a later one."""
     return not position.write.endswith(_MORE_TO_COME)
@@ -47,16 +56,25 @@ class Mirror:
         self._partition = changelog.partition
         self._seen: Seen | None = seen  # None after a failure.
         self._at_restore = seen.position
-        self._changes: Changes = {}
+        self._written: dict[Record, bool] = {}  # True marks a record of which Redis has no copy.
+        self._erased: list[Key] = []
+        self._encoded: _Write | None = None
         self._job: Future[Seen] | None = None
         self._started_ms = self._retry_ms = 0
         self._unsent_since_ms: int | None = None
         self._sending_since_ms: int | None = None
 
+    def owe(self, replayed: Mapping[Key, Record | None], now_ms: int) -> None:
+        """Take what a restore found in the changelog and not in Redis."""
+        self._written = dict.fromkeys(filter(None, replayed.values()), False)
+        self._erased = [key for key, record in replayed.items() if record is None]
+        self._unsent_since_ms = now_ms
+
     def note(self, changes: Changes, now_ms: int) -> None:
-        """Take the changes of a commit."""
+        """Take the changes of a commit. If it fails, the mirror must be thrown away."""
         if self._seen and self._seen.ours:
-            self._changes.update(changes)
+            self._erased += [record.key for record in changes.erased if not self._written.pop(record, False)]
+            self._written.update(changes.written)
         if self._unsent_since_ms is None:
             self._unsent_since_ms = now_ms
 
@@ -65,20 +83,29 @@ class Mirror:
         return (now_ms - min(since, default=now_ms)) / 1000
 
     def advance(self, now_ms: int) -> None:
-        """Start the next write if one is due. The engine must hold nothing uncommitted."""
+        """Encode the next write if one is due. All that the engine holds must have been noted."""
         if self._job and self._job.done():
             self._collect(self._job, now_ms)
-        interval = BUSY_INTERVAL_MS if len(self._changes) > BUSY_RECORDS else INTERVAL_MS
+        interval = BUSY_INTERVAL_MS if len(self._written) + len(self._erased) > BUSY_RECORDS else INTERVAL_MS
         # The partitions take turns, or all their changes would lie encoded in memory at once.
         last_turn_ms = now_ms - (now_ms + self._partition * interval * 5 // 13) % interval
         if self._job is None and last_turn_ms > self._started_ms and now_ms >= self._started_ms + self._retry_ms:
             self._start(now_ms)
+
+    def release(self) -> None:
+        """Send what was encoded. All that was noted must have been committed."""
+        write, self._encoded = self._encoded, None
+        if write and write.onto.ours:
+            self._job = self._executor.submit(self._update, self._chunks(write, write.onto.position))
+        elif write:
+            self._job = self._executor.submit(self._refill, self._chunks(write, None), write.onto.position)
 
     def flush(self, now_ms: int, timeout_s: float) -> None:
         """Bring Redis up to date now, if it answers. That may take a look, a write and a refill."""
         for _ in range(4):
             if self._job is None:
                 self._start(now_ms)
+                self.release()
             if self._job is None or not wait([self._job], timeout_s).done:
                 return
             self._collect(self._job, now_ms)
@@ -93,16 +120,17 @@ class Mirror:
         if seen.ours and self._unsent_since_ms is None:
             self._job = self._executor.submit(self._look, seen.position)
             return
-        changes, self._changes = self._changes, {}
+        records, erased, self._written, self._erased = list(self._written), self._erased, {}, []
         if not seen.ours:
             self._seen = Seen(seen.position, ours=True)  # So that changes are kept from here on.
-            changes = {record.key: record for stream in self._engine.streams.values() for record in stream.records()}
-        chunks = self._chunks(changes, seen.position if seen.ours else None)
+            records, erased = [record for stream in self._engine.streams.values() for record in stream.records()], []
+        fields = [encode_field(record.key) for record in records]
+        puts = list(chain.from_iterable(zip(fields, map(encode_record, records), strict=True)))
+        deletes = dict.fromkeys(map(encode_field, erased))
+        for field in deletes.keys() & fields:  # A new record has taken the key.
+            del deletes[field]
+        self._encoded = _Write(seen, puts, list(deletes))
         self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
-        if seen.ours:
-            self._job = self._executor.submit(self._update, chunks)
-        else:
-            self._job = self._executor.submit(self._refill, chunks, seen.position)
 
     def _collect(self, job: Future[Seen], now_ms: int) -> None:
         self._job = None
@@ -115,7 +143,7 @@ class Mirror:
         if self._seen and self._seen.ours:
             self._retry_ms = 0
         else:
-            self._changes = {}
+            self._written, self._erased = {}, []
             self._unsent_since_ms = now_ms - round(1000 * self.behind_s(now_ms))
         self._sending_since_ms = None
 
@@ -126,19 +154,16 @@ class Mirror:
             raw != self._at_restore and theirs is not None and theirs.log == ours.log and theirs.segment > ours.segment
         )
 
-    def _chunks(self, changes: Changes, expected: bytes | None) -> list[Chunk]:
+    def _chunks(self, write: _Write, expected: bytes | None) -> list[Chunk]:
         """Only the last chunk claims the new segment, so a copy that is cut short still restores."""
         checkpoint, before = self._changelog.checkpoint, decode_position(expected)
-        fields = [key for key, record in changes.items() if record is not None]
-        pairs = zip(map(encode_field, fields), map(encode_record, filter(None, changes.values())), strict=True)
-        puts = list(chain.from_iterable(pairs))
-        deletes = [encode_field(key) for key, record in changes.items() if record is None]
-        starts, chunks = range(0, max(len(fields), len(deletes), 1), CHUNK_RECORDS), []
+        puts, deletes = write.puts, write.deletes
+        starts, chunks = range(0, max(len(puts) // 2, len(deletes), 1), CHUNK_RECORDS), []
         for start in starts:
-            segment, offset, write = checkpoint.segment, self._changelog.offset, secrets.token_hex(8)
+            segment, offset, name = checkpoint.segment, self._changelog.offset, secrets.token_hex(8)
             if before and start != starts[-1]:
-                segment, offset, write = before.segment, before.offset, write + _MORE_TO_COME
-            position, stop = Position(FORMAT, checkpoint.log, segment, offset, write), start + CHUNK_RECORDS
+                segment, offset, name = before.segment, before.offset, name + _MORE_TO_COME
+            position, stop = Position(FORMAT, checkpoint.log, segment, offset, name), start + CHUNK_RECORDS
             chunks.append(Chunk(expected, position.encode(), puts[2 * start : 2 * stop], deletes[start:stop]))
             expected = chunks[-1].position
         return chunks

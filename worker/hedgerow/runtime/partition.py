@@ -11,7 +11,6 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Prediction
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import Changes
 from hedgerow.observer import Work
 from hedgerow.runtime.changelog import Changelog, Checkpoint
 from hedgerow.runtime.codec import Codec
@@ -32,6 +31,7 @@ class Equipment:
     codec: Codec
     store: Store
     executor: Executor  # Writes to the store.
+    committer: Executor  # Commits to the broker.
 
 
 class Partition:
@@ -43,12 +43,13 @@ class Partition:
         for consequence, learners in load(self.engine, restored.records.values()).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
-            self.engine.changes.update(restored.records)
+            self.engine.changes.write_all(
+                record for stream in self.engine.streams.values() for record in stream.records()
+            )
         self.changelog = Changelog(number, restored.checkpoint, restored.offset)
         self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
         if restored.newer_than_redis or not restored.seen.ours:
-            self.mirror.note(restored.newer_than_redis, now_ms)
-        self._sealed: Changes = {}
+            self.mirror.owe(restored.newer_than_redis, now_ms)
         self.has_work = restored.unlogged or bool(self.engine.changes)
         self.resume(restored.checkpoint, layout)
 
@@ -76,25 +77,21 @@ class Partition:
         """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
         self.has_work = self.has_work or self.merge.offsets != self.changelog.checkpoint.offsets
 
-    def seal(self, transaction: Transaction) -> Work:
+    def seal(self, transaction: Transaction, now_ms: int) -> Work:
         """Add everything since the last commit to the transaction."""
-        self._sealed, dispatcher = self.engine.take_changes(), self._dispatcher
+        changes, dispatcher = self.engine.take_changes(), self._dispatcher
         predictions, self._predictions.encoded = self._predictions.encoded, []
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
-        transaction.outputs += self.changelog.append(self.engine, self._sealed, self.merge.offsets, room_bytes)
+        transaction.outputs += self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes)
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)
+        self.mirror.note(changes, now_ms)
         work, dispatcher.work, dispatcher.outputs = dispatcher.work, Work(), []
         work.predictions, work.tally, self.has_work = len(predictions), self.engine.tally.take(), False
         return work
-
-    def committed(self, changelog_offset: int, now_ms: int) -> None:
-        self.changelog.offset = changelog_offset
-        self.mirror.note(self._sealed, now_ms)
-        self._sealed = {}
 
 
 class _Predictions:

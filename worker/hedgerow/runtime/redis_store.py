@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -23,13 +24,18 @@ _DRAFT_LIFE_S = 60  # Renewed by each chunk, so that only an abandoned draft exp
 
 # A script that fails is not rolled back, so the position moves last. A repeat of a write that succeeded is a success.
 _WRITE = """
-local position, puts = redis.call('HGET', KEYS[1], 'position') or '', tonumber(ARGV[3])
+local function apply(command, joined, lengths)
+  local items, last, sub = cjson.decode(lengths), 0, string.sub
+  for i = 1, #items do items[i], last = sub(joined, last + 1, last + items[i]), last + items[i] end
+  if #items > 0 then redis.call(command, KEYS[1], unpack(items)) end
+end
+local position = redis.call('HGET', KEYS[1], 'position') or ''
 if position == ARGV[2] then return 1 end
 if position ~= ARGV[1] then return 0 end
-if puts > 0 then redis.call('HSET', KEYS[1], unpack(ARGV, 5, 4 + puts)) end
-if #ARGV > 4 + puts then redis.call('HDEL', KEYS[1], unpack(ARGV, 5 + puts)) end
+apply('HSET', ARGV[4], ARGV[5])
+apply('HDEL', ARGV[6], ARGV[7])
 redis.call('HSET', KEYS[1], 'position', ARGV[2])
-if ARGV[4] ~= '0' then redis.call('EXPIRE', KEYS[1], ARGV[4]) end
+if ARGV[3] ~= '0' then redis.call('EXPIRE', KEYS[1], ARGV[3]) end
 return 1
 """
 _PROMOTE = """
@@ -98,8 +104,8 @@ class RedisStore:
             return list(self._redis.hmget(self._key(partition), fields)) if fields else []
 
     def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
-        head = chunk.expected or b"", chunk.position, len(chunk.puts), _DRAFT_LIFE_S if draft else 0
-        return self._run(_WRITE, [self._key(partition, draft)], [*head, *chunk.puts, *chunk.deletes])
+        head = chunk.expected or b"", chunk.position, _DRAFT_LIFE_S if draft else 0
+        return self._run(_WRITE, [self._key(partition, draft)], [*head, *_joined(chunk.puts), *_joined(chunk.deletes)])
 
     def promote(self, partition: int, draft: str, draft_position: bytes, expected: bytes | None) -> bool:
         keys = [self._key(partition), self._key(partition, draft)]
@@ -160,6 +166,11 @@ class RedisStore:
             # A server that does not know a command repeats its arguments, and those of a login hold the password.
             cause = str(error).partition(", with args beginning")[0]
             raise UnavailableError(_refusal(error) or f"Redis: {cause}") from None
+
+
+def _joined(items: Sequence[bytes]) -> tuple[bytes, bytes]:
+    """As one argument, and their lengths as another, since redis-py spends half a microsecond on each argument."""
+    return b"".join(items), msgspec.json.encode(list(map(len, items)))
 
 
 def _options(config: RedisConfig) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine.records import FORMAT, Changes, Key, Record
+from hedgerow.engine.records import FORMAT, Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import Checkpoint, Segment, decode_changes, decode_checkpoint, decode_segment
 from hedgerow.runtime.mirror import Seen, is_whole
@@ -41,7 +41,7 @@ class Restored:
     seen: Seen
     records: dict[Key, Record] = field(default_factory=dict)
     offset: int = 0  # In the changelog, just past the checkpoint.
-    newer_than_redis: Changes = field(default_factory=dict)
+    newer_than_redis: dict[Key, Record | None] = field(default_factory=dict)  # None deletes.
     unlogged: bool = False  # Whether the changelog lacks these records.
 
 
@@ -183,7 +183,7 @@ class Restorer:
 
     def _replay(self, partition: int, restored: Restored, after: int) -> Steps[bool]:
         """Apply the segments after the given one. Returns whether all were there."""
-        parts: list[bytes] = []
+        parts: list[memoryview] = []
         segments = self._segments(partition, restored.offset)
         while after < restored.checkpoint.segment:
             if (found := next(segments, None)) is None:
@@ -231,7 +231,7 @@ class Restorer:
         log.warning("accepting a loss", cause=cause)
 
 
-def _apply(restored: Restored, changes: Changes) -> None:
+def _apply(restored: Restored, changes: dict[Key, Record | None]) -> None:
     for key, record in changes.items():
         if record is None:
             restored.records.pop(key, None)

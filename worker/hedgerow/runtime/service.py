@@ -23,9 +23,10 @@ def serve(config: Config, observer: Observer, stopping: Callable[[], bool], acce
     with suppress(UnavailableError):  # The first warm-up compiles for a while, and producers need the topics now.
         broker.layout()
     plans.warm_up()
-    executor = ThreadPoolExecutor(1, "redis")
+    executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
-        equipment = Equipment(plans, codec, store, executor)
+        equipment = Equipment(plans, codec, store, executor, committer)
         Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
     finally:
         executor.shutdown(cancel_futures=True)
+        committer.shutdown()

@@ -1,6 +1,8 @@
 """The loop: poll, process, commit, mirror; and restore whenever memory cannot be trusted."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 
 import structlog
 
@@ -11,8 +13,6 @@ from hedgerow.runtime.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
-FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
-FAR_BEHIND_COMMIT_EVERY_MS = 1000
 MOST_CHANGES = 40_000  # Records in a commit, whose bytes are in memory several times over.
 ASK_FOR_ENDS_EVERY_MS = 1000
 CHECK_TOPICS_EVERY_MS = 2000
@@ -42,7 +42,8 @@ class Worker:
         self.partitions: dict[int, Partition] = {}
         self._resting: dict[int, Partition] = {}  # Revoked with nothing uncommitted. A rebalance may return them.
         self._drained = True
-        self._committed_ms = self._asked_ms = self._checked_ms = 0
+        self._committing: tuple[Future[tuple[dict[int, int], float]], list[Work]] | None = None
+        self._sealed_ms = self._asked_ms = self._checked_ms = 0
         self._warned_ms: dict[str, int] = {}
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -91,11 +92,13 @@ class Worker:
         self._limit_queues()
         lag = sum(partition.merge.lag for partition in self.partitions.values())
         self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
-        if self._drained or self._commit_is_due(lag):
-            self._commit()
-            self._served.update(self.partitions)
+        if self._drained or self._commit_is_due():
+            self._begin_commit()
             for partition in self.partitions.values():
                 partition.mirror.advance(self._clock.now_ms())
+        if self._drained or not self._committing or self._committing[0].done():
+            self._finish_commit()
+            self._served.update(self.partitions)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
 
     def _check_up(self, now_ms: int) -> None:
@@ -103,6 +106,7 @@ class Worker:
         self._checked_ms = now_ms
         if (self._serving or self._restoring) and self._broker.topics_changed():
             # Redis may now have the only copy, so it gets what it can before a commit that may fail.
+            self._finish_commit()
             self._flush(FLUSH_ON_EXIT_S)
             self._commit()
             self._flush(FLUSH_ON_EXIT_S)
@@ -110,27 +114,39 @@ class Worker:
         for partition in self.partitions.values():
             partition.claim_gaps()
 
-    def _commit_is_due(self, lag: int) -> bool:
-        interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if lag > FAR_BEHIND else COMMIT_EVERY_MS
+    def _commit_is_due(self) -> bool:
         changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
-        return changes > MOST_CHANGES or self._clock.now_ms() >= self._committed_ms + interval_ms
+        return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + COMMIT_EVERY_MS
 
     def _commit(self) -> None:
-        busy = [partition for partition in self.partitions.values() if partition.has_work]
-        if not busy:
-            return
-        # 1. Predictions, dead letters, forwarded events, changed state and input offsets go into one transaction.
-        transaction = Transaction()
-        work = [partition.seal(transaction) for partition in busy]
-        # 2. Kafka commits it, unless another worker has been given one of these partitions.
+        self._begin_commit()
+        self._finish_commit()
+
+    def _begin_commit(self) -> None:
+        self._finish_commit()
+        if busy := [partition for partition in self.partitions.values() if partition.has_work]:
+            # 1. Predictions, dead letters, forwarded events, changed state and input offsets go into one transaction.
+            transaction, self._sealed_ms = Transaction(), self._clock.now_ms()
+            work = [partition.seal(transaction, self._sealed_ms) for partition in busy]
+            # 2. Kafka commits it, unless another worker has been given one of these partitions. The loop goes on.
+            self._committing = self._equipment.committer.submit(self._transact, transaction), work
+
+    def _transact(self, transaction: Transaction) -> tuple[dict[int, int], float]:
         started_ms = self._clock.now_ms()
-        changelog_offsets = self._broker.commit(transaction)
-        self._committed_ms = self._clock.now_ms()
-        # 3. Only now may Redis and the metrics hear of it.
-        for partition in busy:
-            partition.committed(changelog_offsets[partition.number], self._committed_ms)
-        self._observer.committed(work, (self._committed_ms - started_ms) / 1000)
-        self._warn_about_producers(work)
+        return self._broker.commit(transaction), (self._clock.now_ms() - started_ms) / 1000
+
+    def _finish_commit(self) -> None:
+        """Wait for the commit that is under way, if there is one. If that fails, the partitions must be forgotten."""
+        if self._committing:
+            (job, work), self._committing = self._committing, None
+            changelog_offsets, took_s = job.result()
+            # 3. Only now may Redis and the metrics hear of it.
+            for number, offset in changelog_offsets.items():
+                self.partitions[number].changelog.offset = offset
+            self._observer.committed(work, took_s)
+            self._warn_about_producers(work)
+        for partition in self.partitions.values():
+            partition.mirror.release()
 
     def _ask_for_ends(self, now_ms: int) -> None:
         due = now_ms >= self._asked_ms + ASK_FOR_ENDS_EVERY_MS
@@ -188,6 +204,9 @@ class Worker:
                 partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
 
     def _forget(self) -> None:
+        if self._committing:
+            with suppress(AbortedError, UnavailableError):
+                self._finish_commit()
         self.partitions, self._resting, self._restoring, self._serving = {}, {}, None, False
         self._observer.serving(None)
 

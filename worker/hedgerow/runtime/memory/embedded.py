@@ -34,7 +34,7 @@ class Embedded:
     ) -> None:
         self.cluster, self.store, self.clock = Cluster(partitions), MemoryStore(), clock or Clock()
         self._codec, self._read = Codec(), [0] * partitions
-        equipment = Equipment(Plans(policies), self._codec, self.store, InlineExecutor())
+        equipment = Equipment(Plans(policies), self._codec, self.store, InlineExecutor(), InlineExecutor())
         self.worker = Worker(MemoryBroker(self.cluster, self.clock), equipment, self.clock, observer or Observer())
 
     def send(self, event: Advice | Outcome, stamp: int | None = None) -> None:
