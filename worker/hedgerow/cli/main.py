@@ -1,5 +1,8 @@
 """The `hedgerow` command."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -7,6 +10,32 @@ import click
 
 from hedgerow import cli
 from hedgerow.errors import HedgerowError
+
+_CREDENTIALS = re.compile(
+    r"""
+    (?<=:)(?!(?://\[?USER:)?PASSWORD@)      # After a colon, but not in our own examples:
+    (?: /.*(?=@)                            # a URL up to its host, even with one slash, as a path has it;
+      | \S+(?=@)                            # a password with no scheme before it;
+      | /+[^\s/:\[]*:(?!\d+\b)\S+           # a URL that was cut off before its host.
+    ) | (?<=password=)\S+
+    """,
+    re.VERBOSE,
+)
+
+
+@contextmanager
+def _errors_for_people() -> Iterator[None]:
+    """Errors repeat what was typed, which may be a URL in the wrong place, and standard error is often a log."""
+    try:
+        yield
+    except (HedgerowError, click.ClickException) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        hidden = _CREDENTIALS.sub("***", message)
+        if not isinstance(error, click.UsageError):
+            raise click.ClickException(hidden) from None
+        if hidden != message:
+            raise click.UsageError(hidden, error.ctx) from None
+        raise
 
 
 class Commands(click.Group):
@@ -22,11 +51,13 @@ class Commands(click.Group):
                 return getattr(import_module(f"{cli.__name__}.{module.name}"), "command", None)
         return None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_for_people():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        with _errors_for_people():
             return super().invoke(ctx)
-        except HedgerowError as error:
-            raise click.ClickException(str(error)) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
