@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -42,7 +43,9 @@ RESERVED_KAFKA_KEYS = frozenset(
 
 # Only these families, since Kubernetes sets HEDGEROW_KAFKA_PORT and more for a service named hedgerow-kafka.
 _KAFKA_VARIABLE = re.compile(r"HEDGEROW_KAFKA_((?:SASL|SSL|SECURITY)_\w+)")
-_SECRET_FILE = re.compile(r"(HEDGEROW_(?:KAFKA|REDIS)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET))_FILE")
+_REGISTRY_VARIABLE = re.compile(r"HEDGEROW_REGISTRY_((?:BEARER|SSL)_\w+)")
+_SECRET_FILE = re.compile(r"(HEDGEROW_(?:KAFKA|REDIS|REGISTRY)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET|TOKEN))_FILE")
+_REGISTRY_LOGIN = "basic.auth.user.info"
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -146,11 +149,7 @@ def load_config(
         problem = re.sub(r"(unknown field `[\w.-]*+)[^`].*", r"\1...`", str(error), flags=re.DOTALL)
         raise ConfigError(f"{path or 'the settings'}: {problem}") from None
     variables = _variables()
-    settings = config.kafka | {
-        match[1].lower().replace("_", "."): value
-        for variable, value in variables.items()
-        if (match := _KAFKA_VARIABLE.fullmatch(variable))
-    }
+    settings = config.kafka | _client_settings(_KAFKA_VARIABLE, variables)
     return replace(
         config,
         kafka=settings if kafka is None else settings | {"bootstrap.servers": kafka},
@@ -159,7 +158,26 @@ def load_config(
             username=variables.get("HEDGEROW_REDIS_USERNAME", config.redis.username),
             password=variables.get("HEDGEROW_REDIS_PASSWORD", config.redis.password),
         ),
+        registry=config.registry and _with_credentials(config.registry, variables),
     )
+
+
+def _with_credentials(registry: RegistryConfig, variables: Mapping[str, str]) -> RegistryConfig:
+    client = registry.client | _client_settings(_REGISTRY_VARIABLE, variables)
+    username, password = variables.get("HEDGEROW_REGISTRY_USERNAME"), variables.get("HEDGEROW_REGISTRY_PASSWORD")
+    if username or password:  # The client takes the two as one setting, so the file supplies a missing half.
+        in_url = unquote(registry.url.partition("://")[2].rpartition("@")[0])
+        written_username, _, written_password = str(client.get(_REGISTRY_LOGIN, in_url)).partition(":")
+        client[_REGISTRY_LOGIN] = f"{username or written_username}:{password or written_password}"
+    return replace(registry, client=client)
+
+
+def _client_settings(family: re.Pattern[str], variables: Mapping[str, str]) -> KafkaSettings:
+    return {
+        match[1].lower().replace("_", "."): value
+        for variable, value in variables.items()
+        if (match := family.fullmatch(variable))
+    }
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

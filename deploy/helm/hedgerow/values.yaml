@@ -15,7 +15,7 @@ config: ""
 
 # Names of Secrets that you have made. The chart creates none.
 secrets:
-  env: ""  # Its keys become variables, such as HEDGEROW_KAFKA_SASL_PASSWORD and HEDGEROW_REDIS_PASSWORD.
+  env: ""  # Its keys become variables, such as HEDGEROW_KAFKA_SASL_PASSWORD, HEDGEROW_REDIS_PASSWORD and HEDGEROW_REGISTRY_PASSWORD.
   files: ""  # Its keys become files in /etc/hedgerow/secrets, such as certificates.
   config: ""  # Its key hedgerow.toml replaces `config`, for a file that has to hold a credential.
 
