@@ -3,7 +3,7 @@
 import math
 from typing import Final
 
-from hedgerow.rules.base import Floats, Round, Tuning, kernel
+from hedgerow.rules.base import Floats, Round, Tuning, inline, kernel
 from hedgerow.rules.losses import ZERO_ONE
 
 TIE: Final = 1e-12  # Sums that differ by less than this share of their size differ only by rounding.
@@ -30,15 +30,16 @@ def softmax(weights: Floats) -> None:
     normalise(weights)
 
 
-@kernel
+@inline
 def average(round_: Round) -> float:
-    """Predict the weighted mean of the forecasts. Returns its bias, 0."""
+    """Predict the weighted mean of the forecasts that were not set aside. Returns its bias, 0."""
     for component in range(len(round_.prediction)):
         total, least, most = 0.0, math.inf, -math.inf
         for i in range(len(round_.awake)):
-            forecast = round_.forecasts[i, component]
-            total += round_.weights[i] * forecast
-            least, most = min(least, forecast), max(most, forecast)
+            if not math.isnan(round_.weights[i]):
+                forecast = round_.forecasts[i, component]
+                total += round_.weights[i] * forecast
+                least, most = min(least, forecast), max(most, forecast)
         round_.prediction[component] = min(max(total, least), most)  # Rounding could take a probability to 1.
     return 0.0
 

@@ -11,6 +11,7 @@ from hedgerow.rules.auto import layout as at
 from hedgerow.rules.base import Learner, Round, Tuning, inline
 from hedgerow.rules.ledger import AWAKE_ROUNDS, PRIOR
 from hedgerow.rules.losses import slope
+from hedgerow.rules.weights import average
 
 TINY: Final = 1e-300
 PROBATION: Final = 3.0  # The round of its own in which a newcomer has half its say.
@@ -35,20 +36,7 @@ def weigh(learner: Learner, round_: Round, noise: float) -> None:
             records, kept, forms = records + by_record, kept + weights[i], forms + by_form[i]
     # A record can give one expert all the weight, so what a suspect forecast forfeits is shared out by form.
     _blend(learner, round_, noise, records, forms, 1 - kept / records)
-    mix(round_)
-
-
-@inline
-def mix(round_: Round) -> None:
-    """Predict the weighted mean of the forecasts that were not set aside."""
-    for component in range(len(round_.prediction)):
-        total, least, most = 0.0, math.inf, -math.inf
-        for i in range(len(round_.awake)):
-            if not math.isnan(round_.weights[i]):
-                forecast = round_.forecasts[i, component]
-                total += round_.weights[i] * forecast
-                least, most = min(least, forecast), max(most, forecast)
-        round_.prediction[component] = min(max(total, least), most)  # Rounding could leave the span.
+    average(round_)
 
 
 @inline

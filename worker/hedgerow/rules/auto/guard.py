@@ -7,10 +7,10 @@ import math
 from typing import Final
 
 from hedgerow.rules.auto import layout as at
-from hedgerow.rules.auto.blend import mix
 from hedgerow.rules.base import Learner, Round, Tuning, inline
 from hedgerow.rules.ledger import REGRET, ROUNDS
 from hedgerow.rules.losses import loss
+from hedgerow.rules.weights import average
 
 # A round's modes.
 FREE: Final = 0
@@ -80,7 +80,7 @@ def _hedge(learner: Learner, round_: Round) -> None:
             total += round_.weights[i]
     for i in range(len(round_.awake)):
         round_.weights[i] /= total
-    mix(round_)
+    average(round_)
 
 
 @inline
