@@ -81,6 +81,14 @@ def test_no_probability_breaks_a_rule(rule, rows, delay):
         assert all(0 <= prediction.value <= 1 for prediction in predictions)
 
 
+def test_aggregating_keeps_its_bound_on_probabilities_next_to_1():
+    corners = [0.0, 0.5, 1 - 3e-15, 1 - 1e-16, 1.0]
+    for seed in range(300):
+        game, random = Game(**policy("aggregating", "relative_entropy")), np.random.default_rng(seed)
+        advice = [dict(zip("abc", row, strict=True)) for row in random.choice(corners, (3, 3)).tolist()]
+        assert_sound(game, game.play(advice, random.choice([0.0, 1.0], 3).tolist()))
+
+
 @pairs()
 def test_unanimous_and_right_experts_are_repeated(rule, loss):
     numbers = [0.7] * 3 if loss == "quantiles" else [0.7, LOW, LOW]

@@ -5,13 +5,16 @@ Brier game".
 """
 
 import math
+from typing import Final
 
 from hedgerow.errors import ConfigError
 from hedgerow.rules import bounds, exponential
 from hedgerow.rules.base import Floats, Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import BRIER, SQUARE
+from hedgerow.rules.losses import BRIER, RELATIVE_ENTROPY, SQUARE
 from hedgerow.rules.settings import Settings
 from hedgerow.rules.weights import average
+
+_ULP: Final = math.ulp(1.0)
 
 
 @kernel
@@ -25,6 +28,9 @@ def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
         return _substitute_square(tuning, round_)
     if tuning.loss == BRIER:
         _substitute_brier(tuning, round_)
+    if tuning.loss == RELATIVE_ENTROPY:
+        # Next to 1, a mean that was rounded up has lost much of 1 - p. One that errs downwards loses next to nothing.
+        round_.prediction[0] = max(round_.prediction[0] * (1 - len(round_.awake) * _ULP), tuning.low)
     return 0.0
 
 
