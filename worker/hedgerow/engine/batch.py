@@ -1,84 +1,87 @@
 """Deferred arithmetic. Predictions and updates are written on a tape, in order, and run in one compiled call."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import chain, count, repeat
+from operator import attrgetter
 
 from hedgerow.engine import limits
 from hedgerow.engine.events import Prediction
 from hedgerow.engine.luck import draw
 from hedgerow.engine.plans import Plan
-from hedgerow.engine.records import Learner, Round
+from hedgerow.engine.records import PACKED, Learner, Round
 from hedgerow.engine.report import rounds_when_last_awake
 from hedgerow.engine.roster import Roster, doubles, roster_of, shared
 from hedgerow.engine.shapes import Forecasts
+from hedgerow.engine.sheet import Heading, Sheet
 from hedgerow.engine.tally import Tally
-from hedgerow.engine.targets import spell_time
 from hedgerow.rules.driver import LEARN, PREDICT, STEP
 
 # A batch runs early at these sizes, while what it refers to is still in the processor's cache.
-_LARGEST_RESULTS_BYTES = 40_000
-_MOST_STEPS = 200
+_LARGEST_RESULTS = 5000  # In doubles.
+_MOST_STEPS = 250
 
-_PACKED: Forecasts = {}  # Shared by all packed rounds, and never written to.
+_step = STEP.pack
 
 Publish = Callable[[list[Prediction]], None]
-
-# A prediction on the tape: the round, what to publish about it, and where its results start and end.
-_Owed = tuple[Round, Forecasts, int, bool, bool, bool, Roster, int, int]
 
 
 class Batch:
     """The work owed to the streams of one policy."""
 
-    def __init__(self, plan: Plan, publish: Publish, tally: Tally) -> None:
-        self._method, self._shape, self._policy = plan.method, plan.shape, plan.policy
-        self._publish, self._tally = publish, tally
-        self._random, self._memo_bytes = plan.method.rule.random, 8 * plan.method.memo_size(1)
+    def __init__(self, plan: Plan, publish: Publish, to_encode: bool, tally: Tally) -> None:
+        self._plan, self._method, self._shape = plan, plan.method, plan.shape
+        self._publish, self._to_encode, self._tally = publish, to_encode, tally
         self._tape: list[bytes] = []
         self._states: list[bytearray] = []  # One for each step.
-        self._owed: list[_Owed] = []
-        self._results_bytes = 0
-        self._roster = roster_of(())  # The last one used.
+        self._sheets: list[Sheet] = []
+        self._size = 0  # Of the results.
 
     def predict(self, learner: Learner, round_: Round, timed: bool, complete: bool, quiet: bool) -> None:
-        forecasts, roster, row = round_.forecasts, self._roster, None
-        if learner.experts is not roster.experts:
-            roster = self._roster = roster_of(learner.experts)
+        forecasts, state, roster = round_.forecasts, learner.state, roster_of(learner.experts)
+        if not roster.names.issuperset(forecasts):
+            # Predicting is pure, so newcomers join only a copy of the state.
+            self._catch_up(learner)
+            newcomers = _newcomers(forecasts, learner.experts)
+            state, roster = self._method.welcome(learner.state, newcomers), roster_of(learner.experts + newcomers)
         if len(forecasts) == roster.size and self._shape.is_one_number and not round_.passes:
-            try:  # noqa: SIM105 - `suppress` costs as much as the rest of this method.
-                row = roster.pack(*roster.pick(forecasts))
-            except KeyError:
-                pass
-        if row:
-            state, width, memo_bytes = learner.state, 1, self._memo_bytes
-            round_.forecasts, round_.experts, round_.row = _PACKED, roster.experts, row
+            width, row = 1, roster.pack(*roster.pick(forecasts))
+            round_.forecasts, round_.experts, round_.row = PACKED, roster.experts, row
         else:
-            state, roster = self._with_newcomers(learner, forecasts)
             width, row = self._row(forecasts, roster.experts)
-            memo_bytes = 8 * self._method.memo_size(width)
-        luck = draw(self._policy.seed, round_.stream, round_.horizon, round_.target) if self._random else 0.0
-        self._tape += _step(PREDICT, len(self._states), width, 0, luck), row
+        sheet = self._sheet((roster, self._method.memo_size(width), timed, round_.revisions, complete, quiet))
+        sheet.rounds.append(round_)
+        sheet.forecasts.append(round_.forecasts)
+        self._tape += _step(PREDICT, len(self._states), width, 0, self._luck(round_)), row
         self._states.append(state)
-        start = self._results_bytes
-        round_.memo = memo_at = start + roster.memo_at
-        self._results_bytes = end = memo_at + memo_bytes
-        self._owed.append((round_, forecasts, round_.revisions, timed, complete, quiet, roster, start, end))
-        if end > _LARGEST_RESULTS_BYTES:
+        round_.memo = self._size + sheet.memo_at
+        self._size += sheet.stride
+        if self._size > _LARGEST_RESULTS:
+            self.run()
+
+    def predict_new(self, roster: Roster, timed: bool, rounds: list[Round], states: list[bytearray]) -> None:
+        """The first predictions of complete rounds, each packed for its learner's whole roster."""
+        sheet = self._sheet((roster, self._method.memo_size(1), timed, 0, True, False))
+        sheet.rounds += rounds
+        sheet.forecasts += [PACKED] * len(rounds)
+        lucks = map(self._luck, rounds) if self._method.rule.random else repeat(0.0)
+        steps = map(_step, repeat(PREDICT), count(len(self._states)), repeat(1), repeat(0), lucks)
+        self._tape += chain.from_iterable(zip(steps, map(attrgetter("row"), rounds), strict=False))
+        self._states += states
+        for round_, memo_at in zip(rounds, count(self._size + sheet.memo_at, sheet.stride)):
+            round_.memo = memo_at
+        self._size += sheet.stride * len(rounds)
+        if self._size > _LARGEST_RESULTS:
             self.run()
 
     def learn(self, learner: Learner, round_: Round, outcome: float) -> None:
         width, row = 1, round_.row
-        if not row or (round_.experts is not learner.experts and round_.experts != learner.experts):
-            forecasts = round_.unpacked()
-            if newcomers := _newcomers(forecasts, learner.experts):
-                self._welcome(learner, newcomers, forecasts)
-            width, row = self._row(forecasts, learner.experts)
+        if round_.experts is not learner.experts or not row:
+            width, row = self._row_to_learn(learner, round_)
         step, memo = len(self._states), round_.memo
         if isinstance(memo, bytes):
             self._tape += _step(LEARN, step, width, -1, outcome), row, memo
         else:
-            self._tape += _step(LEARN, step, width, memo // 8, outcome), row
+            self._tape += _step(LEARN, step, width, memo, outcome), row
         self._states.append(learner.state)
         if step > _MOST_STEPS:
             self.run()
@@ -86,45 +89,34 @@ class Batch:
     def run(self) -> None:
         if not self._tape:
             return
-        results = self._method.run(b"".join(self._tape), self._states, self._results_bytes // 8)
-        predictions = self._predictions(results.tobytes())
-        self._tape, self._states, self._owed, self._results_bytes = [], [], [], 0
+        results, predictions = self._method.run(b"".join(self._tape), self._states, self._size), []
+        for sheet in self._sheets:
+            predictions += sheet.read(results.data, self._plan, self._tally.set_aside, self._to_encode)
+        self._tape, self._states, self._sheets, self._size = [], [], [], 0
         if predictions:
             self._publish(predictions)
 
-    def _predictions(self, results: bytes) -> list[Prediction]:
-        plain, predictions = self._shape.is_one_number and not self._policy.intervals, []
-        for round_, forecasts, revision, timed, complete, quiet, roster, start, end in self._owed:
-            round_.memo = memo = results[start + roster.memo_at : end]
-            if quiet:
-                continue
-            used, bias, value = roster.summary(results, start)
-            weights = dict(zip(roster.experts, roster.weights(results, start)))  # noqa: B905 - `strict` is slow.
-            target = spell_time(round_.target) if timed else round_.target
-            prediction = Prediction(round_.stream, target, revision, value, weights, bias, complete, round_.label)
-            if used != roster.size:
-                _leave_out(prediction, forecasts, self._tally.set_aside)
-            if not plain:
-                self._elaborate(prediction, forecasts, memoryview(memo).cast("d")[1:])
-            predictions.append(prediction)
-        return predictions
+    def _sheet(self, heading: tuple[Roster, int, bool, int, bool, bool]) -> Sheet:
+        if not self._sheets or self._sheets[-1].heading != heading:
+            self._sheets.append(Sheet(Heading._make(heading), self._size))
+        return self._sheets[-1]
 
-    def _elaborate(self, prediction: Prediction, forecasts: Forecasts, numbers: Sequence[float]) -> None:
-        """Give the prediction the forecasts' shape, and its intervals."""
-        prediction.value, bounds = self._shape.value(forecasts, numbers), iter(numbers[1:])
-        if coverages := self._policy.intervals:
-            prediction.intervals = {str(coverage): (next(bounds), next(bounds)) for coverage in coverages}
+    def _luck(self, round_: Round) -> float:
+        if not self._method.rule.random:
+            return 0.0
+        return draw(self._plan.policy.seed, round_.stream, round_.horizon, round_.target)
 
     def _row(self, forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[int, bytes]:
         width, numbers = self._shape.flatten(forecasts, experts)
         return width, doubles(width * len(experts)).pack(*numbers)
 
-    def _with_newcomers(self, learner: Learner, forecasts: Forecasts) -> tuple[bytearray, Roster]:
-        """Predicting is pure, so newcomers join only a copy of the state."""
-        if not (newcomers := _newcomers(forecasts, learner.experts)):
-            return learner.state, self._roster
-        self._catch_up(learner)
-        return self._method.welcome(learner.state, newcomers), roster_of(learner.experts + newcomers)
+    def _row_to_learn(self, learner: Learner, round_: Round) -> tuple[int, bytes]:
+        if round_.row and round_.experts == learner.experts:
+            return 1, round_.row
+        forecasts = round_.unpacked()
+        if newcomers := _newcomers(forecasts, learner.experts):
+            self._welcome(learner, newcomers, forecasts)
+        return self._row(forecasts, learner.experts)
 
     def _catch_up(self, learner: Learner) -> None:
         """Make `learner.state` current. One with no experts has learned nothing."""
@@ -146,15 +138,3 @@ class Batch:
 def _newcomers(forecasts: Forecasts, experts: tuple[str, ...]) -> tuple[str, ...]:
     """Sorted, so that no sum depends on the order in which advice arrived."""
     return tuple(sorted(forecasts.keys() - experts))
-
-
-def _leave_out(prediction: Prediction, awake: Forecasts, set_aside: Counter[str]) -> None:
-    """Remove the experts with no weight: sleepers, and those whom the rule set aside."""
-    for expert in [expert for expert, weight in prediction.weights.items() if math.isnan(weight)]:
-        del prediction.weights[expert]
-    if len(prediction.weights) < len(awake):
-        prediction.set_aside = sorted(awake.keys() - prediction.weights.keys())
-        set_aside.update(prediction.set_aside)
-
-
-_step = STEP.pack

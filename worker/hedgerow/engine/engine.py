@@ -28,14 +28,17 @@ class Engine:
     """
 
     def __init__(self, plans: Plans, publish: Publish | None = None) -> None:
-        """`publish` is handed predictions as they are made. Without it, they wait for `take_predictions`."""
+        """`publish` is handed predictions as they are made, to encode them: their `weights` may be a struct.
+
+        Without it, they wait for `take_predictions`.
+        """
         self.plans = plans
         self.now_ms = 0  # The caller keeps it current. Timers start from it.
         self.streams: dict[str, Stream] = {}
         self.changes = Changes()
         self.tally = Tally()
         self._published: list[Prediction] = []
-        self.rounds = Rounds(plans, self.changes, self.tally, publish or self._published.extend)
+        self.rounds = Rounds(plans, self.changes, self.tally, publish or self._published.extend, bool(publish))
         self.outcomes = Outcomes(self.rounds, self.changes, self.tally)
 
     def advise(self, advice: Advice, stamp: int, origin: int | None = None, quiet: bool = False) -> None:

@@ -19,6 +19,8 @@ PENDING: Final = 4
 Key = tuple[int | str, ...]  # A tag, the stream, and what tells the record from the stream's others.
 Place = int | tuple[int, str]  # Of a round in its stream: the target, with the horizon where there is one.
 
+PACKED: Final[dict[str, Any]] = {}  # The forecasts of every packed round. Never written to.
+
 
 class _Record(Struct, array_like=True, gc=False, eq=False):
     stream: str
@@ -69,8 +71,8 @@ class Round(_Record, tag=ROUND):
     unpublished: bool = False
     revisions: int = 0
     memo: bytes | int = b""  # The last prediction. Until its batch has run, where in the results it will be.
-    # A published round with one number from each of its learner's experts is packed as the rule reads it, since it
-    # will most likely only be stored and scored.
+    # A published round with one number from each of its learner's experts, and any newcomers, is packed as the rule
+    # reads it, since it will most likely only be stored and scored.
     experts: tuple[str, ...] = ()
     row: bytes = b""
 

@@ -2,9 +2,11 @@
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import TypeVar
+
+import msgspec
 
 Names = TypeVar("Names", tuple[str, ...], frozenset[str])
 
@@ -12,19 +14,22 @@ _KEPT = 1024
 
 
 class Roster:
-    """See `hedgerow.rules.driver` for the layouts of a row and of a prediction's results."""
-
-    __slots__ = ("experts", "memo_at", "names", "pack", "pick", "size", "summary", "weights")
-
     def __init__(self, experts: tuple[str, ...]) -> None:
-        self.experts, self.names, self.size = experts, shared(frozenset(experts)), len(experts)
+        self.experts, self.names, self.size = shared(experts), shared(frozenset(experts)), len(experts)
+        # `pack(*pick(forecasts))` is a row for the driver. It raises `KeyError` if an expert has no forecast.
         self.pick: Callable[[Mapping[str, float]], Iterable[float]] = (
             itemgetter(*experts) if len(experts) > 1 else lambda forecasts: [forecasts[name] for name in experts]
         )
         self.pack = doubles(self.size).pack
-        self.weights = struct.Struct(f"16x{self.size}d").unpack_from
-        self.summary = struct.Struct(f"2d{8 * self.size + 8}xd").unpack_from  # Experts used, bias, first component.
-        self.memo_at = 8 * (2 + self.size)
+
+    @cached_property
+    def struct(self) -> type[msgspec.Struct] | None:
+        """A type that is encoded like a dict by expert, and is far quicker to make. None if a name needs escaping."""
+        names = {f"_{row}": expert for row, expert in enumerate(self.experts)}
+        try:
+            return msgspec.defstruct("ByExpert", list(names), rename=names, gc=False)
+        except ValueError:
+            return None
 
 
 roster_of = lru_cache(maxsize=_KEPT)(Roster)

@@ -18,10 +18,10 @@ EXPECTED_FOR_ROUNDS = 3
 class Rounds:
     """Moves rounds from state to state. When each step is due is the engine's business."""
 
-    def __init__(self, plans: Plans, changes: Changes, tally: Tally, publish: Publish) -> None:
+    def __init__(self, plans: Plans, changes: Changes, tally: Tally, publish: Publish, to_encode: bool) -> None:
         self.timers: Timers[Round] = Timers()
         self._changes, self._tally = changes, tally
-        self.batches = {plan: Batch(plan, publish, tally) for plan in plans.all}
+        self.batches = {plan: Batch(plan, publish, to_encode, tally) for plan in plans.all}
 
     def open(self, stream: Stream, round_: Round) -> None:
         if len(round_.forecasts) > limits.EXPERTS or round_.passes or stream.plan.shape.__class__ is Classes:
@@ -70,13 +70,11 @@ class Rounds:
         stream.unpublished[round_] = None
         self.timers.start(round_, stream.plan.wait_ms, now_ms)
 
-    def publish(
-        self, stream: Stream, round_: Round, complete: bool, quiet: bool = False, learner: Learner | None = None
-    ) -> None:
+    def publish(self, stream: Stream, round_: Round, complete: bool, quiet: bool = False) -> None:
         if round_.unpublished:
             self._stop_waiting(stream, round_)
         if round_.forecasts:
-            learner = learner or stream.learners[round_.horizon]
+            learner = stream.learners[round_.horizon]
             self.batches[stream.plan].predict(learner, round_, stream.head.timed, complete, quiet)
             round_.revisions += not quiet
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from importlib import import_module
 
 import msgspec
@@ -24,6 +25,7 @@ class Method:
         self._memo_fixed: int = 1 + intervals.memo_size(len(settings.intervals)) + self.rule.memo
         self._memo_per_component: int = 1 + self.rule.memo_per_component
         self._blank = self._first_state()
+        self._starter = lru_cache(maxsize=16)(partial(self._grow, self._blank))  # Most learners start alike.
 
     def blank(self) -> bytearray:
         return self._blank.copy()
@@ -44,6 +46,9 @@ class Method:
 
     def welcome(self, state: bytearray, newcomers: Sequence[str]) -> bytearray:
         """Append experts, each level with the combination and with the mean prior unless the policy names one."""
+        return self._starter(tuple(newcomers)).copy() if state == self._blank else self._grow(state, newcomers)
+
+    def _grow(self, state: bytearray, newcomers: Sequence[str]) -> bytearray:
         scalars, experts = _split(state)
         count, named = len(experts), self.settings.prior
         grown = np.zeros((count + len(newcomers), self._columns(count + len(newcomers))))
