@@ -69,7 +69,7 @@ def layouts_of(policies):
     """By stream, the sizes of a learner's state with no, one and two experts, and of a round's memo."""
     methods = {plan.policy.streams: plan.method for plan in engine_for(*policies).plans.all}
     return {
-        stream: [*(len(method.welcome(method.blank(), "ab"[:n])) for n in range(3)), *map(method.memo_size, (1, 2))]
+        stream: [*(len(method.welcome(method.blank, "ab"[:n])) for n in range(3)), *map(method.memo_size, (1, 2))]
         for stream, method in methods.items()
     }
 

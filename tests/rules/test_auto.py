@@ -47,7 +47,7 @@ def test_a_prior_still_counts_after_learning():
 
 def test_ten_experts_need_little_state():
     method = Game().engine.plans.match("s").method
-    assert len(method.welcome(method.blank(), list("abcdefghij"))) < 1250
+    assert len(method.welcome(method.blank, list("abcdefghij"))) < 1250
 
 
 @pytest.mark.parametrize("delay", [0, 5])

@@ -170,5 +170,5 @@ def test_the_driver_uncrosses_any_rules_quantiles():
     method = Method(Settings(rule="mean", loss="pinball", quantiles=(0.1, 0.5, 0.9)))
     method.rule = Rule(_reverse, method.rule.learn)
     tape = driver.STEP.pack(driver.PREDICT, 0, 3, 0, 0) + np.array([1.0, 2.0, 3.0]).tobytes()
-    results = method.run(tape, [method.welcome(method.blank(), ["only"])], 3 + method.memo_size(3))
+    results = method.run(tape, [method.welcome(method.blank, ["only"])], 3 + method.memo_size(3))
     assert results[4:].tolist() == [-3, -2, -1]

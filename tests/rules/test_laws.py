@@ -228,7 +228,7 @@ def test_a_million_rounds_leave_the_state_small_and_sound(rule):
         forecasts, outcomes = forecasts.round(), outcomes.round()
     if loss == "log":
         outcomes = 0 * outcomes  # One class is enough: the forecast is the outcome's probability.
-    state, new = (method.welcome(method.blank(), ["sharp", "blunt"]) for _ in range(2))
+    state, new = (method.welcome(method.blank, ["sharp", "blunt"]) for _ in range(2))
     tape, room = tape_of(method, forecasts, outcomes)
     for _ in range(20):
         results = method.run(tape, [state], room)

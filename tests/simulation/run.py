@@ -27,6 +27,7 @@ SMALL = {
     "mirror.CHUNK_RECORDS": 3,
     "mirror.INTERVAL_MS": 250,
     "mirror.LONGEST_RETRY_MS": 500,
+    "mirror.MOST_IN_FLIGHT": 10,
     "mirror.wait": wait,
     "worker.QUEUED_BYTES": 1000,
     "worker.LEAST_QUEUED_BYTES": 1000,

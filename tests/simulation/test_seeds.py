@@ -145,7 +145,7 @@ def a_late_chunk_is_let_in(monkeypatch):
 @pytest.mark.parametrize(
     ("plant", "symptom"),
     [
-        (restore_stops_at_end_of_partition, "stale|revision|differently"),
+        (restore_stops_at_end_of_partition, "stale|revision|differently|was committed after"),
         (redis_is_written_before_the_commit, "uncommitted state"),
         (a_late_chunk_is_let_in, "stale"),
     ],

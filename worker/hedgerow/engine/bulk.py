@@ -38,7 +38,7 @@ class Bulk:
     """One learner, from its start. `names` are those of every expert that it will meet, sorted."""
 
     def __init__(self, plan: Plan, stream: str, horizon: str, names: Sequence[str], tally: Tally) -> None:
-        self.learner = Learner(stream, horizon, plan.method.signature, plan.method.blank())
+        self.learner = Learner(stream, horizon, plan.method.signature, plan.method.blank)
         self._method, self._seed, self._names, self._tally = plan.method, plan.policy.seed, names, tally
         self._published = slice(1, 2 + 2 * len(plan.policy.intervals))  # Of a memo.
         self._columns: list[int] = []  # Of the learner's experts, among the names.

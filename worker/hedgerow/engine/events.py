@@ -30,9 +30,9 @@ class Advice(Struct, gc=False, omit_defaults=True):
 
 
 class PlainAdvice(Struct, gc=False):
-    """Advice that holds only numbers. Its names are unchecked, so it is good only where all of them are known."""
+    """Advice that holds only numbers. Its experts' names are unchecked, so that msgspec reuses their strings."""
 
-    stream: str
+    stream: Name
     target: Target
     forecasts: dict[str, Number]
     horizon: Name | Integer | None = None

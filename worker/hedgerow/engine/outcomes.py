@@ -74,6 +74,8 @@ class Outcomes:
 
     def _release_first(self, stream: Stream) -> None:
         pending = stream.held.pop(next(iter(stream.held)))
+        if not stream.held:
+            stream.held.clear()  # Frees its table.
         self.timers.cancel(pending, stream.plan.hold_ms)
         self._changes.erase(pending)
         rounds = _open_rounds(stream, pending.target)

@@ -101,7 +101,7 @@ def _follow_prior(method: Method, learner: Learner) -> bool:
     if named and all(named.get(expert, prior) == prior for expert, prior in zip(learner.experts, stored, strict=True)):
         return False
     learner.state = method.adopt(learner.state, method.settings, learner.experts)
-    _priors(learner.state)[:] = _priors(method.welcome(method.blank(), learner.experts))
+    _priors(learner.state)[:] = _priors(method.welcome(method.blank, learner.experts))
     return True
 
 
@@ -155,7 +155,7 @@ def _suits(stream: Stream, old: Settings, round_: Round) -> bool:
 
 
 def _blank(engine: Engine, stream: Stream, learner: Learner) -> None:
-    learner.experts, learner.state = (), stream.plan.method.blank()
+    learner.experts, learner.state = (), stream.plan.method.blank
     engine.changes.write(learner)
 
 

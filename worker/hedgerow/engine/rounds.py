@@ -126,13 +126,15 @@ class Rounds:
     def _stop_waiting(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = False
         del stream.unpublished[round_]
+        if not stream.unpublished:
+            stream.unpublished.clear()  # Frees its table.
         self.timers.cancel(round_, stream.plan.wait_ms)
 
     def _add_learner(self, stream: Stream, horizon: str) -> None:
         if len(stream.learners) >= limits.HORIZONS:
             self._drop_a_learner(stream)
         head, method = stream.head, stream.plan.method
-        learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank())
+        learner = stream.learners[horizon] = Learner(head.stream, horizon, method.signature, method.blank)
         head.horizons = shared((*head.horizons, horizon))
         self._changes.write(learner)
         self._changes.write(head)

@@ -24,11 +24,8 @@ class Method:
         self.signature = _signature(settings)
         self._memo_fixed: int = 1 + intervals.memo_size(len(settings.intervals)) + self.rule.memo
         self._memo_per_component: int = 1 + self.rule.memo_per_component
-        self._blank = self._first_state()
-        self._starter = lru_cache(maxsize=16)(partial(self._grow, self._blank))  # Most learners start alike.
-
-    def blank(self) -> bytearray:
-        return self._blank.copy()
+        self.blank = self._blank()  # Shared by all learners with no experts, on which no step can run.
+        self._starter = lru_cache(maxsize=16)(partial(self._grow, self.blank))  # Most learners start alike.
 
     def memo_size(self, width: int) -> int:
         return self._memo_fixed + self._memo_per_component * width
@@ -46,7 +43,7 @@ class Method:
 
     def welcome(self, state: bytearray, newcomers: Sequence[str]) -> bytearray:
         """Append experts, each level with the combination and with the mean prior unless the policy names one."""
-        return self._starter(tuple(newcomers)).copy() if state == self._blank else self._grow(state, newcomers)
+        return self._starter(tuple(newcomers)).copy() if state == self.blank else self._grow(state, newcomers)
 
     def _grow(self, state: bytearray, newcomers: Sequence[str]) -> bytearray:
         scalars, experts = _split(state)
@@ -70,7 +67,7 @@ class Method:
 
     def adopt(self, state: bytearray, old: Settings, experts: Sequence[str]) -> bytearray:
         """Carry over what still holds from a state that other settings made."""
-        scalars, rows = _split(self.welcome(self._blank, experts))
+        scalars, rows = _split(self.welcome(self.blank, experts))
         if not self.shares_ledger(old):
             return _join(scalars, rows)
         old_scalars, old_rows = _split(state)
@@ -102,7 +99,7 @@ class Method:
     def _columns(self, experts: int) -> int:
         return at.LEDGER_COLUMNS + self.rule.columns + self.rule.columns_per_expert * experts
 
-    def _first_state(self) -> bytearray:
+    def _blank(self) -> bytearray:
         scalars = np.zeros(at.LEDGER_SCALARS + intervals.size(len(self.settings.intervals)) + self.rule.scalars)
         scalars[[at.SCALARS, at.TEXTBOOK, at.UNBROKEN, at.BOUND]] = len(scalars), 1, 1, math.nan
         return _join(scalars, np.zeros((0, self._columns(0))))

@@ -4,13 +4,13 @@ import struct
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import msgspec
 
 from hedgerow.config import Config
 from hedgerow.engine.events import Advice, Outcome, PlainAdvice, Prediction, RejectedError
-from hedgerow.engine.limits import EVENT_BYTES
+from hedgerow.engine.limits import EVENT_BYTES, NAME_LENGTH
 from hedgerow.errors import ConfigError
 from hedgerow.runtime.ports import Message
 from hedgerow.runtime.rejections import explain_fields, explain_json, too_large
@@ -48,6 +48,13 @@ class Codec:
             frame, write = _FRAME.pack(self._avro.prediction_schema_id), self._avro.write
             return [frame + write(prediction) for prediction in predictions]
         return list(map(self._encode, predictions))
+
+
+def checked(plain: PlainAdvice | None) -> Advice | None:
+    """The same advice, if its experts' names are sound."""
+    if plain is None or "" in plain.forecasts or max(map(len, plain.forecasts), default=0) > NAME_LENGTH:
+        return None
+    return Advice(plain.stream, plain.target, cast(Any, plain.forecasts), plain.horizon, plain.complete)
 
 
 def _decode_all(decode: Callable[[bytes], Plain], messages: Sequence[Message]) -> list[Plain | None]:

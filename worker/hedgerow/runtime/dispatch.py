@@ -8,7 +8,7 @@ from hedgerow.engine.engine import ANYWHERE, Engine
 from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.observer import Work
 from hedgerow.runtime import commands
-from hedgerow.runtime.codec import Codec
+from hedgerow.runtime.codec import Codec, checked
 from hedgerow.runtime.envelope import Envelope, envelope_of, home_of
 from hedgerow.runtime.ports import Headers, Layout, Message, Output, Topic
 
@@ -31,11 +31,13 @@ class Dispatcher:
             for message in messages:
                 self._open(message)
         elif topic is Topic.ADVICE:
-            unusual = express.advise(engine, codec.plain_advice(messages), stamps, here)
+            plain = codec.plain_advice(messages)
+            unusual = ((i, checked(plain[i])) for i in express.advise(engine, plain, stamps, here))
             self.work.advice += self._deliver(topic, messages, stamps, unusual, codec.advice, engine.advise)
             self.work.advice_stamps += stamps[::100]
         else:
-            others = express.settle(engine, codec.plain_outcomes(messages), stamps, here)
+            outcomes = codec.plain_outcomes(messages)
+            others = ((i, outcomes[i]) for i in express.settle(engine, outcomes, stamps, here))
             self.work.outcomes += self._deliver(topic, messages, stamps, others, codec.outcome, engine.settle)
 
     def _deliver(
@@ -43,16 +45,16 @@ class Dispatcher:
         topic: Topic,
         messages: list[Message],
         stamps: list[int],
-        unusual: Iterable[int],
+        unusual: Iterable[tuple[int, Event | None]],
         decode: Callable[[bytes | None], Event],
         take: Callable[[Event, int, int], None],
     ) -> int:
         """Deal with the events that the express way leaves. Returns how many of all met their fate here."""
         here, partitions, streams, forwarded = self._partition, self._layout.partitions, self._engine.streams, 0
-        for index in unusual:
+        for index, decoded in unusual:
             message, stamp = messages[index], stamps[index]
             try:
-                event = decode(message.value())
+                event = decoded or decode(message.value())
                 if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
                     take(event, stamp, self._origin(message, here))
                 else:

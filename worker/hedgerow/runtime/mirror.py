@@ -5,7 +5,7 @@ succeeded. They are written on another thread, so that a slow Redis delays no pr
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
 from itertools import chain
@@ -23,6 +23,7 @@ CHUNK_RECORDS = 1000
 INTERVAL_MS = 500
 BUSY_INTERVAL_MS = 3000  # Under load, waiting lets many changes to a record become one write.
 BUSY_RECORDS = 2000
+MOST_IN_FLIGHT = 10_000  # Records. Past this, no other partition's are encoded, or all would lie in memory twice.
 LONGEST_RETRY_MS = 4000
 
 _MORE_TO_COME = "+"  # Ends the name of a write that is not its update's last.
@@ -60,7 +61,7 @@ class Mirror:
         self._erased: list[Key] = []
         self._encoded: _Write | None = None
         self._job: Future[Seen] | None = None
-        self._started_ms = self._retry_ms = 0
+        self.started_ms = self._retry_ms = self.in_flight = 0
         self._unsent_since_ms: int | None = None
         self._sending_since_ms: int | None = None
 
@@ -82,14 +83,15 @@ class Mirror:
         since = [since for since in (self._sending_since_ms, self._unsent_since_ms) if since is not None]
         return (now_ms - min(since, default=now_ms)) / 1000
 
-    def advance(self, now_ms: int) -> None:
-        """Encode the next write if one is due. All that the engine holds must have been noted."""
+    def look_after(self, now_ms: int) -> None:
+        """Take the result of the last write, if it has ended."""
         if self._job and self._job.done():
             self._collect(self._job, now_ms)
+
+    def advance(self, now_ms: int) -> None:
+        """Encode the next write if one is due. All that the engine holds must have been noted."""
         interval = BUSY_INTERVAL_MS if len(self._written) + len(self._erased) > BUSY_RECORDS else INTERVAL_MS
-        # The partitions take turns, or all their changes would lie encoded in memory at once.
-        last_turn_ms = now_ms - (now_ms + self._partition * interval * 5 // 13) % interval
-        if self._job is None and last_turn_ms > self._started_ms and now_ms >= self._started_ms + self._retry_ms:
+        if self._job is None and now_ms >= self.started_ms + max(interval, self._retry_ms):
             self._start(now_ms)
 
     def release(self) -> None:
@@ -113,7 +115,7 @@ class Mirror:
                 return
 
     def _start(self, now_ms: int) -> None:
-        self._started_ms, seen = now_ms, self._seen
+        self.started_ms, seen = now_ms, self._seen
         if seen is None or (not seen.ours and self._overtaken(seen.position)):
             self._job = self._executor.submit(self._look, None)
             return
@@ -129,11 +131,11 @@ class Mirror:
         deletes = dict.fromkeys(map(encode_field, erased))
         for field in deletes.keys() & fields:  # A new record has taken the key.
             del deletes[field]
-        self._encoded = _Write(seen, puts, list(deletes))
+        self._encoded, self.in_flight = _Write(seen, puts, list(deletes)), len(records)
         self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
 
     def _collect(self, job: Future[Seen], now_ms: int) -> None:
-        self._job = None
+        self._job, self.in_flight = None, 0
         try:
             self._seen = job.result()
         except UnavailableError as error:
@@ -186,3 +188,15 @@ class Mirror:
         if all(self._store.write(self._partition, chunk, draft) for chunk in chunks):
             self._store.promote(self._partition, draft, position, replacing)
         return self._look(position)
+
+
+def advance_in_turn(mirrors: Iterable[Mirror], now_ms: int) -> None:
+    """Advance one worker's mirrors, the one that has waited longest first."""
+    waiting = sorted(mirrors, key=lambda mirror: mirror.started_ms)
+    for mirror in waiting:
+        mirror.look_after(now_ms)
+    in_flight = sum(mirror.in_flight for mirror in waiting)
+    for mirror in waiting:
+        if in_flight <= MOST_IN_FLIGHT and not mirror.in_flight:
+            mirror.advance(now_ms)
+            in_flight += mirror.in_flight

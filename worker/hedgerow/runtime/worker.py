@@ -7,6 +7,7 @@ from contextlib import suppress
 import structlog
 
 from hedgerow.observer import Observer, Work
+from hedgerow.runtime.mirror import advance_in_turn
 from hedgerow.runtime.partition import Equipment, Partition
 from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Transaction, UnavailableError
 from hedgerow.runtime.restore import Restorer, Steps
@@ -94,8 +95,7 @@ class Worker:
         self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
         if self._drained or self._commit_is_due():
             self._begin_commit()
-            for partition in self.partitions.values():
-                partition.mirror.advance(self._clock.now_ms())
+            advance_in_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
         if self._drained or not self._committing or self._committing[0].done():
             self._finish_commit()
             self._served.update(self.partitions)

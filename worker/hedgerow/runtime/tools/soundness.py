@@ -67,7 +67,7 @@ def _check_learner(learner: Learner) -> None:
     _check_names([*experts, *learner.expected, *(learner.missed or ())])
     _check_counts((learner.missed or {}).values())
     _check_integers(learner.scored_at)
-    model, layout = method.welcome(method.blank(), experts), [at.SCALARS, at.COLUMNS, at.EXPERTS]
+    model, layout = method.welcome(method.blank, experts), [at.SCALARS, at.COLUMNS, at.EXPERTS]
     _require(len(learner.state) == len(model), "a learner's state has the wrong size for its rule and experts")
     state = np.frombuffer(learner.state).copy()
     _require(all(state[layout] == np.frombuffer(model)[layout]), "a learner's state has the wrong layout")
