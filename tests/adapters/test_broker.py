@@ -128,15 +128,20 @@ def test_offsets_are_not_told_while_a_transaction_holds_them(rig, broker):
 
 
 def test_a_member_may_commit_as_it_is_revoked_and_is_fenced_once_the_group_has_moved_on(rig, broker):
-    last_words = [batch(b"in time")]
-    first = Member(broker, lambda: last_words and broker.commit(last_words.pop())).joined()
-    with closing(rig.broker()) as other:
+    """The second holds the rebalance open, or one poll might both revoke the first and give it the next generation."""
+    last_words = []
+    first = Member(broker, lambda: last_words and broker.commit(last_words.pop()))
+    with closing(rig.broker()) as other, closing(rig.broker()) as another:
         second = Member(other)
-        eventually(lambda: not second.is_assigned() and not first.is_assigned())
-        second.joined()
+        eventually(lambda: all([first.is_assigned(), second.is_assigned()]) and len(first.partitions) == 1)
+        assert sorted([first.partitions, second.partitions]) == [[0], [1]]
+        last_words.append(batch(b"in time"))
+        third = Member(another)
+        eventually(lambda: not third.is_assigned() and not first.is_assigned())
+        eventually(lambda: all([second.is_assigned(), third.is_assigned()]))
         with pytest.raises(AbortedError):
             broker.commit(batch(b"too late"))
-        assert sorted([first.joined().partitions, second.partitions]) == [[0], [1]]
+        assert sorted([first.joined().partitions, second.partitions, third.partitions]) == [[], [0], [1]]
         assert other.committed([ADVICE]) == {ADVICE: Committed(0, "in time")}
         broker.commit(batch(b"again"))
     eventually(lambda: [each.value() for each in rig.read(Topic.PREDICTIONS)] == [b"in time", b"again"])
