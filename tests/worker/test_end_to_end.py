@@ -9,7 +9,7 @@ import redis
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from deploy.stack import Kafka, Redis
-from tests.deployment import Deployment, eventually, last_predictions
+from tests.deployment import PATIENCE_S, Deployment, eventually, last_predictions
 
 
 def history(streams, rounds):
@@ -24,10 +24,13 @@ def history(streams, rounds):
                 yield {"stream": stream, "target": target - 2, "value": 50.0}
 
 
-def send_all(deployment, events):
-    start = int(time.time() * 1000) - 3_600_000
-    for index, event in enumerate(events):
-        deployment.send(event, timestamp=start + index)
+def stamped(events):
+    return list(enumerate(events, int(time.time() * 1000) - 3_600_000))
+
+
+def send_all(deployment, stamped_events):
+    for stamp, event in stamped_events:
+        deployment.send(event, timestamp=stamp)
         while len(deployment.producer) > 50_000:
             deployment.producer.poll(0.01)
     deployment.flush()
@@ -36,6 +39,11 @@ def send_all(deployment, events):
 def wait_for_rounds(deployment, streams, rounds):
     for i in range(streams):
         eventually(lambda i=i: deployment.inspect(f"s/{i}").get("rounds") == rounds)
+
+
+def partitions_of(worker):
+    entries = map(json.loads, worker.output().splitlines())
+    return [entry["partitions"] for entry in entries if entry["event"] == "serving"][-1]
 
 
 def test_default_clients_get_predictions_and_the_learner_prefers_the_better_expert(deployment):
@@ -63,20 +71,23 @@ def test_default_clients_get_predictions_and_the_learner_prefers_the_better_expe
 
 
 def test_a_worker_killed_mid_run_ends_where_an_undisturbed_one_does(deployment, tmp_path):
-    streams, rounds = 6, 8000
+    """It is killed at its first prediction. The last events come later, so even a quick worker cannot be done."""
+    streams, rounds, withheld = 6, 8000, 100
+    events = stamped(history(streams, rounds))
     with Deployment(deployment.kafka, deployment.redis_url, f"{deployment.name}-calm", tmp_path) as calm:
-        for each in (calm, deployment):
-            send_all(each.create_topics(4), history(streams, rounds))
+        send_all(calm.create_topics(4), events)
+        send_all(deployment.create_topics(4, ["advice", "outcomes", "predictions"]), events[:-withheld])
         calm.start_worker()
         wait_for_rounds(calm, streams, rounds)
 
-        worker = deployment.start_worker().wait_until_serving()
-        consumer = Consumer({**deployment.client, "group.id": "first"})
+        consumer = Consumer({**deployment.client, "group.id": "first", "fetch.wait.max.ms": 10})
         consumer.assign([TopicPartition(f"{deployment.name}.predictions", partition, 0) for partition in range(4)])
-        assert consumer.poll(60) is not None
+        worker = deployment.start_worker()
+        assert consumer.poll(PATIENCE_S) is not None, worker.output()
         worker.kill()
         consumer.close()
         assert 0 < len(last_predictions(deployment.predictions())) < streams * rounds
+        send_all(deployment, events[-withheld:])
         deployment.start_worker()
         wait_for_rounds(deployment, streams, rounds)
 
@@ -92,7 +103,7 @@ def test_a_malformed_event_is_a_dead_letter_and_the_next_is_served(deployment):
     deployment.flush()
 
     assert [prediction["value"] for prediction in eventually(deployment.predictions)] == [2.0]
-    [letter] = deployment.dead_letters()
+    [letter] = eventually(deployment.dead_letters)
     assert "send null" in letter.pop("message")
     where = {"topic": f"{deployment.name}.advice", "partition": "0", "offset": "0"}
     assert letter == {"reason": "malformed", "key": b"s", "value": broken, **where}
@@ -102,10 +113,9 @@ def test_workers_share_the_partitions_and_sigterm_leaves_redis_current(deploymen
     deployment.create_topics(4)
     workers = [deployment.start_worker().wait_until_serving() for _ in range(2)]
     events = list(history(streams=12, rounds=5))
-    send_all(deployment, [event for event in events if "forecasts" in event])
+    send_all(deployment, stamped(event for event in events if "forecasts" in event))
     eventually(lambda: len(last_predictions(deployment.predictions())) == 60)
-    owned = [[json.loads(line) for line in worker.output().splitlines()][-1]["partitions"] for worker in workers]
-    assert sorted(owned) == [[0, 1], [2, 3]]
+    assert sorted(map(partitions_of, workers)) == [[0, 1], [2, 3]]
 
     deployment.send({"stream": "s/0", "target": 9, "forecasts": {"a": 1.0}, "complete": True, "horizon": "new"})
     deployment.flush()
@@ -117,7 +127,7 @@ def test_workers_share_the_partitions_and_sigterm_leaves_redis_current(deploymen
 
 
 def test_a_worker_restores_from_the_changelog_when_redis_is_empty(deployment):
-    send_all(deployment.create_topics(2), history(streams=3, rounds=30))
+    send_all(deployment.create_topics(2), stamped(history(streams=3, rounds=30)))
     worker = deployment.start_worker()
     wait_for_rounds(deployment, 3, 30)
     before = deployment.inspect("s/1")
