@@ -8,8 +8,8 @@ import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import Consumer, KafkaError, Producer, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from deploy.stack import free_port
 
@@ -23,6 +23,14 @@ def eventually(look, patience_s=PATIENCE_S):
         assert time.monotonic() < deadline, f"still false after {patience_s} s: {look}"
         time.sleep(0.1)
     return found
+
+
+def becomes(look, expected):
+    """Wait until `look` returns what is expected. A failure shows what it returned instead."""
+    deadline = time.monotonic() + PATIENCE_S
+    while (found := look()) != expected:
+        assert time.monotonic() < deadline, f"after {PATIENCE_S} s it is {found!r:.2000}, and not {expected!r:.2000}"
+        time.sleep(0.1)
 
 
 def crash(broker, workers):
@@ -80,10 +88,32 @@ class Deployment(ExitStack):
         return ["--kafka", self.kafka, "--redis", self.redis_url, "--name", self.name, "--config", str(self.config)]
 
     def create_topics(self, partitions=2, kinds=("advice", "outcomes"), **settings):
-        topics = [NewTopic(f"{self.name}.{kind}", partitions, **settings) for kind in kinds]
-        for created in self.admin.create_topics(topics).values():
+        """The controller answers before the broker has heard, and a producer that is turned away may reorder."""
+        names = [f"{self.name}.{kind}" for kind in kinds]
+        for created in self.admin.create_topics([NewTopic(name, partitions, **settings) for name in names]).values():
             created.result()
+        eventually(lambda: all(map(self.is_served, names)))
         return self
+
+    def is_served(self, topic):
+        """Whether the broker lists the topic, and leads each of its partitions."""
+        listed = self.admin.list_topics(timeout=PATIENCE_S).topics.get(topic)
+        if not (listed and listed.partitions):
+            return False
+        asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in listed.partitions}
+        return not any(end.exception() for end in self.admin.list_offsets(asked, request_timeout=5).values())
+
+    def delete_topics(self, *kinds):
+        """Returns once the broker has forgotten them. A running worker may have created new ones by then."""
+        names = [f"{self.name}.{kind}" for kind in kinds]
+        old = eventually(lambda: len(ids := self._topic_ids(names)) == len(names) and ids)
+        for deleted in self.admin.delete_topics(names).values():
+            deleted.result()
+        eventually(lambda: old.isdisjoint(self._topic_ids(names)))
+
+    def _topic_ids(self, names):
+        answers = self.admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE_S).values()
+        return {str(answer.result().topic_id) for answer in answers if not answer.exception()}
 
     def start_worker(self, *options):
         log = self.folder / f"{self.name}-{len(self.workers)}.log"

@@ -71,8 +71,9 @@ def test_missing_topics_are_named_and_waited_for(deployment):
     for call in (lambda: hasty.observe("s", 1, 1.0), hasty.predictions):
         with pytest.raises(HedgerowError, match=rf"no topic {deployment.name}\.\w+: start a worker"):
             call()
-    threading.Timer(0.5, deployment.create_topics).start()
+    (creation := threading.Timer(0.5, deployment.create_topics)).start()
     Client(deployment.kafka, name=deployment.name).observe("s", 1, 1.0)
+    creation.join()
     assert len(deployment.read("outcomes")) == 1
 
 

@@ -8,7 +8,7 @@ import redis
 from hedgerow.demo.feed import schedule
 from hedgerow.demo.series import bundled_events
 from hedgerow.engine.events import Advice
-from tests.deployment import Deployment
+from tests.deployment import Deployment, becomes
 
 
 def demo(*options):
@@ -25,7 +25,7 @@ def test_the_demo_beats_the_average_alike_in_memory_and_on_real_services(kafka, 
 
     assert demo("--kafka", kafka, "--redis", redis_url) == embedded
     with Deployment(kafka, redis_url, name, tmp_path) as deployment:
-        assert not [topic for topic in deployment.admin.list_topics().topics if topic.startswith("hedgerow-demo")]
+        becomes(lambda: [each for each in deployment.admin.list_topics().topics if "hedgerow-demo" in each], [])
         assert not redis.Redis.from_url(redis_url).keys("hedgerow-demo*")
         assert demo(*deployment.options) == embedded
         assert deployment.inspect("electricity/load")["rounds"] == 5112

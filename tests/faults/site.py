@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 import redis
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from hedgerow.config import load_config
@@ -119,7 +119,9 @@ class Site(Deployment):
         )
 
     def transactional_producer(self):
-        producer = self.new_producer(**{"transactional.id": uuid.uuid4().hex, "retry.backoff.ms": 2})
+        """Its transactions stay open until the test ends them, however slowly that runs."""
+        settings = {"transactional.id": uuid.uuid4().hex, "transaction.timeout.ms": 600_000, "retry.backoff.ms": 2}
+        producer = self.new_producer(**settings)
         producer.init_transactions()
         return producer
 
@@ -155,13 +157,13 @@ class Site(Deployment):
     def empty_redis(self):
         self.redis.delete(*self.redis.scan_iter(f"{self.name}:*", 10_000))
 
+    def committed_offsets(self, kind):
+        """The group's, in each partition of an input."""
+        [answer] = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.name)]).values()
+        return [each.offset for each in answer.result().topic_partitions if each.topic == f"{self.name}.{kind}"]
+
     def delete_group(self):
         self.admin.delete_consumer_groups([self.name])[self.name].result()
-
-    def delete_topics(self, *kinds):
-        names = {f"{self.name}.{kind}" for kind in kinds}
-        for deleted in self.admin.delete_topics(list(names)).values():
-            deleted.result()
 
     def recreate(self, kind, **settings):
         """A running worker may be quicker."""
@@ -169,8 +171,7 @@ class Site(Deployment):
         def exists():
             with suppress(KafkaException):
                 self.create_topics(2, [kind], config=settings)
-            topic = self.admin.list_topics(timeout=PATIENCE_S).topics.get(f"{self.name}.{kind}")
-            return topic and topic.partitions
+            return self.is_served(f"{self.name}.{kind}")
 
         eventually(exists)
 

@@ -10,6 +10,7 @@ from hedgerow.engine.report import report
 from hedgerow.runtime.kafka.broker import KafkaBroker
 from hedgerow.runtime.mirror import Mirror
 from hedgerow.runtime.ports import Topic
+from tests.deployment import becomes
 from tests.faults.site import STREAMS
 
 
@@ -21,7 +22,7 @@ def test_a_changelog_of_one_record_restores_without_redis_or_offsets(site):
     worker = site.start().wait_until_serving()
     site.until(lambda: worker.work)
     worker.stop()
-    assert sorted(message.partition() for message in site.read("changelog")) == [0, 1]
+    becomes(lambda: sorted(message.partition() for message in site.read("changelog")), [0, 1])
     site.empty_redis()
     site.delete_group()
     site.feed(3).run_until_learned()
@@ -113,9 +114,17 @@ def test_a_loss_is_accepted_in_partitions_that_a_later_rebalance_brings_but_only
     other.close()
     site.feed(2).assert_learned()
 
+    deaf = threading.Event()
+
+    def poll_nothing(self, timeout_s):
+        self.read_from({})
+        deaf.set()
+        time.sleep(timeout_s)
+        return []
+
     with monkeypatch.context() as patch:
-        patch.setattr(KafkaBroker, "poll", lambda self, timeout_s: self.read_from({}) or time.sleep(timeout_s) or [])
-        time.sleep(1)
+        patch.setattr(KafkaBroker, "poll", poll_nothing)
+        site.until(deaf.is_set)
         site.feed(1).expire("advice")
     site.delete_topics("dead-letters")  # Any restore will do.
     assert "--accept-loss" in worker.last_words()
@@ -128,8 +137,8 @@ def test_retention_of_input_that_was_read_is_no_loss_though_it_ended_in_control_
     site.send({"stream": STREAMS[0], "target": 9, "value": 1.0}, producer)
     producer.flush()
     producer.abort_transaction()
-    commits = len(worker.work)
-    site.until(lambda: len(worker.work) > commits)
+    past_the_marker = 2 * len(STREAMS) + 2  # The outcomes, the aborted record, and its marker.
+    site.until(lambda: sum(site.committed_offsets("outcomes")) == past_the_marker)
     worker.stop()
     site.expire("outcomes")
     site.feed(1).run_until_learned()
@@ -182,9 +191,7 @@ def test_a_rebalance_while_paused_leaves_nothing_paused(site, monkeypatch):
 
 def test_a_worker_with_no_partitions_is_ready_and_takes_over(site):
     workers = [site.start() for _ in range(3)]
-    site.until(
-        lambda: sorted(each.partitions if each.partitions is not None else [9] for each in workers) == [[], [0], [1]]
-    )
+    site.until(lambda: sorted((each.partitions for each in workers), key=str) == [[0], [1], []])
     site.feed(2).assert_learned()
     for worker in [each for each in workers if each.partitions]:
         worker.stop()

@@ -40,7 +40,12 @@ def test_state_restores_from_a_changelog_that_kafka_has_compacted(site, monkeypa
     eager = {"segment.ms": "200", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
     site.create_topics(2, ["changelog"], config={"cleanup.policy": "compact", **eager})
     worker = site.start().wait_until_serving()
-    site.until(lambda: site.feed(2) and b"1" not in [message.key() for message in site.read("changelog")])
+
+    def has_first_segment():
+        return b"1" in [message.key() for message in site.read("changelog")]
+
+    site.until(has_first_segment)
+    site.until(lambda: site.feed(2) and not has_first_segment())
     site.assert_learned()
     worker.stop()
     site.empty_redis()

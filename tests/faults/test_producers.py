@@ -137,6 +137,7 @@ def test_a_wrong_clock_is_reported_and_changes_nothing_for_other_streams(site, l
     def assert_unharmed():
         expected, _ = undisturbed(site.sent)
         site.assert_learned(predictions=False)
+        site.until(lambda: last_predictions(site.predictions()).keys() >= expected.keys())
         assert {
             key: each for key, each in last_predictions(site.predictions()).items() if key[0] != "wrong"
         } == expected
@@ -145,7 +146,7 @@ def test_a_wrong_clock_is_reported_and_changes_nothing_for_other_streams(site, l
         feed(100)
     worker = site.feed(10).start()
     assert_unharmed()
-    reported = worker.total("misstamped")
+    reported = site.until(lambda: worker.total("misstamped"))
     feed(2)
     feed(2)
     assert_unharmed()

@@ -3,7 +3,7 @@
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from tests.deployment import last_predictions
+from tests.deployment import becomes, last_predictions
 from tests.faults.site import STREAMS, Site
 
 KINDS = ["advice", "outcomes", "inbox", "changelog", "predictions", "dead-letters"]
@@ -31,7 +31,7 @@ def test_a_topic_deleted_under_a_running_worker_costs_no_learning(site, logs, ki
     site.until(lambda: restores(logs) > before)
     site.feed(5).assert_learned(predictions=kind != "predictions")
     if kind == "predictions":
-        assert len(last_predictions(site.predictions())) == 5 * len(STREAMS)
+        becomes(lambda: len(last_predictions(site.predictions())), 5 * len(STREAMS))
     worker.stop()
     site.empty_redis()
     site.feed(1).start()

@@ -123,7 +123,7 @@ def test_another_form_gives_the_same_events(save, form):
 names = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     st.dictionaries(
         st.tuples(names, st.integers(-3, 3), st.sampled_from("abc")), st.floats(-1e50, 1e50), min_size=1, max_size=12

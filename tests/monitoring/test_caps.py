@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections import Counter
+from itertools import takewhile
 
 import pytest
 
@@ -111,7 +112,7 @@ def test_one_stream_may_have_all_the_room():
 
 def test_scrapes_survive_the_workers_changes():
     def work():
-        for step in range(1500):
+        for step in takewhile(lambda step: step < 1500 or scrapes < 2, range(1_000_000)):
             fleet.play(str(step % 23), {str(step % 7): 1.0, str(step % 31): 2.0}, horizons=(step % 3, step % 5 + 3))
             fleet.engine.streams.pop(str(step * 7 % 53), None)
 

@@ -1,10 +1,14 @@
-"""A real Prometheus, with the shipped rules, scrapes a worker on real Kafka and Redis."""
+"""A real Prometheus, with the shipped rules, scrapes a worker on real Kafka and Redis.
+
+A scrape that takes over a second fails, and hides every series until the next. So each answer is waited for.
+"""
 
 import json
 import re
 import time
 import urllib.request
 import uuid
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -14,7 +18,7 @@ import yaml
 from deploy.grafana.__main__ import files
 from deploy.stack import Prometheus
 from hedgerow.monitoring.catalogue import SECTIONS
-from tests.deployment import Deployment, eventually
+from tests.deployment import Deployment, becomes, eventually
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "hedgerow.rules.yml"
@@ -66,21 +70,21 @@ def watched(kafka, redis_url, tmp_path_factory):
 
 def test_it_scrapes_the_regret_and_weights_that_redis_holds(watched):
     held = eventually(lambda: (found := watched.deployment.inspect(STREAM)).get("rounds") == 63 and found)
-    assert watched.query("hedgerow_regret")[STREAM] == held["regret"]
-    assert watched.query("hedgerow_regret_bound")[STREAM] == held["regret_bound"]
-    weights = watched.query(f"hedgerow_expert_weight{{stream={json.dumps(STREAM)}}}", "expert")
-    assert weights == {name: expert["weight"] for name, expert in held["experts"].items()}
+    becomes(lambda: watched.query("hedgerow_regret").get(STREAM, "absent"), held["regret"])
+    becomes(lambda: watched.query("hedgerow_regret_bound").get(STREAM, "absent"), held["regret_bound"])
+    weights = {name: expert["weight"] for name, expert in held["experts"].items()}
+    becomes(lambda: watched.query(f"hedgerow_expert_weight{{stream={json.dumps(STREAM)}}}", "expert"), weights)
     assert weights["good"] > weights["poor"]
     assert json.loads(watched.worker.get(f"/streams/{urllib.parse.quote(STREAM)}")) == {"learners": [held]}
 
 
 def test_it_counts_the_events_and_raises_the_alerts(watched):
     eventually(lambda: watched.query("hedgerow_events_total", "kind") == {"advice": 127, "outcome": 126})
-    assert watched.query("hedgerow_predictions_total") == {None: 126}
-    assert watched.query("hedgerow_dead_letters_total > 0", "reason") == {"malformed": 1}
+    becomes(lambda: watched.query("hedgerow_predictions_total"), {None: 126})
+    becomes(lambda: watched.query("hedgerow_dead_letters_total > 0", "reason"), {"malformed": 1})
     eventually(lambda: watched.query('ALERTS{alertname="HedgerowExpertSilent"}', "expert") == {"poor": 1})
     eventually(lambda: watched.query('ALERTS{alertname="HedgerowDeadLetters", alertstate="firing"}'))
-    assert {rule["health"] for group in watched.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
+    becomes(lambda: {rule["health"] for group in watched.ask("rules")["groups"] for rule in group["rules"]}, {"ok"})
 
 
 def interpolate(query):
@@ -94,13 +98,15 @@ def test_every_panel_and_variable_has_data(watched, name):
     dashboard = json.loads((DEPLOY / "grafana" / "dashboards" / f"{name}.json").read_text())
     queries = [(panel["title"], target["expr"]) for panel in dashboard["panels"] for target in panel.get("targets", ())]
     assert len(queries) >= len([panel for panel in dashboard["panels"] if panel["type"] != "row"]) > 10
-    for title, query in queries:
-        values = watched.query(interpolate(query)).values()
-        assert any(value == value for value in values), f"{title} has no numbers: {query}"
+
+    def has_numbers(query):
+        return any(value == value for value in watched.query(interpolate(query)).values())
+
+    becomes(lambda: [(title, query) for title, query in queries if not has_numbers(query)], [])
     for variable in dashboard["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", interpolate(variable["query"])).groups()
-        found = watched.query(series, label)
-        assert found and (None not in found or variable["includeAll"]), variable["name"]
+        found = eventually(partial(watched.query, series, label))
+        assert None not in found or variable["includeAll"], variable["name"]
 
 
 def test_the_committed_dashboards_are_those_that_the_code_builds():

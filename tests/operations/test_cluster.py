@@ -46,7 +46,7 @@ def test_the_plain_url_of_any_node_serves_and_a_lost_node_is_refilled(kafka, nod
     with Shop(kafka, nodes[0].url, name, tmp_path).create_topics(6) as shop:
         worker = shop.start_worker().wait_until_serving()
         play(shop, range(5))
-        assert all(client_of(node).keys("*:state") for node in nodes)
+        eventually(lambda: all(client_of(node).keys("*:state") for node in nodes))
 
         nodes[0].kill()  # The one that the worker was told about. It comes back empty.
         nodes[0].start()
@@ -57,7 +57,7 @@ def test_the_plain_url_of_any_node_serves_and_a_lost_node_is_refilled(kafka, nod
         shop.redis_url = nodes[2].url.removesuffix("/0")
         assert "the cluster answers" in shop.run("doctor").stdout
         assert "12 streams" in shop.run("status").stdout
-        shop.admin.delete_topics([f"{name}.changelog"])[f"{name}.changelog"].result()
+        shop.delete_topics("changelog")
         shop.run("export", tmp_path / "state")
         assert archive.verify(tmp_path / "state").streams == len(STREAMS)
         shop.start_worker()  # With no changelog, it can only have loaded from the cluster.

@@ -36,11 +36,6 @@ def expected_states(events):
     return states({name: stream.records() for name, stream in engine.streams.items()})
 
 
-def finish(futures):
-    for future in futures.values():
-        future.result()
-
-
 def test_every_export_under_load_is_a_state_that_was_committed(running):
     streams, stop = [f"busy/{number}" for number in range(600)], threading.Event()
 
@@ -54,6 +49,8 @@ def test_every_export_under_load_is_a_state_that_was_committed(running):
     try:
         eventually(lambda: running.inspect(streams[0]))
         exports = [exported(running) for _ in range(3)]
+        while states(exports[0]) == states(exports[-1]) and loader.is_alive():
+            exports.append(exported(running))
     finally:
         stop.set()
         loader.join()
@@ -91,10 +88,9 @@ def test_state_outlives_damage_and_moves_to_a_deployment_with_other_partitions(s
         assert states(exported(without_redis)) == expected
 
     # Without the changelog, only a Redis that is current will do.
-    finish(shop.admin.create_partitions([NewPartitions(f"{name}.advice", 5)]))
+    shop.admin.create_partitions([NewPartitions(f"{name}.advice", 5)])[f"{name}.advice"].result()
     assert states(exported(shop)) == expected
-    finish(shop.admin.delete_topics([f"{name}.changelog"]))
-    eventually(lambda: f"{name}.changelog" not in shop.admin.list_topics().topics)
+    shop.delete_topics("changelog")
     good = file.read_bytes()
     plant(old)
     assert "partition 0: Redis's copy is not at the last commit" in shop.run("export", file, status=1).stderr
@@ -129,7 +125,7 @@ def test_a_changelog_that_has_rotated_gives_the_same_state_as_redis(shop, monkey
     for target in range(3):  # A commit each.
         shop.play([outcome(target)])
         shop.wait_for("s", target + 1)
-    assert None in [message.value() for message in shop.read("changelog")]
+    eventually(lambda: None in [message.value() for message in shop.read("changelog")])
     assert worker.stop() == 0
     from_redis = states(exported(shop))
     monkeypatch.setattr(shop, "redis_url", f"redis://127.0.0.1:{free_port()}/0")

@@ -6,7 +6,7 @@ import redis
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from deploy.stack import free_port
-from tests.deployment import eventually
+from tests.deployment import becomes
 from tests.operations.engines import rounds
 from tests.operations.shop import Shop
 
@@ -37,12 +37,12 @@ def test_looking_creates_nothing(shop, name):
 def test_a_deployment_is_followed_from_health_to_lost_input(shop, name):
     worker = shop.create_topics(2).start_worker().wait_until_serving()
     shop.play([*rounds(range(3), stream="[a]"), *rounds(range(3), stream="b"), {"stream": "b"}])
-    eventually(lambda: status_of(shop)["dead_letters"] == {"malformed": 1})
-    eventually(lambda: all(each["redis_behind"] == 0 for each in status_of(shop)["partitions"]))
+    becomes(lambda: status_of(shop)["dead_letters"], {"malformed": 1})
+    becomes(lambda: [sum(each["unread"].values()) for each in status_of(shop)["partitions"]], [0, 0])
+    becomes(lambda: [each["redis_behind"] for each in status_of(shop)["partitions"]], [0, 0])
     status = status_of(shop)
 
     assert [each["worker"] for each in status["partitions"]] == status["workers"] * 2
-    assert not any(count for each in status["partitions"] for count in each["unread"].values())
     assert shop.run("status").stdout.startswith(f"{name}: 1 worker, 2 streams\n")
     assert findings(shop, 0) == []
 
@@ -68,7 +68,6 @@ def test_a_deployment_is_followed_from_health_to_lost_input(shop, name):
 def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
     shop.create_topics(2, ["advice"], config={"cleanup.policy": "compact"}).create_topics(3, ["changelog"])
     shop.config.write_text('[[policy]]\nstreams = "air/*"\n[[policy]]\nstreams = "air/pm25/*"\n')
-    eventually(lambda: {f"{name}.advice", f"{name}.changelog"} <= shop.admin.list_topics().topics.keys())
     text = "\n".join(findings(shop, 1))
 
     assert "the policy for 'air/pm25/*' never applies" in text

@@ -8,6 +8,7 @@ import redis
 import trustme
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     AdminClient,
@@ -55,6 +56,9 @@ class Secured:
         ]
         for created in self.admin.create_acls(bindings).values():
             created.result()
+        # The controller has them now, and the broker, which enforces them, a moment later.
+        granted = AclBindingFilter(*resource, f"User:{user}", "*", AclOperation.ANY, AclPermissionType.ALLOW)
+        eventually(lambda: set(bindings) <= set(self.admin.describe_acls(granted).result()))
 
     def redis_tls(self, port):
         return _redis_tls(self.authority.parent, port)

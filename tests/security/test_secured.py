@@ -12,7 +12,7 @@ from deploy.stack import Redis, free_port
 from hedgerow.config import Config, RedisConfig
 from hedgerow.runtime.ports import Chunk
 from hedgerow.runtime.redis_store import RedisStore
-from tests.deployment import eventually
+from tests.deployment import becomes, eventually
 from tests.operations.engines import rounds
 from tests.operations.shop import CONFIG, Shop
 
@@ -89,7 +89,7 @@ def test_the_worker_and_every_tool_work_and_show_no_secret(secured, deployment, 
         shown.append((result := deployment.run(*arguments, **options)).output)
         return result.stdout
 
-    assert len(deployment.predictions()) == 5
+    becomes(lambda: len(deployment.predictions()), 5)
     assert all(line.startswith("ok") for line in tool("doctor").splitlines())
     monkeypatch.setenv("HEDGEROW_KAFKA_SASL_USERNAME", operator)
     assert "1 worker, 1 stream" in tool("status")
