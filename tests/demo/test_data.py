@@ -10,7 +10,7 @@ from scripts.build_demo_data import DAY, WEEK, load_history, pm25_history
 
 DATA = files("hedgerow.demo") / "data"
 ROUND = ["stream", "target", "cutoff", "outcome"]
-HOURS = pd.date_range("2020-01-01", periods=8 * WEEK, freq="h", tz="UTC")
+HOURS = pd.date_range("2020-01-01", periods=8 * WEEK + DAY, freq="h", tz="UTC")
 
 
 def generated(seed):
@@ -20,7 +20,7 @@ def generated(seed):
     raw = pd.DataFrame(random.uniform(50, 100, (len(HOURS), len(columns))), HOURS, columns)
     return raw.assign(
         pm25=raw["pm25"].mask(random.random(len(HOURS)) < 0.02),
-        wind=random.choice(["NW", "NE", "SE"], len(HOURS)),
+        wind=random.choice(["NW", "NW", "NE", "SE"], len(HOURS)),  # Enough of it to fit its expert by the fifth week.
         rain_hours=random.integers(0, 2, len(HOURS)),
     )
 
@@ -30,6 +30,7 @@ def generated(seed):
 @given(seed=st.integers(0, 2**32), last_known=st.integers(5 * WEEK, 7 * WEEK))
 @example(seed=0, last_known=6 * WEEK - DAY)  # the cutoffs at which the regressions are refitted
 @example(seed=0, last_known=6 * WEEK - 1)
+@example(seed=0, last_known=7 * WEEK)  # the least future, which an expert that looks a week back must still see
 def test_what_happens_after_a_cutoff_changes_no_forecast_made_at_it(build, seed, last_known):
     raw = generated(seed)
     other_future = pd.concat([raw.iloc[: last_known + 1], generated(seed + 1).iloc[last_known + 1 :]])
