@@ -3,7 +3,7 @@
 import uuid
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hedgerow.config import load_config
@@ -70,6 +70,7 @@ promotions = st.tuples(st.just("promote"), drafts, positions, st.none() | positi
 
 
 @given(st.lists(writes | promotions, max_size=12))
+@example([("write", Chunk(None, b"1", [], []), None), ("write", Chunk(b"1", b"1", [b"a", b"x"], []), None)])
 def test_any_sequence_of_calls_leaves_both_alike(redis_url, calls):
     fake, real = MemoryStore(), redis_store(redis_url)
     for name, *arguments in calls:

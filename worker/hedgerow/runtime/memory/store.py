@@ -28,7 +28,7 @@ class MemoryStore:
 
     def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
         hash_ = self._hash(partition, draft)
-        if hash_.position == chunk.expected:
+        if hash_.position == chunk.expected != chunk.position:
             hash_.records.update(zip(chunk.puts[::2], chunk.puts[1::2], strict=True))
             for deleted in chunk.deletes:
                 hash_.records.pop(deleted, None)
