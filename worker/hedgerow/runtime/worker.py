@@ -45,7 +45,7 @@ class Worker:
         self._drained = True
         self._committing: tuple[Future[tuple[dict[int, int], float]], list[Work]] | None = None
         self._sealed_ms = self._asked_ms = self._checked_ms = 0
-        self._warned_ms: dict[str, int] = {}
+        self._quiet_until_ms: dict[tuple[str, str], int] = {}
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Turn until told to stop. Then commit, bring Redis up to date, and leave the group."""
@@ -66,7 +66,7 @@ class Worker:
             self._observer.aborted()
             self._forget()
         except UnavailableError as error:
-            self._warn("waiting for a service", cause=str(error))
+            self._warn("waiting for a service", about=str(error).partition(":")[0], cause=str(error))
             self._forget()  # It may have come between taking an event from its queue and using it.
             self._clock.sleep(RETRY_S)
 
@@ -96,7 +96,7 @@ class Worker:
         if self._drained or self._commit_is_due():
             self._begin_commit()
             advance_in_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
-        if self._drained or not self._committing or self._committing[0].done():
+        if not self._may_work_on():
             self._finish_commit()
             self._served.update(self.partitions)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
@@ -117,6 +117,14 @@ class Worker:
     def _commit_is_due(self) -> bool:
         changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
         return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + COMMIT_EVERY_MS
+
+    def _may_work_on(self) -> bool:
+        """Whether to take more input while a commit is under way."""
+        if self._drained or self._committing is None:
+            return False
+        job, work = self._committing
+        # An outcome may be waiting for advice that is being forwarded, and its timer must not run out meanwhile.
+        return not job.done() and not any(each.forwarded for each in work)
 
     def _commit(self) -> None:
         self._begin_commit()
@@ -249,9 +257,9 @@ class Worker:
         if any(each.misstamped for each in work):
             self._warn("some events are stamped in the future or far in the past", mend="check the producers' clocks")
 
-    def _warn(self, event: str, **fields: str) -> None:
+    def _warn(self, event: str, about: str = "", **fields: str) -> None:
         """Log a lasting condition, but not at every turn."""
         now_ms = self._clock.now_ms()
-        if event not in self._warned_ms or now_ms >= self._warned_ms[event] + REPEAT_WARNING_AFTER_MS:
-            self._warned_ms[event] = now_ms
+        if now_ms >= self._quiet_until_ms.get((event, about), 0):
+            self._quiet_until_ms[event, about] = now_ms + REPEAT_WARNING_AFTER_MS
             log.warning(event, **fields)
