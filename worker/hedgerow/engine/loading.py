@@ -82,6 +82,7 @@ def _place(engine: Engine, record: Record) -> None:
     record.stream, plan = stream.head.stream, stream.plan
     if isinstance(record, Page):
         stream.pages.append(record)
+        stream.last_page = record
     elif isinstance(record, Learner):
         record.experts, record.expected = shared(record.experts), shared(record.expected - plan.excluded)
         if record.signature == plan.method.signature:

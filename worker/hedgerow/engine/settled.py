@@ -14,6 +14,7 @@ from hedgerow.engine.shapes import Value
 from hedgerow.engine.stream import NEVER, Stream
 
 _ENTRY = struct.Struct("<qd")
+_pack = _ENTRY.pack
 _PAGE_ENTRIES = 16
 _PAGE_BYTES = _PAGE_ENTRIES * _ENTRY.size
 _TARGETS = struct.Struct("<" + "q8x" * _PAGE_ENTRIES)
@@ -38,13 +39,9 @@ def forgotten(stream: Stream, target: int) -> bool:
 
 
 def remember(stream: Stream, target: int, value: Value, now_ms: int, changes: Changes) -> None:
-    pages = stream.pages
-    if not pages or len(pages[-1].entries) == _PAGE_BYTES:
-        if len(pages) * _PAGE_ENTRIES > limits.SETTLED_TARGETS:
-            _forget_a_page(stream, now_ms, changes)
-        pages.append(Page(stream.head.stream, pages[-1].number + 1 if pages else 0, b""))
-    page = pages[-1]
-    page.entries += _ENTRY.pack(target, value if value.__class__ is float else fingerprint(value))
+    if (page := stream.last_page) is None or len(page.entries) == _PAGE_BYTES:
+        page = _turn_the_page(stream, now_ms, changes)
+    page.entries += _pack(target, value if value.__class__ is float else fingerprint(value))
     changes.written[page] = False
     if target > stream.newest_settled:
         stream.newest_settled = target
@@ -59,6 +56,15 @@ def newest(stream: Stream) -> int:
     *full, last = stream.pages
     targets = [max(_TARGETS.unpack(page.entries)) for page in full]
     return int(max(*targets, *map(itemgetter(0), _ENTRY.iter_unpack(last.entries)), NEVER))
+
+
+def _turn_the_page(stream: Stream, now_ms: int, changes: Changes) -> Page:
+    pages = stream.pages
+    if len(pages) * _PAGE_ENTRIES > limits.SETTLED_TARGETS:
+        _forget_a_page(stream, now_ms, changes)
+    stream.last_page = page = Page(stream.head.stream, pages[-1].number + 1 if pages else 0, b"")
+    pages.append(page)
+    return page
 
 
 def _forget_a_page(stream: Stream, now_ms: int, changes: Changes) -> None:

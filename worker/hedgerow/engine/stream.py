@@ -19,6 +19,7 @@ class Stream(Struct, gc=False, eq=False):
     held: dict[int, Pending] = {}  # By target, in the order in which they will be learned from.
     unmatched: dict[int, Pending] = {}  # By target, oldest first.
     pages: list[Page] = []
+    last_page: Page | None = None
     pages_sorted: bool = False  # Whether their targets are known to be in order.
     newest_settled: int = NEVER
     serial: int = 0  # The last one given to a round or a pending outcome.

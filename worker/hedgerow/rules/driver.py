@@ -35,24 +35,13 @@ Learn = Callable[[Tuning, Learner, Round, float], float]
 
 def room_size(tape_size: int, results_size: int) -> int:
     """Enough doubles for any step's round: indices, weights, scratch and forecasts, then a spare memo."""
-    return 5 * tape_size + results_size + 1
+    return 5 * tape_size + results_size
 
 
 @inline
 def _learner(state: Floats, scalars: int) -> Learner:
     end, shape = int(state[at.SCALARS]), (int(state[at.EXPERTS]), int(state[at.COLUMNS]))
     return Learner(view(state, 0, end), view(state, end - scalars, scalars), view(state, end, shape))
-
-
-@inline
-def _fetch(states: int, count: int) -> float:
-    """Read a number from each cache line. Memory then serves many lines at once, which the rule's own reads prevent."""
-    total = 0.0
-    for index in range(count):
-        state = doubles_in(states, index)
-        for i in range(0, len(state), 8):
-            total += state[i]
-    return total
 
 
 @inline
@@ -159,7 +148,7 @@ def _run(
     sizes: tuple[int, int, int],
     tape: Floats,
     heads: Indices,
-    states: tuple[int, int],
+    states: int,  # The list's `id`.
     results: Floats,
     room: Floats,
     rows: Indices,
@@ -168,10 +157,9 @@ def _run(
     levels, coverages = view(tuning.levels, 0, len(tuning.levels)), view(tuning.coverages, 0, len(tuning.coverages))
     tuning = Tuning(*tuning[:-2], levels, coverages)
     read = written = 0
-    room[0] = _fetch(*states)
     while read < len(tape):
         kind, width, memo_at, argument = heads[read], heads[read + 2], heads[read + 3], tape[read + 4]
-        learner = _learner(doubles_in(states[0], heads[read + 1]), scalars)
+        learner = _learner(doubles_in(states, heads[read + 1]), scalars)
         ledger, count, memo_size = learner.ledger, len(learner.experts), memo_fixed + memo_per_component * width
         advice = view(tape, read + STEP_HEAD, (count, width))
         read += STEP_HEAD + count * width
@@ -227,7 +215,7 @@ _signature = numba.void(
     numba.types.FunctionType(_predicts),
     numba.types.FunctionType(_learns),
     _tuning,
-    *map(numba.typeof, ((0, 0, 0), _vector, _indices, (0, 0), _vector, _vector, _indices)),
+    *map(numba.typeof, ((0, 0, 0), _vector, _indices, 0, _vector, _vector, _indices)),
 )
 
 

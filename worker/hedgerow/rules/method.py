@@ -36,7 +36,7 @@ class Method:
             raise TypeError("the compiled driver would misread anything but a list of bytearrays")
         steps, results = np.frombuffer(bytearray(tape)), np.zeros(results_size)
         sizes = (self.rule.scalars, self._memo_fixed, self._memo_per_component)
-        arrays = (steps, steps.view(np.int64), (id(states), len(states)), results)
+        arrays = (steps, steps.view(np.int64), id(states), results)
         room = np.empty(driver.room_size(len(tape) // 8, results_size))
         driver.bind(self.rule.predict, self.rule.learn)(self.tuning, sizes, *arrays, room, room.view(np.int64))
         return results

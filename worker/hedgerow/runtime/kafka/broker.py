@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
 import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -149,20 +149,26 @@ class KafkaBroker:
             messages = [first, *consumer.consume(most, 0)]
         except KafkaException as failure:
             raise AbortedError(f"Kafka: {failure.args[0].str()}") from None
-        fetches, start = [], 0
-        failed = map(bool, map(Message.error, messages))
-        kinds = zip(map(Message.topic, messages), map(Message.partition, messages), failed, strict=True)
-        for (name, partition, errors), group in groupby(kinds):
-            run = cast(list[Any], messages[start : (start := start + len(list(group)))])
-            if not errors:
-                fetches.append(Fetch((self._topics[name or ""], partition or 0), run, run[-1].offset() + 1))
+        return [
+            fetch
+            for name, of_topic in groupby(messages, Message.topic)
+            for partition, run in groupby(of_topic, Message.partition)
+            for fetch in self._unravel(name or "", partition or 0, list(run))
+        ]
+
+    def _unravel(self, name: str, partition: int, run: list[Any]) -> Iterator[Fetch]:
+        """Errors, and word of a partition's end, come among the messages."""
+        mixed = any(map(Message.error, run))
+        for error, group in groupby(run, lambda message: message.error() is not None) if mixed else [(False, run)]:
+            if not error:
+                messages = list(group)
+                yield Fetch((self._topics[name], partition), messages, messages[-1].offset() + 1)
                 continue
-            for event in run:
+            for event in group:
                 if event.error().code() == KafkaError._PARTITION_EOF:
-                    fetches.append(Fetch((self._topics[name or ""], partition or 0), (), event.offset()))
+                    yield Fetch((self._topics[name], partition), (), event.offset())
                 else:
                     _raise_unless_passing(event.error())
-        return fetches
 
 
 def _raise_unless_passing(error: KafkaError) -> None:
