@@ -23,6 +23,7 @@ SMALL = {
     "changelog.LEAST_COPIES": 1,
     "changelog.MOST_TOMBSTONES": 5,
     "merge.LONGEST_RUN": 4,
+    "merge.MOST_AT_ONCE": 12,
     "merge.LOOKAHEAD": 3,
     "mirror.CHUNK_RECORDS": 3,
     "mirror.INTERVAL_MS": 250,

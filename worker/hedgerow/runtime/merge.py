@@ -20,6 +20,7 @@ _AHEAD_MS = 60_000
 _BEHIND_MS = 600_000
 _NEVER = -(2**63)
 LONGEST_RUN = 256  # So that its events stay in the processor's cache from their decoding to their use.
+MOST_AT_ONCE = 5000  # A queue that waited long is not taken whole, which would make one commit very large.
 LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 
@@ -90,6 +91,7 @@ class Input:
 class Merge:
     def __init__(self, offsets: Sequence[int]) -> None:
         self.inputs = [Input(topic, offset) for topic, offset in zip(INPUTS, offsets, strict=True)]
+        self.has_more = False  # Whether the last `take` stopped at its limit.
         self._goal: tuple[int, Sequence[int]] | None = None  # A time, and the ends at that time.
         self._latest: tuple[int, Sequence[int]] | None = None
 
@@ -113,8 +115,8 @@ class Merge:
 
     def take(self) -> Iterator[tuple[Topic, list[Message], list[int]]]:
         """The events that may go, in order, as runs of one topic with their stamps."""
-        ready = [input_.ready() for input_ in self.inputs]
-        while not self.needs_ends:
+        ready, taken = [input_.ready() for input_ in self.inputs], 0
+        while not self.needs_ends and taken < MOST_AT_ONCE:
             queued = [input_ for input_ in self.inputs if input_.head < ready[input_.topic]]
             if not queued or any(input_.reached < (input_.end or 0) for input_ in self.inputs if input_ not in queued):
                 break
@@ -124,8 +126,9 @@ class Merge:
                 if other is not first:
                     bisect = bisect_right if first.topic < other.topic else bisect_left
                     stop = bisect(first.order, other.order[other.head], start, stop)
-            first.head = stop
+            first.head, taken = stop, taken + stop - start
             yield first.topic, first.messages[start:stop], first.stamps[start:stop]
+        self.has_more = taken >= MOST_AT_ONCE
         for input_ in self.inputs:
             input_.compact()
 

@@ -14,6 +14,8 @@ from hedgerow.runtime.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
+FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
+FAR_BEHIND_COMMIT_EVERY_MS = 1000
 MOST_CHANGES = 40_000  # Records in a commit, whose bytes are in memory several times over.
 ASK_FOR_ENDS_EVERY_MS = 1000
 CHECK_TOPICS_EVERY_MS = 2000
@@ -92,8 +94,9 @@ class Worker:
             partition.process(now_ms)
         self._limit_queues()
         lag = sum(partition.merge.lag for partition in self.partitions.values())
-        self._drained = not fetches or lag < sum(len(fetch.messages) for fetch in fetches)
-        if self._drained or self._commit_is_due():
+        has_more = any(partition.merge.has_more for partition in self.partitions.values())
+        self._drained = not has_more and (not fetches or lag < sum(len(fetch.messages) for fetch in fetches))
+        if self._drained or self._commit_is_due(lag):
             self._begin_commit()
             advance_in_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
         if not self._may_work_on():
@@ -114,9 +117,10 @@ class Worker:
         for partition in self.partitions.values():
             partition.claim_gaps()
 
-    def _commit_is_due(self) -> bool:
+    def _commit_is_due(self, lag: int) -> bool:
+        interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if lag > FAR_BEHIND else COMMIT_EVERY_MS
         changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
-        return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + COMMIT_EVERY_MS
+        return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + interval_ms
 
     def _may_work_on(self) -> bool:
         """Whether to take more input while a commit is under way."""
