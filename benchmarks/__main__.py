@@ -62,7 +62,7 @@ def growth(new_track: NewTrack) -> None:
         with new_track() as track:
             return costs.cost(track, load, warm_up_ticks).cpu_s_per_million
 
-    one, many = (cpu_s(Workload(100, 4000, lag_ticks=lag), 1000) for lag in (0, 999))
+    one, many = (cpu_s(Workload(100, 7000, lag_ticks=lag), 2100) for lag in (0, 999))
     show("Cost of an event with 1,000 open rounds over its cost with one", many / one)
     young, old = (cpu_s(Workload(1, settled + 200_000), settled) for settled in (1, 1_000_000))
     show("Cost of an event after a million settled rounds over its cost after one", old / young)

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from hedgerow.engine import express, limits
+from hedgerow.engine.batch import Batch
 from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.engine.records import Record, Round
 from hedgerow.runtime.codec import Codec
@@ -40,7 +41,7 @@ def runs(rng):
         forecasts = {expert: odd(rng.randrange(9) / 1, None, {"x": 1.0}) for expert in odd(experts, "", "a", "abcde")}
         return Advice(stream, target(hour), forecasts, odd(horizon, "other"), odd(False, True))
 
-    streams = ["plain", "named", "ranged", "choosy"]
+    streams = ["plain", "second", "third", "named", "ranged", "choosy", "last"]
     for hour in range(1, 40):
         stamp = (hour + 23) * HOUR_MS - 9 * HOUR_MS * rng.choice([0, 1, 1])
         for experts in parts:
@@ -48,7 +49,7 @@ def runs(rng):
             events += odd([], events[:2])
             yield odd(0, 1), events, [odd(stamp, 0, stamp + 30 * HOUR_MS) for _ in events]
         events = [Outcome(stream, target(hour), odd(rng.randrange(9) / 1, None, "x", 99.0)) for stream in streams]
-        yield odd(0, 1), odd(events, [], events * 2), [stamp + 1] * 8
+        yield odd(0, 1), odd(events, [], events * 2), [stamp + 1] * 14
 
 
 def stored(bench):
@@ -93,9 +94,11 @@ def test_both_ways_give_the_same_records_predictions_and_rejections(monkeypatch,
     if tight:
         for limit, value in (("OPEN_ROUNDS", 4), ("EXPERTS", 4), ("SETTLED_TARGETS", 16), ("HORIZONS", 2)):
             monkeypatch.setattr(limits, limit, value)
-    events = declined = 0
+    events, declined, sheets, predict_new = 0, 0, [], Batch.predict_new
+    monkeypatch.setattr(Batch, "predict_new", lambda *given: sheets.append(len(given[3])) or predict_new(*given))
     for seed in range(150):
         (expected, total), (found, left) = play(seed, quickly=False), play(seed, quickly=True)
         assert found == expected, f"seed {seed}"
         events, declined = events + total, declined + left
     assert 0.2 < declined / events < 0.8
+    assert sum(size > 2 for size in sheets) > 100

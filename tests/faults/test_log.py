@@ -204,7 +204,7 @@ def test_a_lost_changelog_with_no_current_copy_stops_the_worker_until_the_loss_i
 ):
     site.feed(3).run_until_learned()
     with monkeypatch.context() as patch:
-        patch.setattr(Mirror, "_start", lambda *_: None)
+        patch.setattr(Mirror, "start", lambda *_: None)
         worker = site.feed(2).start()
         site.until(lambda: worker.total("outcomes") == 2 * len(STREAMS))
         worker.stop()

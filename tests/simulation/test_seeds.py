@@ -121,13 +121,13 @@ def restore_stops_at_end_of_partition(monkeypatch):
 
 
 def redis_is_written_before_the_commit(monkeypatch):
-    advance = Mirror.advance
+    start = Mirror.start
 
-    def advance_and_release(self, now_ms):
-        advance(self, now_ms)
+    def start_and_release(self, now_ms):
+        start(self, now_ms)
         self.release()
 
-    monkeypatch.setattr(Mirror, "advance", advance_and_release)
+    monkeypatch.setattr(Mirror, "start", start_and_release)
 
 
 def a_late_chunk_is_let_in(monkeypatch):

@@ -195,7 +195,8 @@ class World:
     # The faults. Each is given the process that is about to take a step.
 
     def maybe_strike(self, process, step):
-        if self.faulty and self.rng.random() < self._strike_rate:
+        # Writes to Redis are few, and a stall just before one is what its fencing is for.
+        if self.faulty and self.rng.random() < self._strike_rate * (10 if step == "before write" else 1):
             fault = self.rng.choice(self._faults)
             self.note(fault.__name__.strip("_"), process, step)
             fault(process)

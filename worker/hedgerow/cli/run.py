@@ -1,6 +1,7 @@
 import gc
 import re
 import signal
+import sys
 import threading
 from functools import partial
 
@@ -46,6 +47,7 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
 
     configure_logs()
     gc.set_threshold(200_000, 20, 100)  # State is many long-lived containers with no cycles among them.
+    sys.setswitchinterval(0.001)  # A write to Redis waits this long for the interpreter, some hundreds of times.
     monitor = Monitor(config.metrics)
     with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
         structlog.get_logger("hedgerow").info("listening", address=address)

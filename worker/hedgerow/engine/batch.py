@@ -59,12 +59,11 @@ class Batch:
             self.run()
 
     def predict_new(self, roster: Roster, timed: bool, rounds: list[Round], states: list[bytearray]) -> None:
-        """The first predictions of complete rounds, each packed for its learner's whole roster."""
+        """The first predictions of complete rounds, each packed for its learner's whole roster. None draws."""
         sheet = self._sheet((roster, self._method.memo_size(1), timed, 0, True, False))
         sheet.rounds += rounds
         sheet.forecasts += [PACKED] * len(rounds)
-        lucks = map(self._luck, rounds) if self._method.rule.random else repeat(0.0)
-        steps = map(_step, repeat(PREDICT), count(len(self._states)), repeat(1), repeat(0), lucks)
+        steps = map(_step, repeat(PREDICT), count(len(self._states)), repeat(1), repeat(0), repeat(0.0))
         self._tape += chain.from_iterable(zip(steps, map(attrgetter("row"), rounds), strict=False))
         self._states += states
         for round_, memo_at in zip(rounds, count(self._size + sheet.memo_at, sheet.stride)):

@@ -44,3 +44,6 @@ def shared(names: Names) -> Names:
 @lru_cache(maxsize=256)
 def doubles(count: int) -> struct.Struct:
     return struct.Struct(f"{count}d")
+
+
+NOBODY = Roster(())

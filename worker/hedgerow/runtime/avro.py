@@ -33,8 +33,9 @@ class Avro:
         return self._registry.register(self._subject, json.dumps(avro_schema(Prediction)))
 
     def write(self, prediction: Prediction) -> bytes:
-        body = BytesIO()
-        fastavro.schemaless_writer(body, self._prediction_schema, msgspec.structs.asdict(prediction))
+        body, fields = BytesIO(), msgspec.structs.asdict(prediction)
+        fields["weights"] = msgspec.to_builtins(prediction.weights)  # They may be a struct.
+        fastavro.schemaless_writer(body, self._prediction_schema, fields)
         return body.getvalue()
 
     def read(self, schema_id: int, body: bytes) -> dict[str, Any] | None:

@@ -59,7 +59,7 @@ def checked(plain: PlainAdvice | None) -> Advice | None:
 
 def _decode_all(decode: Callable[[bytes], Plain], messages: Sequence[Message]) -> list[Plain | None]:
     values = [message.value() or b"" for message in messages]
-    if max(map(len, values), default=0) > EVENT_BYTES:
+    if values and max(map(len, values)) > EVENT_BYTES:
         return [None] * len(values)
     events: list[Plain | None] = []
     decoded = map(decode, values)

@@ -45,6 +45,10 @@ class Input:
         """Of the next message to process."""
         return self.messages[self.head].offset() if self.head < len(self.messages) else self.reached
 
+    @property
+    def has_more_to_fetch(self) -> bool:
+        return self.reached < (self.end or 0)
+
     def add(self, fetch: Fetch, now_ms: int) -> int:
         """Queue what was fetched. Returns how many of its stamps look wrong."""
         messages, previous = fetch.messages, self.order[-1:]
@@ -75,7 +79,7 @@ class Input:
 
     def ready(self) -> int:
         """How many messages have their place. A leap forward near the queue's end waits to see what follows it."""
-        if self.paused or self.reached >= (self.end or 0):
+        if self.paused or not self.has_more_to_fetch:
             return len(self.order)
         start = max(len(self.order) - LOOKAHEAD, 0)
         return bisect_right(self.order, (self.order[start - 1] if start else self._last_due) + _AHEAD_MS, start)
@@ -116,17 +120,21 @@ class Merge:
     def take(self) -> Iterator[tuple[Topic, list[Message], list[int]]]:
         """The events that may go, in order, as runs of one topic with their stamps."""
         ready, taken = [input_.ready() for input_ in self.inputs], 0
-        while not self.needs_ends and taken < MOST_AT_ONCE:
-            queued = [input_ for input_ in self.inputs if input_.head < ready[input_.topic]]
-            if not queued or any(input_.reached < (input_.end or 0) for input_ in self.inputs if input_ not in queued):
-                break
-            first = min(queued, key=lambda input_: input_.order[input_.head])
+        queued = [input_ for input_ in self.inputs if input_.head < ready[input_.topic]]
+        blocked = self.needs_ends or any(input_.has_more_to_fetch for input_ in self.inputs if input_ not in queued)
+        while queued and not blocked and taken < MOST_AT_ONCE:
+            first = queued[0]
+            for other in queued[1:]:
+                first = other if other.order[other.head] < first.order[first.head] else first
             start, stop = first.head, min(ready[first.topic], first.head + LONGEST_RUN)
             for other in queued:
                 if other is not first:
                     bisect = bisect_right if first.topic < other.topic else bisect_left
                     stop = bisect(first.order, other.order[other.head], start, stop)
             first.head, taken = stop, taken + stop - start
+            if stop == ready[first.topic]:
+                queued.remove(first)
+                blocked = first.has_more_to_fetch
             yield first.topic, first.messages[start:stop], first.stamps[start:stop]
         self.has_more = taken >= MOST_AT_ONCE
         for input_ in self.inputs:

@@ -23,7 +23,9 @@ CHUNK_RECORDS = 1000
 INTERVAL_MS = 500
 BUSY_INTERVAL_MS = 3000  # Under load, waiting lets many changes to a record become one write.
 BUSY_RECORDS = 2000
-MOST_IN_FLIGHT = 10_000  # Records. Past this, no other partition's are encoded, or all would lie in memory twice.
+# Past this many records under way, partitions take turns, or all their changes would lie in memory twice.
+MOST_IN_FLIGHT = 10_000
+MOST_TURNS = 4
 LONGEST_RETRY_MS = 4000
 
 _MORE_TO_COME = "+"  # Ends the name of a write that is not its update's last.
@@ -88,33 +90,18 @@ class Mirror:
         if self._job and self._job.done():
             self._collect(self._job, now_ms)
 
-    def advance(self, now_ms: int) -> None:
-        """Encode the next write if one is due. All that the engine holds must have been noted."""
+    @property
+    def owed(self) -> int:
+        """About how many records the next write would hold."""
+        ours = self._seen and self._seen.ours
+        return len(self._written) + len(self._erased) if ours else 3 * len(self._engine.streams)
+
+    def is_due(self, now_ms: int) -> bool:
         interval = BUSY_INTERVAL_MS if len(self._written) + len(self._erased) > BUSY_RECORDS else INTERVAL_MS
-        if self._job is None and now_ms >= self.started_ms + max(interval, self._retry_ms):
-            self._start(now_ms)
+        return not (self._job or self._encoded) and now_ms >= self.started_ms + max(interval, self._retry_ms)
 
-    def release(self) -> None:
-        """Send what was encoded. All that was noted must have been committed."""
-        write, self._encoded = self._encoded, None
-        if write and write.onto.ours:
-            self._job = self._executor.submit(self._update, self._chunks(write, write.onto.position))
-        elif write:
-            self._job = self._executor.submit(self._refill, self._chunks(write, None), write.onto.position)
-
-    def flush(self, now_ms: int, timeout_s: float) -> None:
-        """Bring Redis up to date now, if it answers. That may take a look, a write and a refill."""
-        for _ in range(4):
-            if self._job is None:
-                self._start(now_ms)
-                self.release()
-            if self._job is None or not wait([self._job], timeout_s).done:
-                return
-            self._collect(self._job, now_ms)
-            if self._seen is None or (self._seen.ours and self._unsent_since_ms is None):
-                return
-
-    def _start(self, now_ms: int) -> None:
+    def start(self, now_ms: int) -> None:
+        """Encode the next write, or only look at Redis. All that the engine holds must have been noted."""
         self.started_ms, seen = now_ms, self._seen
         if seen is None or (not seen.ours and self._overtaken(seen.position)):
             self._job = self._executor.submit(self._look, None)
@@ -133,6 +120,26 @@ class Mirror:
             del deletes[field]
         self._encoded, self.in_flight = _Write(seen, puts, list(deletes)), len(records)
         self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
+
+    def release(self) -> None:
+        """Send what was encoded. All that was noted must have been committed."""
+        write, self._encoded = self._encoded, None
+        if write and write.onto.ours:
+            self._job = self._executor.submit(self._update, self._chunks(write, write.onto.position))
+        elif write:
+            self._job = self._executor.submit(self._refill, self._chunks(write, None), write.onto.position)
+
+    def flush(self, now_ms: int, timeout_s: float) -> None:
+        """Bring Redis up to date now, if it answers. That may take a look, a write and a refill."""
+        for _ in range(4):
+            if self._job is None:
+                self.start(now_ms)
+                self.release()
+            if self._job is None or not wait([self._job], timeout_s).done:
+                return
+            self._collect(self._job, now_ms)
+            if self._seen is None or (self._seen.ours and self._unsent_since_ms is None):
+                return
 
     def _collect(self, job: Future[Seen], now_ms: int) -> None:
         self._job, self.in_flight = None, 0
@@ -190,13 +197,14 @@ class Mirror:
         return self._look(position)
 
 
-def advance_in_turn(mirrors: Iterable[Mirror], now_ms: int) -> None:
-    """Advance one worker's mirrors, the one that has waited longest first."""
-    waiting = sorted(mirrors, key=lambda mirror: mirror.started_ms)
+def whose_turn(mirrors: Iterable[Mirror], now_ms: int) -> list[Mirror]:
+    """Those of one worker's mirrors that may start now, the one that has waited longest first."""
+    waiting, chosen = sorted(mirrors, key=lambda mirror: mirror.started_ms), list[Mirror]()
     for mirror in waiting:
         mirror.look_after(now_ms)
-    in_flight = sum(mirror.in_flight for mirror in waiting)
+    sizes = [mirror.in_flight for mirror in waiting if mirror.in_flight]
     for mirror in waiting:
-        if in_flight <= MOST_IN_FLIGHT and not mirror.in_flight:
-            mirror.advance(now_ms)
-            in_flight += mirror.in_flight
+        if mirror.is_due(now_ms) and (sum(sizes) <= MOST_IN_FLIGHT or MOST_TURNS * len(sizes) < len(waiting)):
+            chosen.append(mirror)
+            sizes.append(mirror.owed)
+    return chosen

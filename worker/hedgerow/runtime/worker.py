@@ -7,7 +7,7 @@ from contextlib import suppress
 import structlog
 
 from hedgerow.observer import Observer, Work
-from hedgerow.runtime.mirror import advance_in_turn
+from hedgerow.runtime.mirror import whose_turn
 from hedgerow.runtime.partition import Equipment, Partition
 from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Transaction, UnavailableError
 from hedgerow.runtime.restore import Restorer, Steps
@@ -16,6 +16,7 @@ IDLE_POLL_S = 0.1
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
 FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
 FAR_BEHIND_COMMIT_EVERY_MS = 1000
+REDIS_BEHIND_S = 3
 MOST_CHANGES = 40_000  # Records in a commit, whose bytes are in memory several times over.
 ASK_FOR_ENDS_EVERY_MS = 1000
 CHECK_TOPICS_EVERY_MS = 2000
@@ -96,9 +97,13 @@ class Worker:
         lag = sum(partition.merge.lag for partition in self.partitions.values())
         has_more = any(partition.merge.has_more for partition in self.partitions.values())
         self._drained = not has_more and (not fetches or lag < sum(len(fetch.messages) for fetch in fetches))
-        if self._drained or self._commit_is_due(lag):
+        mirrors = whose_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
+        # Redis can be written only at a commit, and must not fall far behind.
+        at_leisure = lag > FAR_BEHIND and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
+        if self._drained or self._commit_is_due(FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS):
             self._begin_commit()
-            advance_in_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
+            for mirror in mirrors:
+                mirror.start(self._clock.now_ms())
         if not self._may_work_on():
             self._finish_commit()
             self._served.update(self.partitions)
@@ -117,8 +122,7 @@ class Worker:
         for partition in self.partitions.values():
             partition.claim_gaps()
 
-    def _commit_is_due(self, lag: int) -> bool:
-        interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if lag > FAR_BEHIND else COMMIT_EVERY_MS
+    def _commit_is_due(self, interval_ms: int) -> bool:
         changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
         return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + interval_ms
 

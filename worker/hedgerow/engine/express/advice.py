@@ -7,8 +7,10 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import PlainAdvice
 from hedgerow.engine.express.lanes import UNREADABLE, admit, read
 from hedgerow.engine.records import PACKED, Place, Round
-from hedgerow.engine.roster import roster_of
+from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.engine.stream import NEVER
+
+_WORTH_COLUMNS = 3  # Events.
 
 Events = Sequence[PlainAdvice | None]
 
@@ -18,7 +20,8 @@ def advise(engine: Engine, events: Events, stamps: Sequence[int], origin: int) -
     index = 0
     while index < len(events):
         if events[index] is not None:
-            index = _take_whole_rounds(engine, events, stamps, origin, index)
+            if len(events) - index >= _WORTH_COLUMNS:
+                index = _take_whole_rounds(engine, events, stamps, origin, index)
             index = _take_parts(engine, events, stamps, origin, index)
         if index < len(events):
             yield index
@@ -80,7 +83,7 @@ def _take_parts(engine: Engine, events: Events, stamps: Sequence[int], origin: i
     """Events with any of a learner's experts. Returns where it stopped."""
     find, written, rounds = engine.streams.get, engine.changes.written, engine.rounds
     spelled, plan, (target, deadline, lane) = object(), engine.plans.all[0], UNREADABLE
-    experts, names, most_rounds, most_experts = tuple[str, ...](), frozenset[str](), limits.OPEN_ROUNDS, limits.EXPERTS
+    experts, names, most_rounds, most_experts = NOBODY.experts, NOBODY.names, limits.OPEN_ROUNDS, limits.EXPERTS
     for index in range(start, len(events)):
         if (advice := events[index]) is None or (stream := find(advice.stream)) is None:
             return index

@@ -26,7 +26,9 @@ def read(spelled: str | int, plan: Plan, origin: int) -> tuple[int, int, int]:
 def admit(stream: Stream, lane: int) -> bool:
     """Whether the stream may come this way. The answer is noted on it, until an event goes the other way."""
     head, plan = stream.head, stream.plan
-    if not plan.shape.any_number or plan.excluded or head.origin is None or lane != 2 * head.origin + head.timed:
+    if not plan.shape.any_number or plan.excluded or plan.method.rule.random:
+        return False
+    if head.origin is None or lane != 2 * head.origin + head.timed:
         return False
     if stream.held or len(stream.unmatched) > limits.SETTLED_TARGETS:
         return False

@@ -6,7 +6,7 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Outcome, RejectedError
 from hedgerow.engine.express.lanes import UNREADABLE, admit, read
 from hedgerow.engine.plans import Plan
-from hedgerow.engine.roster import roster_of
+from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.engine.settled import remember
 
 
@@ -14,7 +14,7 @@ def settle(engine: Engine, events: Sequence[Outcome | None], stamps: Sequence[in
     """Take what it can. It yields the index of any other event, which must be dealt with before it goes on."""
     find, changes, now_ms = engine.streams.get, engine.changes, engine.now_ms
     spelled, plan, (target, _, lane) = object(), engine.plans.all[0], UNREADABLE
-    learn, experts, reported = engine.rounds.batches[plan].learn, tuple[str, ...](), frozenset[str]()
+    learn, experts, reported = engine.rounds.batches[plan].learn, NOBODY.experts, NOBODY.names
     for index, outcome in enumerate(events):
         if outcome is None or (stream := find(outcome.stream)) is None:
             yield index
