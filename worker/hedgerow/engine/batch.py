@@ -17,8 +17,8 @@ from hedgerow.engine.tally import Tally
 from hedgerow.rules.driver import LEARN, PREDICT, STEP
 
 # A batch runs early at these sizes, while what it refers to is still in the processor's cache.
-_LARGEST_RESULTS = 5000  # In doubles.
-_MOST_STEPS = 250
+_LARGEST_RESULTS = 5000  # In doubles. Predictions add to them.
+_MOST_STEPS = 250  # Updates add only to these.
 
 _step = STEP.pack
 

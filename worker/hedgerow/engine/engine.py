@@ -154,7 +154,7 @@ class Engine:
         elif origin is None:
             return stream
         if origin == ANYWHERE or stream.head.origin is not None:
-            stream.head.scattered_until = stamp + SCATTERED_FOR_MS
+            stream.head.scattered_until = max(stream.head.scattered_until or stamp, stamp + SCATTERED_FOR_MS)
         stream.head.origin = None if origin == ANYWHERE else origin
         self.changes.write(stream.head)
         return stream

@@ -23,7 +23,8 @@ class Stream(Struct, gc=False, eq=False):
     pages_sorted: bool = False  # Whether their targets are known to be in order.
     newest_settled: int = NEVER
     serial: int = 0  # The last one given to a round or a pending outcome.
-    # What `express` has noted about it, so as not to look at its other objects for each event.
+    # What `express` has noted about it, so as not to look at its other objects for each event. It holds while
+    # `lane` is set.
     lane: int | None = None
     frontier: int = NEVER  # No higher target has had an outcome, or a round that was dropped.
     unlabelled: Learner | None = None  # The learner with no horizon.

@@ -32,12 +32,14 @@ class Dispatcher:
                 self._open(message)
         elif topic is Topic.ADVICE:
             plain = codec.plain_advice(messages)
-            unusual = ((i, checked(plain[i])) for i in express.advise(engine, plain, stamps, here))
+            left = express.advise(engine, plain, stamps, here) if self._in_order(messages) else range(len(plain))
+            unusual = ((index, checked(plain[index])) for index in left)
             self.work.advice += self._deliver(topic, messages, stamps, unusual, codec.advice, engine.advise)
             self.work.advice_stamps += stamps[::100]
         else:
             outcomes = codec.plain_outcomes(messages)
-            others = ((i, outcomes[i]) for i in express.settle(engine, outcomes, stamps, here))
+            left = express.settle(engine, outcomes, stamps, here) if self._in_order(messages) else range(len(outcomes))
+            others = ((index, outcomes[index]) for index in left)
             self.work.outcomes += self._deliver(topic, messages, stamps, others, codec.outcome, engine.settle)
 
     def _deliver(
@@ -65,9 +67,12 @@ class Dispatcher:
         self.work.forwarded += forwarded
         return len(messages) - forwarded
 
-    def _origin(self, message: Message, partition: int) -> int:
+    def _in_order(self, messages: list[Message]) -> bool:
         """Events with no key share a partition only by chance, so their order in it proves nothing."""
-        return partition if message.key() or self._layout.partitions == 1 else ANYWHERE
+        return self._layout.partitions == 1 or all(map(type(messages[0]).key, messages))
+
+    def _origin(self, message: Message, partition: int) -> int:
+        return partition if self._in_order([message]) else ANYWHERE
 
     def _forward(self, topic: Topic, message: Message, stamp: int, home: int) -> None:
         if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[Topic.INBOX]:

@@ -130,7 +130,10 @@ class Mirror:
             self._job = self._executor.submit(self._refill, self._chunks(write, None), write.onto.position)
 
     def flush(self, now_ms: int, timeout_s: float) -> None:
-        """Bring Redis up to date now, if it answers. That may take a look, a write and a refill."""
+        """Bring Redis up to date now, if it answers. That may take a look, a write and a refill.
+
+        All that the engine holds must have been committed, and all that was encoded released.
+        """
         for _ in range(4):
             if self._job is None:
                 self.start(now_ms)

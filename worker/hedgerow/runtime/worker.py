@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing
 
 import structlog
 
@@ -52,13 +52,13 @@ class Worker:
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Turn until told to stop. Then commit, bring Redis up to date, and leave the group."""
-        try:
-            while not stopping():
-                self.turn()
-            self._hand_over(FLUSH_ON_EXIT_S)
-        finally:
-            self._forget()
-            self._broker.close()
+        with closing(self._broker):
+            try:
+                while not stopping():
+                    self.turn()
+                self._hand_over(FLUSH_ON_EXIT_S)
+            finally:
+                self._forget()
 
     def turn(self) -> None:
         self._observer.turned()
@@ -106,7 +106,7 @@ class Worker:
                 mirror.start(self._clock.now_ms())
         if not self._may_work_on():
             self._finish_commit()
-            self._served.update(self.partitions)
+            self._served.update(number for number, partition in self.partitions.items() if not partition.has_work)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
 
     def _check_up(self, now_ms: int) -> None:
@@ -159,6 +159,7 @@ class Worker:
             # 3. Only now may Redis and the metrics hear of it.
             for number, offset in changelog_offsets.items():
                 self.partitions[number].changelog.offset = offset
+            self._served.update(changelog_offsets)
             self._observer.committed(work, took_s)
             self._warn_about_producers(work)
         for partition in self.partitions.values():
@@ -220,11 +221,14 @@ class Worker:
                 partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
 
     def _forget(self) -> None:
-        if self._committing:
-            with suppress(AbortedError, UnavailableError):
+        try:
+            if self._committing:
                 self._finish_commit()
-        self.partitions, self._resting, self._restoring, self._serving = {}, {}, None, False
-        self._observer.serving(None)
+        except (AbortedError, UnavailableError):
+            self._observer.aborted()
+        finally:
+            self.partitions, self._resting, self._restoring, self._serving = {}, {}, None, False
+            self._observer.serving(None)
 
     def _restore_some(self) -> None:
         steps = self._restoring = self._restoring or self._restore(self._assigned or [])

@@ -66,6 +66,7 @@ def _take_whole_rounds(engine: Engine, events: Events, stamps: Sequence[int], or
             break
         stream.serial = serial = stream.serial + 1
         in_time = deadline if NEVER < deadline >= stamp else None
+        # By position, as keywords are slow: it is published once, has no memo yet, and is packed.
         stream.rounds[place] = round_ = Round(
             learner.stream, target, learner.horizon, label, serial, stamp, PACKED, None, in_time, advice.complete,
             False, 1, b"", experts, row,

@@ -30,7 +30,7 @@ def admit(stream: Stream, lane: int) -> bool:
         return False
     if head.origin is None or lane != 2 * head.origin + head.timed:
         return False
-    if stream.held or len(stream.unmatched) > limits.SETTLED_TARGETS:
+    if stream.held or len(stream.unmatched) > limits.SETTLED_TARGETS:  # More would make the `max` below slow.
         return False
     dropped = NEVER if head.highest_dropped is None else head.highest_dropped
     stream.lane, stream.frontier = lane, max(stream.newest_settled, dropped, *stream.unmatched)
