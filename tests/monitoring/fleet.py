@@ -61,7 +61,10 @@ class Fleet:
         """Copies of a stream, far quicker than playing each."""
         model = self.engine.streams.pop(stream)
         for name in names:
-            learners = {horizon: replace(learner, stream=name) for horizon, learner in model.learners.items()}
+            learners = {
+                horizon: replace(learner, stream=name, state=learner.state.copy())
+                for horizon, learner in model.learners.items()
+            }
             self.engine.streams[name] = replace(model, head=replace(model.head, stream=name), learners=learners)
 
     def text(self):

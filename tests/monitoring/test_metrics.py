@@ -22,10 +22,9 @@ numbers = st.floats(-100, 100)
 
 
 def tamper(learner, **scalars):
-    state = memoryview(bytearray(learner.state)).cast("d")
+    state = memoryview(learner.state).cast("d")
     for name, value in scalars.items():
         state[getattr(at, name)] = value
-    learner.state = state.tobytes()
 
 
 def test_every_family_is_declared_while_it_is_empty():

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import takewhile
 
 import pytest
+from msgspec.structs import replace
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import RejectedError
@@ -136,7 +137,8 @@ def a_late_chunk_is_let_in(monkeypatch):
     def lenient_write(self, partition, chunk, draft=None):
         current = self.position(partition)
         if current and not draft and decode_position(current).segment > decode_position(chunk.position).segment:
-            chunk = chunk._replace(expected=current, position=current)
+            moved = replace(decode_position(current), write="late").encode()
+            chunk = chunk._replace(expected=current, position=moved)
         return write(self, partition, chunk, draft)
 
     monkeypatch.setattr(MemoryStore, "write", lenient_write)

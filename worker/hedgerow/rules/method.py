@@ -15,7 +15,7 @@ from hedgerow.rules.settings import Settings
 
 
 class Method:
-    """Makes, reshapes and runs learners' states, which are plain bytes everywhere else."""
+    """Makes, reshapes and runs learners' states, which are opaque bytearrays everywhere else."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
