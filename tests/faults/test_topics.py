@@ -131,3 +131,15 @@ def test_topics_with_a_small_record_limit_get_small_records_and_batches(site):
     site.feed(3, [f"s/{number}" for number in range(1000)]).run_until_learned()
     site.empty_redis()
     site.run_until_learned()
+
+
+@pytest.mark.parametrize(("key", "small"), [("message.max.bytes", 20_000), ("queue.buffering.max.kbytes", 20)])
+def test_a_producer_with_a_small_record_limit_gets_small_records_too(site, key, small):
+    site.config.write_text(f'[kafka]\n"{key}" = {small // 4}')
+    assert f"[kafka]: {key} must leave room for records of 10000 bytes" in site.start().last_words()
+    site.config.write_text(f'[kafka]\n"{key}" = {small}')
+    site.producer.produce(f"{site.name}.advice", b"x" * 200_000, timestamp=1)
+    site.flush()
+    site.feed(2, [f"s/{number}" for number in range(300)]).start()
+    site.assert_learned(predictions=False)
+    becomes(lambda: [letter["truncated"] for letter in site.dead_letters()], ["true"])

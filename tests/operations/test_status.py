@@ -67,6 +67,7 @@ def test_a_deployment_is_followed_from_health_to_lost_input(shop, name):
 
 def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
     shop.create_topics(2, ["advice"], config={"cleanup.policy": "compact"}).create_topics(3, ["changelog"])
+    shop.create_topics(2, ["dead-letters"], config={"cleanup.policy": "compact", "max.message.bytes": "5000"})
     shop.config.write_text('[[policy]]\nstreams = "air/*"\n[[policy]]\nstreams = "air/pm25/*"\n')
     text = "\n".join(findings(shop, 1))
 
@@ -74,5 +75,9 @@ def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
     assert f"{name}.advice has 2, {name}.changelog has 3" in text
     assert f"unread events from {name}.advice: set its cleanup.policy=delete" in text
     assert f"{name}.changelog: set its cleanup.policy=compact" in text
+    assert f"letters from {name}.dead-letters: set its cleanup.policy=delete" in text
+    assert f"{name}.dead-letters refuses records of 10000 bytes" in text
+    shop.config.write_text('[kafka]\n"message.max.bytes" = 5000\n')
+    assert "message.max.bytes must leave room" in findings(shop, 1)[0]
     shop.config.write_text('[[policy]]\nrule = "aggregating"\n')
     assert "needs a `range`" in findings(shop, 1)[0]

@@ -17,6 +17,7 @@ Event = TypeVar("Event", Advice, Outcome)
 _LONGEST_MESSAGE = 1000
 _LONGEST_KEY_BYTES = 4096  # Of a forwarded event. Its key is kept only in case it becomes a dead letter.
 RECORD_OVERHEAD_BYTES = 6000  # Room for a record's framing, a stream's name as its key, and a dead letter's headers.
+MAKE_ROOM = "raise the topic's max.message.bytes, and message.max.bytes if [kafka] sets it"
 
 
 class Dispatcher:
@@ -76,7 +77,7 @@ class Dispatcher:
 
     def _forward(self, topic: Topic, message: Message, stamp: int, home: int) -> None:
         if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[Topic.INBOX]:
-            raise RejectedError("limit", "the event is too large for the inbox topic: raise its max.message.bytes")
+            raise RejectedError("limit", f"the event is too large for the inbox topic: {MAKE_ROOM}")
         envelope = Envelope("advice" if topic is Topic.ADVICE else "outcome", stamp, self._partition, message.offset())
         key = (key := message.key()) and key[:_LONGEST_KEY_BYTES]
         self.outputs.append(Output(Topic.INBOX, home, key, message.value(), envelope.headers()))

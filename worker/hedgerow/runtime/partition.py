@@ -14,7 +14,7 @@ from hedgerow.engine.plans import Plans
 from hedgerow.observer import Work
 from hedgerow.runtime.changelog import Changelog, Checkpoint
 from hedgerow.runtime.codec import Codec
-from hedgerow.runtime.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
+from hedgerow.runtime.dispatch import MAKE_ROOM, RECORD_OVERHEAD_BYTES, Dispatcher
 from hedgerow.runtime.merge import Merge
 from hedgerow.runtime.mirror import Mirror
 from hedgerow.runtime.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
@@ -108,7 +108,7 @@ class _Predictions:
         values = self._codec.predictions(predictions)
         room = self.layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
         if max(map(len, values), default=0) > room:
-            log.warning("a prediction goes without its weights: raise the topic's max.message.bytes")
+            log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
             bare = self._codec.predictions([replace(each, weights={}, set_aside=None) for each in predictions])
             return [value if len(value) <= room else short for value, short in zip(values, bare, strict=True)]
         return values

@@ -17,11 +17,18 @@ from confluent_kafka.cimpl import NewTopic
 
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
-from hedgerow.runtime.kafka.clients import LARGEST_RECORD_BYTES, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.kafka.clients import (
+    LARGEST_RECORD_BYTES,
+    LEAST_RECORD_BYTES,
+    TIMEOUT_S,
+    connect,
+    largest_record_bytes,
+    translate,
+    translated,
+)
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Layout, Source, Topic, UnavailableError
 
 DEFAULT_PARTITIONS = 12
-LEAST_RECORD_BYTES = 10_000  # That a topic which the worker writes must accept.
 
 _PAIRED = (*INPUTS, Topic.CHANGELOG)
 _ALTER = "kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {} --add-config {}"
@@ -39,6 +46,7 @@ class Admin:
     def __init__(self, config: Config) -> None:
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
         self._config, self._group = config, config.name
+        self._largest_bytes = largest_record_bytes(config)
         self._errors: list[KafkaError] = []
         self._shapes: dict[str, tuple[str, int]] = {}  # Each topic's id and partition count, at the last `layout`.
         self._looking: dict[str, Future[Any]] = {}
@@ -58,7 +66,7 @@ class Admin:
         self._check(settings)
         ids = {topic: self._shapes[name][0] for topic, name in self.names.items()}
         counts = {topic: self._shapes[name][1] for topic, name in self.names.items()}
-        largest = {topic: min(int(settings[topic]["max.message.bytes"]), LARGEST_RECORD_BYTES) for topic in Topic}
+        largest = {topic: min(int(settings[topic]["max.message.bytes"]), self._largest_bytes) for topic in Topic}
         return Layout(self._paired_count(counts), self.names, ids, largest, self._group)
 
     def topics_changed(self) -> bool:

@@ -17,6 +17,7 @@ Settings = Mapping[str, object]
 
 TIMEOUT_S = 5.0
 LARGEST_RECORD_BYTES = 4_000_000
+LEAST_RECORD_BYTES = 10_000  # That the worker's producer, and the topics that it writes, must accept.
 
 _COMMON: Settings = {
     "client.id": "hedgerow",
@@ -67,6 +68,23 @@ def connect(kind: Callable[[dict[str, Any]], Client], config: Config, settings: 
         return kind({**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")})
     except KafkaException as error:
         raise ConfigError(f"[kafka]: {_without_values(error.args[0].str(), config)}") from None
+
+
+def whole_number(config: Config, key: str, default: object) -> int:
+    try:
+        return int(str(config.kafka.get(key, default)))
+    except ValueError:
+        raise ConfigError(f"[kafka]: {key} must be a whole number") from None
+
+
+def largest_record_bytes(config: Config) -> int:
+    """What a producer with these settings will take. A larger record would fail its commit at every try."""
+    largest = LARGEST_RECORD_BYTES
+    for key, unit in (("message.max.bytes", 1), ("queue.buffering.max.kbytes", 1024)):
+        largest = min(largest, unit * whole_number(config, key, LARGEST_RECORD_BYTES))
+        if largest < LEAST_RECORD_BYTES:
+            raise ConfigError(f"[kafka]: {key} must leave room for records of {LEAST_RECORD_BYTES} bytes: raise it")
+    return largest
 
 
 def translate(error: KafkaError) -> HedgerowError:

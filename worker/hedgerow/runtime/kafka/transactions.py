@@ -17,8 +17,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from msgspec.structs import replace
 
 from hedgerow.config import Config
-from hedgerow.errors import ConfigError
-from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated, whole_number
 from hedgerow.runtime.ports import WRITTEN, AbortedError, Layout, Topic, Transaction, UnavailableError
 
 _ANY_PARTITION = -1
@@ -38,7 +37,7 @@ class Transactor:
             "error_cb": self._errors.append,
         }
         self._producer: Producer | None = None
-        self._timeout_s = _number(config, "transaction.timeout.ms", _TIMEOUT_MS) / 1000
+        self._timeout_s = whole_number(config, "transaction.timeout.ms", _TIMEOUT_MS) / 1000
         self._ready = False
         self._layout: Layout | None = None
 
@@ -46,7 +45,7 @@ class Transactor:
         """Start a new producer if the topics have changed: its sequence numbers belong to the old ones."""
         if layout != self._layout:
             # A topic's max.message.bytes applies to a whole batch, and librdkafka splits none.
-            wanted = _number(self._config, "batch.size", PRODUCER["batch.size"])
+            wanted = whole_number(self._config, "batch.size", PRODUCER["batch.size"])
             batch_bytes = min(wanted, *(layout.largest_bytes[topic] for topic in WRITTEN))
             self._fitted = replace(self._config, kafka=self._config.kafka | {"batch.size": batch_bytes})
             self._layout, self._producer = layout, None
@@ -142,10 +141,3 @@ def _within(timeout_s: float, call: Callable[[], object]) -> None:
 
     threading.Thread(target=run, name="offsets", daemon=True).start()
     done.result(timeout_s)
-
-
-def _number(config: Config, key: str, default: object) -> int:
-    try:
-        return int(str(config.kafka.get(key, default)))
-    except ValueError:
-        raise ConfigError(f"[kafka]: {key} must be a whole number") from None

@@ -9,8 +9,8 @@ from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import decode_checkpoint
 from hedgerow.runtime.codec import codec_for
-from hedgerow.runtime.kafka.clients import DeniedError
-from hedgerow.runtime.ports import INPUTS, Topic
+from hedgerow.runtime.kafka.clients import LEAST_RECORD_BYTES, DeniedError, largest_record_bytes
+from hedgerow.runtime.ports import INPUTS, WRITTEN, Topic
 from hedgerow.runtime.redis_store import RedisStore
 from hedgerow.runtime.stored import decode_position
 from hedgerow.runtime.tools.survey import Survey
@@ -65,6 +65,7 @@ def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Findi
 def _configuration(config: Config) -> Findings:
     Plans(config.policies)
     codec_for(config)
+    largest_record_bytes(config)
     patterns = [policy.streams for policy in config.policies]
     for index, pattern in enumerate(patterns):
         if earlier := next((other for other in patterns[:index] if _covers(other, pattern)), None):
@@ -121,11 +122,16 @@ def _topics(survey: Survey) -> Findings:
         listing = ", ".join(f"{name} has {count}" for name, count in paired.items())
         yield _fail(f"partition counts must be equal, but {listing}: even them out, or to keep the state {_MOVE}")
     for topic, description in survey.descriptions().items():
-        cleanup = survey.settings(topic)["cleanup.policy"]
+        settings = survey.settings(topic)
+        cleanup = settings["cleanup.policy"]
         if topic is Topic.CHANGELOG and cleanup != "compact":
             yield _fail(f"retention would delete state from {names[topic]}: set its cleanup.policy=compact")
         if topic in INPUTS and "compact" in cleanup:
             yield _fail(f"compaction would drop unread events from {names[topic]}: set its cleanup.policy=delete")
+        if topic is Topic.DEAD_LETTERS and "compact" in cleanup:
+            yield _fail(f"compaction would drop letters from {names[topic]}: set its cleanup.policy=delete")
+        if topic in WRITTEN and int(settings["max.message.bytes"]) < LEAST_RECORD_BYTES:
+            yield _fail(f"{names[topic]} refuses records of {LEAST_RECORD_BYTES} bytes: raise its max.message.bytes")
         if survey.brokers > 1 and any(len(partition.replicas) == 1 for partition in description.partitions):
             yield _warn(f"{names[topic]} has one replica, so one lost disk loses its records: add replicas")
     yield _ok("all exist, the partitions are paired, and the changelog is compacted")
