@@ -3,13 +3,15 @@
 import uuid
 
 import pytest
+import redis
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from deploy.stack import Redis
 from hedgerow.config import load_config
 from hedgerow.runtime.memory import MemoryStore
 from hedgerow.runtime.mirror import CHUNK_RECORDS
-from hedgerow.runtime.ports import Chunk
+from hedgerow.runtime.ports import Chunk, UnavailableError
 from hedgerow.runtime.redis_store import RedisStore
 
 
@@ -58,6 +60,25 @@ def test_the_partition_count_is_kept(store):
     assert store.partitions() is None
     store.set_partitions(12)
     assert store.partitions() == 12
+
+
+def test_after_a_failover_the_address_is_looked_up_again(tmp_path):
+    """A managed Redis keeps its address, and the old primary keeps its connections. A link stands in for DNS."""
+    address, old_socket, new_socket = tmp_path / "primary", tmp_path / "old.sock", tmp_path / "new.sock"
+    with (
+        Redis(tmp_path / "old", arguments=["--unixsocket", f"../{old_socket.name}"]) as old,
+        Redis(tmp_path / "new", arguments=["--unixsocket", f"../{new_socket.name}"]) as new,
+    ):
+        address.symlink_to(old_socket)
+        store, chunk = redis_store(f"unix://{address}"), Chunk(None, b"1", [b"a", b"x"], [])
+        store.check()
+        redis.Redis.from_url(old.url).replicaof(*new.address.split(":"))
+        address.unlink()
+        address.symlink_to(new_socket)
+
+        with pytest.raises(UnavailableError, match="read only"):
+            store.write(0, chunk)
+        assert store.write(0, chunk)
 
 
 positions, fields, drafts = st.sampled_from([b"1", b"2"]), st.sampled_from([b"a", b"b"]), st.sampled_from("de")

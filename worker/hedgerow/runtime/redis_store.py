@@ -11,7 +11,7 @@ import msgspec
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
-from redis.exceptions import NoPermissionError, RedisClusterException
+from redis.exceptions import NoPermissionError, ReadOnlyError, RedisClusterException
 from redis.retry import Retry
 
 from hedgerow.config import Config, RedisConfig
@@ -161,8 +161,9 @@ class RedisStore:
         try:
             yield
         except (redis.RedisError, RedisClusterException) as error:
-            if isinstance(error, RedisClusterException):
-                vars(self).pop("_redis", None)  # No node that it knows answers, so the next try starts from the URL.
+            # No node that it knows answers, or a failover has made this one a replica. Redis 6 buries that in a text.
+            if isinstance(error, RedisClusterException | ReadOnlyError) or "READONLY" in str(error):
+                vars(self).pop("_redis", None)  # The next try starts from the URL.
             # A server that does not know a command repeats its arguments, and those of a login hold the password.
             cause = str(error).partition(", with args beginning")[0]
             raise UnavailableError(_refusal(error) or f"Redis: {cause}") from None
