@@ -49,6 +49,7 @@ def test_fields_are_read_as_people_type_them():
         ("advise s tomorrow gam=1", "not an ISO 8601 time"),
         ("observe s 1 70,950", "no comma"),
         ("observe s 1 --value=3", "No such option"),
+        ("watch caf\udce9", "cannot be written in UTF-8"),
     ],
 )
 def test_a_slip_is_named_and_nothing_is_sent(line, hint):

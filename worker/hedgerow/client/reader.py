@@ -30,7 +30,11 @@ def read_predictions(
 def _read(
     config: Config, stream: str | None, only_new: bool, idle_s: float, timeout_s: float
 ) -> Generator[Prediction | None, None, None]:
-    topic, decode, key = config.topics.predictions, codec_for(config).prediction, stream and stream.encode()
+    try:
+        key = stream and stream.encode()
+    except UnicodeEncodeError:
+        raise HedgerowError(f"the name {stream!a} cannot be written in UTF-8") from None
+    topic, decode = config.topics.predictions, codec_for(config).prediction
     settings = {**CONSUMER, "group.id": f"{config.name}.readers", "auto.offset.reset": "earliest"}
     connection = Connection(Consumer, config, settings)
     with closing(connection.client) as consumer:
