@@ -3,6 +3,8 @@
 import pytest
 from confluent_kafka.admin import NewPartitions
 
+from hedgerow.engine.events import Outcome
+from hedgerow.runtime.inbox import send_history
 from tests.deployment import becomes, last_predictions
 from tests.faults.site import STREAMS, Site
 
@@ -143,3 +145,9 @@ def test_a_producer_with_a_small_record_limit_gets_small_records_too(site, key, 
     site.feed(2, [f"s/{number}" for number in range(300)]).start()
     site.assert_learned(predictions=False)
     becomes(lambda: [letter["truncated"] for letter in site.dead_letters()], ["true"])
+
+
+def test_history_reaches_an_inbox_with_a_small_record_limit(site):
+    site.create_topics(2, ["inbox"], config={"max.message.bytes": "12000"})
+    site.config.write_text('[kafka]\n"linger.ms" = 5000')  # So that batches fill.
+    assert send_history(site.load_config(), ((0, Outcome("s", target, 1.0), False) for target in range(1000))) == 1000

@@ -12,7 +12,7 @@ from hedgerow.engine.events import Advice, Outcome
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.envelope import Envelope, home_of
 from hedgerow.runtime.kafka.admin import Admin
-from hedgerow.runtime.kafka.clients import PRODUCER, connect, translate, translated
+from hedgerow.runtime.kafka.clients import PRODUCER, connect, translate, translated, with_batches_within
 from hedgerow.runtime.kafka.transactions import produce_patiently
 from hedgerow.runtime.ports import Layout, Topic, UnavailableError
 
@@ -56,7 +56,8 @@ def post(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> Rece
             ends[message.partition() or 0] = (message.offset() or 0) + 1
 
     layout, count = wait_for_layout(config), 0
-    producer = connect(Producer, config, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
+    fitted = with_batches_within(config, layout.largest_bytes[Topic.INBOX])
+    producer = connect(Producer, fitted, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
     with translated():
         for stream, envelope, value in letters:
             home = home_of(stream, layout.partitions)

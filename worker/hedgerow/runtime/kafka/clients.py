@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
+from msgspec.structs import replace
 
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError, HedgerowError
@@ -85,6 +86,12 @@ def largest_record_bytes(config: Config) -> int:
         if largest < LEAST_RECORD_BYTES:
             raise ConfigError(f"[kafka]: {key} must leave room for records of {LEAST_RECORD_BYTES} bytes: raise it")
     return largest
+
+
+def with_batches_within(config: Config, largest_bytes: int) -> Config:
+    """A topic's max.message.bytes applies to a whole batch, and librdkafka splits none."""
+    batch_bytes = min(whole_number(config, "batch.size", PRODUCER["batch.size"]), largest_bytes)
+    return replace(config, kafka=config.kafka | {"batch.size": batch_bytes})
 
 
 def translate(error: KafkaError) -> HedgerowError:
