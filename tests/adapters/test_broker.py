@@ -107,16 +107,23 @@ def test_an_open_transaction_hides_later_commits_from_readers_but_not_from_bound
 def test_a_commit_writes_its_records_and_its_offsets_with_their_metadata(rig, broker):
     Member(broker).joined()
     assert (broker.committed([ADVICE]), broker.any_metadata()) == ({}, None)
-    assert broker.commit(batch(b"first")) == {0: 1}
+    assert broker.commit(batch(b"first")) == {LOG: 1}
     assert broker.committed([(topic, 0) for topic in INPUTS]) == {ADVICE: Committed(0, "first")}
     assert broker.any_metadata() == "first"
-    assert broker.commit(batch(b"second", offset=7)) == {0: 3}
+    assert broker.commit(batch(b"second", offset=7)) == {LOG: 3}
     assert broker.committed([ADVICE]) == {ADVICE: Committed(7, "second")}
 
     eventually(lambda: len(rig.read(Topic.PREDICTIONS)) == len(rig.read(Topic.DEAD_LETTERS)) == 2)
     predictions = rig.read_partition(Topic.PREDICTIONS, home_of("stream", PARTITIONS))
     assert [(each.key(), each.value()) for each in predictions] == [(b"stream", b"first"), (b"stream", b"second")]
     assert rig.read(Topic.DEAD_LETTERS)[0].headers() == [("reason", b"why")]
+
+
+def test_a_commit_says_how_far_it_wrote_each_partition_of_the_inbox(broker):
+    Member(broker).joined()
+    transaction = batch(b"forwards")
+    transaction.outputs += [Output(Topic.INBOX, partition, None, b"event", [("a", b"b")]) for partition in (0, 1, 0)]
+    assert broker.commit(transaction) == {LOG: 1, (Topic.INBOX, 0): 2, (Topic.INBOX, 1): 1}
 
 
 def test_offsets_are_not_told_while_a_transaction_holds_them(rig, broker):

@@ -96,6 +96,7 @@ class Merge:
     def __init__(self, offsets: Sequence[int]) -> None:
         self.inputs = [Input(topic, offset) for topic, offset in zip(INPUTS, offsets, strict=True)]
         self.has_more = False  # Whether the last `take` stopped at its limit.
+        self.forwarded_end = 0  # This worker has written to the inbox up to here, whether or not that shows yet.
         self._goal: tuple[int, Sequence[int]] | None = None  # A time, and the ends at that time.
         self._latest: tuple[int, Sequence[int]] | None = None
 
@@ -114,7 +115,8 @@ class Merge:
     def set_ends(self, ends: Sequence[int], asked_at_ms: int) -> None:
         for input_, end in zip(self.inputs, ends, strict=True):
             input_.visible, input_.end = max(input_.reached, input_.end or 0), end
-        self._latest = asked_at_ms, ends
+        advice, outcomes, inbox = ends
+        self._latest = asked_at_ms, (advice, outcomes, max(inbox, self.forwarded_end))
         self._goal = self._goal or self._latest
 
     def take(self) -> Iterator[tuple[Topic, list[Message], list[int]]]:

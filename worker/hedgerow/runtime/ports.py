@@ -123,8 +123,11 @@ class Broker(Protocol):
     def read_changelog(self, partition: int, offset: int) -> Iterator[Fetch]:
         """Committed records from the offset on. It never ends, and yields an empty fetch when it has waited."""
 
-    def commit(self, transaction: Transaction) -> dict[int, int]:
-        """Write everything or nothing, else raise `AbortedError`. Returns where each changelog partition got to."""
+    def commit(self, transaction: Transaction) -> dict[Source, int]:
+        """Write everything or nothing, else raise `AbortedError`. Readers may see it only a moment later.
+
+        Returns where each partition that an output names got to.
+        """
 
     def close(self) -> None:
         """Leave the group, which revokes the partitions."""

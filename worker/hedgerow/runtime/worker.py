@@ -9,7 +9,7 @@ import structlog
 from hedgerow.observer import Observer, Work
 from hedgerow.runtime.mirror import whose_turn
 from hedgerow.runtime.partition import Equipment, Partition
-from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Transaction, UnavailableError
+from hedgerow.runtime.ports import INPUTS, AbortedError, Broker, Clock, Source, Topic, Transaction, UnavailableError
 from hedgerow.runtime.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
@@ -28,6 +28,7 @@ LEAST_QUEUED_BYTES = 2_000_000
 FLUSH_ON_REBALANCE_S = 1.0
 FLUSH_ON_EXIT_S = 20.0
 REPEAT_WARNING_AFTER_MS = 600_000
+REBALANCE_WITHIN_MS = 30_000
 
 log = structlog.get_logger()
 
@@ -46,8 +47,8 @@ class Worker:
         self.partitions: dict[int, Partition] = {}
         self._resting: dict[int, Partition] = {}  # Revoked with nothing uncommitted. A rebalance may return them.
         self._drained = True
-        self._committing: tuple[Future[tuple[dict[int, int], float]], list[Work]] | None = None
-        self._sealed_ms = self._asked_ms = self._checked_ms = 0
+        self._committing: tuple[Future[tuple[dict[Source, int], float]], list[Work]] | None = None
+        self._sealed_ms = self._asked_ms = self._checked_ms = self._unassigned_ms = 0
         self._quiet_until_ms: dict[tuple[str, str], int] = {}
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -77,10 +78,13 @@ class Worker:
         if not self._joined:
             self._broker.layout()
             self._broker.join(self._on_assigned, self._on_revoked)
-            self._joined = True
+            self._joined, self._unassigned_ms = True, self._clock.now_ms()
         fetches = self._broker.poll(IDLE_POLL_S if self._drained and not self._restoring else 0)
         now_ms = self._clock.now_ms()
         if self._assigned is None:
+            if now_ms > self._unassigned_ms + REBALANCE_WITHIN_MS:
+                cause = "Kafka: the consumer group gives no assignment: check the brokers, and the other workers"
+                self._warn("waiting for a service", about="group", cause=cause)
             self._drained = True
             return
         if now_ms >= self._checked_ms + CHECK_TOPICS_EVERY_MS:
@@ -147,7 +151,7 @@ class Worker:
             # 2. Kafka commits it, unless another worker has been given one of these partitions. The loop goes on.
             self._committing = self._equipment.committer.submit(self._transact, transaction), work
 
-    def _transact(self, transaction: Transaction) -> tuple[dict[int, int], float]:
+    def _transact(self, transaction: Transaction) -> tuple[dict[Source, int], float]:
         started_ms = self._clock.now_ms()
         return self._broker.commit(transaction), (self._clock.now_ms() - started_ms) / 1000
 
@@ -155,11 +159,14 @@ class Worker:
         """Wait for the commit that is under way, if there is one. If that fails, the partitions must be forgotten."""
         if self._committing:
             (job, work), self._committing = self._committing, None
-            changelog_offsets, took_s = job.result()
+            ends, took_s = job.result()
             # 3. Only now may Redis and the metrics hear of it.
-            for number, offset in changelog_offsets.items():
-                self.partitions[number].changelog.offset = offset
-            self._served.update(changelog_offsets)
+            for (topic, number), end in ends.items():
+                if topic is Topic.CHANGELOG:
+                    self.partitions[number].changelog.offset = end
+                    self._served.add(number)
+                elif topic is Topic.INBOX and number in self.partitions:
+                    self.partitions[number].merge.forwarded_end = end
             self._observer.committed(work, took_s)
             self._warn_about_producers(work)
         for partition in self.partitions.values():
@@ -179,6 +186,9 @@ class Worker:
         for partition in asking:
             if all((topic, partition.number) in ends for topic in INPUTS):
                 partition.merge.set_ends([ends[topic, partition.number] for topic in INPUTS], now_ms)
+            else:  # With nothing to commit, this is the only sign of an outage.
+                cause = f"Kafka: no answer about the inputs' partition {partition.number}"
+                self._warn("waiting for a service", about="ends", cause=cause)
 
     def _limit_queues(self) -> None:
         """Pause an input that has run far ahead of the others."""
@@ -199,7 +209,7 @@ class Worker:
     def _on_revoked(self) -> None:
         resting = self._resting | self._hand_over(FLUSH_ON_REBALANCE_S)
         self._forget()
-        self._assigned, self._resting = None, resting
+        self._assigned, self._resting, self._unassigned_ms = None, resting, self._clock.now_ms()
 
     def _hand_over(self, timeout_s: float) -> dict[int, Partition]:
         """Commit, and flush to Redis. Returns the partitions, unless the commit failed."""

@@ -132,7 +132,7 @@ class KafkaBroker:
         finally:
             reader.close()
 
-    def commit(self, transaction: Transaction) -> dict[int, int]:
+    def commit(self, transaction: Transaction) -> dict[Source, int]:
         return self._transactor.commit(transaction, self._generation)
 
     def close(self) -> None:

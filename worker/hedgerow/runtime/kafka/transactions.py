@@ -14,11 +14,18 @@ from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
-from msgspec.structs import replace
 
 from hedgerow.config import Config
-from hedgerow.runtime.kafka.clients import PRODUCER, TIMEOUT_S, connect, translate, translated, whole_number
-from hedgerow.runtime.ports import WRITTEN, AbortedError, Layout, Topic, Transaction, UnavailableError
+from hedgerow.runtime.kafka.clients import (
+    PRODUCER,
+    TIMEOUT_S,
+    connect,
+    translate,
+    translated,
+    whole_number,
+    with_batches_within,
+)
+from hedgerow.runtime.ports import WRITTEN, AbortedError, Layout, Source, Topic, Transaction, UnavailableError
 
 _ANY_PARTITION = -1
 _TIMEOUT_MS = 10_000  # A dead owner's open transaction holds up its successor this long.
@@ -44,10 +51,7 @@ class Transactor:
     def fit(self, layout: Layout) -> None:
         """Start a new producer if the topics have changed: its sequence numbers belong to the old ones."""
         if layout != self._layout:
-            # A topic's max.message.bytes applies to a whole batch, and librdkafka splits none.
-            wanted = whole_number(self._config, "batch.size", PRODUCER["batch.size"])
-            batch_bytes = min(wanted, *(layout.largest_bytes[topic] for topic in WRITTEN))
-            self._fitted = replace(self._config, kafka=self._config.kafka | {"batch.size": batch_bytes})
+            self._fitted = with_batches_within(self._config, min(layout.largest_bytes[topic] for topic in WRITTEN))
             self._layout, self._producer = layout, None
 
     def prepare(self) -> Producer:
@@ -68,8 +72,8 @@ class Transactor:
             self._ready = True
         return self._producer
 
-    def commit(self, transaction: Transaction, group_metadata: object) -> dict[int, int]:
-        ends: dict[int, int] = {}
+    def commit(self, transaction: Transaction, group_metadata: object) -> dict[Source, int]:
+        ends: dict[Source, int] = {}
         offsets = [
             TopicPartition(self._names[topic], partition, offset, metadata)
             for (topic, partition), (offset, metadata) in transaction.offsets.items()
@@ -77,7 +81,7 @@ class Transactor:
         try:
             producer = self.prepare()
             producer.begin_transaction()
-            self._produce(producer, transaction, partial(_note_end, ends))
+            self._produce(producer, transaction, ends)
             _within(self._timeout_s, partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S))
             # One that times out may still succeed. The next producer settles it, and the restore learns which way.
             producer.commit_transaction(self._timeout_s)
@@ -92,9 +96,13 @@ class Transactor:
             raise AbortedError(str(cause)) if isinstance(cause, UnavailableError) else cause from None
         return ends
 
-    def _produce(self, producer: Producer, transaction: Transaction, on_logged: Callable[..., None]) -> None:
-        for topic, partition, key, value, headers in transaction.outputs:
-            options: dict[str, Any] = {"on_delivery": on_logged} if topic is Topic.CHANGELOG else {"headers": headers}
+    def _produce(self, producer: Producer, transaction: Transaction, ends: dict[Source, int]) -> None:
+        last = {output[:2]: output for output in transaction.outputs}
+        for output in transaction.outputs:
+            topic, partition, key, value, headers = output
+            options: dict[str, Any] = {"headers": headers} if headers else {}
+            if partition is not None and output is last[topic, partition]:
+                options["on_delivery"] = partial(_note_end, ends, (topic, partition))
             place = _ANY_PARTITION if partition is None else partition
             produce_patiently(producer, self._names[topic], value, key, place, **options)
         produce, predictions = producer.produce, self._names[Topic.PREDICTIONS]
@@ -123,10 +131,9 @@ def produce_patiently(producer: Producer, *record: Any, **options: Any) -> None:
             producer.poll(0.01)
 
 
-def _note_end(ends: dict[int, int], error: KafkaError | None, message: Message) -> None:
-    partition, offset = message.partition(), message.offset()
-    if error is None and partition is not None:
-        ends[partition] = max(ends.get(partition, 0), (offset or 0) + 1)
+def _note_end(ends: dict[Source, int], source: Source, error: KafkaError | None, message: Message) -> None:
+    if error is None:
+        ends[source] = max(ends.get(source, 0), (message.offset() or 0) + 1)
 
 
 def _within(timeout_s: float, call: Callable[[], object]) -> None:

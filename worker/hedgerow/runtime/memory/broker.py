@@ -81,7 +81,7 @@ class MemoryBroker:
             offset = fetch.reached
             yield fetch
 
-    def commit(self, transaction: Transaction) -> dict[int, int]:
+    def commit(self, transaction: Transaction) -> dict[Source, int]:
         predictions = [Output(Topic.PREDICTIONS, None, key.encode(), value) for key, value in transaction.predictions]
         try:
             self._settle()

@@ -38,16 +38,16 @@ class Cluster:
         largest_bytes = dict.fromkeys(Topic, LARGEST_RECORD_BYTES)
         return Layout(self.partitions, self._names, dict(self._ids), largest_bytes, self._name)
 
-    def produce(self, outputs: Iterable[Output], stamp: int, transaction: Writes | None = None) -> dict[int, int]:
-        """Returns where each changelog partition got to."""
+    def produce(self, outputs: Iterable[Output], stamp: int, transaction: Writes | None = None) -> dict[Source, int]:
+        """Returns where each partition that an output names got to."""
         if transaction is not None:
             _check_open(transaction)
         ends = {}
         for topic, partition, key, value, headers in outputs:
             place = murmur2(key or b"", self.partitions) if partition is None else partition
             self.logs[topic, place].append(stamp, key, value, headers, transaction)
-            if topic is Topic.CHANGELOG:
-                ends[place] = self.logs[topic, place].end
+            if partition is not None:
+                ends[topic, place] = self.logs[topic, place].end
         return ends
 
     def fetch(self, source: Source, offset: int, most: int) -> Fetch:
