@@ -62,6 +62,12 @@ def test_the_partition_count_is_kept(store):
     assert store.partitions() == 12
 
 
+@pytest.mark.parametrize("damage", [b"twelve", b"-1", b""])
+def test_a_damaged_partition_count_is_none(redis_url, name, damage):
+    redis.Redis.from_url(redis_url).set(f"{name}:partitions", damage)
+    assert RedisStore(load_config(redis=redis_url, name=name)).partitions() is None
+
+
 def test_after_a_failover_the_address_is_looked_up_again(tmp_path):
     """A managed Redis keeps its address, and the old primary keeps its connections. A link stands in for DNS."""
     address, old_socket, new_socket = tmp_path / "primary", tmp_path / "old.sock", tmp_path / "new.sock"

@@ -113,7 +113,8 @@ class RedisStore:
 
     def partitions(self) -> int | None:
         with self._translated():
-            return int(self._redis.get(self._partitions_key) or 0) or None
+            count = self._redis.get(self._partitions_key) or b""
+        return (count.isdigit() and int(count)) or None  # A worker writes a damaged one anew.
 
     def erase(self, partitions: int) -> None:
         """Remove all that the deployment keeps."""
