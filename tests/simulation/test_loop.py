@@ -1,5 +1,8 @@
 """One worker on the in-memory services, in situations that the seeds' timing does not bring about."""
 
+import copy
+from unittest.mock import patch
+
 import msgspec
 import pytest
 from structlog.testing import capture_logs
@@ -9,8 +12,8 @@ from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import report
 from hedgerow.runtime.envelope import Envelope, home_of
 from hedgerow.runtime.memory import Embedded
-from hedgerow.runtime.ports import Output, Topic
-from hedgerow.runtime.stored import read_learners
+from hedgerow.runtime.ports import AbortedError, Output, Topic
+from hedgerow.runtime.stored import decode_position, read_learners
 from tests.simulation.scheduler import Scheduler
 
 HOME = home_of("s", 2)
@@ -94,3 +97,18 @@ def test_so_does_one_that_the_group_does_not_take_in(embedded, monkeypatch):
     assert complaints(embedded, 25) == []
     [cause] = complaints(embedded, 60)
     assert "consumer group" in cause
+
+
+def test_redis_reaches_the_last_commit_also_if_that_changed_no_record(embedded):
+    """Or it would not count as a current copy, should the changelog be lost."""
+    before = copy.deepcopy(embedded.store.hashes)
+    embedded.cluster.produce([Output(Topic.ADVICE, HOME, None, b"broken")], embedded.clock.now_ms())
+    embedded.catch_up()
+    last = embedded.worker.partitions[HOME].changelog.checkpoint.segment
+    embedded.store.hashes = before
+    assert decode_position(embedded.store.position(HOME)).segment < last
+
+    with patch.object(embedded.cluster, "fetch", side_effect=AbortedError("so that it restores")):
+        embedded.worker.turn()
+    turn_for(embedded, 5)
+    assert decode_position(embedded.store.position(HOME)).segment == last

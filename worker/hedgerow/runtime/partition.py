@@ -48,7 +48,7 @@ class Partition:
             )
         self.changelog = Changelog(number, restored.checkpoint, restored.offset)
         self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
-        if restored.newer_than_redis or not restored.seen.ours:
+        if not restored.redis_is_current:
             self.mirror.owe(restored.newer_than_redis, now_ms)
         self.has_work = restored.unlogged or bool(self.engine.changes)
         self.resume(restored.checkpoint, layout)

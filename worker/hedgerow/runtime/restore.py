@@ -42,6 +42,7 @@ class Restored:
     records: dict[Key, Record] = field(default_factory=dict)
     offset: int = 0  # In the changelog, just past the checkpoint.
     newer_than_redis: dict[Key, Record | None] = field(default_factory=dict)  # None deletes.
+    redis_is_current: bool = False  # Even with the same records, its position may be older.
     unlogged: bool = False  # Whether the changelog lacks these records.
 
 
@@ -129,9 +130,9 @@ class Restorer:
         if self.has_log_of(checkpoint):
             starts = [(Restored(checkpoint, Seen(raw, ours=False), offset=checkpoint.base_offset), checkpoint.base - 1)]
             if position and checkpoint.base - 1 <= position.segment <= checkpoint.segment and position.offset <= end:
-                starts.insert(
-                    0, (Restored(checkpoint, Seen(raw, ours=True), dict(copy), position.offset), position.segment)
-                )
+                from_redis = Restored(checkpoint, Seen(raw, ours=True), dict(copy), position.offset)
+                from_redis.redis_is_current = position.segment == checkpoint.segment
+                starts.insert(0, (from_redis, position.segment))
             for restored, after in starts:
                 if (yield from self._replay(partition, restored, after)):
                     truncated = checkpoint.segment and first > checkpoint.base_offset
