@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import redis
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
@@ -77,7 +78,13 @@ def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
     assert f"{name}.changelog: set its cleanup.policy=compact" in text
     assert f"letters from {name}.dead-letters: set its cleanup.policy=delete" in text
     assert f"{name}.dead-letters refuses records of 10000 bytes" in text
-    shop.config.write_text('[kafka]\n"message.max.bytes" = 5000\n')
-    assert "message.max.bytes must leave room" in findings(shop, 1)[0]
     shop.config.write_text('[[policy]]\nrule = "aggregating"\n')
     assert "needs a `range`" in findings(shop, 1)[0]
+
+
+@pytest.mark.parametrize("key", ["message.max.bytes", "max.poll.interval.ms", "message.timeout.ms"])
+def test_doctor_names_a_setting_that_only_a_workers_clients_refuse(shop, key):
+    shop.config.write_text(f'[kafka]\n"{key}" = 5000\n"transaction.timeout.ms" = 4000\n')
+    finding = findings(shop, 1)[0]
+    assert finding.startswith("fail  configuration")
+    assert key in finding

@@ -171,6 +171,12 @@ class KafkaBroker:
                     _raise_unless_passing(event.error())
 
 
+def check_settings(config: Config) -> None:
+    """Make a worker's clients, and use none. librdkafka refuses some settings only beside a worker's own."""
+    KafkaBroker(config).close()
+    Transactor(config, {}).new_producer()
+
+
 def _raise_unless_passing(error: KafkaError) -> None:
     """librdkafka mends most errors itself. Raising loses the poll's messages, so it ends in a restore or an exit."""
     if error.fatal():

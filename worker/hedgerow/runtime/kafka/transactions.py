@@ -54,13 +54,16 @@ class Transactor:
             self._fitted = with_batches_within(self._config, min(layout.largest_bytes[topic] for topic in WRITTEN))
             self._layout, self._producer = layout, None
 
+    def new_producer(self) -> Producer:
+        return connect(Producer, self._fitted, self._settings)
+
     def prepare(self) -> Producer:
         """A new producer also settles whatever transaction its forerunner left open."""
         if self._producer is not None:
             with suppress(KafkaException):  # A fatal error comes up again in the next call.
                 self._producer.poll(0)
         if self._producer is None or self._errors:
-            self._producer, self._ready = connect(Producer, self._fitted, self._settings), False
+            self._producer, self._ready = self.new_producer(), False
             self._errors.clear()
         if not self._ready:
             with translated():

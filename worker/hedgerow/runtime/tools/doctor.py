@@ -9,7 +9,8 @@ from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import decode_checkpoint
 from hedgerow.runtime.codec import codec_for
-from hedgerow.runtime.kafka.clients import LEAST_RECORD_BYTES, DeniedError, largest_record_bytes
+from hedgerow.runtime.kafka.broker import check_settings
+from hedgerow.runtime.kafka.clients import LEAST_RECORD_BYTES, DeniedError
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Topic
 from hedgerow.runtime.redis_store import RedisStore
 from hedgerow.runtime.stored import decode_position
@@ -65,7 +66,7 @@ def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Findi
 def _configuration(config: Config) -> Findings:
     Plans(config.policies)
     codec_for(config)
-    largest_record_bytes(config)
+    check_settings(config)
     patterns = [policy.streams for policy in config.policies]
     for index, pattern in enumerate(patterns):
         if earlier := next((other for other in patterns[:index] if _covers(other, pattern)), None):
