@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any, Literal
 from warnings import warn
@@ -13,6 +13,7 @@ import numpy as np
 
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
+from hedgerow.errors import ConfigError
 from hedgerow.history import report
 from hedgerow.history.backtest import run_backtest
 from hedgerow.history.comparison import Score, Scores, compare, totals
@@ -23,7 +24,7 @@ from hedgerow.history.policies import fit, timezones
 from hedgerow.history.reader import read_history
 from hedgerow.history.reading import Reading
 from hedgerow.history.run import Run
-from hedgerow.history.sources import with_index
+from hedgerow.history.sources import comes_from, with_index
 
 
 class Backtest:
@@ -34,7 +35,7 @@ class Backtest:
 
     def __init__(self, source: Any, history: History, run: Run) -> None:
         self._history, self._run = history, run
-        library = next((name for name in ("pandas", "polars") if _comes_from(source, name)), None)
+        library = next((name for name in ("pandas", "polars") if comes_from(source, name)), None)
         self._frame = sys.modules[library].DataFrame if library else dict
         self.learners: list[LearnerReport] = run.learners
         """One for each stream and horizon."""
@@ -50,7 +51,8 @@ class Backtest:
     def write_report(self, path: str | PathLike[str]) -> None:
         """Write the page of `hedgerow backtest --report`. The history is run again, to note the weights on the way."""
         run = run_backtest(self._history, self._run.plans, report.checkpoints(self._history))
-        Path(path).write_text(report.render(Path(path).stem, self._history, run, self._scores), "utf-8")
+        title = fsencode(Path(path).stem).decode(errors="replace")
+        Path(path).write_text(report.render(title, self._history, run, self._scores), "utf-8")
 
     @cached_property
     def _scores(self) -> Scores:
@@ -73,17 +75,17 @@ def backtest(
     `columns` gives the history's own names, such as `{"target": "time"}`, and `ignore` lists the columns that are no
     experts. A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
     """
-    ignore = [ignore] if isinstance(ignore, str) else ignore
-    reading = Reading(delay=delay, columns=columns or {}, ignore=ignore, day_first=day_first, decimal=decimal)
+    if decimal not in (None, ".", ","):
+        raise ConfigError(f'`decimal` must be "." or ",", not {decimal!r}')
+    # A frame's columns may be labelled by numbers, and are known by their text.
+    ignore = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
+    columns = {role: str(name) for role, name in (columns or {}).items()}
+    reading = Reading(delay=delay, columns=columns, ignore=ignore, day_first=day_first, decimal=decimal)
     read = read_history(history, reading, timezones((), settings))
     run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)
     return Backtest(history, read, run)
-
-
-def _comes_from(source: Any, library: str) -> bool:
-    return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
 
 
 def _keys(source: Any, library: str | None, history: History) -> dict[str, Any]:

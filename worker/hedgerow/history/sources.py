@@ -2,8 +2,10 @@
 
 import csv
 import gzip
+import io
 import math
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +23,9 @@ from hedgerow.history.sheet import Sheet, connect
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is right. The likeliest-looking one often is not.
+
+_POLARS_CASTS = {"Null": str, "Int128": str, "UInt128": str, "Float16": float}  # DuckDB takes none of these.
+_MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix those with and without an offset.
 
 
 @contextmanager
@@ -42,8 +47,7 @@ def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, reading: Readin
     content = _content(path)
     if content.startswith(b"PAR1"):
         copy.write_bytes(content)
-        table = db.read_parquet(str(copy))
-        return _typed(db, table, table.columns, first_row=1)
+        return _typed(db, db.read_parquet(str(copy)), _parquet_header(db, copy), first_row=1)
     matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
     decoded = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -51,15 +55,32 @@ def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, reading: Readin
     return load_csv(db, str(decoded), copy, reading)
 
 
+def _parquet_header(db: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+    """From the file's schema, since DuckDB renames columns that differ only in letter case."""
+    header, nested = [], 0
+    for name, children in db.execute("SELECT name, num_children FROM parquet_schema(?)", [str(path)]).fetchall()[1:]:
+        if not nested:
+            header.append(name)
+        nested = max(nested - 1, 0) + (children or 0)
+    return header
+
+
 def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = (gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(LARGEST_FILE_BYTES + 1)  # noqa: SIM115
+            content = file.read(LARGEST_FILE_BYTES + 1)
+        if content.startswith(b"\x1f\x8b") and len(content) <= LARGEST_FILE_BYTES:
+            with gzip.open(io.BytesIO(content)) as unzipped:
+                content = unzipped.read(LARGEST_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise HistoryError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(content) > LARGEST_FILE_BYTES:
         raise HistoryError(f"{path} holds more than {LARGEST_FILE_BYTES >> 30} GiB: split it by stream")
     return content
+
+
+def comes_from(source: Any, library: str) -> bool:
+    return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
 
 
 def with_index(frame: Any) -> Any:
@@ -69,16 +90,32 @@ def with_index(frame: Any) -> Any:
 
 
 def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Sheet:
-    if hasattr(frame, "iloc"):
+    if comes_from(frame, "pandas"):
         frame = with_index(frame)
         plain = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
-        periods = [name for name in plain if plain[name].dtype.name.startswith("period")]
-        table = db.from_df(plain.assign(**{name: plain[name].dt.start_time for name in periods}))
-    elif hasattr(frame, "__arrow_c_stream__"):
+        # A column of objects would take the type of a sample of its cells, and the others would be rounded to fit.
+        db.execute(f"SET pandas_analyze_sample = {len(frame) + 1}")
+        table = db.from_df(plain.assign(**dict(_recast(plain))))
+    elif comes_from(frame, "polars"):
+        casts = {name: _POLARS_CASTS[str(kind)] for name, kind in frame.schema.items() if str(kind) in _POLARS_CASTS}
+        table = db.from_arrow(frame.cast(casts).__arrow_c_stream__())
+    elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
         table = db.from_arrow(frame.__arrow_c_stream__())
     else:
         raise HistoryError(f"a history is a path, or a pandas or polars DataFrame, not {type(frame).__name__}")
     return _typed(db, table, list(map(str, getattr(frame, "column_names", frame.columns))), first_row=0)
+
+
+def _recast(frame: Any) -> Iterator[tuple[str, Any]]:
+    """The pandas columns that DuckDB cannot take, in types that it can."""
+    for name, column in frame.items():
+        kind = getattr(column.dtype, "categories", column).dtype.name
+        if kind.startswith("period"):
+            yield name, column.dt.start_time
+        elif kind.startswith(("interval", "complex", "Sparse")):
+            yield name, column.astype(object)
+        elif kind == "object" and sys.modules["pandas"].api.types.infer_dtype(column) in _MIXED_OBJECTS:
+            yield name, column.astype("string")
 
 
 def _typed(db: duckdb.DuckDBPyConnection, table: duckdb.DuckDBPyRelation, header: list[str], first_row: int) -> Sheet:
