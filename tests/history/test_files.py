@@ -73,6 +73,10 @@ SAME = {
     "R's write.table": lines(HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS))),
     "empty rows": lines(HEADER, "", *ROWS[:2], ",,,,", "  ", *ROWS[2:], ",,,,", ""),
     "a comment": lines(HEADER, "# checked", *ROWS),
+    "a comment that lists the columns": lines("# name, target, outcome, gam", CLEAN),
+    "a comment with commas": lines(HEADER, "# checked, by Ann, twice", *ROWS),
+    "two files with byte-order marks joined": ("target,stream,outcome,gam,régression\n").encode("utf-8-sig") * 2
+    + lines(*(re.sub("(.*?),(.*?),", r"\2,\1,", row, count=1) for row in ROWS)).encode(),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the rows alone": lines(HEADER, *(row + ",,," for row in ROWS)),
     "two files joined": CLEAN + CLEAN,
@@ -146,6 +150,10 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, ran
         ("target,outcome,a\n01/02/2024,1,2\n03/02/2024,1,2", ["line 2", "'01/02/2024'", "--day-first"]),
         ("target,outcome,a\n13/02/2024,1,2\n02/14/2024,1,2", ["line 3", "'02/14/2024'", "not a time"]),
         ("target,outcome,a\n24-03-05,1,2\n24-03-06,1,2", ["line 2", "its year"]),
+        ("target,outcome,a\n31/12/68,1,2\n31/01/69,1,2", ["line 2", "years in full"]),
+        ("target,outcome,a\n9999-12-31 23:00-05:00,1,2", ["line 2", "9999 in UTC"]),
+        ("target,outcome,a,b\n1,1,2,3\ntarget,outcome,b,a\n2,1,3,2", ["line 3", "'b'", "differs from the first"]),
+        ("target,outcome,a\n1,1,2\n#N/A,,2", ["line 3", "no target"]),
         ("target,outcome,a\n2024-02-30,1,2", ["line 2", "not a time"]),
         ("target,outcome,a\n2024-02-03 10:00 CET,1,2", ["line 2", "not a time"]),
         ("target,outcome,a\n1,1,2\n2024-02-03,1,2", ["line 3", "integers or times"]),
@@ -242,3 +250,34 @@ def test_classes_take_the_spelling_of_the_outcomes(save):
 def test_true_and_false_are_outcomes(save):
     events = read_events(save("target,outcome,a\n1,True,0.5\n2,FALSE,0.5"))
     assert [event.value for _, event in events if isinstance(event, Outcome)] == [1, 0]
+
+
+def test_parquet_columns_keep_their_names(save):
+    frame = pl.DataFrame({"": [{"x": [1], "y": 2}], "target": 1, "outcome": None, "ets": 2, "ETS": 3})
+    frame.write_parquet(file := io.BytesIO())
+    ((_, advice),) = read_events(save(file.getvalue()))
+    assert advice.forecasts == {"ets": 2, "ETS": 3}
+
+
+@pytest.mark.parametrize("target", ["Jan 6 2026", "-1"])
+def test_a_stream_that_starts_like_a_comment_keeps_its_rows(save, target):
+    content = f"stream,target,outcome,expert,p_H,p_A\n#1,{target},,a,.5,.5\n#1,{target},H,,,\n# checked, by Ann"
+    advice, outcome = (event for _, event in read_events(save(content)))
+    assert (advice.stream, advice.forecasts, outcome.value) == ("#1", {"a": {"H": 0.5, "A": 0.5}}, "H")
+
+
+def test_a_clock_may_stop_at_the_hour(save):
+    hours = ["2024-01-05T18", "2024-01-05T14-05", "2024-01-05 21+01:00", "2024-01-05T21Z", "2024-01-05T22:00"]
+    events = read_events(save(lines("target,outcome,a", *(f"{hour},,1" for hour in hours))))
+    assert [event.target for _, event in events] == [f"2024-01-05T{hour}:00:00Z" for hour in range(18, 23)]
+
+
+def test_a_column_taken_for_an_index_is_named(backtest):
+    assert "not used: 'Index'" in backtest("target,outcome,a,Index\n1,1,2,4").stdout
+
+
+def test_the_last_of_many_columns_can_settle_the_decimal_mark(save):
+    names = [f"e{k:03}" for k in range(150)]
+    cells = ["1.000", *map(str, range(1, 149)), "0,5"]
+    ((_, advice),) = read_events(save(lines(";".join(["target", "outcome", *names]), ";".join(["1", "", *cells]))))
+    assert advice.forecasts == dict(zip(names, [1000, *range(1, 149), 0.5], strict=True))

@@ -96,7 +96,8 @@ def _find_header(lines: list[str], reading: Reading) -> tuple[int, str, list[str
 
     def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
         named = len(find_roles(candidate[2], reading).keys() & {"target", "outcome"})
-        return named, 0 if named == 2 else sum(map(bool, candidate[2]))
+        is_comment = lines[candidate[0]].startswith("#")  # One above the header may list the columns too.
+        return named, not is_comment if named == 2 else sum(map(bool, candidate[2]))
 
     candidates = [(i, mark, _cells(line, mark)) for i, line in enumerate(lines[:TITLE_LINES]) for mark in SEPARATORS]
     if not any(any(cells) for _, _, cells in candidates):

@@ -58,8 +58,8 @@ def lay_out(header: Sequence[str], reading: Reading) -> Layout:
     _check_header(header, roles, reading)
     ignored = set(map(fold, reading.ignore))
     rest = {name: i for i, name in enumerate(header) if name and i not in roles.values() and fold(name) not in ignored}
-    rest = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
-    kind, forecasts = _long(rest, roles) if "expert" in roles else _wide(rest, roles)
+    data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
+    kind, forecasts = _long(data, roles) if "expert" in roles else _wide(data, roles)
     first_named = next(i for i, name in enumerate(header) if name)  # Before it stands an index.
     unnamed = [i for i, name in enumerate(header) if not name and i > first_named]
     return Layout(roles, kind, forecasts, [name for name, i in rest.items() if i not in forecasts.values()], unnamed)

@@ -1,6 +1,7 @@
 """Reading numbers. A history has one decimal mark, which is settled from all of its number columns together."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,8 +69,14 @@ def _number(column: int, mark: str) -> str:
     return f"coalesce(try_cast({plain} AS DOUBLE), try_cast({grouped} AS DOUBLE))"
 
 
+def _has_mark(column: int) -> str:
+    return f"coalesce(bool_or(contains(c{column}, '.') OR contains(c{column}, ',')), false)"
+
+
 def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
     """The mark of the first cell that can be read in only one way."""
+    marked = sheet.fetch_all(list(map(_has_mark, columns)))
+    columns = list(compress(columns, marked))  # The others cannot tell, and each would cost two queries.
     for i in columns:
         point, comma = _number(i, "."), _number(i, ",")
         if (row := sheet.first(f"(({point}) IS NULL) != (({comma}) IS NULL)")) is not None:

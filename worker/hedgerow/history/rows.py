@@ -65,13 +65,13 @@ def _keep_data(sheet: Sheet, layout: Layout) -> Ints:
     """Pass over empty rows, comments, and the header where files were joined."""
     target, outcome = layout.roles["target"], layout.roles["outcome"]
     used = [*layout.roles.values(), *layout.forecasts.values()]
-    empty = " AND ".join(is_missing(i) for i in used)
-    comment = f"starts_with({text(0)}, '#') AND {is_missing(outcome)} AND NOT regexp_matches({text(target)}, '^\\d')"
-    names = [fold(sheet.header[i]).replace("'", "''") for i in (target, outcome)]
-    header = f"lower({text(target)}) = '{names[0]}' AND lower({text(outcome)}) = '{names[1]}'"
     usual = f"ascii(c{target}::VARCHAR) BETWEEN 48 AND 57"
     if sheet.first(f"NOT coalesce({usual}, false)") is not None:
-        sheet.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({comment}) OR ({header}) END")
+        empty = " AND ".join(is_missing(i) for i in used)
+        header = f"{_is_name(sheet, target)} AND {_is_name(sheet, outcome)}"
+        if sheet.first(header) is not None:
+            _refuse_other_headers(sheet, header, used)
+        sheet.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({_is_comment(layout)}) OR ({header}) END")
     for i in layout.unnamed:
         if (row := sheet.first(f"c{i} IS NOT NULL AND {text(i)} != ''")) is not None:
             raise sheet.error(row, i, "has no header above it: name its column, or quote the cell that it is part of")
@@ -79,6 +79,31 @@ def _keep_data(sheet: Sheet, layout: Layout) -> Ints:
     if not len(source):
         raise HistoryError("the history has a header and no rows")
     return source
+
+
+def _is_comment(layout: Layout) -> str:
+    """SQL for a row that starts with #. A stream's name may too, so the row must hold no number and no outcome."""
+    target, outcome = layout.roles["target"], layout.roles["outcome"]
+    cells = ", ".join(f"c{i}::VARCHAR" for i in layout.numbers)
+    number = rf"regexp_matches(concat_ws('|', '', {cells}), '\|\s*[-+\x{{2212}}]?[.,]?\d')"
+    settles = rf"NOT {is_missing(outcome)} AND regexp_matches({text(target)}, '^[^#]*\d')"
+    return f"CASE WHEN starts_with({text(0)}, '#') THEN NOT ({number} OR ({settles})) ELSE false END"
+
+
+def _is_name(sheet: Sheet, column: int) -> str:
+    """SQL for a cell that repeats its column's name."""
+    name = sheet.header[column].replace("'", "''")
+    return f"lower({text(column)}) = lower('{name}')"
+
+
+def _refuse_other_headers(sheet: Sheet, header: str, used: list[int]) -> None:
+    """Below another header, one expert's forecasts would be taken for another's."""
+    rows = sheet.db.execute(f"SELECT row, {', '.join(map(text, used))} FROM cells WHERE {header}").fetchall()
+    for row, *cells in rows:
+        for column, cell in zip(used, cells, strict=True):
+            if fold(cell) != fold(sheet.header[column]):
+                problem = "is in a header that differs from the first: give the joined files the same columns, in order"
+                raise sheet.error(row, column, problem)
 
 
 def _names(sheet: Sheet, column: int | None, rows: int, tidy: Callable[[str], str]) -> Names:

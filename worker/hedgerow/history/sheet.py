@@ -13,6 +13,8 @@ from hedgerow.history.reading import HistoryError, quote
 Ints = NDArray[np.int64]
 Distinct = tuple[list[str], Ints]
 
+QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.
+
 MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "\\n", "-", "\u2013", "\u2014", ".")
 
 
@@ -22,8 +24,8 @@ def connect(scratch: str) -> duckdb.DuckDBPyConnection:
 
 
 def text(column: int) -> str:
-    """SQL for a cell as text, with no space around it."""
-    return f"trim(coalesce(c{column}::VARCHAR, ''), E' \\t\\r\\n\u00a0\u202f')"
+    """SQL for a cell as text, with no space around it, nor the byte-order mark of a file that was joined on."""
+    return f"trim(coalesce(c{column}::VARCHAR, ''), E' \\t\\r\\n\u00a0\u202f\ufeff')"
 
 
 def is_missing(column: int) -> str:
@@ -60,8 +62,11 @@ class Sheet:
         return self.fetch_all([expression])[0]
 
     def fetch_all(self, expressions: Sequence[str]) -> list[NDArray[Any]]:
-        select = ", ".join(f"{expression} AS e{i}" for i, expression in enumerate(expressions))
-        return list(map(np.asarray, self.db.execute(f"SELECT {select} FROM cells").fetchnumpy().values()))
+        named, columns = [f"{expression} AS e{i}" for i, expression in enumerate(expressions)], []
+        for at in range(0, len(named), QUERY_WIDTH):
+            select = ", ".join(named[at : at + QUERY_WIDTH])
+            columns += list(map(np.asarray, self.db.execute(f"SELECT {select} FROM cells").fetchnumpy().values()))
+        return columns
 
     def first(self, condition: str) -> int | None:
         """The first row of the source for which it holds."""

@@ -21,6 +21,8 @@ _MICROSECOND = timedelta(microseconds=1)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*([-+][\d:]+)?", re.IGNORECASE)
+_BARE_HOUR = r"^\s*(\d{4}-?\d\d-?\d\d[T ]\d\d)(Z|[-+][\d:]+)?\s*$"  # ISO 8601 lets a clock stop at the hour.
+_FIRST, _LAST = np.array([datetime.min, datetime.max], "datetime64[us]").astype(np.int64)
 _NOT_AN_INTEGER = "is not a 64-bit integer, as the first target is: use integers or times throughout"
 _NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
 
@@ -44,6 +46,8 @@ def read_times(sheet: Sheet, columns: Sequence[int], day_first: bool | None) -> 
     cells = {i: f"(c{i}::VARCHAR)" for i in columns}
     if re.match(r"\d{8}T\d{4}", first):  # ISO 8601's basic format, which has no colon to split at.
         cells = {i: rf"(regexp_replace({cell}, 'T(\d\d)(\d\d)', 'T\1:\2'))" for i, cell in cells.items()}
+    elif re.fullmatch(_BARE_HOUR, first):
+        cells = {i: rf"(regexp_replace({cell}, '{_BARE_HOUR}', '\1:00\2'))" for i, cell in cells.items()}
     colons = {i: f"nullif(strpos({cell}, ':'), 0)" for i, cell in cells.items()}
     days = {i: sheet.distinct(f"coalesce({cells[i]}[:{colons[i]} - 3], {cells[i]}, '')") for i in columns}
     clocks = {i: sheet.distinct(f"coalesce({cells[i]}[{colons[i]} - 2:], '')") for i in columns}
@@ -84,10 +88,20 @@ def _times(sheet: Sheet, column: int, days: Distinct, clocks: Distinct, day_firs
     empty = no_day & np.array([not clock for clock in clock_texts])[clock_of]
     wrong = np.array([day is None for day in dates])[day_of] | np.array([c is None for c in read_clocks])[clock_of]
     sheet.refuse(wrong & ~empty, column, _NOT_A_TIME)
+    _refuse_two_centuries(sheet, column, days, dates)
     midnights = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])
     since, local = np.array([clock or (0, True) for clock in read_clocks], np.int64).T
     values = np.where(empty, NONE, midnights[day_of] + since[clock_of])
+    sheet.refuse(~empty & ((values < _FIRST) | (values > _LAST)), column, "is outside the years 1 to 9999 in UTC")
     return Times(values, True, local.astype(bool)[clock_of], clock_texts == [""])
+
+
+def _refuse_two_centuries(sheet: Sheet, column: int, days: Distinct, dates: list[date | None]) -> None:
+    """68 reads as 2068 and 69 as 1969, so a history that runs through both would learn from its end first."""
+    years = np.array([day.year if day else 0 for day in dates])
+    if 1969 in years and 2068 in years:
+        short = np.array(["2068" not in day for day in days[0]]) & (years == 2068)
+        sheet.refuse(short[days[1]], column, "could be in 1968 or 2068: write years in full")
 
 
 def _refuse_year_first(sheet: Sheet, column: int, days: Distinct) -> None:
