@@ -1,5 +1,6 @@
 """`hedgerow backtest`: its settings, its output and its table, for every kind of forecast."""
 
+import gzip
 import io
 import math
 import os
@@ -8,9 +9,11 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from rich.console import Console
 
 from hedgerow import Combiner
+from hedgerow.cli.main import main
 from hedgerow.cli.tables import learner_table
 from hedgerow.engine import limits
 
@@ -114,6 +117,9 @@ def test_flags_are_laid_over_the_policy_that_matches(backtest, save):
         (POINTS, ["--set=seed=1", "--set=seed=2"], "repeated"),
         (POINTS, ["--rule=fixed_share"], "eta"),
         (POINTS, ["--output=/no/such/folder/out.csv"], "no folder"),
+        (POINTS, ["--rule=mean,median", "--set=median.loss=absolute"], "share their `loss`"),
+        (POINTS, ["--rule=mean,median", "--set=median.timezone=Asia/Tokyo"], "share their `timezone`"),
+        (POINTS, [f"--output={'x' * 300}/out.csv"], "too long"),
         (CLASSES, ["--loss=square"], "log or brier"),
         (QUANTILES, ["--loss=log"], "pinball"),
     ],
@@ -151,6 +157,8 @@ def test_rounds_dropped_at_the_limit_are_reported_and_keep_their_predictions(bac
     result = backtest(content, "--rule=mean", "--json")
     assert "Dropped 3 rounds" in result.stderr
     assert result.column() == list(range(1, rounds + 1))
+    rows = table(backtest(content, "--rule=mean"))
+    assert rows["mean"][:2] == rows["a"][:2] and rows["mean"][0] == f"{limits.OPEN_ROUNDS:,}"
 
 
 def test_names_stay_text(backtest):
@@ -181,3 +189,66 @@ def test_a_backtest_needs_no_data_frame_library(save, tmp_path):
     output = tmp_path / "out.csv"
     subprocess.run([sys.executable, "-c", program, "backtest", save(POINTS), "--output", output], check=True)
     assert len(output.read_text().splitlines()) == 4
+
+
+def test_a_round_dropped_for_its_class_is_scored_for_no_baseline(backtest):
+    content = "target,horizon,outcome,expert,p_a,p_b,p_c\n1,1,c,x,.2,.8,\n1,2,c,x,.2,.3,.5\n2,1,a,x,.2,.8,"
+    result = backtest(content, "--delay=1", "--rule=mean")
+    assert result.column("p_c") == [0, 0, 0.5]
+    assert table(result)["mean"][:2] == ["2", f"{-math.log(0.5 * 0.2) / 2:.4f}"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "row"),
+    [
+        ("median.range=[0, 3]", ["1", "0", "1.0000", "n/a"]),
+        ("mean.range=[0, 3]", ["1", "0", "0", "n/a"]),
+        ('median.exclude=["a", "c"]', ["1", "0", "1.0000", "n/a"]),
+    ],
+)
+def test_rules_are_compared_over_the_rounds_that_both_scored(backtest, setting, row):
+    result = backtest(POINTS, "--rule=mean,median", "--loss=absolute", "--set", setting)
+    assert table(result)["combination (median)"] == row
+
+
+@pytest.mark.parametrize(("rule", "filled"), [("mean", [True, False]), ("median", [False, True])])
+def test_intervals_may_be_for_one_rule_alone(backtest, rule, filled):
+    rows = backtest(POINTS, "--rule=mean,median", f"--set={rule}.intervals=[0.9]").rows
+    assert [bool(row["lo-90"]) for row in rows[2::3]] == filled
+
+
+def test_a_learner_with_more_experts_than_it_can_hold_has_no_best_mix(backtest):
+    rows = "".join(f"{k // 600},1,e{k},{k % 3}\n" for k in range(limits.EXPERTS + 1))
+    names = table(backtest("target,outcome,expert,value\n" + rows, "--rule=mean"))
+    assert "median" in names and "best fixed mix" not in names
+
+
+def test_streams_may_have_experts_of_their_own(backtest):
+    rows = "".join(f"s{k % 4},1,0,e{k},{k}\n" for k in range(10))
+    result = backtest("stream,target,outcome,expert,value\n" + rows, "--loss=absolute", '--set=exclude=["e9", "z"]')
+    assert table(result)["mean"][:2] == ["4", "4.0000"]
+
+
+def test_a_vast_change_leaves_room_for_the_names(backtest):
+    assert table(backtest("target,outcome,a,b\n1,0,1e-40,2", "--rule=mean"))["a"][-1] == "+1.0e+42%"
+
+
+def test_classes_keep_their_names_in_the_output(backtest):
+    result = backtest('target,outcome,expert,p_a,p_A,"p_""b"",c"\n1,a,x,0.25,0.75,0', "--loss=brier", "--rule=mean")
+    assert list(result.rows[0].items())[2:] == [("p_a", "0.25"), ("p_A", "0.75"), ('p_"b",c', "0.0")]
+
+
+def test_no_input_is_overwritten_under_any_name(save, tmp_path):
+    history, config = save(POINTS), save('name = "x"', ".toml")
+    (tmp_path / "link").hardlink_to(history)
+    (tmp_path / "loop").symlink_to("loop")
+    for name, words in [("link", "overwritten"), (config.name, "overwritten"), ("loop", "cannot be written")]:
+        arguments = ["backtest", history, "--config", config, "--output", tmp_path / name]
+        assert words in CliRunner().invoke(main, list(map(str, arguments))).stderr
+    assert (history.read_text(), config.read_text()) == (POINTS, 'name = "x"')
+
+
+@pytest.mark.parametrize("name", ["out.csv.gz", "OUT.CSV.GZ"])
+def test_an_output_is_gzipped_if_its_name_says_so(save, tmp_path, name):
+    CliRunner().invoke(main, ["backtest", str(save("target,outcome,a\n1,1,2")), "--output", str(tmp_path / name)])
+    assert gzip.decompress((tmp_path / name).read_bytes()) == b"stream,target,prediction\ndefault,1,2.0\n"

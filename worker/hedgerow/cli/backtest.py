@@ -1,6 +1,7 @@
 """`hedgerow backtest`."""
 
 import json
+import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.history.reading import Reading
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+_SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read once, and the table has one score.
 
 
 @click.command()
@@ -57,7 +59,7 @@ def command(
     from hedgerow.history.report import checkpoints, render
     from hedgerow.history.summary import summarise
 
-    _check_destinations(file, output, report)
+    _check_destinations([file, click.get_current_context().params["config_path"]], [output, report])
     variants = _variants(rules, loss, pairs)
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
@@ -91,7 +93,11 @@ def _variants(rules: Sequence[str], loss: str | None, pairs: Sequence[str]) -> l
     names = dict.fromkeys(name.strip() for name in ",".join(rules).split(",") if name.strip())
     settings: dict[str, Any] = _settings(pairs) | ({"loss": loss} if loss else {})
     own = {name: settings.pop(name) for name in names if isinstance(settings.get(name), dict)}
-    return [settings | own.get(name, {}) | {"rule": name} for name in names] or [settings]
+    variants = [settings | own.get(name, {}) | {"rule": name} for name in names] or [settings]
+    for key in _SHARED_KEYS:
+        if any(variant.get(key) != variants[0].get(key) for variant in variants):
+            raise ConfigError(f"rules that are compared must share their `{key}`: set it for all, with --set {key}=...")
+    return variants
 
 
 def _settings(pairs: Sequence[str]) -> dict[str, Any]:
@@ -111,15 +117,25 @@ def _settings(pairs: Sequence[str]) -> dict[str, Any]:
         raise ConfigError(f"--set has a key that is repeated or is not TOML: {error}") from None
 
 
-def _check_destinations(file: Path, *destinations: Path | None) -> None:
+def _check_destinations(sources: Sequence[Path | None], destinations: Sequence[Path | None]) -> None:
     """Before the work, so that none is wasted."""
-    taken = [file.resolve()]
+    taken = list(map(_identity, filter(None, sources)))
     for path in filter(None, destinations):
-        if path.resolve() in taken:
+        if _identity(path) in taken:
             raise HedgerowError(f"{path} would be overwritten, since it is named twice: choose another name")
-        if not path.parent.is_dir():
-            raise HedgerowError(f"{path} cannot be written: there is no folder {path.parent}")
-        taken.append(path.resolve())
+        with _writing(path):
+            if not path.parent.is_dir():
+                raise HedgerowError(f"{path} cannot be written: there is no folder {path.parent}")
+        taken.append(_identity(path))
+
+
+def _identity(path: Path) -> tuple[int, int] | str:
+    """The same under all of a file's names: its links, and its other letter cases where the disk ignores those."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def comparison_table(scores: Sequence[Score]) -> Table:
     for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
         theirs, ours = score.means
         name = f"combination ({score.name})" if score.kind == "rule" else score.name
-        cells = ("", "") if score is scores[0] else (number(ours), f"{ours / theirs - 1:+.1%}" if theirs else "n/a")
+        cells = ("", "") if score is scores[0] else (number(ours), _change(ours / theirs - 1) if theirs else "n/a")
         style, last = "bold" if score is scores[0] else "", following.kind != score.kind
         table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=last)
     return table
@@ -78,6 +78,11 @@ def plain(text: str) -> Text:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}" if value else "0"
+
+
+def _change(share: float) -> str:
+    """Against a rival with almost no loss, all of its digits would push the names out of the table."""
+    return f"{share:+z.1%}" if share < 1e4 else f"{100 * share:+.1e}%"
 
 
 def _mean(loss: float, rounds: int) -> str:

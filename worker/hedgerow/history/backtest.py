@@ -54,7 +54,7 @@ def _run_events(
 
 
 def _feed(engine: Engine, chunk: Chunk, collector: Collector) -> None:
-    advise, settle = engine.advise, engine.settle
+    advise, settle, dropped = engine.advise, engine.settle, engine.tally.dropped
     for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
         if isinstance(event, Advice):
             try:
@@ -62,6 +62,8 @@ def _feed(engine: Engine, chunk: Chunk, collector: Collector) -> None:
             except RejectedError:
                 _salvage(engine, event, stamp, position, collector)
         else:
+            if "round" in dropped:
+                collector.spare_dropped(engine, event, position)
             try:
                 settle(event, stamp)
             except RejectedError as error:

@@ -21,7 +21,7 @@ def progress(history: History, run: Run, learner: int, trail: list[LearnerReport
     """Weights and regret over time."""
     trail = list({noted.rounds: noted for noted in trail}.values())
     span = history.rounds_of(learner)
-    scored = history.rounds.target[span][~np.isnan(run.outcomes[span]) & ~np.isnan(run.values[span]).all(axis=1)]
+    scored = history.rounds.target[span][run.scored(span)]
     return {
         "at": _axis(history, scored[[noted.rounds - 1 for noted in trail]]),
         "weights": [[name, weights.round(3).tolist()] for name, weights in _weights(trail)],

@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from hedgerow.engine import limits
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.report import LearnerReport
 from hedgerow.history import hindsight
@@ -47,9 +49,10 @@ def compare(history: History, runs: Sequence[Run]) -> Scores:
     scores = {}
     for position, key in enumerate(history.learners):
         if (ours := others[0].get(key)) and ours.rounds:
-            rules = [found for reports in others if (found := reports.get(key))]
+            rivals = [(run, reports[key]) for run, reports in zip(runs[1:], others[1:], strict=True) if key in reports]
             scores[key] = [
-                *(Score(found.rule, "rule", ours.loss_name, found.rounds, found.loss, ours.loss) for found in rules),
+                Score(ours.rule, "rule", ours.loss_name, ours.rounds, ours.loss, ours.loss),
+                *(_rival(history, runs[0], run, position, found) for run, found in rivals),
                 *_baselines(history, runs[0], position, ours),
                 *(
                     Score(name, "expert", ours.loss_name, expert.rounds, expert.loss, expert.loss + expert.regret)
@@ -73,15 +76,29 @@ def _rank(score: Score) -> tuple[str, int, float]:
     return score.loss_name, ["rule", "baseline", "expert"].index(score.kind), merit
 
 
+def _rival(history: History, first: Run, run: Run, learner: int, theirs: LearnerReport) -> Score:
+    """Over the rounds that both runs scored, since a `range` or an `exclude` may be for one of them alone."""
+    span = history.rounds_of(learner)
+    rounds = span.start + np.flatnonzero(first.scored(span) & run.scored(span))
+    losses = (_loss(history, one, one.plans.match(theirs.stream), rounds) for one in (run, first))
+    return Score(theirs.rule, "rule", theirs.loss_name, len(rounds), *losses)
+
+
+def _loss(history: History, run: Run, plan: Plan, rounds: Ints) -> float:
+    predictions = _vectors(history, plan, run.values[rounds])
+    return hindsight.total_loss(plan.method.tuning, predictions, run.outcomes[rounds])
+
+
 def _baselines(history: History, run: Run, learner: int, ours: LearnerReport) -> Iterator[Score]:
     plan = run.plans.match(ours.stream)
     tuning, (rounds, experts, panel) = plan.method.tuning, _panel(history, run, learner, plan)
-    combination = hindsight.total_loss(tuning, _vectors(history, plan, run.values[rounds]), panel.outcome)
+    combination = _loss(history, run, plan, rounds)
     losses = {
         MEAN: hindsight.mix_loss(tuning, panel, np.ones(len(experts)), np.zeros(len(experts))),
         MEDIAN: hindsight.total_loss(tuning, hindsight.medians(tuning, panel), panel.outcome),
     }
-    if plan.policy.shape != "vote":  # Votes give a search no slope to follow.
+    # Votes give a search no slope to follow. Its time and memory grow with the square of the experts.
+    if plan.policy.shape != "vote" and len(experts) <= limits.EXPERTS:
         losses[BEST_MIX] = min(losses[MEAN], hindsight.best_mix_loss(tuning, panel, _guess(experts, ours)))
     for name, loss in losses.items():
         yield Score(name, "baseline", ours.loss_name, len(rounds), loss, combination)
@@ -103,21 +120,29 @@ def _panel(history: History, run: Run, learner: int, plan: Plan) -> tuple[Ints, 
     expert, forecast = advice.expert[entries], advice.forecast[entries]
     kept = run.taken[entries] & ~np.isnan(run.outcomes[span])[round_ - span.start]
     if plan.excluded:
-        kept &= ~np.isin(expert, [i for i, name in enumerate(history.experts) if name in plan.excluded])
+        kept &= ~np.isin(expert, history.positions_of(plan.excluded))
     if not kept.all():
         round_, expert, forecast = round_[kept], expert[kept], forecast[kept]
     if last - first > span.stop - span.start:  # Some advice was revised.
         latest = len(expert) - 1 - np.unique((round_ * len(history.experts) + expert)[::-1], return_index=True)[1]
         round_, expert, forecast = round_[latest], expert[latest], forecast[latest]
     start = np.flatnonzero(np.append(True, round_[1:] != round_[:-1]))
-    present = np.bincount(expert) > 0
+    present, column = _renumber(expert)
     panel = Panel(
         np.append(start, len(expert)),
-        (np.cumsum(present) - 1)[expert],
+        column,
         _vectors(history, plan, forecast),
         run.outcomes[round_[start]],
     )
-    return round_[start], [history.experts[i] for i in np.flatnonzero(present)], panel
+    return round_[start], [history.experts[i] for i in present], panel
+
+
+def _renumber(expert: NDArray[np.int32]) -> tuple[NDArray[Any], Ints]:
+    """The distinct experts, and each forecast's among them."""
+    if expert.max() > len(expert):  # Where each stream has experts of its own, counting them all would cost too much.
+        return np.unique(expert, return_inverse=True)
+    present = np.bincount(expert) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[expert]
 
 
 def _vectors(history: History, plan: Plan, forecasts: Floats) -> Floats:

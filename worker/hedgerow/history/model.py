@@ -1,5 +1,7 @@
 """A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions."""
 
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,6 +77,11 @@ class History:
     @property
     def events(self) -> int:
         return len(self.advice.time) + len(self.outcomes.target)
+
+    def positions_of(self, experts: Iterable[str]) -> list[int]:
+        """Of those among these experts that it has."""
+        found = ((bisect_left(self.experts, name), name) for name in experts)
+        return [i for i, name in found if self.experts[i : i + 1] == [name]]
 
     def rounds_of(self, learner: int) -> slice:
         return slice(*np.searchsorted(self.rounds.learner, [learner, learner + 1]).tolist())

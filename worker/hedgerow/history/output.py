@@ -1,5 +1,7 @@
 """A backtest's predictions, as columns and as a CSV file."""
 
+import csv
+import io
 import re
 import shutil
 from collections.abc import Sequence
@@ -25,8 +27,9 @@ def predicted(history: History, runs: Sequence[Run]) -> dict[str, Floats]:
     if history.kind == "quantiles":
         asked = {str(level) for plan in runs[0].plans.all for level in plan.policy.quantiles}
         columns = {name: columns[name] for level, name in history.components.items() if level in asked}
-    for coverage in runs[0].bounds:
-        low, high = np.concatenate([run.bounds[coverage] for run in runs]).T
+    for coverage in sorted({coverage for run in runs for coverage in run.bounds}):
+        absent = np.broadcast_to(np.nan, (len(history.rounds.target), 2))  # Intervals may be for one rule alone.
+        low, high = np.concatenate([run.bounds.get(coverage, absent) for run in runs]).T
         columns |= {f"lo-{percent(coverage)}": low, f"hi-{percent(coverage)}": high}
     return columns
 
@@ -51,11 +54,14 @@ def write_csv(history: History, runs: Sequence[Run], path: Path) -> None:
     if len(runs) > 1:
         columns["rule"], names["rules"] = "$rules[run + 1]", [run.rule for run in runs]
     columns |= {name: f"nullif(n{i}, 'nan'::DOUBLE)" for i, name in enumerate(numbers)}
-    select = ", ".join(f'{value} AS "{name.replace(chr(34), chr(34) * 2)}"' for name, value in columns.items())
+    # DuckDB's own header would rename a class that differs from another only in letter case.
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(columns)
+    select, options = ", ".join(columns.values()), "FORMAT csv, HEADER false, PREFIX $header, SUFFIX E'\\n'"
     with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch) as db:
-        written = Path(scratch, "predictions.csv.gz" if path.suffix == ".gz" else "predictions.csv")
+        written = Path(scratch, "predictions.csv.gz" if path.suffix.lower() == ".gz" else "predictions.csv")
         db.register("predictions", arrays)
-        db.execute(f"COPY (SELECT {select} FROM predictions) TO $path (FORMAT csv)", {**names, "path": str(written)})
+        parameters = {**names, "path": str(written), "header": header.getvalue()}
+        db.execute(f"COPY (SELECT {select} FROM predictions) TO $path ({options})", parameters)
         with written.open("rb") as source, path.open("wb") as destination:
             shutil.copyfileobj(source, destination)
 

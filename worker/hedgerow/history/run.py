@@ -14,7 +14,7 @@ from hedgerow.engine import limits
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Advice, Outcome, Prediction, Reason, RejectedError
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import Learner
+from hedgerow.engine.records import Learner, place_of
 from hedgerow.engine.report import LearnerReport, report
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.targets import parse_time, spell
@@ -39,7 +39,7 @@ class Run:
     taken: NDArray[np.bool_]
     """Which of the history's forecasts the engine took."""
     outcomes: Floats
-    """Each round's outcome, where the engine took it."""
+    """Each round's outcome, where the engine took it and did not drop the round."""
     learners: list[LearnerReport] = field(default_factory=list)
     trail: list[tuple[int, LearnerReport]] = field(default_factory=list)
     """Learners as they were along the way, once scored, each with its position among the history's."""
@@ -50,6 +50,9 @@ class Run:
     @property
     def rule(self) -> str:
         return ", ".join(dict.fromkeys(learner.rule for learner in self.learners))
+
+    def scored(self, rounds: slice) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan(self.outcomes[rounds]) & ~np.isnan(self.values[rounds]).all(axis=1))
 
     def warnings(self) -> list[str]:
         """What was not used, in words."""
@@ -87,8 +90,7 @@ class Collector:
         rounds = self._find(learners, list(map(_raw, targets)) if isinstance(targets[0], str) else targets)
         values = list(map(attrgetter("value"), predictions))
         if names := self._history.components:
-            absent = 0.0 if self._history.kind == "classes" else np.nan
-            self.run.values[rounds] = [[value.get(name, absent) for name in names] for value in values]
+            self.run.values[rounds] = [[value.get(name, np.nan) for name in names] for value in values]
         else:
             self.run.values[rounds, 0] = values
         for coverage, bounds in self.run.bounds.items():
@@ -115,6 +117,15 @@ class Collector:
         if len(self.run.examples) < EXAMPLES:
             self.run.examples.append(f"stream {quote(event.stream)}, target {spell(target, history.timed)}: {error}")
 
+    def spare_dropped(self, engine: Engine, outcome: Outcome, position: int) -> None:
+        """Before an outcome is settled: those of its rounds that the engine dropped are scored for nobody."""
+        history, stream = self._history, engine.streams.get(outcome.stream)
+        target = int(history.outcomes.target[position - len(history.advice.round)])
+        for round_ in self._rounds_at(outcome.stream, target).tolist():
+            _, horizon = history.learners[history.rounds.learner[round_]]
+            if stream is None or place_of(target, horizon or "") not in stream.rounds:
+                self.run.outcomes[round_] = np.nan
+
     def note(self, learner: Learner) -> None:
         if (noted := report(learner)).rounds:
             self.run.trail.append((self._position(noted), noted))
@@ -132,9 +143,18 @@ class Collector:
     def close(self) -> Run:
         if self.run.rejected and not self.run.taken.any():
             raise HistoryError("\n".join(["no forecast could be used.", *self.run.warnings()]))
+        if self._history.kind == "classes":
+            self._fill_classes()
         self.run.learners.sort(key=self._position)
         self.run.trail.sort(key=itemgetter(0))
         return self.run
+
+    def _fill_classes(self) -> None:
+        """A class that no forecast named has probability 0, and the engine drops a round whose outcome it is."""
+        values, outcomes = self.run.values, self.run.outcomes
+        unnamed = np.isnan(values)
+        outcomes[unnamed[np.arange(len(values)), np.nan_to_num(outcomes).astype(np.int64)]] = np.nan
+        values[unnamed & ~unnamed.all(axis=1, keepdims=True)] = 0
 
     def _position(self, learner: LearnerReport) -> int:
         return self._learners[learner.stream, label(learner.horizon)]
