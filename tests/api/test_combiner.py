@@ -105,7 +105,9 @@ def test_an_outcome_is_final():
     assert combiner.report().rounds == 1
 
 
-@pytest.mark.parametrize("settings", [{"rule": "best"}, {"etta": 1}, {"rule": "hedge", "eta": -1}, {"seed": object()}])
+@pytest.mark.parametrize(
+    "settings", [{"rule": "best"}, {"etta": 1}, {"rule": "hedge", "eta": -1}, {"seed": object()}, {"streams": "air/*"}]
+)
 def test_a_wrong_setting_is_refused(settings):
     with pytest.raises(ConfigError):
         Combiner(**settings)
@@ -124,3 +126,11 @@ def test_every_export_exists_and_none_is_loaded_before_use():
     assert all(getattr(hedgerow, name).__name__ == name for name in hedgerow.__all__)
     program = "import sys, hedgerow; print(*{'numpy', 'numba', 'duckdb', 'confluent_kafka'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""
+
+
+@pytest.mark.parametrize(("stream", "horizon"), [(7, None), ("s", 1.0), ("s", float("nan"))])
+def test_a_learner_is_found_by_the_names_that_advice_gave_it(stream, horizon):
+    combiner = Combiner("mean")
+    combiner.advise(1, {"a": 1}, stream=stream, horizon=horizon)
+    combiner.observe(1, 3, stream=stream)
+    assert combiner.report(stream, horizon).loss == 4

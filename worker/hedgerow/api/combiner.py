@@ -10,7 +10,7 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.events import Prediction
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport, report
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.history.policies import make_policy
 from hedgerow.runtime import values
 
@@ -32,6 +32,8 @@ class Combiner:
     """
 
     def __init__(self, rule: str = "auto", **settings: Any) -> None:
+        if "streams" in settings:
+            raise ConfigError("`streams` cannot be set: the settings apply to every stream")
         self._engine = Engine(Plans([make_policy({"rule": rule, **settings})]))
 
     def advise(
@@ -51,8 +53,9 @@ class Combiner:
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""
-        learners = self._engine.streams[stream].learners if stream in self._engine.streams else {}
-        if (learner := learners.get("" if horizon is None else str(horizon))) is None:
+        named = values.advice(stream, 0, {}, horizon, complete=False)  # So that 7 and 1.0 name what they do in advice.
+        learners = found.learners if (found := self._engine.streams.get(named.stream)) else {}
+        if (learner := learners.get("" if named.horizon is None else str(named.horizon))) is None:
             raise HedgerowError(f"there has been no advice for the stream {stream!r} at the horizon {horizon!r}")
         return report(learner)
 
