@@ -101,6 +101,13 @@ def _must_be_new(context: click.Context, parameter: click.Parameter, path: Path)
     return path
 
 
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise click.ClickException(f"{path} cannot be written: {error.strerror}") from None
+
+
 source_argument = click.argument("source", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 target_argument = click.argument("target", type=click.Path(path_type=Path), callback=_must_be_new)
 
@@ -117,7 +124,7 @@ def pack(source: Path, target: Path) -> None:
     """Compress SOURCE into TARGET."""
     data = source.read_bytes()
     archive, bits = compress(data)
-    target.write_bytes(archive)
+    _write(target, archive)
     overhead = FIXED_OVERHEAD_BITS + OVERHEAD_BITS_PER_BYTE * len(data)
     bound = min(bits.values()) + math.log2(len(bits)) + overhead
     for name, size in {"original": 8 * len(data), **bits, "packed": 8 * len(archive), "  its bound": bound}.items():
@@ -129,7 +136,7 @@ def pack(source: Path, target: Path) -> None:
 @target_argument
 def unpack(source: Path, target: Path) -> None:
     """Restore SOURCE into TARGET."""
-    target.write_bytes(decompress(source.read_bytes()))
+    _write(target, decompress(source.read_bytes()))
 
 
 if __name__ == "__main__":

@@ -67,6 +67,8 @@ def test_the_program_restores_a_file_and_harms_none(tmp_path):
     assert run("pack", "original", "packed").exit_code == run("unpack", "packed", "copy").exit_code == 0
     assert (tmp_path / "copy").read_bytes() == PROSE[:200]
     assert "must be a new file" in run("pack", "copy", "original").output
+    (tmp_path / "astray").symlink_to("no/such/folder")
+    assert "cannot be written" in run("unpack", "packed", "astray").output
     (tmp_path / "cut").write_bytes((tmp_path / "packed").read_bytes()[:-1])
     for source in ("original", "cut"):
         assert "not a packed file, or it is damaged" in run("unpack", source, "nothing").output
