@@ -123,6 +123,27 @@ def test_intervals_stay_in_the_range():
     assert (bounds.min(), bounds.max()) == (80, 120)
 
 
+@pytest.mark.parametrize("rule", ["auto", "mean"])
+def test_a_quantity_that_is_never_negative_gets_no_negative_end(rule):
+    random = np.random.default_rng(0)
+    level = random.exponential(size=(3000, 1))
+    forecasts, outcomes = np.split(abs(level + random.normal(size=(3000, 4))), [3], axis=1)
+    predictions = Game(rule=rule, intervals=[0.9]).play(forecasts, outcomes[:, 0])
+    assert ends(predictions, 0.9).min() == 0
+    assert held(predictions, outcomes[:, 0], 0.9).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_negative_outcomes_are_covered_though_no_advice_is_negative():
+    outcomes = np.random.default_rng(0).normal(1, 3, 3000)
+    predictions = Game(rule="mean", intervals=[0.9]).play([(1, 1, 1)] * 3000, outcomes)
+    assert held(predictions, outcomes, 0.9).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_one_negative_forecast_lets_its_round_reach_below_zero():
+    low, _ = Game(rule="mean", intervals=[0.9]).predict((-1, 2, 5)).intervals["0.9"]
+    assert low < 0
+
+
 def test_a_change_of_unit_changes_only_the_unit():
     forecasts, outcomes = series(rounds=200)
     plain, scaled = (ends(Game(intervals=[0.9]).play(forecasts * c, outcomes * c), 0.9) for c in (1, 2.0**-30))

@@ -12,7 +12,7 @@ from hedgerow.rules.base import Floats, Round, Tuning, inline
 from hedgerow.rules.views import view
 
 # The scalars that follow the ledger's counts. An error is measured from the centre: the prediction plus the offset.
-RECENT_ERROR, USUAL_SPREAD, USUAL_SIZE, USUAL_ERROR, PEAK_ERROR, USUAL_DELAY, OFFSET, POWERS = range(8)
+RECENT_ERROR, USUAL_SPREAD, USUAL_SIZE, USUAL_ERROR, PEAK_ERROR, USUAL_DELAY, OFFSET, LOWEST, POWERS = range(9)
 SIGNS: Final = 3
 ENDS: Final = POWERS + SIGNS  # Two for each level: how far each multiple has moved from its start.
 
@@ -45,14 +45,15 @@ def predict(tuning: Tuning, ledger: Floats, round_: Round, memo: Floats) -> None
     scored = ledger[at.INTERVALS_SCORED]
     notes[CENTRE], notes[SPREAD] = prediction + state[OFFSET], _spread(round_)
     notes[SCALE] = _scale(state, notes, abs(prediction), scored)
+    floor = tuning.low if _may_be_negative(state, round_) else max(tuning.low, 0.0)
     for i in range(levels):
         start = math.asinh(-math.log1p(-tuning.coverages[i]))  # Right for errors with Laplace's distribution.
         low = notes[CENTRE] - notes[SCALE] * math.sinh(start + state[ENDS + 2 * i])
         high = notes[CENTRE] + notes[SCALE] * math.sinh(start + state[ENDS + 2 * i + 1])
         if low > high:
             low = high = (low + high) / 2
-        memo[2 * i] = min(max(low, tuning.low), tuning.high)
-        memo[2 * i + 1] = min(max(high, tuning.low), tuning.high)
+        memo[2 * i] = min(max(low, floor), tuning.high)
+        memo[2 * i + 1] = min(max(high, floor), tuning.high)
     _nest(tuning.coverages, memo)
 
 
@@ -62,6 +63,7 @@ def learn(tuning: Tuning, ledger: Floats, prediction: float, memo: Floats, outco
     state, notes = _state(ledger, levels), view(memo, 2 * levels, LOGARITHMS + SIGNS)
     ledger[at.INTERVALS_SCORED] += 1
     scored = ledger[at.INTERVALS_SCORED]
+    state[LOWEST] = min(state[LOWEST], outcome)
     state[USUAL_DELAY] += (delay - state[USUAL_DELAY]) / min(scored, MEMORY)
     # Late outcomes keep pushing after an end has moved enough, so they push more gently.
     gentleness = 1 / (1 + state[USUAL_DELAY] / 100)
@@ -87,6 +89,16 @@ def _move(state: Floats, end: int, step: float, tie: bool) -> None:
     """An outcome right on an end, as at the edge of the range or in a constant series, is no reason to move it in."""
     if not tie:
         state[end] = min(max(state[end] + step, -FARTHEST), FARTHEST)
+
+
+@inline
+def _may_be_negative(state: Floats, round_: Round) -> bool:
+    """Most quantities cannot be, so it takes a negative outcome or forecast to show that this one can."""
+    lowest = min(float(state[LOWEST]), round_.prediction[0])
+    for i in range(len(round_.awake)):
+        if not math.isnan(round_.weights[i]):
+            lowest = min(lowest, round_.forecasts[i, 0])
+    return bool(lowest < 0)
 
 
 @inline
