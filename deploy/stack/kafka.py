@@ -57,6 +57,7 @@ class Kafka(Service):
     ) -> None:
         super().__init__(folder, port)
         self.properties = dict(properties or {})
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         self._listeners = {"PLAINTEXT": self.port} | {name: free_port() for name in ("CONTROLLER", *protocols)}
 
     @property
@@ -72,8 +73,7 @@ class Kafka(Service):
         (self.folder / "server.properties").write_text("".join(lines))
         jvm = [java(), "-Xmx1G", "-Djava.net.preferIPv4Stack=true", "-cp", str(broker_jars() / "*")]
         if not (self.folder / "data" / "meta.properties").exists():
-            cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            arguments = ["format", "--config=server.properties", f"--cluster-id={cluster_id}"]
+            arguments = ["format", "--config=server.properties", f"--cluster-id={self.cluster_id}"]
             _run("Formatting Kafka's storage", [*jvm, "kafka.tools.StorageTool", *arguments], self.folder)
         return [*jvm, "-Dlog4j2.level=INFO", "kafka.Kafka", "server.properties"]
 

@@ -20,7 +20,8 @@ TARGETS_S = {"SIGTERM": 5, "SIGKILL": 30}
     "--faults", "least", default=100, show_default=True, type=click.IntRange(0, 500), help="At least this many."
 )
 @click.option("--seed", default=0, show_default=True, help="Picks their order and their victims.")
-def main(least, seed):
+@click.option("--replicated", is_flag=True, help="Run three brokers, so that leaders fail over.")
+def main(least, seed, replicated):
     """Exits 1 if anything was lost or doubled, or a recovery missed its target."""
     folder, started, loads = Path(tempfile.mkdtemp(prefix="hedgerow-chaos-")), time.monotonic(), []
     print(f"Logs are in {folder}, and stay there if the run fails.", flush=True)
@@ -29,7 +30,7 @@ def main(least, seed):
         loads.append(os.getloadavg()[0])
         print(f"{time.monotonic() - started:5.0f} s  {count:3} faults  {episode}", flush=True)
 
-    faults, traffic = run(folder, least, seed, progress)
+    faults, traffic = run(folder, least, seed, progress, replicated)
     print(f"\n{faults.counts.total()} faults and {len(traffic.sent):,} events: nothing was lost or doubled.")
     for fault, count in faults.counts.most_common():
         print(f"{count:5}  {fault}")

@@ -10,6 +10,7 @@ from http.client import HTTPException
 from confluent_kafka.admin import AdminClient
 
 from tests.chaos.traffic import PARTITIONS, STREAMS
+from tests.cluster import Cluster
 from tests.deployment import PATIENCE_S, crash, eventually
 
 WORKERS = 3
@@ -69,12 +70,22 @@ class Faults:
 
     def restart_broker(self):
         kill = self.counts["broker stopped"] >= self.counts["broker killed"]
+        if isinstance(self._kafka, Cluster):
+            self._fail_over(kill)
+            return
         with self._timed("broker killed" if kill else "broker stopped"):
             if kill:
                 crash(self._kafka, self.workers)
             else:
                 self._kafka.stop()
             self._kafka.start()
+
+    def _fail_over(self, kill):
+        """The other brokers must carry on while it is away, whatever it was in the middle of."""
+        with self._timed("broker killed" if kill else "broker stopped"):
+            broker = self._rng.choice(self._kafka.brokers)
+            broker.kill() if kill else broker.stop()
+        self._kafka.bring_back(broker)
 
     def serve_without_redis(self):
         """Predictions must go on while it is away, and it must be refilled when it is back."""

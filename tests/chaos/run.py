@@ -8,16 +8,17 @@ from itertools import cycle
 from deploy.stack import Kafka, Redis
 from tests.chaos.faults import EPISODES, REDIS_FAULTS, Faults
 from tests.chaos.traffic import PARTITIONS, STREAMS, Traffic
+from tests.cluster import Cluster
 from tests.deployment import last_predictions
 from tests.faults.site import Site, undisturbed
 
 BETWEEN_REDIS_FAULTS_S = 3
 
 
-def run(folder, least_faults, seed=0, progress=lambda *_: None):
+def run(folder, least_faults, seed=0, progress=lambda *_: None, replicated=False):
     """Every kind of fault happens, however few are asked for. Returns the faults and the traffic."""
     with (
-        Kafka(folder / "kafka") as kafka,
+        (Cluster if replicated else Kafka)(folder / "kafka") as kafka,
         Redis(folder / "redis") as redis,
         Site(kafka.address, redis.url, "chaos", folder) as site,
     ):

@@ -25,7 +25,9 @@ from hedgerow.runtime.kafka.clients import (
     largest_record_bytes,
     translate,
     translated,
+    with_brokers,
 )
+from hedgerow.runtime.kafka.offsets import list_offsets
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Layout, Source, Topic, UnavailableError
 
 DEFAULT_PARTITIONS = 12
@@ -46,6 +48,7 @@ class Admin:
     def __init__(self, config: Config) -> None:
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
         self._config, self._group = config, config.name
+        self.reach = config  # For new clients. It also names the brokers that the last `layout` found.
         self._largest_bytes = largest_record_bytes(config)
         self._errors: list[KafkaError] = []
         self._shapes: dict[str, tuple[str, int]] = {}  # Each topic's id and partition count, at the last `layout`.
@@ -110,13 +113,9 @@ class Admin:
 
     def _offsets(self, sources: Sequence[Source], spec: OffsetSpec, isolation: IsolationLevel) -> dict[Source, int]:
         """A source that cannot be asked is left out."""
-        asked = {TopicPartition(self.names[topic], partition): (topic, partition) for topic, partition in sources}
-        if not asked:
-            return {}
-        answers = self.client.list_offsets(
-            dict.fromkeys(asked, spec), isolation_level=isolation, request_timeout=TIMEOUT_S
-        )
-        return {asked[key]: answer.result().offset for key, answer in answers.items() if not answer.exception()}
+        asked = {(self.names[topic], partition): (topic, partition) for topic, partition in sources}
+        offsets, _ = list_offsets(self.client, asked, spec, isolation)
+        return {asked[place]: offset for place, offset in offsets.items()}
 
     def bounds(self, sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
         firsts = self._offsets(sources, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
@@ -134,20 +133,21 @@ class Admin:
         """The group's offsets as they are, without waiting for open transactions."""
         request = [ConsumerGroupTopicPartitions(self._group)]
         # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
-        client = connect(AdminClient, self._config, {})
+        client = connect(AdminClient, self.reach, {})
         with translated():
             answer = client.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[self._group].result()
         return list(answer.topic_partitions or ())
 
     def _partition_counts(self) -> dict[Topic, int]:
         try:
-            listed = self.client.list_topics(timeout=TIMEOUT_S / 2).topics
+            cluster = self.client.list_topics(timeout=TIMEOUT_S / 2)
         except KafkaException as failure:
             # The call only says that it timed out. The reason, such as a wrong password, comes by callback.
             self.client.poll(0)
             causes = [translate(error) for error in (*self._errors, failure.args[0])]
             self._errors.clear()
             raise next((cause for cause in causes if not isinstance(cause, UnavailableError)), causes[0]) from None
+        listed, self.reach = cluster.topics, with_brokers(self._config, cluster.brokers.values())
         found = {topic: listed[name].partitions for topic, name in self.names.items() if name in listed}
         return {topic: len(partitions) for topic, partitions in found.items() if partitions}
 

@@ -42,7 +42,6 @@ _MEMBER = {
 
 class KafkaBroker:
     def __init__(self, config: Config) -> None:
-        self._config = config
         self._admin = Admin(config)
         self._names = self._admin.names
         self._topics = {name: topic for topic, name in self._names.items()}
@@ -53,7 +52,7 @@ class KafkaBroker:
 
     def layout(self) -> Layout:
         layout = self._admin.layout()
-        self._transactor.fit(layout)
+        self._transactor.fit(layout, self._admin.reach)
         return layout
 
     def topics_changed(self) -> bool:
@@ -113,8 +112,8 @@ class KafkaBroker:
         return self._admin.bounds(sources)
 
     def read_changelog(self, partition: int, offset: int) -> Iterator[Fetch]:
-        source = Topic.CHANGELOG, partition
-        reader = connect(Consumer, self._config, {**CONSUMER, "group.id": self._config.name})
+        source, config = (Topic.CHANGELOG, partition), self._admin.reach
+        reader = connect(Consumer, config, {**CONSUMER, "group.id": config.name})
         try:
             reader.assign([self._address(source, offset)])
             silent_polls = 0

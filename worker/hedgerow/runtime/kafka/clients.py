@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import BrokerMetadata
 from msgspec.structs import replace
 
 from hedgerow.config import Config
@@ -69,6 +70,13 @@ def connect(kind: Callable[[dict[str, Any]], Client], config: Config, settings: 
         return kind({**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")})
     except KafkaException as error:
         raise ConfigError(f"[kafka]: {_without_values(error.args[0].str(), config)}") from None
+
+
+def with_brokers(config: Config, brokers: Iterable[BrokerMetadata]) -> Config:
+    """So that a client made later finds the cluster, even if the brokers that the user named are down by then."""
+    found = [f"[{each.host}]:{each.port}" if ":" in str(each.host) else f"{each.host}:{each.port}" for each in brokers]
+    named = str(config.kafka_settings["bootstrap.servers"]).split(",")
+    return replace(config, kafka=config.kafka | {"bootstrap.servers": ",".join(dict.fromkeys(named + found))})
 
 
 def whole_number(config: Config, key: str, default: object) -> int:

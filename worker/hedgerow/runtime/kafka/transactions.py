@@ -33,7 +33,7 @@ _TIMEOUT_MS = 10_000  # A dead owner's open transaction holds up its successor t
 
 class Transactor:
     def __init__(self, config: Config, names: Mapping[Topic, str]) -> None:
-        self._config, self._fitted, self._names = config, config, names
+        self._config, self._names = config, names
         self._errors: list[KafkaError] = []
         self._settings = {
             **PRODUCER,
@@ -48,14 +48,14 @@ class Transactor:
         self._ready = False
         self._layout: Layout | None = None
 
-    def fit(self, layout: Layout) -> None:
+    def fit(self, layout: Layout, config: Config) -> None:
         """Start a new producer if the topics have changed: its sequence numbers belong to the old ones."""
+        self._config = with_batches_within(config, min(layout.largest_bytes[topic] for topic in WRITTEN))
         if layout != self._layout:
-            self._fitted = with_batches_within(self._config, min(layout.largest_bytes[topic] for topic in WRITTEN))
             self._layout, self._producer = layout, None
 
     def new_producer(self) -> Producer:
-        return connect(Producer, self._fitted, self._settings)
+        return connect(Producer, self._config, self._settings)
 
     def prepare(self) -> Producer:
         """A new producer also settles whatever transaction its forerunner left open."""

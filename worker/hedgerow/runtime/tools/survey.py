@@ -19,6 +19,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 from hedgerow.config import Config
 from hedgerow.runtime.changelog import Checkpoint, decode_checkpoint
 from hedgerow.runtime.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated
+from hedgerow.runtime.kafka.offsets import list_offsets
 from hedgerow.runtime.ports import Committed, Message, Source, Topic, UnavailableError
 
 _READ_PATIENCE_S = 40  # A dead worker's open transaction holds a reader up for about 20 s.
@@ -109,13 +110,11 @@ class Survey:
                     del unread[message.partition()]
 
     def _offsets(self, topic: Topic, spec: OffsetSpec) -> dict[int, int]:
-        asked = {TopicPartition(self.names[topic], partition): spec for partition in range(self.counts.get(topic, 0))}
-        if not asked:
-            return {}
-        with translated():
-            isolation = IsolationLevel.READ_UNCOMMITTED
-            answers = self._admin.list_offsets(asked, isolation_level=isolation, request_timeout=TIMEOUT_S)
-            return {key.partition: answer.result().offset for key, answer in answers.items()}
+        asked = [(self.names[topic], partition) for partition in range(self.counts.get(topic, 0))]
+        offsets, failure = list_offsets(self._admin, asked, spec, IsolationLevel.READ_UNCOMMITTED)
+        if failure:
+            raise failure
+        return {partition: offset for (_, partition), offset in offsets.items()}
 
     def _metadata(self) -> Any:
         """A call only says that it timed out. The reason, such as a wrong password, comes by callback."""

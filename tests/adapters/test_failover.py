@@ -1,0 +1,68 @@
+"""Three brokers, among which the partitions' leaders move."""
+
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka import OFFSET_INVALID, IsolationLevel
+from confluent_kafka.admin import OffsetSpec
+
+from hedgerow.config import load_config
+from hedgerow.runtime.kafka.admin import DEFAULT_PARTITIONS
+from hedgerow.runtime.kafka.broker import KafkaBroker
+from hedgerow.runtime.kafka.offsets import list_offsets
+from hedgerow.runtime.ports import AbortedError, Topic, UnavailableError
+from tests.adapters.test_broker import Member, batch
+from tests.cluster import Cluster
+from tests.deployment import becomes, eventually
+
+SOURCES = [(Topic.ADVICE, partition) for partition in range(DEFAULT_PARTITIONS)]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        yield cluster
+
+
+def once_available(call):
+    def attempt():
+        with suppress(UnavailableError, AbortedError):
+            return call()
+
+    return eventually(attempt)
+
+
+def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_were_given(cluster):
+    given = cluster.brokers[0]
+    with closing(KafkaBroker(load_config(kafka=given.address))) as broker:
+        once_available(broker.layout)
+        becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
+
+        given.stop()
+        becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
+        once_available(lambda: Member(broker)).joined()  # The producer and both readers below are made only now.
+        once_available(lambda: broker.commit(batch(b"kept")))
+        assert once_available(broker.any_metadata) == "kept"
+        with closing(broker.read_changelog(0, 0)) as fetches:
+            assert eventually(lambda: next(fetches).messages)[0].value() == b"kept"
+
+        cluster.bring_back(given)
+        becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
+
+
+def test_the_offset_of_a_leader_that_was_lost_during_the_request_is_no_answer():
+    """A real broker cannot be made to die at that instant, so the client's answer is given as it was then."""
+
+    def answer(asked, **_):
+        answers = {key: Future() for key in asked}
+        for key, each in answers.items():
+            each.set_result(SimpleNamespace(offset=OFFSET_INVALID if key.partition else 0))
+        return answers
+
+    client = SimpleNamespace(list_offsets=answer, list_topics=lambda **_: None)
+    offsets, failure = list_offsets(client, [("t", 0), ("t", 1)], OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
+    assert offsets == {("t", 0): 0}
+    assert isinstance(failure, UnavailableError)
+    assert "t partition 1" in str(failure)
