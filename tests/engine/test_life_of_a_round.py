@@ -65,6 +65,21 @@ def test_a_date_has_until_the_end_of_its_local_day():
     assert bench.wait().published()[0].target == "2026-01-04T23:00:00Z"
 
 
+@pytest.mark.parametrize(
+    ("timezone", "day", "start"),
+    [("America/Santiago", "2024-09-08", "04:00"), ("America/Havana", "2024-11-03", "04:00")],
+    ids=["midnight is skipped", "midnight comes twice"],
+)
+def test_a_date_is_its_first_instant_where_the_clocks_change_at_midnight(timezone, day, start):
+    [prediction] = Bench(timezone=timezone).advise(day, {"a": 1.0}).wait().published()
+    assert prediction.target == f"{day}T{start}:00Z"
+
+
+def test_a_day_that_a_timezone_skipped_is_not_taken_for_the_next():
+    with rejected("invalid_value"):
+        Bench(timezone="Pacific/Apia").advise("2011-12-30", {"a": 1.0})
+
+
 def test_spellings_of_one_instant_or_horizon_are_one_round():
     bench = Bench(timezone="Europe/Paris").advise("2026-01-05T13:00:00.250", {"a": 1.0}, horizon=1)
     [prediction] = bench.advise("2026-01-05 07:00:00.25-05:00", {"b": 3.0}, horizon="1").wait().published()

@@ -80,6 +80,12 @@ def test_local_times_are_in_the_timezone_of_their_streams_policy(backtest, refus
     assert "line 3" in message and "twice or never" in message
 
 
+def test_daily_rows_pass_a_midnight_that_the_clocks_skip(backtest):
+    content = "target,outcome,a\n2024-09-07,1,1\n2024-09-08,1,1\n2024-09-09,1,1"
+    targets = [row["target"] for row in backtest(content, "--set=timezone=America/Santiago").rows]
+    assert targets == ["2024-09-07T04:00:00Z", "2024-09-08T04:00:00Z", "2024-09-09T03:00:00Z"]
+
+
 def test_an_early_deadline_refuses_a_late_revision(backtest):
     rows = "2024-01-02 00:00,2024-01-01 00:00,1,5,1\n2024-01-02 00:00,2024-01-01 23:00,1,5,2"
     result = backtest(f"target,cutoff,horizon,outcome,a\n{rows}", "--set=deadline=-12h")

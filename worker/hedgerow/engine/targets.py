@@ -26,7 +26,7 @@ def parse_time(text: str, timezone: str) -> tuple[int, int]:
         with suppress(ValueError):
             day = date.fromisoformat(text)
             last = datetime.combine(day, time.max, ZoneInfo(timezone)).replace(fold=1)
-            return _microseconds(_localise(datetime.combine(day, time.min), timezone)), _microseconds(last) // 1000
+            return _microseconds(_start_of(day, timezone)), _microseconds(last) // 1000
         moment = datetime.fromisoformat(text.upper())
         target = _microseconds(moment if moment.tzinfo else _localise(moment, timezone))
     except (ValueError, OverflowError):
@@ -47,6 +47,14 @@ def spell(target: int, timed: bool) -> str | int:
 
 def _microseconds(moment: datetime) -> int:
     return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+
+
+def _start_of(day: date, timezone: str) -> datetime:
+    """Where the clocks change at midnight, the day still has one first instant."""
+    start = datetime.combine(day, time.min, ZoneInfo(timezone))
+    if start.astimezone(UTC).astimezone(start.tzinfo).date() != day:
+        raise RejectedError("invalid_value", f"{timezone} skipped the day {day}: check the target and the timezone")
+    return start
 
 
 def _localise(moment: datetime, timezone: str) -> datetime:

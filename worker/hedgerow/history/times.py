@@ -62,12 +62,13 @@ def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], t
     rows = rows & times.local & (times.values != NONE)
     clocks, which = np.unique(times.values[rows], return_inverse=True)
     instants = []
-    for clock, spelled in zip(clocks, np.datetime_as_string(clocks.astype("datetime64[us]")).tolist(), strict=True):
+    spellings = np.datetime_as_string(clocks.astype("datetime64[us]"), "D" if times.dates else "us")
+    for clock, spelled in zip(clocks, spellings.tolist(), strict=True):
         try:
             instants.append(parse_time(spelled, timezone)[0])
         except RejectedError:
-            problem = f"happens twice or never in {timezone}: add its UTC offset"
-            sheet.refuse(rows & (times.values == clock), column, problem)
+            problem = "is no day in {}" if times.dates else "happens twice or never in {}: add its UTC offset"
+            sheet.refuse(rows & (times.values == clock), column, problem.format(timezone))
     times.values[rows] = np.array(instants, np.int64)[which]
 
 
