@@ -1,5 +1,7 @@
 """`hedgerow.Combiner`, and the package's exports."""
 
+import copy
+import pickle
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -10,6 +12,25 @@ import pytest
 
 import hedgerow
 from hedgerow import Combiner, ConfigError, HedgerowError, RejectedError
+
+
+def test_a_deep_copy_goes_its_own_way():
+    def play(combiner, outcomes, first):
+        for target, outcome in enumerate(outcomes, first):
+            prediction = combiner.advise(target, {"low": 0.0, "high": 10.0})
+            combiner.observe(target, outcome)
+        return prediction, combiner.report()
+
+    original = Combiner()
+    play(original, [1, 2], 0)
+    fork = copy.deepcopy(original)
+    assert play(fork, [9, 8], 2) == play(Combiner(), [1, 2, 9, 8], 0)
+    assert play(original, [3, 4], 2) == play(Combiner(), [1, 2, 3, 4], 0)
+
+
+def test_a_rejection_survives_the_way_out_of_a_process_pool():
+    error = pickle.loads(pickle.dumps(RejectedError("limit", "too many")))
+    assert (error.reason, str(error)) == ("limit", "too many")
 
 
 def test_it_gives_the_backtests_predictions():

@@ -1,6 +1,7 @@
 """The engine: events in, predictions and changed records out."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from hedgerow.engine import limits, settled
 from hedgerow.engine.batch import Publish
@@ -38,7 +39,8 @@ class Engine:
         self.changes = Changes()
         self.tally = Tally()
         self._published: list[Prediction] = []
-        self.rounds = Rounds(plans, self.changes, self.tally, publish or self._published.extend, bool(publish))
+        keep = partial(list.extend, self._published)  # A deep copy would share a bound method, and so the list.
+        self.rounds = Rounds(plans, self.changes, self.tally, publish or keep, bool(publish))
         self.outcomes = Outcomes(self.rounds, self.changes, self.tally)
 
     def advise(self, advice: Advice, stamp: int, origin: int | None = None, quiet: bool = False) -> None:

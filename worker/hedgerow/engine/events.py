@@ -70,3 +70,7 @@ class RejectedError(HedgerowError):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+    def __reduce__(self) -> tuple[type["RejectedError"], tuple[Reason, str]]:
+        """So that it can leave a process pool."""
+        return type(self), (self.reason, str(self))
