@@ -40,9 +40,8 @@ class Cluster:
         for broker in self.brokers:
             broker.kill()
 
-    def bring_back(self, broker):
-        """Until it has caught up and leads again, so that the next failure is the only one and moves some leaders."""
-        broker.start()
+    def heal(self):
+        """Until all have caught up and lead again, so that the next failure is the only one and moves some leaders."""
         admin = AdminClient({"bootstrap.servers": self.address, "log_level": 2})
 
         def in_sync():

@@ -48,7 +48,8 @@ def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_wer
         with closing(broker.read_changelog(0, 0)) as fetches:
             assert eventually(lambda: next(fetches).messages)[0].value() == b"kept"
 
-        cluster.bring_back(given)
+        given.start()
+        cluster.heal()
         becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
 
 

@@ -1,5 +1,6 @@
 """The faults. Each method is one episode, which ends with what it broke running again."""
 
+import os
 import signal
 import threading
 import time
@@ -69,10 +70,10 @@ class Faults:
             self._redis.start()
 
     def restart_broker(self):
-        kill = self.counts["broker stopped"] >= self.counts["broker killed"]
         if isinstance(self._kafka, Cluster):
-            self._fail_over(kill)
+            self._fail_over()
             return
+        kill = self.counts["broker stopped"] >= self.counts["broker killed"]
         with self._timed("broker killed" if kill else "broker stopped"):
             if kill:
                 crash(self._kafka, self.workers)
@@ -80,12 +81,22 @@ class Faults:
                 self._kafka.stop()
             self._kafka.start()
 
-    def _fail_over(self, kill):
+    def _fail_over(self):
         """The other brokers must carry on while it is away, whatever it was in the middle of."""
-        with self._timed("broker killed" if kill else "broker stopped"):
-            broker = self._rng.choice(self._kafka.brokers)
-            broker.kill() if kill else broker.stop()
-        self._kafka.bring_back(broker)
+        broker = self._rng.choice(self._kafka.brokers)
+        harms = {
+            "broker killed": broker.kill,
+            "broker stopped": broker.stop,
+            "broker frozen": lambda: os.kill(broker.pid, signal.SIGSTOP),  # As if cut off: nothing tells its clients.
+        }
+        fault = min(harms, key=self.counts.__getitem__)
+        with self._timed(fault):
+            harms[fault]()
+        if broker.pid:
+            os.kill(broker.pid, signal.SIGCONT)
+        else:
+            broker.start()
+        self._kafka.heal()
 
     def serve_without_redis(self):
         """Predictions must go on while it is away, and it must be refilled when it is back."""

@@ -15,6 +15,8 @@ STREAMS = [f"s/{number}" for number in range(24)]
 FORWARDED = STREAMS[:4]
 ROUND_S = 0.1
 MOST_ROUNDS = 50_000
+# So that the recovery times are the workers', and not these clients'.
+QUICK = {"reconnect.backoff.max.ms": 500, "socket.timeout.ms": 5000, "topic.metadata.refresh.interval.ms": 2000}
 
 
 class Traffic:
@@ -23,7 +25,7 @@ class Traffic:
     def __init__(self, site):
         assert {home_of(stream, PARTITIONS) for stream in STREAMS} == set(range(PARTITIONS))
         self._site, self._rng, self._stamp = site, random.Random(0), 0
-        self._producer = site.new_producer(**{"reconnect.backoff.max.ms": 500})
+        self._producer = site.new_producer(**QUICK)
         self.sent, self.broken, self._sent_at = [], [], []
         self._newest = dict.fromkeys(STREAMS, -1)
         self._served_at = []  # By target, when every stream had a prediction for it or a later one.
@@ -73,7 +75,7 @@ class Traffic:
 
     def _read(self):
         settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
-        consumer = Consumer({**self._site.client, **settings, "reconnect.backoff.max.ms": 500})
+        consumer = Consumer({**self._site.client, **settings, **QUICK})
         topic = f"{self._site.name}.predictions"
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)])
         while not self._ending.is_set():

@@ -53,7 +53,8 @@ class Admin:
         self._errors: list[KafkaError] = []
         self._shapes: dict[str, tuple[str, int]] = {}  # Each topic's id and partition count, at the last `layout`.
         self._looking: dict[str, Future[Any]] = {}
-        self.client = connect(AdminClient, config, {"error_cb": self._errors.append})
+        # It keeps to a broker that has gone silent until a request to it times out, by default after a minute.
+        self.client = connect(AdminClient, config, {"error_cb": self._errors.append, "socket.timeout.ms": 10_000})
 
     def layout(self) -> Layout:
         """Create the topics that are missing, and check the others."""
