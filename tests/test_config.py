@@ -46,6 +46,8 @@ def test_topics_take_the_name_unless_overridden(write):
         ('[[policy]]\nloss = "pinball"', "tau"),
         ('[kafka]\n"enable.auto.commit" = true', "enable.auto.commit"),
         ('[kafka]\n"topic.acks" = 1', "topic.acks"),
+        ('[kafka]\nerror_cb = "print"', "error_cb"),
+        ('[kafka]\n"default.topic.config" = "x"', "default.topic.config"),
         ('[topics]\nadvice = "x"\noutcomes = "x"', "same name"),
         ('name = "a b"', "name"),
         ("name = ", "hedgerow.toml"),

@@ -93,12 +93,15 @@ def test_a_letter_whose_event_retention_removed_takes_the_time_of_its_rejection(
     assert letters_of(running, "gone", 1)[0]["stamp"] > letter["stamp"] == stamp
 
 
-@pytest.mark.parametrize(("line", "problem"), [({"stream": "s"}, "line 2 is not"), ({"topic": "x"}, "does not read")])
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [({"stream": "s"}, "line 2 is not"), ({"topic": "x"}, "does not read"), ({"stamp": 2**63 - 1}, "stamp")],
+)
 def test_nothing_is_sent_from_a_file_with_a_bad_line(running, line, problem):
     good = {"topic": f"{running.name}.advice", "partition": 0, "offset": 0, "stamp": 0, "value": advice(0)}
     before = len(running.read("inbox"))
 
-    assert problem in running.resend([good, good | line if "topic" in line else line], status=1).stderr
+    assert problem in running.resend([good, good | line if line.keys() <= good.keys() else line], status=1).stderr
     assert len(running.read("inbox")) == before
 
 

@@ -40,6 +40,7 @@ RESERVED_KAFKA_KEYS = frozenset(
         "transactional.id",
     }
 )
+_OBJECT_KAFKA_KEYS = frozenset({"default.topic.config", "logger", "on_commit", "on_delivery"})
 
 # Only these families, since Kubernetes sets HEDGEROW_KAFKA_PORT and more for a service named hedgerow-kafka.
 _KAFKA_VARIABLE = re.compile(r"HEDGEROW_KAFKA_((?:SASL|SSL|SECURITY)_\w+)")
@@ -116,6 +117,8 @@ class Config(_Table, frozen=True):
             )
         if not re.fullmatch(r"(?:\w+://|[\w.:%\[\], -])+", str(self.kafka_settings["bootstrap.servers"])):
             raise ConfigError("Kafka's address must be HOST:PORT, or several with commas, and hold no credentials")
+        if objects := sorted(key for key in self.kafka if key.endswith("_cb") or key in _OBJECT_KAFKA_KEYS):
+            raise ConfigError(f"[kafka] cannot set {', '.join(objects)}, whose value is a Python object")
         names = msgspec.structs.astuple(self.topics)
         if len(set(names)) < len(names):
             raise ConfigError("[topics] gives two topics the same name")

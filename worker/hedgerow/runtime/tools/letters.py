@@ -17,6 +17,7 @@ from hedgerow.runtime.ports import Message, Topic
 from hedgerow.runtime.tools.survey import Span, Survey
 
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Stamp = Annotated[int, Meta(ge=0, lt=2**62)]  # The engine adds to it, and stores the sum in 64 bits.
 
 _NEAR_OFFSETS = 20_000  # Reading through a gap this long is quicker than starting again after it.
 
@@ -29,7 +30,7 @@ class Letter(Struct, omit_defaults=True, kw_only=True):
     topic: str
     partition: Annotated[int, Meta(ge=0, lt=2**31)]
     offset: Natural
-    stamp: Natural  # When it was rejected, until `with_first_stamps` has looked the event up.
+    stamp: Stamp  # When it was rejected, until `with_first_stamps` has looked the event up.
     value: str | dict[str, Any] | None = None  # The event's text. A mended one may be the object itself.
     value_base64: bytes | None = None  # In place of `value`, where that is not UTF-8.
     truncated: bool = False
