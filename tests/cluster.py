@@ -34,6 +34,9 @@ class Cluster:
     def __enter__(self):
         with ThreadPoolExecutor(NODES) as pool:  # None is up until it has a quorum.
             list(pool.map(Kafka.start, self.brokers))
+        for broker in self.brokers:  # One that has not heard of the others yet would give a topic too few replicas.
+            admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 2})
+            eventually(lambda admin=admin: len(admin.list_topics(timeout=PATIENCE_S).brokers) == NODES)
         return self
 
     def __exit__(self, *_):

@@ -9,20 +9,21 @@ from confluent_kafka import OFFSET_INVALID, IsolationLevel
 from confluent_kafka.admin import OffsetSpec
 
 from hedgerow.config import load_config
-from hedgerow.runtime.kafka.admin import DEFAULT_PARTITIONS
+from hedgerow.runtime.kafka.admin import DEFAULT_PARTITIONS, Admin
 from hedgerow.runtime.kafka.broker import KafkaBroker
 from hedgerow.runtime.kafka.offsets import list_offsets
 from hedgerow.runtime.ports import AbortedError, Topic, UnavailableError
+from hedgerow.runtime.tools.doctor import examine
 from tests.adapters.test_broker import Member, batch
 from tests.cluster import Cluster
-from tests.deployment import becomes, eventually
+from tests.deployment import Deployment, becomes, eventually
 
 SOURCES = [(Topic.ADVICE, partition) for partition in range(DEFAULT_PARTITIONS)]
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path) as cluster:
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
 
 
@@ -32,6 +33,17 @@ def once_available(call):
             return call()
 
     return eventually(attempt)
+
+
+def test_doctor_names_a_topic_with_fewer_replicas_than_it_could_have(cluster, redis_url, name, tmp_path):
+    with Deployment(cluster.address, redis_url, name, tmp_path) as deployment:
+        deployment.create_topics(2, ["advice"], replication_factor=2)
+        config = load_config(kafka=cluster.address, redis=redis_url, name=name)
+        once_available(Admin(config).layout)
+        becomes(
+            lambda: [finding.text for part, finding in examine(config) if part == "topics"],
+            [f"one broker's failure may stop {name}.advice or lose its records: give it 3 replicas"],
+        )
 
 
 def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_were_given(cluster):

@@ -31,6 +31,7 @@ from hedgerow.runtime.kafka.offsets import list_offsets
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Layout, Source, Topic, UnavailableError
 
 DEFAULT_PARTITIONS = 12
+REPLICAS = 3
 
 _PAIRED = (*INPUTS, Topic.CHANGELOG)
 _ALTER = "kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {} --add-config {}"
@@ -164,7 +165,7 @@ class Admin:
         return next(iter((*paired.values(), *counts.values(), DEFAULT_PARTITIONS)))
 
     def _create(self, topics: list[Topic], partitions: int) -> None:
-        replicas = min(3, len(self.client.list_topics(timeout=TIMEOUT_S).brokers))
+        replicas = min(REPLICAS, len(self.client.list_topics(timeout=TIMEOUT_S).brokers))
         new = [NewTopic(self.names[topic], partitions, replicas, config=_SETTINGS.get(topic, {})) for topic in topics]
         # A broker's listing lags. Had it missed a new topic, the others would be given the wrong partition count.
         for rehearsal in (True, False):

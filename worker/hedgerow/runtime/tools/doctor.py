@@ -10,6 +10,7 @@ from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import decode_checkpoint
 from hedgerow.runtime.codec import codec_for
 from hedgerow.runtime.kafka.broker import check_settings
+from hedgerow.runtime.kafka.admin import REPLICAS
 from hedgerow.runtime.kafka.clients import LEAST_RECORD_BYTES, DeniedError
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Topic
 from hedgerow.runtime.redis_store import RedisStore
@@ -133,8 +134,9 @@ def _topics(survey: Survey) -> Findings:
             yield _fail(f"compaction would drop letters from {names[topic]}: set its cleanup.policy=delete")
         if topic in WRITTEN and int(settings["max.message.bytes"]) < LEAST_RECORD_BYTES:
             yield _fail(f"{names[topic]} refuses records of {LEAST_RECORD_BYTES} bytes: raise its max.message.bytes")
-        if survey.brokers > 1 and any(len(partition.replicas) == 1 for partition in description.partitions):
-            yield _warn(f"{names[topic]} has one replica, so one lost disk loses its records: add replicas")
+        wanted = min(REPLICAS, survey.brokers)  # A topic that was created while a broker was down has fewer.
+        if any(len(partition.replicas) < wanted for partition in description.partitions):
+            yield _warn(f"one broker's failure may stop {names[topic]} or lose its records: give it {wanted} replicas")
     yield _ok("all exist, the partitions are paired, and the changelog is compacted")
 
 
