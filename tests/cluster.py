@@ -49,7 +49,7 @@ class Cluster:
 
         def in_sync():
             topics = admin.list_topics(timeout=PATIENCE_S).topics.values()
-            return all(len(each.isrs) == NODES for topic in topics for each in topic.partitions.values())
+            return all(len(each.isrs) == len(each.replicas) for topic in topics for each in topic.partitions.values())
 
         eventually(in_sync)
         admin.elect_leaders(ElectionType.PREFERRED).result()

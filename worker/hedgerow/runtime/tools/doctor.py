@@ -9,8 +9,8 @@ from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.runtime.changelog import decode_checkpoint
 from hedgerow.runtime.codec import codec_for
-from hedgerow.runtime.kafka.broker import check_settings
 from hedgerow.runtime.kafka.admin import REPLICAS
+from hedgerow.runtime.kafka.broker import check_settings
 from hedgerow.runtime.kafka.clients import LEAST_RECORD_BYTES, DeniedError
 from hedgerow.runtime.ports import INPUTS, WRITTEN, Topic
 from hedgerow.runtime.redis_store import RedisStore
