@@ -88,18 +88,17 @@ class Dispatcher:
             if envelope is None:
                 raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
             origin = None if envelope.partition is None else self._origin(message, envelope.partition)
-            streams = self._engine.streams
             if envelope.kind == "advice":
                 self.work.advice += 1
                 advice = self._codec.advice(message.value())
-                if advice.stream not in streams and self._passes_on(message, advice.stream):
+                if self._passes_on(message, advice.stream):
                     self.work.advice -= 1
                 else:
                     self._engine.advise(advice, envelope.stamp, origin, envelope.quiet)
             elif envelope.kind == "outcome":
                 self.work.outcomes += 1
                 outcome = self._codec.outcome(message.value())
-                if outcome.stream not in streams and self._passes_on(message, outcome.stream):
+                if self._passes_on(message, outcome.stream):
                     self.work.outcomes -= 1
                 else:
                     self._engine.settle(outcome, envelope.stamp, origin)
@@ -116,9 +115,10 @@ class Dispatcher:
 
     def _passes_on(self, message: Message, stream: str) -> bool:
         """Send it home, if this is not. Whoever posted it may have been unable to read it, for lack of a registry."""
-        if (home := home_of(stream, self._layout.partitions)) != self._partition:
-            self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
-        return home != self._partition
+        if stream in self._engine.streams or (home := home_of(stream, self._layout.partitions)) == self._partition:
+            return False
+        self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
+        return True
 
     def _reject(self, message: Message, error: RejectedError, topic: Topic, partition: int, offset: int) -> None:
         self.work.dead_letters[error.reason] += 1

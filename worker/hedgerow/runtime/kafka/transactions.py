@@ -136,7 +136,7 @@ def produce_patiently(producer: Producer, *record: Any, **options: Any) -> None:
 
 def _note_end(ends: dict[Source, int], source: Source, error: KafkaError | None, message: Message) -> None:
     if error is None:
-        ends[source] = max(ends.get(source, 0), (message.offset() or 0) + 1)
+        ends[source] = (message.offset() or 0) + 1
 
 
 def _within(timeout_s: float, call: Callable[[], object]) -> None:
