@@ -9,7 +9,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 from benchmarks.track import PARTITIONS, Process, Track
 from benchmarks.workloads import Workload
 from hedgerow.engine.report import report
-from hedgerow.runtime.stored import read_learners
+from hedgerow.storage.redis_copy import read_learners
 
 PATIENCE_S = 600
 

@@ -15,8 +15,8 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from benchmarks import peers
 from benchmarks.workloads import Event
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import load_config
-from hedgerow.runtime.redis_store import RedisStore
 
 CONTENDERS = ("floor", "kafka_streams", "quix", "hedgerow")
 PARTITIONS = 4

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from hedgerow.config import Config
-from hedgerow.engine.events import Advice, Outcome, Prediction, Reason
-from hedgerow.runtime.avro_schemas import avro_schema
+from hedgerow.events.avro_schemas import avro_schema
+from hedgerow.events.types import Advice, Outcome, Prediction, Reason
 
 FOLDER = Path(__file__).resolve().parents[1] / "schemas"
 EVENTS: dict[str, type[msgspec.Struct]] = {"advice": Advice, "outcome": Outcome, "prediction": Prediction}

@@ -4,11 +4,11 @@ import uuid
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.memory import Cluster, MemoryBroker
 from hedgerow.config import load_config
-from hedgerow.runtime.inbox import wait_for_layout
-from hedgerow.runtime.kafka.broker import KafkaBroker
-from hedgerow.runtime.memory import Cluster, MemoryBroker
-from hedgerow.runtime.ports import Clock, Output, Topic
+from hedgerow.operations.inbox import wait_for_layout
+from hedgerow.ports import Clock, Output, Topic
 
 PARTITIONS = 2
 

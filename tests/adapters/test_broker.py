@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 
 import pytest
 
-from hedgerow.runtime.envelope import home_of
-from hedgerow.runtime.ports import INPUTS, AbortedError, Committed, Output, Topic, Transaction, UnavailableError
+from hedgerow.events.envelope import home_of
+from hedgerow.ports import INPUTS, AbortedError, Committed, Output, Topic, Transaction, UnavailableError
 from tests.adapters.rigs import PARTITIONS, KafkaRig, MemoryRig
 from tests.deployment import Deployment, eventually
 

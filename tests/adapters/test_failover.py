@@ -8,12 +8,12 @@ import pytest
 from confluent_kafka import OFFSET_INVALID, IsolationLevel
 from confluent_kafka.admin import OffsetSpec
 
+from hedgerow.adapters.kafka.admin import DEFAULT_PARTITIONS, Admin
+from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.kafka.offsets import list_offsets
 from hedgerow.config import load_config
-from hedgerow.runtime.kafka.admin import DEFAULT_PARTITIONS, Admin
-from hedgerow.runtime.kafka.broker import KafkaBroker
-from hedgerow.runtime.kafka.offsets import list_offsets
-from hedgerow.runtime.ports import AbortedError, Topic, UnavailableError
-from hedgerow.runtime.tools.doctor import examine
+from hedgerow.operations.doctor import examine
+from hedgerow.ports import AbortedError, Topic, UnavailableError
 from tests.adapters.test_broker import Member, batch
 from tests.cluster import Cluster
 from tests.deployment import Deployment, becomes, eventually

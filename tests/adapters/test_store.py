@@ -8,11 +8,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from deploy.stack import Redis
+from hedgerow.adapters.memory import MemoryStore
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import load_config
-from hedgerow.runtime.memory import MemoryStore
-from hedgerow.runtime.mirror import CHUNK_RECORDS
-from hedgerow.runtime.ports import Chunk, UnavailableError
-from hedgerow.runtime.redis_store import RedisStore
+from hedgerow.ports import Chunk, UnavailableError
+from hedgerow.storage.mirror import CHUNK_RECORDS
 
 
 def redis_store(url):

@@ -8,7 +8,7 @@ from bisect import bisect_left
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
-from hedgerow.runtime.envelope import home_of
+from hedgerow.events.envelope import home_of
 
 PARTITIONS = 6
 STREAMS = [f"s/{number}" for number in range(24)]

@@ -11,7 +11,7 @@ from confluent_kafka import Producer
 from deploy.stack import free_port
 from hedgerow.client import Client, DeliveryError
 from hedgerow.errors import HedgerowError
-from hedgerow.runtime.envelope import home_of
+from hedgerow.events.envelope import home_of
 
 
 def publish(producer, deployment, stream, target):

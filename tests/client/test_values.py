@@ -15,11 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.client import Client, stamps
-from hedgerow.engine.events import Advice, RejectedError
-from hedgerow.engine.targets import parse_time
 from hedgerow.errors import ConfigError
-from hedgerow.runtime import values
-from hedgerow.runtime.codec import Codec
+from hedgerow.events import values
+from hedgerow.events.codec import Codec
+from hedgerow.events.targets import parse_time
+from hedgerow.events.types import Advice, RejectedError
 from tests.formats.events import anything, nearly_sound
 
 NOWHERE = "127.0.0.1:1"

@@ -7,7 +7,7 @@ import redis
 
 from hedgerow.demo.feed import schedule
 from hedgerow.demo.series import bundled_events
-from hedgerow.engine.events import Advice
+from hedgerow.events.types import Advice
 from tests.deployment import Deployment, becomes
 
 

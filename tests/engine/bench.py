@@ -6,11 +6,11 @@ import msgspec
 import pytest
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import Record
+from hedgerow.events.types import Advice, Outcome, RejectedError
 
 
 @cache

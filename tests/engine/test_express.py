@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from hedgerow.engine import express, limits
+from hedgerow.engine import express
 from hedgerow.engine.batch import Batch
-from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.engine.records import Record, Round
-from hedgerow.runtime.codec import Codec
+from hedgerow.events import limits
+from hedgerow.events.codec import Codec
+from hedgerow.events.types import Advice, Outcome, RejectedError
 from tests.engine.bench import Bench
 
 HOUR_MS = 3_600_000

@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.events import RejectedError
+from hedgerow.events.types import RejectedError
 from tests.deployment import last_predictions
 from tests.engine.bench import Bench
 

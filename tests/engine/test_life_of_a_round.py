@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from hedgerow.engine.events import Advice
+from hedgerow.events.types import Advice
 from tests.engine.bench import Bench, rejected
 
 NOON = "2026-01-05T12:00:00Z"

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from hedgerow.engine import limits
+from hedgerow.events import limits
 from tests.engine.bench import Bench, rejected
 
 ONE = {"a": 1.0}

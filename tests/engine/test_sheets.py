@@ -7,9 +7,9 @@ import pytest
 
 from hedgerow.engine import express
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome, PlainAdvice
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
+from hedgerow.events.types import Advice, Outcome, PlainAdvice
 
 STREAMS = [f"s/{number}" for number in range(40)]
 

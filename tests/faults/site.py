@@ -12,16 +12,16 @@ import redis
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import load_config
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
+from hedgerow.events.types import Advice, Outcome
 from hedgerow.observer import Observer
-from hedgerow.runtime.ports import UnavailableError
-from hedgerow.runtime.redis_store import RedisStore
-from hedgerow.runtime.service import serve
-from hedgerow.runtime.stored import read_learners
+from hedgerow.ports import UnavailableError
+from hedgerow.service.serve import serve
+from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import PATIENCE_S, Deployment, eventually, last_predictions
 
 STREAMS = [f"s/{number}" for number in range(6)]

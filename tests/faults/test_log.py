@@ -6,10 +6,10 @@ import time
 import pytest
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 
+from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.engine.report import report
-from hedgerow.runtime.kafka.broker import KafkaBroker
-from hedgerow.runtime.mirror import Mirror
-from hedgerow.runtime.ports import Topic
+from hedgerow.ports import Topic
+from hedgerow.storage.mirror import Mirror
 from tests.deployment import becomes
 from tests.faults.site import STREAMS
 
@@ -43,7 +43,7 @@ def test_expired_offsets_resume_from_a_changelog_that_ends_in_a_gap(site):
 
 
 def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site, logs, monkeypatch):
-    monkeypatch.setattr("hedgerow.runtime.kafka.broker.STUCK_AFTER_S", 1)
+    monkeypatch.setattr("hedgerow.adapters.kafka.broker.STUCK_AFTER_S", 1)
     worker = site.feed(1).start().wait_until_serving()
     former_owner = site.transactional_producer()
     former_owner.begin_transaction()
@@ -159,7 +159,7 @@ def test_a_producer_that_hangs_is_fenced_and_replaced(site, monkeypatch):
                 released.wait()
             return super().send_offsets_to_transaction(*arguments)
 
-    monkeypatch.setattr("hedgerow.runtime.kafka.transactions.Producer", HangsOnce)
+    monkeypatch.setattr("hedgerow.adapters.kafka.transactions.Producer", HangsOnce)
     site.config.write_text('[kafka]\n"transaction.timeout.ms" = 3000')
     site.feed(3).start()
     site.assert_learned()
@@ -170,8 +170,8 @@ def test_a_producer_that_hangs_is_fenced_and_replaced(site, monkeypatch):
 
 def test_a_rebalance_while_paused_leaves_nothing_paused(site, monkeypatch):
     paused, pause, poll = [], KafkaBroker.pause, KafkaBroker.poll
-    monkeypatch.setattr("hedgerow.runtime.worker.QUEUED_BYTES", 1000)
-    monkeypatch.setattr("hedgerow.runtime.worker.LEAST_QUEUED_BYTES", 1000)
+    monkeypatch.setattr("hedgerow.service.worker.QUEUED_BYTES", 1000)
+    monkeypatch.setattr("hedgerow.service.worker.LEAST_QUEUED_BYTES", 1000)
     monkeypatch.setattr(KafkaBroker, "pause", lambda self, source: (paused.append(source), pause(self, source)))
 
     def poll_without_outcomes(*arguments):

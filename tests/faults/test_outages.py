@@ -7,7 +7,7 @@ from confluent_kafka import ConsumerGroupState
 
 from deploy.stack import Kafka
 from deploy.stack.kafka import QUICK_GROUPS
-from hedgerow.runtime.kafka.broker import KafkaBroker
+from hedgerow.adapters.kafka.broker import KafkaBroker
 from tests.deployment import crash, eventually
 from tests.faults.site import Site
 
@@ -36,7 +36,7 @@ def stops_in_time(worker):
 
 
 def test_state_restores_from_a_changelog_that_kafka_has_compacted(site, monkeypatch):
-    monkeypatch.setattr("hedgerow.runtime.changelog.ROTATE_AFTER_BYTES", 5000)
+    monkeypatch.setattr("hedgerow.storage.changelog.ROTATE_AFTER_BYTES", 5000)
     eager = {"segment.ms": "200", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
     site.create_topics(2, ["changelog"], config={"cleanup.policy": "compact", **eager})
     worker = site.start().wait_until_serving()

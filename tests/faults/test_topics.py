@@ -3,8 +3,8 @@
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from hedgerow.engine.events import Outcome
-from hedgerow.runtime.inbox import send_history
+from hedgerow.events.types import Outcome
+from hedgerow.operations.inbox import send_history
 from tests.deployment import becomes, last_predictions
 from tests.faults.site import STREAMS, Site
 

@@ -6,7 +6,7 @@ from functools import cache
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
-from hedgerow.engine.limits import EVENT_BYTES
+from hedgerow.events.limits import EVENT_BYTES
 from tests.formats.registry import SCHEMAS
 
 LONGEST_MESSAGE = 500

@@ -9,12 +9,13 @@ from datetime import UTC, date, datetime
 import pytest
 from hypothesis import given, settings
 
+from hedgerow.adapters.codecs import codec_for
 from hedgerow.config import Config, RegistryConfig
-from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
 from hedgerow.engine.roster import Roster
 from hedgerow.errors import ConfigError, HedgerowError
-from hedgerow.runtime.codec import Codec, codec_for
-from hedgerow.runtime.ports import UnavailableError
+from hedgerow.events.codec import Codec
+from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
+from hedgerow.ports import UnavailableError
 from tests.formats.events import LONGEST_MESSAGE, SOUND, damaged
 from tests.formats.registry import HANG_UP
 
@@ -185,7 +186,7 @@ def test_the_password_reaches_the_registry_and_no_message_or_log(registry, caplo
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "hedgerow.runtime.avro", raising=False)
+    monkeypatch.delitem(sys.modules, "hedgerow.events.avro", raising=False)
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(ConfigError, match=r"hedgerow\[avro\]"):
         codec_at("http://127.0.0.1:1")

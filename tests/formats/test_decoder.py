@@ -9,9 +9,9 @@ from confluent_kafka import Producer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.events import RejectedError
-from hedgerow.engine.limits import EVENT_BYTES
-from hedgerow.runtime.codec import Codec
+from hedgerow.events.codec import Codec
+from hedgerow.events.limits import EVENT_BYTES
+from hedgerow.events.types import RejectedError
 from tests.deployment import eventually
 from tests.formats.events import BAD, LONGEST_MESSAGE, SOUND, advice, damaged, nearly_sound, outcome, validator
 

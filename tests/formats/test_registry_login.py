@@ -2,8 +2,8 @@
 
 import pytest
 
+from hedgerow.adapters.registry import Registry
 from hedgerow.config import load_config
-from hedgerow.runtime.registry import Registry
 
 
 def configured(tmp_path, url, client=""):

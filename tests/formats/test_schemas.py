@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from deploy.stack.programs import install_once, program
-from hedgerow.engine import limits
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome, Prediction, Reason, RejectedError
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
-from hedgerow.runtime.codec import Codec, from_fields
+from hedgerow.events import limits
+from hedgerow.events.codec import Codec, from_fields
+from hedgerow.events.types import Advice, Outcome, Prediction, Reason, RejectedError
 from scripts.build_schemas import EVENTS, EXAMPLES, files
 from tests.formats.events import EDGES, SOUND, nearly_sound, validator
 from tests.formats.registry import SCHEMAS

@@ -11,15 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import limits
 from hedgerow.engine.bulk import Bulk
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
-from hedgerow.history import arrays
-from hedgerow.history.backtest import run_backtest
+from hedgerow.events import limits
+from hedgerow.history.backtest import arrays
+from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.policies import make_policy
-from hedgerow.history.reader import read_history
-from hedgerow.history.reading import Reading
+from hedgerow.history.read.options import Reading
+from hedgerow.history.read.reader import read_history
 from hedgerow.rules.settings import RuleName
 
 EXPERTS = ["e", "b", "D", "a", "c"]  # Not in the order in which a learner keeps them.

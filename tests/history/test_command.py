@@ -15,7 +15,7 @@ from rich.console import Console
 from hedgerow import Combiner
 from hedgerow.cli.main import main
 from hedgerow.cli.tables import learner_table
-from hedgerow.engine import limits
+from hedgerow.events import limits
 
 POINTS = "target,outcome,a,b,c\n1,2,1,2,6\n2,4,4,,8\n3,,1,2,4\n4,5,,,"
 CLASSES = "target,outcome,expert,p_H,p_A\n1,H,a,0.8,0.2\n1,H,b,0.4,0.6\n2,A,a,0.5,0.5\n2,A,b,0.2,0.8"

@@ -13,8 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hedgerow import Advice, HistoryError, Outcome
-from hedgerow.history import sources
 from hedgerow.history.events import read_events
+from hedgerow.history.read import sources
 
 CLEAN = """\
 stream,target,outcome,gam,régression

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 import pytest
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, RejectedError
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
-from hedgerow.history.backtest import run_backtest
-from hedgerow.history.reader import read_history
+from hedgerow.events.types import Advice, RejectedError
+from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.read.reader import read_history
 from hedgerow.history.replay import replay_events
 from tests.deployment import Deployment, eventually, last_predictions
 

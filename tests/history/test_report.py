@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pytest
 
-from hedgerow.history import report
+from hedgerow.history.report import page as report
 from tests.history.test_command import CLASSES, POINTS, QUANTILES
 
 

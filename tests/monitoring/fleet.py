@@ -7,8 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hedgerow.config import MetricsConfig
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.plans import Plans
+from hedgerow.events.types import Advice, Outcome
 from hedgerow.monitoring.monitor import Monitor
 from tests.deployment import eventually
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow.engine.events import Advice, Reason
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.tally import Dropped, Fate, Tally
+from hedgerow.events.types import Advice, Reason
 from hedgerow.monitoring import catalogue, counters
 from hedgerow.observer import Work
 from hedgerow.rules import ledger as at

@@ -5,11 +5,11 @@ import random
 import msgspec
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
-from hedgerow.runtime.stored import decode_record, encode_record
+from hedgerow.events.types import Advice, Outcome
+from hedgerow.storage.redis_copy import decode_record, encode_record
 
 
 def engine_for(*policies):

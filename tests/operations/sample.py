@@ -17,10 +17,10 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 # isort: split
 from hedgerow.config import load_config
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.records import FORMAT
+from hedgerow.events.types import Advice, Outcome
+from hedgerow.operations.inbox import send_history
 from hedgerow.rules.settings import RuleName
-from hedgerow.runtime.inbox import send_history
 from tests import services
 from tests.deployment import eventually
 from tests.operations.engines import advice, engine_for, feed, outcome, rounds

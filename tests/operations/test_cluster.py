@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from deploy.stack import Redis, free_port
-from hedgerow.runtime.tools import archive
+from hedgerow.operations import archive
 from tests.deployment import eventually
 from tests.operations.engines import advice, outcome
 from tests.operations.shop import Shop

@@ -8,8 +8,8 @@ from confluent_kafka.admin import NewPartitions
 
 from deploy.stack import free_port
 from hedgerow.engine.records import Learner, Page, Round
-from hedgerow.runtime.tools import archive
-from hedgerow.runtime.tools.soundness import decode_stream
+from hedgerow.operations import archive
+from hedgerow.storage.soundness import decode_stream
 from tests.deployment import eventually
 from tests.operations.engines import advice, engine_for, feed, outcome, rounds
 from tests.operations.shop import POLICY, Shop

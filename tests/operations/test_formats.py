@@ -6,14 +6,14 @@ import pytest
 
 from hedgerow.engine.loading import load
 from hedgerow.engine.records import FORMAT, Head, Learner, Page, Pending, Round
-from hedgerow.runtime import commands
-from hedgerow.runtime.changelog import decode_changes, decode_checkpoint, decode_segment
-from hedgerow.runtime.codec import Codec
-from hedgerow.runtime.envelope import envelope_of
-from hedgerow.runtime.ports import Topic
-from hedgerow.runtime.stored import decode_position, decode_record, encode_field
-from hedgerow.runtime.tools import archive
-from hedgerow.runtime.tools.orders import imports
+from hedgerow.events.codec import Codec
+from hedgerow.events.envelope import envelope_of
+from hedgerow.operations import archive
+from hedgerow.operations.orders import imports
+from hedgerow.ports import Topic
+from hedgerow.service import commands
+from hedgerow.storage.changelog import decode_changes, decode_checkpoint, decode_segment
+from hedgerow.storage.redis_copy import decode_position, decode_record, encode_field
 from tests.operations.engines import engine_for, records_of
 from tests.operations.sample import POLICIES, layouts_of, read_sample, results_of
 

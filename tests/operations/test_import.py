@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Outcome, RejectedError
 from hedgerow.engine.records import Head, Learner, Page, Pending, Round
 from hedgerow.errors import HedgerowError
+from hedgerow.events.types import Outcome, RejectedError
+from hedgerow.operations import archive
+from hedgerow.operations.snapshot import Snapshot
 from hedgerow.rules import ledger as at
-from hedgerow.runtime import commands
-from hedgerow.runtime.tools import archive
-from hedgerow.runtime.tools.snapshot import Snapshot
+from hedgerow.service import commands
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
 POLICY = {"rule": "ml_poly"}

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from hedgerow.engine import loading
-from hedgerow.engine.events import Outcome, RejectedError
-from hedgerow.runtime.tools.soundness import decode_stream
+from hedgerow.events.types import Outcome, RejectedError
+from hedgerow.storage.soundness import decode_stream
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
 POLY, HEDGE = {"rule": "ml_poly"}, {"rule": "hedge", "eta": 5.0}

@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
+from hedgerow.events.types import Advice, Outcome
 
 
 class Game:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hedgerow.engine.events import RejectedError
+from hedgerow.events.types import RejectedError
 from tests.rules.cases import PAIRS, pairs, policy
 from tests.rules.play import Game, values
 

@@ -6,10 +6,10 @@ import pytest
 from confluent_kafka.admin import AdminClient
 
 from deploy.stack import free_port
+from hedgerow.adapters.kafka.clients import connect
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import load_config
 from hedgerow.errors import ConfigError
-from hedgerow.runtime.kafka.clients import connect
-from hedgerow.runtime.redis_store import RedisStore
 
 ADDRESS = f"127.0.0.1:{free_port()}"
 

@@ -9,9 +9,9 @@ import redis
 import trustme
 
 from deploy.stack import Redis, free_port
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config, RedisConfig
-from hedgerow.runtime.ports import Chunk
-from hedgerow.runtime.redis_store import RedisStore
+from hedgerow.ports import Chunk
 from tests.deployment import becomes, eventually
 from tests.operations.engines import rounds
 from tests.operations.shop import CONFIG, Shop

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import msgspec
 
-from hedgerow.runtime.changelog import decode_changes, decode_segment
-from hedgerow.runtime.ports import Topic
-from hedgerow.runtime.stored import decode_position, decode_record, encode_field
+from hedgerow.ports import Topic
+from hedgerow.storage.changelog import decode_changes, decode_segment
+from hedgerow.storage.redis_copy import decode_position, decode_record, encode_field
 
 canonical = msgspec.msgpack.Encoder(order="deterministic").encode
 

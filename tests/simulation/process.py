@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 
+from hedgerow.adapters.memory import MemoryBroker
+from hedgerow.events.codec import Codec
 from hedgerow.observer import Observer
-from hedgerow.runtime.codec import Codec
-from hedgerow.runtime.memory import MemoryBroker
-from hedgerow.runtime.partition import Equipment
-from hedgerow.runtime.ports import AbortedError, UnavailableError
-from hedgerow.runtime.worker import Worker
+from hedgerow.ports import AbortedError, UnavailableError
+from hedgerow.service.partition import Equipment
+from hedgerow.service.worker import Worker
 
 # Most requests are these, and little hangs on their timing, so they seldom give another task a turn.
 _ROUTINE = {"fetch", "heartbeat", "sync"}

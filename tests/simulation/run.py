@@ -17,25 +17,25 @@ WORKLOADS = 50
 
 # So that a run of a few hundred events rotates, splits commits and writes, and pauses its inputs.
 SMALL = {
-    "changelog.SEGMENT_BYTES": 1500,
-    "changelog.ROTATE_AFTER_BYTES": 3000,
-    "changelog.ROTATE_AT_TIMES_STATE": 3,
-    "changelog.LEAST_COPIES": 1,
-    "changelog.MOST_TOMBSTONES": 5,
-    "merge.LONGEST_RUN": 4,
-    "merge.MOST_AT_ONCE": 12,
-    "merge.LOOKAHEAD": 3,
-    "mirror.CHUNK_RECORDS": 3,
-    "mirror.INTERVAL_MS": 250,
-    "mirror.LONGEST_RETRY_MS": 500,
-    "mirror.MOST_IN_FLIGHT": 10,
+    "storage.changelog.SEGMENT_BYTES": 1500,
+    "storage.changelog.ROTATE_AFTER_BYTES": 3000,
+    "storage.changelog.ROTATE_AT_TIMES_STATE": 3,
+    "storage.changelog.LEAST_COPIES": 1,
+    "storage.changelog.MOST_TOMBSTONES": 5,
+    "service.merge.LONGEST_RUN": 4,
+    "service.merge.MOST_AT_ONCE": 12,
+    "service.merge.LOOKAHEAD": 3,
+    "storage.mirror.CHUNK_RECORDS": 3,
+    "storage.mirror.INTERVAL_MS": 250,
+    "storage.mirror.LONGEST_RETRY_MS": 500,
+    "storage.mirror.MOST_IN_FLIGHT": 10,
     "mirror.wait": wait,
-    "worker.QUEUED_BYTES": 1000,
-    "worker.LEAST_QUEUED_BYTES": 1000,
-    "worker.COMMIT_EVERY_MS": 30,
-    "worker.CHECK_TOPICS_EVERY_MS": 300,
-    "worker.RESTORE_SLICE_MS": 30,
-    "worker.RETRY_S": 0.1,
+    "service.worker.QUEUED_BYTES": 1000,
+    "service.worker.LEAST_QUEUED_BYTES": 1000,
+    "service.worker.COMMIT_EVERY_MS": 30,
+    "service.worker.CHECK_TOPICS_EVERY_MS": 300,
+    "service.worker.RESTORE_SLICE_MS": 30,
+    "service.worker.RETRY_S": 0.1,
 }
 
 
@@ -45,7 +45,7 @@ def miniature():
     logging = structlog.get_config()
     with ExitStack() as stack:
         for name, value in SMALL.items():
-            stack.enter_context(patch(f"hedgerow.runtime.{name}", value))
+            stack.enter_context(patch(f"hedgerow.{name}", value))
         stack.callback(structlog.configure, **logging)
         structlog.configure(processors=[_drop])
         yield

@@ -4,9 +4,10 @@ from unittest.mock import patch
 
 import pytest
 
-from hedgerow.engine.events import Advice, Outcome
-from hedgerow.runtime.memory import Embedded, MemoryStore
-from hedgerow.runtime.ports import Topic
+from hedgerow.adapters.memory import MemoryStore
+from hedgerow.events.types import Advice, Outcome
+from hedgerow.ports import Topic
+from hedgerow.service.embedded import Embedded
 
 MEASURED_ROUNDS = 64
 
@@ -52,7 +53,7 @@ def test_an_event_costs_the_same_in_a_large_stream(history, open_rounds):
 
 def test_rotation_adds_a_bounded_share_and_keeps_the_changelog_near_the_states_size(monkeypatch):
     plain, _ = Meter(200, 1).bytes_per_event(MEASURED_ROUNDS)
-    monkeypatch.setattr("hedgerow.runtime.changelog.ROTATE_AFTER_BYTES", 1000)
+    monkeypatch.setattr("hedgerow.storage.changelog.ROTATE_AFTER_BYTES", 1000)
     meter = Meter(200, 1000)
     logged, _ = meter.bytes_per_event(2000)
     assert plain * 1.05 < logged < plain * 1.4

@@ -7,13 +7,13 @@ import msgspec
 import pytest
 from structlog.testing import capture_logs
 
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import report
-from hedgerow.runtime.envelope import Envelope, home_of
-from hedgerow.runtime.memory import Embedded
-from hedgerow.runtime.ports import AbortedError, Output, Topic
-from hedgerow.runtime.stored import decode_position, read_learners
+from hedgerow.events.envelope import Envelope, home_of
+from hedgerow.events.types import Advice, Outcome
+from hedgerow.ports import AbortedError, Output, Topic
+from hedgerow.service.embedded import Embedded
+from hedgerow.storage.redis_copy import decode_position, read_learners
 from tests.simulation.scheduler import Scheduler
 
 HOME = home_of("s", 2)

@@ -6,10 +6,10 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.runtime.envelope import Envelope
-from hedgerow.runtime.memory.log import Log, Writes
-from hedgerow.runtime.merge import Merge
-from hedgerow.runtime.ports import INPUTS, Fetch, Topic
+from hedgerow.adapters.memory.log import Log, Writes
+from hedgerow.events.envelope import Envelope
+from hedgerow.ports import INPUTS, Fetch, Topic
+from hedgerow.service.merge import Merge
 
 NOW_MS = 10**12
 HOUR_MS = 3_600_000
@@ -59,7 +59,7 @@ gaps = st.sampled_from([0, 1, 1000, HOUR_MS])
 
 def play(events):
     rig = Rig()
-    with patch("hedgerow.runtime.merge.LOOKAHEAD", 2):
+    with patch("hedgerow.service.merge.LOOKAHEAD", 2):
         for index, (stamp, topic, commits, then) in enumerate(events):
             rig.produce(topic, stamp, commits, b"%03d" % index)
             for name, *arguments in then:

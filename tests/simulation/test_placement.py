@@ -4,12 +4,12 @@ from itertools import product
 
 import msgspec
 
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.report import report
-from hedgerow.runtime.envelope import home_of
-from hedgerow.runtime.memory import Embedded
-from hedgerow.runtime.ports import Output, Topic
-from hedgerow.runtime.stored import read_learners
+from hedgerow.events.envelope import home_of
+from hedgerow.events.types import Advice, Outcome
+from hedgerow.ports import Output, Topic
+from hedgerow.service.embedded import Embedded
+from hedgerow.storage.redis_copy import read_learners
 from tests.simulation.scheduler import Scheduler
 
 EVENTS = [

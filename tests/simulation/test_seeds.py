@@ -6,15 +6,15 @@ from itertools import takewhile
 import pytest
 from msgspec.structs import replace
 
+from hedgerow.adapters.memory import MemoryBroker, MemoryStore
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import RejectedError
-from hedgerow.runtime.codec import Codec
-from hedgerow.runtime.memory import MemoryBroker, MemoryStore
-from hedgerow.runtime.mirror import Mirror
-from hedgerow.runtime.ports import Topic
-from hedgerow.runtime.restore import Restorer
-from hedgerow.runtime.stored import decode_position
-from hedgerow.runtime.worker import Worker
+from hedgerow.events.codec import Codec
+from hedgerow.events.types import RejectedError
+from hedgerow.ports import Topic
+from hedgerow.service.worker import Worker
+from hedgerow.storage.mirror import Mirror
+from hedgerow.storage.redis_copy import decode_position
+from hedgerow.storage.restore import Restorer
 from tests.simulation.oracle import canonical
 from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
 from tests.simulation.workload import STREAMS, UNORDERED, workload

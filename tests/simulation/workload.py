@@ -5,8 +5,8 @@ import random
 from typing import NamedTuple
 
 from hedgerow.engine.policy import Policy
-from hedgerow.runtime.envelope import home_of
-from hedgerow.runtime.ports import Output, Topic
+from hedgerow.events.envelope import home_of
+from hedgerow.ports import Output, Topic
 
 PARTITIONS = 3
 ROUNDS = 8

@@ -6,9 +6,9 @@ import random
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from hedgerow.runtime.memory import Cluster, MemoryStore
-from hedgerow.runtime.ports import INPUTS, Topic
-from hedgerow.runtime.stored import encode_field, read_learners
+from hedgerow.adapters.memory import Cluster, MemoryStore
+from hedgerow.ports import INPUTS, Topic
+from hedgerow.storage.redis_copy import encode_field, read_learners
 from tests.deployment import last_predictions
 from tests.simulation.oracle import Oracle, canonical, records_of, segment_of
 from tests.simulation.process import Process

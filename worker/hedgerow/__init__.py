@@ -8,31 +8,31 @@ if TYPE_CHECKING:
     from hedgerow.api.frames import Backtest as Backtest
     from hedgerow.api.frames import backtest as backtest
     from hedgerow.client import Client as Client
-    from hedgerow.engine.events import Advice as Advice
-    from hedgerow.engine.events import Outcome as Outcome
-    from hedgerow.engine.events import Prediction as Prediction
-    from hedgerow.engine.events import RejectedError as RejectedError
     from hedgerow.engine.report import ExpertReport as ExpertReport
     from hedgerow.engine.report import LearnerReport as LearnerReport
     from hedgerow.errors import ConfigError as ConfigError
     from hedgerow.errors import HedgerowError as HedgerowError
-    from hedgerow.history.reading import HistoryError as HistoryError
+    from hedgerow.events.types import Advice as Advice
+    from hedgerow.events.types import Outcome as Outcome
+    from hedgerow.events.types import Prediction as Prediction
+    from hedgerow.events.types import RejectedError as RejectedError
+    from hedgerow.history.read.options import HistoryError as HistoryError
     from hedgerow.kelly import kelly_stake as kelly_stake
 
 # Each is imported on first use, so that the command starts without numba, DuckDB or a Kafka client.
 _HOMES = {
-    "Advice": "engine.events",
+    "Advice": "events.types",
     "Backtest": "api.frames",
     "Client": "client",
     "Combiner": "api.combiner",
     "ConfigError": "errors",
     "ExpertReport": "engine.report",
     "HedgerowError": "errors",
-    "HistoryError": "history.reading",
+    "HistoryError": "history.read.options",
     "LearnerReport": "engine.report",
-    "Outcome": "engine.events",
-    "Prediction": "engine.events",
-    "RejectedError": "engine.events",
+    "Outcome": "events.types",
+    "Prediction": "events.types",
+    "RejectedError": "events.types",
     "backtest": "api.frames",
     "kelly_stake": "kelly",
 }

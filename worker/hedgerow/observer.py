@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Reason
 from hedgerow.engine.tally import Tally
+from hedgerow.events.types import Reason
 
 
 @dataclass

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Prediction
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport, report
 from hedgerow.errors import ConfigError, HedgerowError
+from hedgerow.events import values
+from hedgerow.events.types import Prediction
 from hedgerow.history.policies import make_policy
-from hedgerow.runtime import values
 
 Target = int | str | date | np.integer[Any] | np.datetime64
 

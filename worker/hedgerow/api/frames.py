@@ -14,17 +14,17 @@ import numpy as np
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.errors import ConfigError
-from hedgerow.history import report
-from hedgerow.history.backtest import run_backtest
-from hedgerow.history.comparison import Score, Scores, compare, totals
+from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
+from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.backtest.output import predicted
+from hedgerow.history.backtest.run import Run
 from hedgerow.history.events import label
-from hedgerow.history.model import History
-from hedgerow.history.output import predicted
 from hedgerow.history.policies import fit, timezones
-from hedgerow.history.reader import read_history
-from hedgerow.history.reading import Reading
-from hedgerow.history.run import Run
-from hedgerow.history.sources import comes_from, with_index
+from hedgerow.history.read.model import History
+from hedgerow.history.read.options import Reading
+from hedgerow.history.read.reader import read_history
+from hedgerow.history.read.sources import comes_from, with_index
+from hedgerow.history.report import page as report
 
 
 class Backtest:

@@ -16,7 +16,7 @@ from hedgerow.cli.options import with_config
 from hedgerow.cli.tables import plain, print_comparison, progress_bar
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError, HedgerowError
-from hedgerow.history.reading import Reading
+from hedgerow.history.read.options import Reading
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 _SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read once, and the table has one score.
@@ -51,13 +51,13 @@ def command(
     import msgspec
 
     from hedgerow.engine.plans import Plans
-    from hedgerow.history.backtest import run_backtest
-    from hedgerow.history.comparison import compare, totals
-    from hedgerow.history.output import write_csv
+    from hedgerow.history.backtest.comparison import compare, totals
+    from hedgerow.history.backtest.feed import run_backtest
+    from hedgerow.history.backtest.output import write_csv
+    from hedgerow.history.backtest.summary import summarise
     from hedgerow.history.policies import fit, timezones
-    from hedgerow.history.reader import read_history
-    from hedgerow.history.report import checkpoints, render
-    from hedgerow.history.summary import summarise
+    from hedgerow.history.read.reader import read_history
+    from hedgerow.history.report.page import checkpoints, render
 
     _check_destinations([file, click.get_current_context().params["config_path"]], [output, report])
     variants = _variants(rules, loss, pairs)

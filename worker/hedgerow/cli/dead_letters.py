@@ -7,8 +7,8 @@ import msgspec
 from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain
 from hedgerow.config import Config
-from hedgerow.engine.events import Reason
 from hedgerow.errors import HedgerowError
+from hedgerow.events.types import Reason
 
 _SHOWN_CHARACTERS = 300
 
@@ -36,8 +36,8 @@ def command(config: Config, reason: str | None, as_json: bool, mended: TextIO | 
 
 
 def _count(config: Config) -> None:
-    from hedgerow.runtime.tools.letters import read_letters
-    from hedgerow.runtime.tools.survey import Survey
+    from hedgerow.operations.cluster import Survey
+    from hedgerow.operations.letters import read_letters
 
     counts, newest = Counter[str](), dict[str, tuple[int, str]]()
     for letter in read_letters(Survey(config)):
@@ -50,8 +50,8 @@ def _count(config: Config) -> None:
 
 
 def _list(config: Config, reason: str | None, as_json: bool) -> None:
-    from hedgerow.runtime.tools.letters import read_letters, with_first_stamps
-    from hedgerow.runtime.tools.survey import Survey
+    from hedgerow.operations.cluster import Survey
+    from hedgerow.operations.letters import read_letters, with_first_stamps
 
     survey = Survey(config)
     for letter in with_first_stamps(survey, read_letters(survey), reason):
@@ -64,9 +64,9 @@ def _list(config: Config, reason: str | None, as_json: bool) -> None:
 
 
 def _resend(config: Config, mended: TextIO) -> None:
-    from hedgerow.history.reading import count
-    from hedgerow.runtime.tools.letters import enveloped, parse_letters
-    from hedgerow.runtime.tools.orders import deliver
+    from hedgerow.history.read.options import count
+    from hedgerow.operations.letters import enveloped, parse_letters
+    from hedgerow.operations.orders import deliver
 
     try:
         letters = parse_letters(config, mended)

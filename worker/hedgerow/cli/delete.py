@@ -12,6 +12,6 @@ def command(config: Config, stream: str) -> None:
 
     Its learners, its open rounds and its memory of settled targets go. A later event starts it anew.
     """
-    from hedgerow.runtime.tools.orders import order
+    from hedgerow.operations.orders import order
 
     click.echo(order(config, "delete", stream).confirm(f"Deleted {stream!r}."))

@@ -14,7 +14,7 @@ def command(config: Config) -> None:
 
     It says what to mend, changes nothing, and exits 1 if a check fails.
     """
-    from hedgerow.runtime.tools.doctor import examine
+    from hedgerow.operations.doctor import examine
 
     failed = False
     for part, (level, text) in examine(config):

@@ -20,9 +20,9 @@ def command(config: Config, file: Path, allow_incomplete: bool) -> None:
 
     Workers may keep running. FILE is replaced only once the export has succeeded.
     """
-    from hedgerow.history.reading import count
-    from hedgerow.runtime.tools import archive
-    from hedgerow.runtime.tools.snapshot import Snapshots
+    from hedgerow.history.read.options import count
+    from hedgerow.operations import archive
+    from hedgerow.operations.snapshot import Snapshots
 
     if file.exists() and not file.is_file():
         raise HedgerowError(f"{file} is not a regular file, so it cannot be replaced")

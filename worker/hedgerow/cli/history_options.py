@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hedgerow.cli.options import Command
-from hedgerow.history.reading import ROLES, Reading
+from hedgerow.history.read.options import ROLES, Reading
 
 _OPTIONS = [
     click.argument("file", type=click.Path(dir_okay=False, path_type=Path)),

@@ -15,9 +15,9 @@ def command(config: Config, file: Path) -> None:
 
     Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
     """
-    from hedgerow.history.reading import count
-    from hedgerow.runtime.tools import archive
-    from hedgerow.runtime.tools.orders import deliver, imports
+    from hedgerow.history.read.options import count
+    from hedgerow.operations import archive
+    from hedgerow.operations.orders import deliver, imports
 
     trailer = archive.verify(file)
     for reason in trailer.incomplete:

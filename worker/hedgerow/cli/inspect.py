@@ -15,10 +15,10 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     """Show a stream's learner as Redis holds it."""
     from rich.console import Console
 
+    from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.tables import learner_table
     from hedgerow.engine.report import report
-    from hedgerow.runtime.redis_store import RedisStore
-    from hedgerow.runtime.stored import read_learners
+    from hedgerow.storage.redis_copy import read_learners
 
     learners = {learner.horizon: learner for learner in read_learners(RedisStore(config), stream) or ()}
     if not learners:

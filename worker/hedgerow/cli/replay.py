@@ -8,7 +8,7 @@ from hedgerow.cli.history_options import with_history
 from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain, progress_bar
 from hedgerow.config import Config
-from hedgerow.history.reading import Reading, count
+from hedgerow.history.read.options import Reading, count
 
 
 @click.command()
@@ -20,9 +20,9 @@ def command(config: Config, file: Path, reading: Reading, publish: bool) -> None
 
     FILE is read as `hedgerow backtest` reads it. Replay before live events begin. A second replay changes nothing.
     """
-    from hedgerow.history.reader import read_history
+    from hedgerow.history.read.reader import read_history
     from hedgerow.history.replay import misfit, replay_events
-    from hedgerow.runtime.inbox import send_history
+    from hedgerow.operations.inbox import send_history
 
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)

@@ -12,6 +12,6 @@ def command(config: Config, stream: str) -> None:
 
     Its open rounds stay open, and it still recognises history that is sent again.
     """
-    from hedgerow.runtime.tools.orders import order
+    from hedgerow.operations.orders import order
 
     click.echo(order(config, "reset", stream).confirm(f"Reset {stream!r}."))

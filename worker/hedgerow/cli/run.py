@@ -38,12 +38,12 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
 
     import structlog
 
+    from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.logs import configure_logs
     from hedgerow.monitoring.monitor import Monitor
     from hedgerow.monitoring.server import listening
-    from hedgerow.runtime.redis_store import RedisStore
-    from hedgerow.runtime.service import serve
-    from hedgerow.runtime.stored import read_learners
+    from hedgerow.service.serve import serve
+    from hedgerow.storage.redis_copy import read_learners
 
     configure_logs()
     gc.set_threshold(200_000, 20, 100)  # State is many long-lived containers with no cycles among them.

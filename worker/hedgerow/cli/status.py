@@ -17,8 +17,8 @@ def command(config: Config, as_json: bool) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from hedgerow.history.reading import count
-    from hedgerow.runtime.tools.status import status_of
+    from hedgerow.history.read.options import count
+    from hedgerow.operations.status import status_of
 
     status = status_of(config)
     if as_json:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from hedgerow.engine.report import LearnerReport
-    from hedgerow.history.comparison import Score
+    from hedgerow.history.backtest.comparison import Score
 
 
 def learner_table(report: LearnerReport) -> Table:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from hedgerow.client.reader import read_predictions
 from hedgerow.client.sender import Sender
 from hedgerow.config import Config, KafkaSettings, load_config
-from hedgerow.engine.events import Prediction
-from hedgerow.runtime import values
+from hedgerow.events import values
+from hedgerow.events.types import Prediction
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
+from hedgerow.adapters.kafka.clients import Settings, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
-from hedgerow.runtime.kafka.clients import Settings, connect, translate
-from hedgerow.runtime.ports import UnavailableError
+from hedgerow.ports import UnavailableError
 
 Kind = TypeVar("Kind", Producer, Consumer)
 

@@ -8,13 +8,13 @@ from typing import cast
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, Message, TopicPartition
 
+from hedgerow.adapters.codecs import codec_for
+from hedgerow.adapters.kafka.clients import CONSUMER, translate, translated
 from hedgerow.client.connection import Connection
 from hedgerow.config import Config
-from hedgerow.engine.events import Prediction, RejectedError
 from hedgerow.errors import HedgerowError
-from hedgerow.runtime.codec import codec_for
-from hedgerow.runtime.kafka.clients import CONSUMER, translate, translated
-from hedgerow.runtime.ports import UnavailableError
+from hedgerow.events.types import Prediction, RejectedError
+from hedgerow.ports import UnavailableError
 
 _POLL_S = 0.1
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from hedgerow.adapters.kafka.clients import PRODUCER
+from hedgerow.adapters.kafka.transactions import produce_patiently
 from hedgerow.client.connection import Connection
 from hedgerow.client.stamps import Stamps
 from hedgerow.config import Config
-from hedgerow.engine.events import Advice, Outcome, RejectedError
-from hedgerow.engine.limits import EVENT_BYTES
 from hedgerow.errors import HedgerowError
-from hedgerow.runtime.kafka.clients import PRODUCER
-from hedgerow.runtime.kafka.transactions import produce_patiently
-from hedgerow.runtime.rejections import too_large
+from hedgerow.events.limits import EVENT_BYTES
+from hedgerow.events.rejections import too_large
+from hedgerow.events.types import Advice, Outcome, RejectedError
 
 # One order for the whole process, so that it also holds between clients.
 _stamps, _stamping = Stamps(), threading.Lock()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from hedgerow.client import Client
 from hedgerow.config import Config
 from hedgerow.demo.series import Stamped
-from hedgerow.engine.events import Advice, Outcome
+from hedgerow.events.types import Advice, Outcome
 
 _HOUR_MS = 3_600_000
 

@@ -2,7 +2,7 @@
 
 from importlib.resources import as_file, files
 
-from hedgerow.engine.events import Advice, Outcome
+from hedgerow.events.types import Advice, Outcome
 from hedgerow.history.events import read_events
 
 Stamped = tuple[int, Advice | Outcome]

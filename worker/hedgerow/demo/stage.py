@@ -8,24 +8,24 @@ from typing import Protocol
 import msgspec
 from confluent_kafka import Producer
 
+from hedgerow.adapters.kafka.admin import Admin
+from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.kafka.clients import PRODUCER, connect
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.demo.series import Stamped
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport, report
 from hedgerow.errors import HedgerowError
+from hedgerow.events.codec import Codec
+from hedgerow.events.types import Advice, Outcome
 from hedgerow.observer import Observer, Work
-from hedgerow.runtime.codec import Codec
-from hedgerow.runtime.inbox import wait_for_layout
-from hedgerow.runtime.kafka.admin import Admin
-from hedgerow.runtime.kafka.broker import KafkaBroker
-from hedgerow.runtime.kafka.clients import PRODUCER, connect
-from hedgerow.runtime.memory import Embedded, InlineExecutor
-from hedgerow.runtime.partition import Equipment
-from hedgerow.runtime.ports import Clock, Store
-from hedgerow.runtime.redis_store import RedisStore
-from hedgerow.runtime.stored import read_learners
-from hedgerow.runtime.worker import Worker
+from hedgerow.operations.inbox import wait_for_layout
+from hedgerow.ports import Clock, Store
+from hedgerow.service.embedded import Embedded, InlineExecutor
+from hedgerow.service.partition import Equipment
+from hedgerow.service.worker import Worker
+from hedgerow.storage.redis_copy import read_learners
 
 PATIENCE_S = 60
 

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from itertools import chain, count, repeat
 from operator import attrgetter
 
-from hedgerow.engine import limits
-from hedgerow.engine.events import Prediction
 from hedgerow.engine.luck import draw
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import PACKED, Learner, Round
@@ -14,6 +12,8 @@ from hedgerow.engine.roster import Roster, doubles, roster_of, shared
 from hedgerow.engine.shapes import Forecasts
 from hedgerow.engine.sheet import Heading, Sheet
 from hedgerow.engine.tally import Tally
+from hedgerow.events import limits
+from hedgerow.events.types import Prediction
 from hedgerow.rules.driver import LEARN, PREDICT, STEP
 
 # A batch runs early at these sizes, while what it refers to is still in the processor's cache.

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.events import RejectedError
 from hedgerow.engine.luck import draw
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import Learner
 from hedgerow.engine.tally import Tally
+from hedgerow.events.types import RejectedError
 from hedgerow.rules.base import Floats, Indices
 from hedgerow.rules.driver import LEARN, PREDICT, STEP_HEAD
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hedgerow.engine import limits, settled
+from hedgerow.engine import settled
 from hedgerow.engine.batch import Publish
 from hedgerow.engine.changes import Changes
-from hedgerow.engine.events import Advice, Outcome, Prediction, RejectedError
 from hedgerow.engine.outcomes import Outcomes
 from hedgerow.engine.plans import Plan, Plans
 from hedgerow.engine.records import Head, Round, place_of
@@ -14,7 +13,9 @@ from hedgerow.engine.report import LearnerReport, report
 from hedgerow.engine.rounds import Rounds, is_news
 from hedgerow.engine.stream import Stream
 from hedgerow.engine.tally import Tally
-from hedgerow.engine.targets import parse_time, spell
+from hedgerow.events import limits
+from hedgerow.events.targets import parse_time, spell
+from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
 
 ANYWHERE = -1  # The origin of an event whose stream's next one may be sent to any partition.
 SCATTERED_FOR_MS = 3_600_000

@@ -4,16 +4,17 @@ An outcome with an incomplete round is *held*, and the stream's later outcomes q
 *unmatched*: it is remembered, and held if such advice arrives.
 """
 
-from hedgerow.engine import limits, settled
+from hedgerow.engine import settled
 from hedgerow.engine.changes import Changes
-from hedgerow.engine.events import RejectedError
 from hedgerow.engine.records import Pending, Round, place_of
 from hedgerow.engine.rounds import Rounds
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.stream import Stream
 from hedgerow.engine.tally import Tally
-from hedgerow.engine.targets import spell
 from hedgerow.engine.timers import Timers
+from hedgerow.events import limits
+from hedgerow.events.targets import spell
+from hedgerow.events.types import RejectedError
 
 UNMATCHED_FOR_MS = 60_000  # A stream forgets all but its newest unmatched outcomes once the inputs are this far past.
 

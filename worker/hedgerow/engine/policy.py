@@ -3,8 +3,8 @@
 import re
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from hedgerow.engine.events import Name
 from hedgerow.errors import ConfigError
+from hedgerow.events.types import Name
 from hedgerow.rules.settings import Settings
 
 _UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}

@@ -11,9 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import RejectedError
 from hedgerow.engine.records import Learner, Round
 from hedgerow.engine.stream import Stream
+from hedgerow.events.types import RejectedError
 from hedgerow.rules import ledger as at
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings

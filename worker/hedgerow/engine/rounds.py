@@ -1,9 +1,7 @@
 """The life of a round: it opens, gathers advice, is published, and is scored or dropped."""
 
-from hedgerow.engine import limits
 from hedgerow.engine.batch import Batch, Publish
 from hedgerow.engine.changes import Changes
-from hedgerow.engine.events import RejectedError
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.records import Learner, Round
 from hedgerow.engine.roster import roster_of, shared
@@ -11,6 +9,8 @@ from hedgerow.engine.shapes import Classes, Forecasts, Value
 from hedgerow.engine.stream import NEVER, Stream
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.timers import Timers
+from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
 
 EXPECTED_FOR_ROUNDS = 3
 

@@ -7,11 +7,11 @@ import struct
 import zlib
 from operator import itemgetter
 
-from hedgerow.engine import limits
 from hedgerow.engine.changes import Changes
 from hedgerow.engine.records import Page
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.stream import NEVER, Stream
+from hedgerow.events import limits
 
 _ENTRY = struct.Struct("<qd")
 _pack = _ENTRY.pack

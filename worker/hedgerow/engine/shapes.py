@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
-from hedgerow.engine import limits
-from hedgerow.engine.events import RejectedError
+from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
 from hedgerow.rules.settings import Settings
 
 # By expert. What a value is depends on the stream's shape, and only this module looks inside one.

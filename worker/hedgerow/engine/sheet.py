@@ -9,12 +9,12 @@ from itertools import compress, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from hedgerow.engine.events import Prediction
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import Round
 from hedgerow.engine.roster import Roster
 from hedgerow.engine.shapes import Forecasts
-from hedgerow.engine.targets import spell_time
+from hedgerow.events.targets import spell_time
+from hedgerow.events.types import Prediction
 
 _WORTH_A_STRUCT = 32  # Predictions. Making the type costs as much as a few hundred dicts, and it is kept.
 

@@ -13,12 +13,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hedgerow.engine.events import Advice, Outcome, RejectedError
 from hedgerow.engine.shapes import Forecasts, Numbers
-from hedgerow.engine.targets import spell_time
-from hedgerow.history.model import History, spans
-from hedgerow.history.reader import read_history
-from hedgerow.history.sheet import Ints
+from hedgerow.events.targets import spell_time
+from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.history.read.model import History, spans
+from hedgerow.history.read.reader import read_history
+from hedgerow.history.read.sheet import Ints
 
 CHUNK_EVENTS = 2048  # Few enough that their objects stay in the processor's cache.
 CHUNK_NUMBERS = 200_000

@@ -9,7 +9,7 @@ import msgspec
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.policy import Policy
 from hedgerow.errors import ConfigError
-from hedgerow.history.model import History
+from hedgerow.history.read.model import History
 
 PARAMETERS = ("eta", "alpha", "lambda", "gradient", "prior", "rounds", "seed")
 

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.events import Advice, Outcome
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.shapes import shape_of
+from hedgerow.events.types import Advice, Outcome
 from hedgerow.history.events import Timeline, sift
-from hedgerow.history.model import History
 from hedgerow.history.policies import fit
-from hedgerow.history.reading import quote
+from hedgerow.history.read.model import History
+from hedgerow.history.read.options import quote
 
 
 def replay_events(

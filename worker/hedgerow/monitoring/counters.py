@@ -5,8 +5,8 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from hedgerow.engine.events import Reason
 from hedgerow.engine.tally import Dropped, Tally
+from hedgerow.events.types import Reason
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Metric
 from hedgerow.monitoring.totals import OTHERS

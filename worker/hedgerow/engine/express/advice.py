@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from hedgerow.engine import limits
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import PlainAdvice
 from hedgerow.engine.express.lanes import UNREADABLE, admit, read
 from hedgerow.engine.records import PACKED, Place, Round
 from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.engine.stream import NEVER
+from hedgerow.events import limits
+from hedgerow.events.types import PlainAdvice
 
 _WORTH_COLUMNS = 3  # Events.
 

@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from hedgerow.engine import limits
-from hedgerow.engine.events import RejectedError
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.stream import NEVER, Stream
-from hedgerow.engine.targets import parse_time
+from hedgerow.events import limits
+from hedgerow.events.targets import parse_time
+from hedgerow.events.types import RejectedError
 
 UNREADABLE = (NEVER, NEVER, -1)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.events import Outcome, RejectedError
 from hedgerow.engine.express.lanes import UNREADABLE, admit, read
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.engine.settled import remember
+from hedgerow.events.types import Outcome, RejectedError
 
 
 def settle(engine: Engine, events: Sequence[Outcome | None], stamps: Sequence[int], origin: int) -> Iterator[int]:

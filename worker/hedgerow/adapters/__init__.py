@@ -1,0 +1,1 @@
+"""What stands behind `hedgerow.ports`: Kafka, Redis, and both in memory. Also the schema registry."""

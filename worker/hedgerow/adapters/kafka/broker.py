@@ -1,0 +1,186 @@
+"""The worker's view of Kafka: see `hedgerow.ports.Broker`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import structlog
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from hedgerow.adapters.kafka.admin import Admin
+from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated
+from hedgerow.adapters.kafka.transactions import Transactor
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
+from hedgerow.ports import (
+    INPUTS,
+    AbortedError,
+    Committed,
+    Fetch,
+    Layout,
+    Source,
+    Topic,
+    Transaction,
+    UnavailableError,
+)
+
+POLL_MESSAGES = 4000
+STUCK_AFTER_S = 30  # Kafka ends a dead owner's transaction within 20 s.
+_CHANGELOG_POLL_S = 0.1
+
+log = structlog.get_logger()
+
+_MEMBER = {
+    # Only this assignor keeps the topics' partitions paired.
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "range",
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    "topic.metadata.refresh.interval.ms": 5000,  # A member is given no partitions of a topic that it thinks is gone.
+}
+
+
+class KafkaBroker:
+    def __init__(self, config: Config) -> None:
+        self._admin = Admin(config)
+        self._names = self._admin.names
+        self._topics = {name: topic for topic, name in self._names.items()}
+        self._consumer = connect(Consumer, config, {**CONSUMER, **_MEMBER, "group.id": config.name})
+        self._transactor = Transactor(config, self._names)
+        self._generation: object = None
+        self._paused: set[Source] = set()
+
+    def layout(self) -> Layout:
+        layout = self._admin.layout()
+        self._transactor.fit(layout, self._admin.reach)
+        return layout
+
+    def topics_changed(self) -> bool:
+        return self._admin.topics_changed()
+
+    def join(self, assigned: Callable[[list[int]], None], revoked: Callable[[], None]) -> None:
+        def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
+            # Captured now: a later generation's metadata would let work from this one through.
+            self._generation = consumer.consumer_group_metadata()
+            consumer.assign([])
+            # Members who disagree about a topic get unpaired shares. Even then, no two own the same partition.
+            shares = [{each.partition for each in partitions if each.topic == name} for name in inputs]
+            assigned(sorted(set.intersection(*shares)))
+
+        self._transactor.prepare()
+        inputs = [self._names[topic] for topic in INPUTS]
+        self._consumer.subscribe(inputs, on_assign=on_assign, on_revoke=lambda *_: revoked())
+
+    def committed(self, sources: Sequence[Source]) -> dict[Source, Committed]:
+        self._transactor.prepare()
+        with translated():
+            found = (
+                self._consumer.committed([self._address(source) for source in sources], TIMEOUT_S) if sources else []
+            )
+        if failed := next((each.error for each in found if each.error), None):
+            raise translate(failed)
+        return {
+            (self._topics[each.topic], each.partition): Committed(each.offset, each.metadata or "")
+            for each in found
+            if each.offset >= 0
+        }
+
+    def any_metadata(self) -> str | None:
+        return next((each.metadata for each in self._admin.group_offsets() if each.metadata), None)
+
+    def read_from(self, offsets: Mapping[Source, int]) -> None:
+        with translated():
+            for source in list(self._paused):  # A pause outlives a rebalance.
+                self.resume(source)
+            self._consumer.assign([self._address(source, offset) for source, offset in offsets.items()])
+
+    def poll(self, timeout_s: float) -> list[Fetch]:
+        return self._fetch(self._consumer, timeout_s, POLL_MESSAGES)
+
+    def pause(self, source: Source) -> None:
+        self._consumer.pause([self._address(source)])
+        self._paused.add(source)
+
+    def resume(self, source: Source) -> None:
+        self._consumer.resume([self._address(source)])
+        self._paused.discard(source)
+
+    def ends(self, sources: Sequence[Source]) -> dict[Source, int]:
+        return self._admin.ends(sources)
+
+    def bounds(self, sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
+        return self._admin.bounds(sources)
+
+    def read_changelog(self, partition: int, offset: int) -> Iterator[Fetch]:
+        source, config = (Topic.CHANGELOG, partition), self._admin.reach
+        reader = connect(Consumer, config, {**CONSUMER, "group.id": config.name})
+        try:
+            reader.assign([self._address(source, offset)])
+            silent_polls = 0
+            while True:
+                fetches = self._fetch(reader, _CHANGELOG_POLL_S, 100)
+                silent_polls = 0 if fetches else silent_polls + 1
+                if silent_polls == round(STUCK_AFTER_S / _CHANGELOG_POLL_S):
+                    log.warning(
+                        "the restore is held up by a transaction that does not end, or by a broker that is away",
+                        topic=self._names[Topic.CHANGELOG],
+                        partition=partition,
+                        mend="if Kafka is up, look for it with `kafka-transactions.sh find-hanging`",
+                    )
+                yield from fetches or [Fetch(source, (), offset)]
+        finally:
+            reader.close()
+
+    def commit(self, transaction: Transaction) -> dict[Source, int]:
+        return self._transactor.commit(transaction, self._generation)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _address(self, source: Source, offset: int = OFFSET_INVALID) -> TopicPartition:
+        return TopicPartition(self._names[source[0]], source[1], offset)
+
+    def _fetch(self, consumer: Consumer, timeout_s: float, most: int) -> list[Fetch]:
+        try:
+            # `consume` would wait for all that it is asked for.
+            if (first := consumer.poll(timeout_s)) is None:
+                return []
+            messages = [first, *consumer.consume(most, 0)]
+        except KafkaException as failure:
+            raise AbortedError(f"Kafka: {failure.args[0].str()}") from None
+        return [
+            fetch
+            for name, of_topic in groupby(messages, Message.topic)
+            for partition, run in groupby(of_topic, Message.partition)
+            for fetch in self._unravel(name or "", partition or 0, list(run))
+        ]
+
+    def _unravel(self, name: str, partition: int, run: list[Any]) -> Iterator[Fetch]:
+        """Errors, and word of a partition's end, come among the messages."""
+        mixed = any(map(Message.error, run))
+        for error, group in groupby(run, lambda message: message.error() is not None) if mixed else [(False, run)]:
+            if not error:
+                messages = list(group)
+                yield Fetch((self._topics[name], partition), messages, messages[-1].offset() + 1)
+                continue
+            for event in group:
+                if event.error().code() == KafkaError._PARTITION_EOF:
+                    yield Fetch((self._topics[name], partition), (), event.offset())
+                else:
+                    _raise_unless_passing(event.error())
+
+
+def check_settings(config: Config) -> None:
+    """Make a worker's clients, and use none. librdkafka refuses some settings only beside a worker's own."""
+    KafkaBroker(config).close()
+    Transactor(config, {}).new_producer()
+
+
+def _raise_unless_passing(error: KafkaError) -> None:
+    """librdkafka mends most errors itself. Raising loses the poll's messages, so it ends in a restore or an exit."""
+    if error.fatal():
+        raise HedgerowError(f"Kafka: {error.str()}")
+    if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION):
+        raise AbortedError(f"Kafka: {error.str()}")
+    if not isinstance(translate(error), UnavailableError):
+        raise translate(error)

@@ -1,0 +1,55 @@
+"""Redis in memory: see `hedgerow.ports.Store`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from hedgerow.ports import Chunk
+
+
+@dataclass
+class Hash:
+    position: bytes | None = None
+    records: dict[bytes, bytes] = field(default_factory=dict)
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self.hashes: dict[tuple[int, str | None], Hash] = {}  # By partition and draft.
+        self.count: int | None = None
+
+    def position(self, partition: int) -> bytes | None:
+        return self._hash(partition).position
+
+    def scan(self, partition: int) -> Iterator[list[bytes]]:
+        yield list(self._hash(partition).records.values())
+
+    def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
+        return list(map(self._hash(partition).records.get, fields))
+
+    def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
+        hash_ = self._hash(partition, draft)
+        if hash_.position == chunk.expected != chunk.position:
+            hash_.records.update(zip(chunk.puts[::2], chunk.puts[1::2], strict=True))
+            for deleted in chunk.deletes:
+                hash_.records.pop(deleted, None)
+            hash_.position = chunk.position
+            self.hashes[partition, draft] = hash_
+        return hash_.position == chunk.position
+
+    def promote(self, partition: int, draft: str, draft_position: bytes, expected: bytes | None) -> bool:
+        if self._hash(partition, draft).position != draft_position:
+            return False
+        drafted = self.hashes.pop((partition, draft))
+        if self.position(partition) != expected:
+            return False
+        self.hashes[partition, None] = drafted
+        return True
+
+    def partitions(self) -> int | None:
+        return self.count
+
+    def set_partitions(self, count: int) -> None:
+        self.count = count
+
+    def _hash(self, partition: int, draft: str | None = None) -> Hash:
+        return self.hashes.get((partition, draft)) or Hash()

@@ -1,0 +1,1 @@
+"""The events that users send and read: their types, names, targets and limits, and their forms as bytes."""

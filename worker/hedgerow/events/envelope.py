@@ -1,0 +1,38 @@
+"""The inbox's records: an event or a command as the value, and a header that says what it is."""
+
+from typing import Literal
+
+import msgspec
+from confluent_kafka import murmur2
+
+from hedgerow.ports import Headers, Message
+
+HEADER = "hedgerow.1"  # The number is the format's version.
+
+Kind = Literal["advice", "outcome", "reset", "delete", "import"]
+
+
+class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
+    kind: Kind
+    stamp: int  # Not the record's own timestamp, since retention would delete one that is dated last year.
+    partition: int | None = None  # Where a forwarded event was sent. Replayed history has none.
+    offset: int | None = None
+    quiet: bool = False
+
+    def headers(self) -> Headers:
+        return [(HEADER, msgspec.json.encode(self))]
+
+
+_decoder = msgspec.json.Decoder(Envelope)
+
+
+def envelope_of(message: Message) -> Envelope | None:
+    try:
+        return _decoder.decode(dict(message.headers() or ())[HEADER])
+    except (KeyError, ValueError, TypeError, RecursionError):
+        return None
+
+
+def home_of(stream: str, partitions: int) -> int:
+    """The partition that owns a stream: where Java's producer would put it."""
+    return murmur2(stream.encode(), partitions)

@@ -1,0 +1,102 @@
+"""Turns a decoder's error into a dead letter's reason, and a short message that says what to mend."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from hedgerow.events.limits import EVENT_BYTES, LARGEST_NUMBER, NAME_LENGTH
+from hedgerow.events.types import Advice, Forecast, Name, RejectedError
+
+_NAME = f"text of 1 to {NAME_LENGTH} characters"
+_NUMBER = f"a number within ±{LARGEST_NUMBER:g}"
+_NO_NAN = "send null for NaN or no number"
+_RULES = {
+    "stream": _NAME,
+    "target": 'an ISO 8601 time such as "2026-01-05T18:00:00Z", or a 64-bit integer with no decimal point',
+    "forecasts": f'an object such as {{"gam": 71200.0}}, whose keys are {_NAME}',
+    "horizon": f"a 64-bit integer with no decimal point, or {_NAME}",
+    "complete": "true or false",
+    "value": f"{_NUMBER}, or a class as {_NAME} ({_NO_NAN})",
+}
+_FORECAST = f"{_NUMBER}, or an object of such numbers by class or level ({_NO_NAN})"
+_EXCERPT_BYTES = 20
+
+
+class _LooseAdvice(msgspec.Struct):
+    forecasts: dict[Name, msgspec.Raw]
+
+
+class _OneForecast(msgspec.Struct):
+    """msgspec remembers how to check a struct, and would work a bare union out again for each expert."""
+
+    forecast: Forecast | None
+
+
+def too_large(size: int) -> RejectedError:
+    message = f"the event has {size} bytes, and may have at most {EVENT_BYTES}"
+    return RejectedError("limit", f"{message}: leave out what Hedgerow does not read, or split its forecasts")
+
+
+def explain_json(error: Exception, kind: type[msgspec.Struct], text: bytes) -> RejectedError:
+    if isinstance(error, RecursionError):
+        return RejectedError("malformed", "the JSON is nested too deeply: leave out what Hedgerow does not read")
+    if isinstance(error, UnicodeDecodeError):
+        return RejectedError("malformed", "the value is not valid UTF-8: encode the JSON as UTF-8")
+    if isinstance(error, msgspec.ValidationError):
+        return _explain(str(error), kind, lambda: _bad_expert_in_json(text))
+    problem = str(error).removeprefix("JSON is malformed: ")
+    at = int(found[1]) if (found := re.search(r"\(byte (\d+)\)", problem)) else len(text)
+    if re.search(rb"(?i)[:,\[\s]-?(nan|inf|infinity)\b", text[max(at - 6, 0) : at + 10]):
+        return RejectedError("malformed", "NaN and Infinity are not JSON: send null where there is no number")
+    near = text[max(at - _EXCERPT_BYTES, 0) : at + _EXCERPT_BYTES].decode(errors="replace")
+    return RejectedError("malformed", f"the value must be one JSON object in UTF-8: {problem}, near {near!r}")
+
+
+def explain_fields(error: msgspec.ValidationError, kind: type[msgspec.Struct], fields: Any) -> RejectedError:
+    return _explain(str(error), kind, lambda: _bad_expert(fields["forecasts"], _check_plain))
+
+
+def _explain(problem: str, kind: type[msgspec.Struct], bad_expert: Callable[[], str | None]) -> RejectedError:
+    cause, _, place = problem.partition(" - at ")
+    field = found[1] if (found := re.search(r"\$\.(\w+)", place)) else None
+    if "$.forecasts[" in place:
+        whose = "a forecast" if (expert := bad_expert()) is None else f"the forecast of {_quoted(expert)}"
+        return RejectedError("invalid_value", f"{whose} must be {_FORECAST}: {cause}")
+    if field in _RULES:
+        message = f"`{field}` must be {_RULES[field]}: {cause}"
+        return RejectedError("invalid_value" if field in ("value", "target") else "malformed", message)
+    required = ", ".join(f"`{each.name}`" for each in msgspec.structs.fields(kind) if each.required)
+    what = "advice" if kind is Advice else f"each {kind.__name__.lower()}"
+    return RejectedError("malformed", f"on this topic, {what} must be an object with {required}: {problem}")
+
+
+def _bad_expert_in_json(text: bytes) -> str | None:
+    with suppress(ValueError, RecursionError):
+        return _bad_expert(msgspec.json.decode(text, type=_LooseAdvice).forecasts, _check_raw)
+    return None
+
+
+def _bad_expert(forecasts: Mapping[str, Any], check: Callable[[Any], object]) -> str | None:
+    """msgspec's messages leave out the keys of a dictionary."""
+    for expert, forecast in forecasts.items():
+        try:
+            check(forecast)
+        except msgspec.ValidationError:
+            return expert
+    return None
+
+
+def _check_raw(forecast: msgspec.Raw) -> object:
+    return msgspec.json.decode(b'{"forecast":%b}' % forecast, type=_OneForecast)
+
+
+def _check_plain(forecast: Any) -> object:
+    return msgspec.convert({"forecast": forecast}, _OneForecast)
+
+
+def _quoted(name: str) -> str:
+    quoted = repr(name)
+    return quoted if len(quoted) <= 100 else f"{quoted[:100]}..."

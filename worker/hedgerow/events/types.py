@@ -1,0 +1,76 @@
+"""The events that users send and read."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from hedgerow.errors import HedgerowError
+from hedgerow.events.limits import LARGEST_NUMBER, NAME_LENGTH
+
+Name = Annotated[str, Meta(min_length=1, max_length=NAME_LENGTH)]
+Number = Annotated[float, Meta(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Target = Annotated[str, Meta(max_length=64)] | Integer
+Forecast = Number | dict[Name, Number]
+
+Reason = Literal["malformed", "invalid_value", "late_advice", "conflicting_outcome", "limit"]
+
+
+class Advice(Struct, gc=False, omit_defaults=True):
+    """What one or more experts forecast for a stream's target."""
+
+    stream: Annotated[Name, Meta(description="What is forecast.")]
+    target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
+    forecasts: Annotated[
+        dict[Name, Forecast | None],
+        Meta(description="By expert: a number, class probabilities, quantiles, or null to sit the round out."),
+    ]
+    horizon: Annotated[Name | Integer | None, Meta(description="Each horizon has a learner of its own.")] = None
+    complete: Annotated[bool, Meta(description="Publish now, without waiting for other experts.")] = False
+
+
+class PlainAdvice(Struct, gc=False):
+    """Advice that holds only numbers. Its experts' names are unchecked, so that msgspec reuses their strings."""
+
+    stream: Name
+    target: Target
+    forecasts: dict[str, Number]
+    horizon: Name | Integer | None = None
+    complete: bool = False
+
+
+class Outcome(Struct, gc=False):
+    """What happened. It settles the target's rounds at every horizon."""
+
+    stream: Annotated[Name, Meta(description="What was forecast.")]
+    target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
+    value: Annotated[Number | Name | None, Meta(description="A number, a class, or null for a missing reading.")]
+
+
+class Prediction(Struct, gc=False, omit_defaults=True):
+    """The combined forecast of one round. The highest revision is the one that is scored."""
+
+    stream: Name
+    target: Annotated[Target, Meta(description="A time in UTC, or the advice's integer.")]
+    revision: Annotated[int, Meta(ge=0, description="Counts the round's predictions from 0.")]
+    value: Annotated[float | dict[str, float], Meta(description="In the shape of the forecasts.")]
+    weights: Annotated[dict[str, float], Meta(description="Of every awake expert that was not set aside.")]
+    bias: Annotated[float, Meta(description="Added to the weighted sum of the forecasts.")]
+    complete: Annotated[bool, Meta(description="Whether the round was complete.")]
+    horizon: Annotated[Name | Integer | None, Meta(description="The advice's horizon, where it has one.")] = None
+    set_aside: Annotated[list[str] | None, Meta(description="The experts whose forecasts were judged absurd.")] = None
+    intervals: Annotated[
+        dict[str, tuple[float, float]] | None, Meta(description="Lower and upper bounds, by coverage.")
+    ] = None
+
+
+class RejectedError(HedgerowError):
+    """An event that cannot be used. It has changed nothing, and the worker makes it a dead letter."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type["RejectedError"], tuple[Reason, str]]:
+        """So that it can leave a process pool."""
+        return type(self), (self.reason, str(self))

@@ -1,0 +1,95 @@
+"""Events from the values that forecasting code has at hand: Python's, numpy's and pandas'."""
+
+import math
+import sys
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from typing import Any, Protocol
+
+from hedgerow.events.codec import from_fields
+from hedgerow.events.targets import parse_time
+from hedgerow.events.types import Advice, Outcome, RejectedError
+
+
+class Items(Protocol):
+    """A dictionary, or a pandas Series."""
+
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any) -> Advice:
+    fields = {**_round(stream, target), "horizon": _label(horizon), "complete": _scalar(complete)}
+    return from_fields(Advice, {**fields, "forecasts": _each(forecasts, lambda forecast: _each(forecast, _number))})
+
+
+def outcome(stream: Any, target: Any, value: Any) -> Outcome:
+    return from_fields(Outcome, {**_round(stream, target), "value": _number(value)})
+
+
+def _round(stream: Any, target: Any) -> dict[str, Any]:
+    if isinstance(target := _label(target), str):
+        parse_time(target[:65], "UTC")  # Only for its error. The worker knows the policy's timezone.
+    return {"stream": _name(stream), "target": target}
+
+
+def _each(value: Any, convert: Any) -> Any:
+    """A mapping's values converted, or else the one number that stands in its place."""
+    if not hasattr(value, "items"):
+        return _number(value)
+    converted = {}
+    for key, item in value.items():
+        if (name := _name(key)) in converted:
+            raise RejectedError("malformed", f"the name {name!r} is given twice: keep one value for it")
+        converted[name] = convert(item)
+    return converted
+
+
+def _name(value: Any) -> Any:
+    """Streams, classes and levels may be given as numbers. The class 1, 1.0 or True is "1", as its outcome is."""
+    if type(value) is str:
+        return value
+    name = _label(_number(value))
+    if isinstance(name, float):
+        return str(value)  # A float32 prints as 0.1, and converts to 0.10000000149.
+    return str(name) if isinstance(name, int) else name
+
+
+def _number(value: Any) -> Any:
+    value = _scalar(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _label(value: Any) -> Any:
+    """pandas turns integers into floats when they share a row with floats, or a column with a gap."""
+    value = _scalar(value)
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _scalar(value: Any) -> Any:
+    """As JSON would hold it. What has no such form is left for the event's check to name."""
+    if isinstance(value, float | Decimal):
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, str):
+        return str.__str__(value)  # Also the text of an enum's member, and of a numpy string.
+    # Nobody holds a value from a library that has not been imported.
+    if (pd := sys.modules.get("pandas")) and (value is pd.NA or value is pd.NaT):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if (np := sys.modules.get("numpy")) and isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        return _from_numpy(np, value)
+    return value
+
+
+def _from_numpy(np: Any, value: Any) -> Any:
+    if np.ma.is_masked(value):
+        return None
+    match value.dtype.kind:
+        case "M":  # `item` would give nanoseconds as an integer, which is another kind of target.
+            return None if np.isnat(value).all() else str(value.flat[0])
+        case "m" | "c":
+            return value
+        case "f":
+            return _scalar(float(value.item()))
+    return _scalar(value.item())

@@ -1,0 +1,1 @@
+"""Running the engine over a history, and scoring the result."""

@@ -1,0 +1,78 @@
+"""Running the worker's engine over a history: by arrays for the streams that allow it, else event by event."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.records import Learner
+from hedgerow.events.types import Advice, RejectedError
+from hedgerow.history.backtest.arrays import Arrays
+from hedgerow.history.backtest.run import Collector, Run
+from hedgerow.history.events import Chunk, Timeline, sift
+from hedgerow.history.read.model import History
+from hedgerow.history.read.sheet import Ints
+
+
+def run_backtest(history: History, plans: Plans, checkpoints: int = 0, advance: Callable[[int], object] = int) -> Run:
+    """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done."""
+    collector, moments = Collector(history, plans), _moments(history, checkpoints)
+    left = Arrays(history, collector, moments, advance).run()
+    if left.any():
+        # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
+        raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
+        _run_events(Engine(plans), Timeline(history, raw_targets, left), collector, moments, advance)
+    return collector.close()
+
+
+def _moments(history: History, checkpoints: int) -> Ints:
+    """The times just after which learners are noted, with about as many outcomes up to each. The last ends them all."""
+    targets = history.outcomes.target
+    if not (checkpoints and len(targets)):
+        return targets[:0]
+    return np.unique(np.sort(targets)[:: -math.ceil(len(targets) / checkpoints)])
+
+
+def _run_events(
+    engine: Engine, timeline: Timeline, collector: Collector, moments: Ints, advance: Callable[[int], object]
+) -> None:
+    for period in timeline.periods(moments):
+        for chunk in period:
+            _feed(engine, chunk, collector)
+            collector.keep(engine.take_predictions())
+            if not len(moments):
+                engine.take_changes()
+            advance(len(chunk.events))
+        for record in engine.take_changes().written:
+            if isinstance(record, Learner):
+                collector.note(record)
+    engine.finish()
+    collector.keep(engine.take_predictions())
+    collector.absorb(engine)
+
+
+def _feed(engine: Engine, chunk: Chunk, collector: Collector) -> None:
+    advise, settle, dropped = engine.advise, engine.settle, engine.tally.dropped
+    for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
+        if isinstance(event, Advice):
+            try:
+                advise(event, stamp)
+            except RejectedError:
+                _salvage(engine, event, stamp, position, collector)
+        else:
+            if "round" in dropped:
+                collector.spare_dropped(engine, event, position)
+            try:
+                settle(event, stamp)
+            except RejectedError as error:
+                collector.reject(event, position, error)
+
+
+def _salvage(engine: Engine, advice: Advice, stamp: int, position: int, collector: Collector) -> None:
+    for part in sift(advice, engine.plans.match(advice.stream).shape):
+        try:
+            engine.advise(part, stamp)
+        except RejectedError as error:
+            collector.reject(part, position, error)

@@ -1,0 +1,94 @@
+"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.history.read.layout import Kind
+from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.sheet import Ints
+
+
+@dataclass
+class Outcomes:
+    """Those that are known, by stream and target."""
+
+    stream: Ints
+    target: Ints
+    value: Floats
+    """A number, or the position of a class among the history's components."""
+
+
+@dataclass
+class Rounds:
+    """Those that have advice, by learner and target."""
+
+    learner: Ints
+    target: Ints
+    outcome: Floats
+    """NaN where the history leaves the round open."""
+    row: Ints
+    """One of its rows in the source."""
+
+
+@dataclass
+class Advices:
+    """By round and time. The forecasts of number `i` are those from `start[i]` up to `start[i + 1]`."""
+
+    round: Ints
+    time: Ints
+    """It happens just after this."""
+    start: Ints
+    expert: NDArray[np.int32]
+    forecast: Floats
+    """A row for each forecast, and a column for each component."""
+
+
+@dataclass
+class History:
+    kind: Kind
+    columns: dict[str, int]
+    """Where the source has its stream, its target and so on."""
+    components: dict[str, str]
+    """The classes or the quantile levels, each with its column's name."""
+    timed: bool
+    """Whether targets are microseconds since 1970, and not the user's own integers."""
+    dates: bool
+    """Whether targets are dates, each of which stands for its midnight in the stream's timezone."""
+    streams: list[str]
+    timezones: list[str]
+    """Of each stream."""
+    experts: list[str]
+    learners: list[tuple[str, str | None]]
+    """Each one's stream and horizon."""
+    rounds: Rounds
+    advice: Advices
+    outcomes: Outcomes
+    notes: list[str]
+    """How the file was understood: when its advice happens, and what was left out."""
+
+    @property
+    def has_horizons(self) -> bool:
+        return any(horizon is not None for _, horizon in self.learners)
+
+    @property
+    def events(self) -> int:
+        return len(self.advice.time) + len(self.outcomes.target)
+
+    def positions_of(self, experts: Iterable[str]) -> list[int]:
+        """Of those among these experts that it has."""
+        found = ((bisect_left(self.experts, name), name) for name in experts)
+        return [i for i, name in found if self.experts[i : i + 1] == [name]]
+
+    def rounds_of(self, learner: int) -> slice:
+        return slice(*np.searchsorted(self.rounds.learner, [learner, learner + 1]).tolist())
+
+
+def spans(start: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The positions that the chosen spans cover, one span after another, and each one's length."""
+    lengths = start[chosen + 1] - start[chosen]
+    ends = np.cumsum(lengths)
+    return np.arange(lengths.sum()) + np.repeat(start[chosen] - ends + lengths, lengths), lengths

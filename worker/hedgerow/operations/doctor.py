@@ -1,0 +1,170 @@
+"""Checks a deployment's configuration, services, topics and permissions, and says what to mend. It changes nothing."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from hedgerow.adapters.codecs import codec_for
+from hedgerow.adapters.kafka.admin import REPLICAS
+from hedgerow.adapters.kafka.broker import check_settings
+from hedgerow.adapters.kafka.clients import LEAST_RECORD_BYTES, DeniedError
+from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.config import Config
+from hedgerow.engine.plans import Plans
+from hedgerow.errors import HedgerowError
+from hedgerow.operations.cluster import Survey
+from hedgerow.ports import INPUTS, WRITTEN, Topic
+from hedgerow.storage.changelog import decode_checkpoint
+from hedgerow.storage.redis_copy import decode_position
+
+# What a worker does with each topic. Read and Write each imply Describe.
+NEEDS = {
+    Topic.ADVICE: {"READ", "DESCRIBE_CONFIGS"},
+    Topic.OUTCOMES: {"READ", "DESCRIBE_CONFIGS"},
+    Topic.INBOX: {"READ", "WRITE", "DESCRIBE_CONFIGS"},
+    Topic.CHANGELOG: {"READ", "WRITE", "DESCRIBE_CONFIGS"},
+    Topic.PREDICTIONS: {"WRITE", "DESCRIBE_CONFIGS"},
+    Topic.DEAD_LETTERS: {"WRITE", "DESCRIBE_CONFIGS"},
+}
+_MOVE = "run `hedgerow export`, then `hedgerow import` under a new --name"
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warn", "fail"]
+    text: str
+
+
+Findings = Iterator[Finding]
+_ok, _warn, _fail = partial(Finding, "ok"), partial(Finding, "warn"), partial(Finding, "fail")
+
+
+def examine(config: Config) -> Iterator[tuple[str, Finding]]:
+    """Each finding, with the part that it is about."""
+    yield from _part("configuration", partial(_configuration, config))
+    yield from _part("Redis", partial(_redis, config))
+    try:
+        survey = Survey(config)
+    except HedgerowError as error:
+        yield "Kafka", _fail(str(error))
+        return
+    yield "Kafka", _ok(f"it answers, and has {survey.brokers} broker{'s' * (survey.brokers > 1)}")
+    for name, check in (("permissions", _permissions), ("topics", _topics), ("state", _state), ("workers", _workers)):
+        yield from _part(name, partial(check, survey))
+
+
+def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Finding]]:
+    """A check ends with what is well, which is said only if it found nothing else."""
+    well = True
+    try:
+        for finding in check():
+            if well or finding.level != "ok":
+                yield name, finding
+            well = well and finding.level == "ok"
+    except HedgerowError as error:
+        yield name, _fail(str(error))
+
+
+def _configuration(config: Config) -> Findings:
+    Plans(config.policies)
+    codec_for(config)
+    check_settings(config)
+    patterns = [policy.streams for policy in config.policies]
+    for index, pattern in enumerate(patterns):
+        if earlier := next((other for other in patterns[:index] if _covers(other, pattern)), None):
+            yield _warn(f"the policy for {pattern!r} never applies, since {earlier!r} comes first: move it up")
+    protocol = str(config.kafka.get("security.protocol", "plaintext")).lower()
+    if "sasl.password" in config.kafka and protocol != "sasl_ssl":
+        effect = "travels without TLS" if protocol == "sasl_plaintext" else "is not used"
+        yield _warn(f'the Kafka login {effect}: set "security.protocol" = "SASL_SSL"')
+    yield _ok("every policy can run")
+
+
+def _covers(first: str, second: str) -> bool:
+    prefix = first.removesuffix("*")
+    return first == second or (prefix != first and set("*?[").isdisjoint(prefix) and second.startswith(prefix))
+
+
+def _redis(config: Config) -> Findings:
+    store = RedisStore(config)
+    store.check()
+    if denied := store.denied_commands():
+        yield _fail(f"allow this user {', '.join(denied)} on the keys {config.name}:*")
+    for partition in range(store.partitions() or 0):  # In a cluster, each may be on another node.
+        decode_position(store.position(partition))
+    yield _ok(f"{'the cluster' if store.is_cluster else 'it'} answers, and allows what a worker needs")
+
+
+def _permissions(survey: Survey) -> Findings:
+    name = survey.config.name
+    for topic, description in survey.descriptions().items():
+        if lacking := _lacking(NEEDS[topic], description):
+            yield _fail(f"allow this user {lacking} on the topic {survey.names[topic]}")
+    try:
+        lacking = _lacking({"READ"}, survey.group())
+    except DeniedError:
+        lacking = "Read"
+    if lacking:
+        yield _fail(f"allow this user {lacking} on the group {name}")
+    yield _ok(f"none is missing. Write on the transactional ids {name}-* shows only once a worker uses it")
+
+
+def _lacking(needed: set[str], description: Any) -> str:
+    if not description.authorized_operations:  # The broker did not say.
+        return ""
+    lacking = needed - {operation.name for operation in description.authorized_operations}
+    return " and ".join(operation.title().replace("_", "") for operation in sorted(lacking))
+
+
+def _topics(survey: Survey) -> Findings:
+    names, counts = survey.names, survey.counts
+    if missing := [names[topic] for topic in Topic if topic not in counts]:
+        yield _warn(f"missing, or hidden from this user: {', '.join(missing)}. A worker creates them if it may")
+    paired = {names[topic]: counts[topic] for topic in (*INPUTS, Topic.CHANGELOG) if topic in counts}
+    if len(set(paired.values())) > 1:
+        listing = ", ".join(f"{name} has {count}" for name, count in paired.items())
+        yield _fail(f"partition counts must be equal, but {listing}: even them out, or to keep the state {_MOVE}")
+    for topic, description in survey.descriptions().items():
+        settings = survey.settings(topic)
+        cleanup = settings["cleanup.policy"]
+        if topic is Topic.CHANGELOG and cleanup != "compact":
+            yield _fail(f"retention would delete state from {names[topic]}: set its cleanup.policy=compact")
+        if topic in INPUTS and "compact" in cleanup:
+            yield _fail(f"compaction would drop unread events from {names[topic]}: set its cleanup.policy=delete")
+        if topic is Topic.DEAD_LETTERS and "compact" in cleanup:
+            yield _fail(f"compaction would drop letters from {names[topic]}: set its cleanup.policy=delete")
+        if topic in WRITTEN and int(settings["max.message.bytes"]) < LEAST_RECORD_BYTES:
+            yield _fail(f"{names[topic]} refuses records of {LEAST_RECORD_BYTES} bytes: raise its max.message.bytes")
+        wanted = min(REPLICAS, survey.brokers)  # A topic that was created while a broker was down has fewer.
+        if any(len(partition.replicas) < wanted for partition in description.partitions):
+            yield _warn(f"one broker's failure may stop {names[topic]} or lose its records: give it {wanted} replicas")
+    yield _ok("all exist, the partitions are paired, and the changelog is compacted")
+
+
+def _state(survey: Survey) -> Findings:
+    committed, checkpoints = survey.committed(), survey.checkpoints()
+    ids = {topic: str(description.topic_id) for topic, description in survey.descriptions().items()}
+    counts = {survey.counts[topic] for topic in INPUTS if topic in survey.counts}
+    if stored := next((each.partitions for each in checkpoints.values() if counts - {each.partitions}), None):
+        yield _fail(f"it was stored in {stored} partitions, and the topics now have another count: {_MOVE}")
+    if any(checkpoint.log != ids.get(Topic.CHANGELOG) for checkpoint in checkpoints.values()):
+        yield _fail(f"{survey.names[Topic.CHANGELOG]} was deleted: run `hedgerow export` now, then start a worker")
+    spans = {topic: survey.spans(topic) for topic in INPUTS}
+    for (topic, partition), (offset, metadata) in sorted(committed.items()):
+        if topic not in INPUTS:
+            continue
+        checkpoint, span = decode_checkpoint(metadata), spans[topic].get(partition)
+        where = f"{survey.names[topic]} partition {partition}"
+        if checkpoint is None or checkpoint.offsets[topic] != offset:
+            yield _fail(f"the offset of {where} was not committed by a worker: stop the workers, and delete the group")
+        elif span and checkpoint.inputs[topic] == ids[topic] and not span.first <= offset <= span.end:
+            yield _fail(f"{where} lost events that were unread: run `hedgerow run --accept-loss` once")
+    yield _ok("the offsets agree with the checkpoints and the topics" if committed else "there is none yet")
+
+
+def _workers(survey: Survey) -> Findings:
+    members = survey.group().members
+    if not members:
+        yield _warn("none is running: start one with `hedgerow run`")
+    if len(members) > (partitions := survey.counts.get(Topic.ADVICE, 0)):
+        yield _warn(f"there are {len(members)} for {partitions} partitions, so some only stand by")
+    yield _ok(f"{len(members)} running")

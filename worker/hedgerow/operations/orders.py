@@ -1,0 +1,90 @@
+"""Sending commands and mended events to the workers, and waiting to learn what became of them."""
+
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
+from hedgerow.events.envelope import Envelope
+from hedgerow.operations import archive
+from hedgerow.operations.cluster import Span, Survey
+from hedgerow.operations.inbox import Receipt, post
+from hedgerow.operations.letters import Letter, read_letters
+from hedgerow.ports import Topic
+from hedgerow.service.commands import parts_of
+from hedgerow.storage.redis_copy import read_head
+
+_PATIENCE_S = 30
+
+Parcel = tuple[str, Envelope, bytes]
+
+
+class Answer(NamedTuple):
+    taken: bool  # Whether workers have committed all of it. If not, the rest waits in the inbox.
+    rejected: list[Letter]
+
+    def confirm(self, done: str) -> str:
+        """What to tell the operator. Raises if a worker rejected anything."""
+        if self.rejected:
+            first = self.rejected[0]
+            raise HedgerowError(
+                f"the workers rejected {len(self.rejected):,}, now among the dead letters. The first is "
+                f"{first.reason}: {first.message!r}"
+            )
+        return done if self.taken else "Sent. No worker has taken it all yet: it waits in the inbox, and one will."
+
+
+def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answer:
+    """It is stamped now, so that it follows the events that were sent before it."""
+    if read_head(RedisStore(config), stream) is None:
+        raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no state for it in Redis")
+    return deliver(config, [(stream, Envelope(kind, int(1000 * time.time())), stream.encode())])
+
+
+def imports(path: Path) -> Iterator[Parcel]:
+    """They are stamped 0, so that events that are already waiting build on the imported state."""
+    for entry in archive.read(path):
+        for part in parts_of(entry.records):
+            yield entry.stream, Envelope("import", 0), part
+
+
+def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
+    before = Survey(config)
+    letters, inbox, origins = before.spans(Topic.DEAD_LETTERS), before.spans(Topic.INBOX), set()
+
+    def noting_origins() -> Iterator[Parcel]:
+        for stream, envelope, value in parcels:
+            topic = before.names[Topic.ADVICE if envelope.kind == "advice" else Topic.OUTCOMES]
+            origins.add((topic, envelope.partition, envelope.offset))
+            yield stream, envelope, value
+
+    def is_ours(letter: Letter) -> bool:
+        if letter.topic != config.topics.inbox:
+            return (letter.topic, letter.partition, letter.offset) in origins
+        return _end(inbox, letter.partition) <= letter.offset < receipt.ends.get(letter.partition, 0)
+
+    receipt = post(config, noting_origins())
+    after = Survey(config)  # Posting may have created the topics.
+    taken = _await_workers(after, receipt)
+    if not taken and not letters:
+        return Answer(taken, [])  # The topics are new, and may not have their leaders yet.
+    new = {number: Span(_end(letters, number), span.end) for number, span in after.spans(Topic.DEAD_LETTERS).items()}
+    return Answer(taken, list(filter(is_ours, read_letters(after, new))))
+
+
+def _await_workers(survey: Survey, receipt: Receipt) -> bool:
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        offsets = {number: each.offset for (topic, number), each in survey.committed().items() if topic is Topic.INBOX}
+        if all(offsets.get(number, 0) >= end for number, end in receipt.ends.items()):
+            return True
+        if time.monotonic() > deadline or not survey.group().members:
+            return False
+        time.sleep(0.1)
+
+
+def _end(spans: dict[int, Span], partition: int) -> int:
+    return spans[partition].end if partition in spans else 0

@@ -1,0 +1,74 @@
+"""A deployment at a glance."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.config import Config
+from hedgerow.engine.loading import STAGE
+from hedgerow.engine.records import HEAD
+from hedgerow.errors import HedgerowError
+from hedgerow.operations.cluster import Span, Survey
+from hedgerow.operations.letters import read_letters
+from hedgerow.ports import INPUTS, Topic, UnavailableError
+from hedgerow.storage.changelog import Checkpoint
+from hedgerow.storage.redis_copy import decode_position, encode_field
+
+_NEWEST_OFFSETS = 2000  # Of each partition of the dead letters.
+
+
+class PartitionStatus(Struct):
+    partition: int
+    worker: str | None
+    unread: dict[str, int]  # By input, in offsets. A transaction's marker counts as one.
+    streams: int | None = None  # None where Redis has no copy.
+    redis_behind: int | None = None  # In segments of the changelog, which is about one a commit.
+
+
+class Status(Struct):
+    name: str
+    workers: list[str]
+    partitions: list[PartitionStatus]
+    dead_letters: dict[str, int]  # By reason.
+    more_dead_letters: bool  # Whether there are older ones, which were not counted.
+    redis_error: str | None
+
+
+def status_of(config: Config) -> Status:
+    store, survey = RedisStore(config), Survey(config)
+    if not survey.counts:
+        raise HedgerowError(f"Kafka has no topics of a deployment named {config.name!r}: check --name, or run a worker")
+    members, committed = survey.group().members, survey.committed()
+    workers = {member.member_id: f"{member.host.lstrip('/')} {member.member_id[-8:]}" for member in members}
+    owners = {each.partition: workers[m.member_id] for m in members for each in m.assignment.topic_partitions}
+    count = max(survey.counts.get(topic, 0) for topic in INPUTS)
+    partitions = [PartitionStatus(number, owners.get(number), {}) for number in range(count)]
+    for topic in INPUTS:
+        for number, span in survey.spans(topic).items():
+            offset = committed[topic, number].offset if (topic, number) in committed else span.first
+            partitions[number].unread[topic.name.lower()] = max(span.end - offset, 0)
+    status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(survey), None)
+    checkpoints = survey.checkpoints()
+    try:
+        for partition in partitions:
+            _add_redis(partition, store, checkpoints.get(partition.partition))
+    except UnavailableError as error:
+        status.redis_error = str(error)
+    return status
+
+
+def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> None:
+    position = decode_position(store.position(status.partition))
+    if position is None or (checkpoint and checkpoint.log != position.log):
+        return
+    stage = encode_field((HEAD, STAGE))
+    status.streams = len(store.fields(status.partition, stage.removesuffix(b'"]')) - {stage})
+    status.redis_behind = max(checkpoint.segment - position.segment, 0) if checkpoint else 0
+
+
+def _dead_letters(survey: Survey) -> tuple[dict[str, int], bool]:
+    if not (spans := survey.spans(Topic.DEAD_LETTERS)):
+        return {}, False
+    newest = {number: Span(max(first, end - _NEWEST_OFFSETS), end) for number, (first, end) in spans.items()}
+    return dict(Counter(letter.reason for letter in read_letters(survey, newest)).most_common()), newest != spans

@@ -1,0 +1,1 @@
+"""The worker: its loop, the merge of its inputs, and the dispatch of each message."""

@@ -1,0 +1,107 @@
+"""Operators' commands. They come through the inbox, so that a partition's owner is the only writer of its state."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+import structlog
+from msgspec import Meta, Struct
+
+from hedgerow.engine import loading
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.loading import STAGE
+from hedgerow.engine.records import FORMAT, Head, Pending
+from hedgerow.events import limits
+from hedgerow.events.envelope import Kind
+from hedgerow.events.types import RejectedError
+from hedgerow.storage.soundness import UnsoundError, decode_stream
+
+PART_CHARACTERS = 400_000
+MOST_PARTS = 2500
+
+log = structlog.get_logger()
+
+
+class Part(Struct):
+    """A slice of one stream's records, in base64."""
+
+    format: int
+    sha256: str  # Of the whole.
+    number: Annotated[int, Meta(ge=0, lt=MOST_PARTS)]
+    last: bool
+    text: Annotated[str, Meta(max_length=PART_CHARACTERS)]
+
+
+def parts_of(records: bytes) -> Iterator[bytes]:
+    """The values of the `import` commands that carry a stream's encoded records."""
+    text = base64.b64encode(records).decode()
+    digest, starts = _digest(text), range(0, len(text), PART_CHARACTERS)
+    for number, start in enumerate(starts):
+        yield msgspec.json.encode(
+            Part(FORMAT, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS])
+        )
+
+
+def obey(engine: Engine, kind: Kind, value: bytes) -> None:
+    if kind == "import":
+        _import(engine, _decode_part(value))
+    elif kind not in ("reset", "delete"):
+        raise RejectedError("malformed", f"unknown command {kind!r}")
+    elif (stream := value.decode(errors="replace")) not in engine.streams:
+        raise RejectedError("invalid_value", f"there is no stream {stream[:300]!r} to {kind}")
+    else:
+        (loading.reset if kind == "reset" else loading.delete)(engine, stream)
+
+
+def _decode_part(value: bytes) -> Part:
+    try:
+        part = msgspec.json.decode(value, type=Part)
+    except (ValueError, RecursionError):
+        raise RejectedError("malformed", "this is not a part of an import: use `hedgerow import`") from None
+    if part.format != FORMAT:
+        raise RejectedError("malformed", f"the import has format {part.format}, and this worker reads {FORMAT}")
+    return part
+
+
+def _import(engine: Engine, part: Part) -> None:
+    """The stream stays as it was until the last part has come."""
+    text = part.text if part.last and not part.number else _gather(engine, part)
+    if text is None:
+        return
+    if _digest(text) != part.sha256:
+        raise RejectedError(
+            "malformed", "parts of the import are damaged, or mixed with another's: run it again, alone"
+        )
+    try:
+        head, records = decode_stream(base64.b64decode(text))
+    except (UnsoundError, ValueError) as error:
+        raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None
+    if head.stream not in engine.streams and len(engine.streams) >= limits.STREAMS:
+        raise RejectedError("limit", f"a partition may have at most {limits.STREAMS} streams: use more partitions")
+    for consequence in loading.overwrite(engine, head, records):
+        log.warning("the policy changed", consequence=consequence, imported=head.stream)
+
+
+def _gather(engine: Engine, part: Part) -> str | None:
+    """Stage a part. The last one returns them all, joined."""
+    if not part.number:
+        head = Head(STAGE, timed=False)
+        loading.overwrite(engine, head, [head])  # Whatever an interrupted import left goes.
+    stage = engine.streams.get(STAGE)
+    if stage is None or len(stage.unmatched) != part.number:
+        raise RejectedError(
+            "malformed", "parts of the import are missing, or mixed with another's: run it again, alone"
+        )
+    staged = Pending(STAGE, part.number, part.text, stamp=0, serial=part.number, arrived_at=0)
+    stage.unmatched[part.number] = staged
+    engine.changes.write(staged)
+    if not part.last:
+        return None
+    loading.delete(engine, STAGE)
+    return "".join(str(each.value) for each in stage.unmatched.values())
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,114 @@
+"""One partition in a worker's memory: its inputs, its engine, its changelog and its copy in Redis."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from operator import attrgetter
+
+import structlog
+from msgspec.structs import replace
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.loading import load
+from hedgerow.engine.plans import Plans
+from hedgerow.events.codec import Codec
+from hedgerow.events.types import Prediction
+from hedgerow.observer import Work
+from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
+from hedgerow.service.dispatch import MAKE_ROOM, RECORD_OVERHEAD_BYTES, Dispatcher
+from hedgerow.service.merge import Merge
+from hedgerow.storage.changelog import Changelog, Checkpoint
+from hedgerow.storage.mirror import Mirror
+from hedgerow.storage.restore import Restored
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What all of a worker's partitions share."""
+
+    plans: Plans
+    codec: Codec
+    store: Store
+    executor: Executor  # Writes to the store.
+    committer: Executor  # Commits to the broker.
+
+
+class Partition:
+    def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
+        self.number, self._codec = number, equipment.codec
+        self._predictions = _Predictions(equipment.codec, layout)
+        self.engine = Engine(equipment.plans, self._predictions.add)
+        self.engine.now_ms = now_ms
+        for consequence, learners in load(self.engine, restored.records.values()).items():
+            log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
+        if restored.unlogged:
+            self.engine.changes.write_all(
+                record for stream in self.engine.streams.values() for record in stream.records()
+            )
+        self.changelog = Changelog(number, restored.checkpoint, restored.offset)
+        self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
+        if not restored.redis_is_current:
+            self.mirror.owe(restored.newer_than_redis, now_ms)
+        self.has_work = restored.unlogged or bool(self.engine.changes)
+        self.resume(restored.checkpoint, layout)
+
+    def resume(self, checkpoint: Checkpoint, layout: Layout) -> None:
+        """Get ready to read from the checkpoint's offsets."""
+        self._layout = self._predictions.layout = layout
+        self.changelog.checkpoint = checkpoint
+        self.merge = Merge(checkpoint.offsets)
+        self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec)
+
+    def receive(self, fetch: Fetch, now_ms: int) -> None:
+        self._dispatcher.work.misstamped += self.merge.inputs[fetch.source[0]].add(fetch, now_ms)
+
+    def process(self, now_ms: int) -> None:
+        """Feed the engine every event that may go, and fire the timers that are due."""
+        self.engine.now_ms = now_ms
+        for run in self.merge.take():
+            self._dispatcher.dispatch(*run)
+            self.has_work = True
+        if (caught_up_ms := self.merge.caught_up_ms()) is not None:
+            self.engine.tick(caught_up_ms)
+        self.has_work = self.has_work or bool(self.engine.changes)
+
+    def claim_gaps(self) -> None:
+        """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
+        self.has_work = self.has_work or self.merge.offsets != self.changelog.checkpoint.offsets
+
+    def seal(self, transaction: Transaction, now_ms: int) -> Work:
+        """Add everything since the last commit to the transaction."""
+        changes, dispatcher = self.engine.take_changes(), self._dispatcher
+        predictions, self._predictions.encoded = self._predictions.encoded, []
+        transaction.predictions += predictions
+        transaction.outputs += dispatcher.outputs
+        room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
+        transaction.outputs += self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes)
+        metadata = self.changelog.checkpoint.encode()
+        for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
+            transaction.offsets[topic, self.number] = Committed(offset, metadata)
+        self.mirror.note(changes, now_ms)
+        work, dispatcher.work, dispatcher.outputs = dispatcher.work, Work(), []
+        work.predictions, work.tally, self.has_work = len(predictions), self.engine.tally.take(), False
+        return work
+
+
+class _Predictions:
+    """Those since the last commit. They are encoded as they are made, while they are in the processor's cache."""
+
+    def __init__(self, codec: Codec, layout: Layout) -> None:
+        self._codec, self.layout = codec, layout
+        self.encoded: list[tuple[str, bytes]] = []
+
+    def add(self, predictions: list[Prediction]) -> None:
+        self.encoded += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
+
+    def _encode(self, predictions: list[Prediction]) -> list[bytes]:
+        values = self._codec.predictions(predictions)
+        room = self.layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
+        if max(map(len, values), default=0) > room:
+            log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
+            bare = self._codec.predictions([replace(each, weights={}, set_aside=None) for each in predictions])
+            return [value if len(value) <= room else short for value, short in zip(values, bare, strict=True)]
+        return values

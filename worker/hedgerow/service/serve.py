@@ -1,0 +1,32 @@
+"""Assembles a worker on real Kafka and Redis."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from hedgerow.adapters.codecs import codec_for
+from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.config import Config
+from hedgerow.engine.plans import Plans
+from hedgerow.observer import Observer
+from hedgerow.ports import Clock, UnavailableError
+from hedgerow.service.partition import Equipment
+from hedgerow.service.worker import Worker
+
+
+def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False) -> None:
+    """Run a worker until `stopping` says so."""
+    plans, codec, store, broker = Plans(config.policies), codec_for(config), RedisStore(config), KafkaBroker(config)
+    with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
+        store.check()
+    with suppress(UnavailableError):  # The first warm-up compiles for a while, and producers need the topics now.
+        broker.layout()
+    plans.warm_up()
+    executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
+    try:
+        equipment = Equipment(plans, codec, store, executor, committer)
+        Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
+    finally:
+        executor.shutdown(cancel_futures=True)
+        committer.shutdown()

@@ -1,0 +1,1 @@
+"""State at rest: the changelog, the copy in Redis, and the restore from both."""

@@ -1,0 +1,151 @@
+"""A partition's write-ahead log.
+
+A commit's changes are encoded together and written as numbered segments, the last of which carries a checkpoint.
+When the log has grown to several times the state, a *rotation* copies every record into the commits that follow, a
+few at a time. The segments from before it then get tombstones, and Kafka's compaction removes them.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hedgerow.engine.changes import Changes
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.records import FORMAT, Key, Record
+from hedgerow.errors import HedgerowError
+from hedgerow.ports import Output, Topic
+
+SEGMENT_BYTES = 500_000
+ROTATE_AT_TIMES_STATE = 6
+ROTATE_AFTER_BYTES = 4_000_000
+ROTATE_AFTER_SEGMENTS = 20_000
+LEAST_COPIES = 100  # In a commit, during a rotation.
+MOST_TOMBSTONES = 1000  # In a commit.
+
+
+class Checkpoint(Struct, frozen=True):
+    """Names one committed state. It is also the metadata of the offsets that were committed with it."""
+
+    format: int
+    log: str  # The changelog topic's id.
+    partitions: int
+    inputs: tuple[str, ...]  # The input topics' ids.
+    offsets: tuple[int, ...]  # The next to read in each.
+    segment: int = 0  # The number of the last one.
+    base: int = 1  # The segments from this one on hold the whole state.
+    base_offset: int = 0  # They lie at or after this offset.
+    swept: int = 0  # The segments up to this one have tombstones.
+    log_bytes: int = 0  # Since the base.
+    state_bytes: int = 0  # What the last rotation copied.
+    deployment: str = ""  # Its name, so that two never share a changelog.
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class Segment(Struct, array_like=True):
+    format: int
+    number: int
+    data: memoryview  # A slice of the commit's encoded changes.
+    checkpoint: Checkpoint | None
+
+
+class _Rotation(Struct):
+    base: int
+    base_offset: int
+    streams: list[str]
+    log_bytes: int = 0
+    state_bytes: int = 0
+
+
+class Changelog:
+    """Turns commits into records. After a commit that failed, it must be thrown away."""
+
+    def __init__(self, partition: int, checkpoint: Checkpoint, offset: int) -> None:
+        self.partition = partition
+        self.checkpoint = checkpoint
+        self.offset = offset  # The segments after the checkpoint lie at or after this.
+        self._rotation: _Rotation | None = None
+
+    def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
+        last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 4, LEAST_COPIES))
+        data = _encode((list(changes.written), [record.key for record in changes.erased], msgspec.Raw(copies)))
+        size = min(SEGMENT_BYTES, room_bytes)
+        parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
+        checkpoint = replace(last, offsets=offsets, segment=last.segment + len(parts))
+        checkpoint = self._rebase(replace(checkpoint, log_bytes=last.log_bytes + len(data)), len(data), len(copies))
+        self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
+        outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
+        for number, part in enumerate(parts, last.segment + 1):
+            segment = Segment(FORMAT, number, part, checkpoint if number == checkpoint.segment else None)
+            outputs.append(self._output(number, _encode(segment)))
+        return outputs
+
+    def _copies(self, engine: Engine, wanted: int) -> bytes:
+        last, records = self.checkpoint, list[Record]()
+        large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
+        long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
+        if self._rotation is None and (large or long):
+            self._rotation = _Rotation(last.segment + 1, self.offset, list(engine.streams))
+        while self._rotation and self._rotation.streams and len(records) < wanted:
+            if stream := engine.streams.get(self._rotation.streams.pop()):
+                records += stream.records()
+        return _encode(records)
+
+    def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
+        if (rotation := self._rotation) is None:
+            return checkpoint
+        rotation.log_bytes += written
+        rotation.state_bytes += copied
+        if rotation.streams:
+            return checkpoint
+        self._rotation = None
+        moved = {name: getattr(rotation, name) for name in ("base", "base_offset", "log_bytes", "state_bytes")}
+        return replace(checkpoint, **moved)
+
+    def _output(self, number: int, value: bytes | None) -> Output:
+        return Output(Topic.CHANGELOG, self.partition, b"%d" % number, value)
+
+
+def decode_checkpoint(metadata: str) -> Checkpoint | None:
+    """None where something other than a worker committed the offsets."""
+    try:
+        check_format(msgspec.json.decode(metadata, type=_Versioned).format)
+        return msgspec.json.decode(metadata, type=Checkpoint)
+    except msgspec.DecodeError:
+        return None
+
+
+def decode_segment(value: bytes) -> Segment:
+    try:
+        check_format(msgspec.msgpack.decode(value, type=_VersionedArray).format)
+        return _segments.decode(value)
+    except msgspec.DecodeError:
+        raise HedgerowError("the changelog topic holds a record that no worker wrote: check [topics]") from None
+
+
+def decode_changes(parts: list[memoryview]) -> Iterator[tuple[Key, Record | None]]:
+    """One commit's changes in order, from the data of its segments. None deletes."""
+    changed, deleted, copied = _changes.decode(b"".join(parts))
+    yield from ((key, None) for key in deleted)
+    yield from ((record.key, record) for record in (*changed, *copied))
+
+
+def check_format(version: int) -> None:
+    if version != FORMAT:
+        raise HedgerowError(f"the state has format {version}, and this release reads {FORMAT}: upgrade Hedgerow")
+
+
+class _Versioned(Struct):
+    format: int
+
+
+class _VersionedArray(_Versioned, array_like=True):
+    pass
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_segments = msgspec.msgpack.Decoder(Segment)
+_changes = msgspec.msgpack.Decoder(tuple[list[Record], list[Key], list[Record]])
