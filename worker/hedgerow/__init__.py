@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from hedgerow.native import pass_over_unusable_code
+
+pass_over_unusable_code()
+
 if TYPE_CHECKING:
     from hedgerow.api.combiner import Combiner as Combiner
     from hedgerow.api.frames import Backtest as Backtest
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
     from hedgerow.history.read.options import HistoryError as HistoryError
     from hedgerow.kelly import kelly_stake as kelly_stake
 
-# Each is imported on first use, so that the command starts without numba, DuckDB or a Kafka client.
+# Each is imported on first use, so that the command starts without numpy, DuckDB or a Kafka client.
 _HOMES = {
     "Advice": "events.types",
     "Backtest": "api.frames",

@@ -7,3 +7,7 @@ class HedgerowError(Exception):
 
 class ConfigError(HedgerowError, ValueError):
     """A setting is unknown, impossible, or would void a guarantee."""
+
+
+class UnsoundError(HedgerowError):
+    """Stored records that no worker can have written."""

@@ -138,8 +138,8 @@ class Store(Protocol):
 
     def position(self, partition: int) -> bytes | None: ...
 
-    def scan(self, partition: int) -> Iterable[Iterable[bytes]]:
-        """The records, in chunks. One may come twice."""
+    def scan(self, partition: int) -> Iterable[Mapping[bytes, bytes]]:
+        """The records by field, in chunks. One may come twice."""
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]: ...
 

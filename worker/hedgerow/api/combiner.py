@@ -1,14 +1,16 @@
 """A combiner that takes advice and outcomes one at a time."""
 
 from collections.abc import Mapping
+from copy import copy
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.report import LearnerReport, report
+from hedgerow.engine.report import LearnerReport
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events import values
 from hedgerow.events.types import Prediction
@@ -54,13 +56,18 @@ class Combiner:
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""
         named = values.advice(stream, 0, {}, horizon, complete=False)  # So that 7 and 1.0 name what they do in advice.
-        learners = found.learners if (found := self._engine.streams.get(named.stream)) else {}
-        if (learner := learners.get("" if named.horizon is None else str(named.horizon))) is None:
+        if (report := self._engine.report(named.stream, named.horizon)) is None:
             raise HedgerowError(f"there has been no advice for the stream {stream!r} at the horizon {horizon!r}")
-        return report(learner)
+        return report
 
     def reports(self) -> list[LearnerReport]:
         return list(self._engine.reports())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Combiner":
+        fork = copy(self)
+        fork._engine = Engine(self._engine.plans)
+        load(fork._engine, [piece.record() for piece in self._engine.pieces()])
+        return fork
 
     def _take(self) -> list[Prediction]:
         self._engine.take_changes()

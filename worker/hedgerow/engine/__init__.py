@@ -1,1 +1,1 @@
-"""Rounds, experts, policies and the regret ledger: events in, effects out."""
+"""Streams, rounds and outcomes: events in, predictions and changed records out."""

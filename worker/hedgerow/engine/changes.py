@@ -1,37 +1,82 @@
-"""What an engine has done to its records since they were last stored."""
+"""What an engine has changed since its state was last stored."""
 
-from collections.abc import Iterable
+from abc import abstractmethod
+from typing import Final, final
 
-from hedgerow.engine.records import Record
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine.records import Key, Record
+
+_UNCHANGED: Final = -1
 
 
-class Changes:
-    """Erasures apply first, since a new record may have the key of an erased one."""
+@mypyc_attr(acyclic=True)
+class Stored:
+    """A piece of state that is stored as one record."""
+
+    def __init__(self, stream: str) -> None:
+        self.stream = stream
+        self.was_stored = False  # Whether a commit, or a restore, has had its record.
+        self.place_in_changes: i64 = _UNCHANGED
+
+    @abstractmethod
+    def key(self) -> Key:
+        """That of its record."""
+
+    @abstractmethod
+    def record(self) -> Record:
+        """A copy of it as it is now."""
+
+
+@final
+class Commit:
+    """The changes that are stored together. Erasures apply first, since something new may have an erased key."""
 
     def __init__(self) -> None:
-        # By identity, which is much quicker than by key. True marks a record of which no copy is stored.
-        self.written: dict[Record, bool] = {}
-        self.erased: list[Record] = []
+        self.created: list[Stored] = []
+        self.updated: list[Stored] = []
+        self.erased: list[Stored] = []
 
-    def __len__(self) -> int:
-        return len(self.written) + len(self.erased)
+    @property
+    def written(self) -> list[Stored]:
+        return self.created + self.updated
 
-    def add(self, record: Record) -> None:
-        """If it is erased before it is stored, it leaves no trace."""
-        self.written[record] = True
 
-    def write(self, record: Record) -> None:
-        self.written.setdefault(record, False)
+@final
+class Changes:
+    """What is created and erased between two commits leaves no trace."""
 
-    def write_all(self, records: Iterable[Record]) -> None:
-        self.written.update(dict.fromkeys(records, False))
+    def __init__(self) -> None:
+        self.count: i64 = 0
+        self._written: list[Stored | None] = []
+        self._erased: list[Stored] = []
 
-    def erase(self, record: Record) -> None:
-        if not self.written.pop(record, False):
-            self.erased.append(record)
+    def write(self, piece: Stored) -> None:
+        if piece.place_in_changes == _UNCHANGED:
+            piece.place_in_changes = len(self._written)
+            self._written.append(piece)
+            self.count += 1
 
-    def take(self) -> "Changes":
-        """Hand all of them over, and start again with none."""
-        taken = Changes()
-        taken.written, taken.erased, self.written, self.erased = self.written, self.erased, {}, []
-        return taken
+    def erase(self, piece: Stored) -> None:
+        if piece.place_in_changes != _UNCHANGED:
+            self._written[piece.place_in_changes] = None
+            piece.place_in_changes = _UNCHANGED
+            self.count -= 1
+        if piece.was_stored:
+            self._erased.append(piece)
+            piece.was_stored = False
+            self.count += 1
+
+    def take(self) -> Commit:
+        """Hand them over to be stored, and start again with none."""
+        commit = Commit()
+        commit.erased = self._erased
+        for piece in self._written:
+            if piece is not None:
+                (commit.updated if piece.was_stored else commit.created).append(piece)
+                piece.was_stored = True
+                piece.place_in_changes = _UNCHANGED
+        self.count = 0
+        self._written = []
+        self._erased = []
+        return commit

@@ -1,100 +1,108 @@
-"""Putting stored records back into an engine, and taking streams out of one."""
+"""Putting stored streams into an engine, and taking streams out of one."""
 
 from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
 
-from hedgerow.engine import settled
+from hedgerow.engine import refusals
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.policy_change import follow_policy, start_afresh
-from hedgerow.engine.records import Head, Learner, Page, Pending, Record, Round
-from hedgerow.engine.roster import shared
-from hedgerow.engine.stream import Stream
-
-# The parts of a large import must outlive a crash, like all that the offsets have passed. So they wait in the state,
-# as the unmatched outcomes of a stream that no event can name.
-STAGE = ""
+from hedgerow.engine.rebuilding import by_stream, rebuild
+from hedgerow.engine.records import NO_STREAM, ImportPartRecord, Record
+from hedgerow.engine.state import ImportPart, Stream
+from hedgerow.events import limits
 
 
 def load(engine: Engine, records: Iterable[Record]) -> Counter[str]:
     """Add whole streams. Where a policy has changed since they were stored, returns what that did to how many."""
-    kinds: dict[type, list[Record]] = {Head: [], Learner: [], Round: [], Page: [], Pending: []}
-    for record in records:
-        kinds[record.__class__].append(record)
-    for kind, order in ((Round, "serial"), (Pending, "serial"), (Page, "number")):
-        kinds[kind].sort(key=attrgetter(order))
-    for group in kinds.values():
-        for record in group:
-            _place(engine, record)
+    streams = by_stream(records)
+    parts = [record for record in streams.pop(NO_STREAM, []) if isinstance(record, ImportPartRecord)]
+    for record in sorted(parts, key=attrgetter("number")):
+        part = ImportPart(record.number, record.text)
+        part.was_stored = True
+        engine.import_parts.append(part)
     consequences: Counter[str] = Counter()
-    for head in kinds[Head]:
-        stream = engine.streams[head.stream]
-        stream.newest_settled = settled.newest(stream)
-        for consequence in follow_policy(engine, stream) if head.stream != STAGE else ():
+    for its_records in streams.values():
+        stream = rebuild(its_records, engine.plans)
+        for piece in stream.pieces():
+            piece.was_stored = True
+        for consequence in _attach(engine, stream):
             consequences[consequence] += 1
     return consequences
 
 
-def overwrite(engine: Engine, head: Head, records: list[Record]) -> Counter[str]:
-    """Put these records, the head among them, in the place of all that their stream has."""
-    engine.rounds.compute()
-    before = engine.streams.get(head.stream)
-    published = {round_.key: round_.revisions for round_ in before.rounds.values()} if before else {}
-    delete(engine, head.stream)
-    head.origin = None  # A partition of the topics that it came from.
-    for record in records:
-        engine.changes.write(record)
-        if isinstance(record, Round) and published.get(record.key, 0) > record.revisions:
+def rewrite(engine: Engine) -> None:
+    """Have the next commit store all of the state."""
+    for piece in engine.pieces():
+        engine.changes.write(piece)
+
+
+def overwrite(engine: Engine, records: list[Record]) -> list[str]:
+    """Put one stream's records in the place of all that it has. Returns what its policy did to them."""
+    stream = rebuild(records, engine.plans)
+    before = engine.streams.get(stream.stream)
+    if before is None and len(engine.streams) >= limits.STREAMS:
+        raise refusals.too_many_streams()
+    published = {} if before is None else {round_.key(): round_.revisions for round_ in before.rounds()}
+    for round_ in stream.rounds():
+        if published.get(round_.key(), 0) > round_.revisions:
             # No revision may appear twice, and the prediction that is scored must be the last that readers saw.
-            record.revisions, record.unpublished = published[record.key], True
-    return load(engine, records)
+            round_.revisions = published[round_.key()]
+            round_.unpublished = True
+    delete(engine, stream.stream)
+    stream.origin = None  # A partition of the topics that it came from.
+    for piece in stream.pieces():
+        engine.changes.write(piece)
+    return _attach(engine, stream)
 
 
 def delete(engine: Engine, name: str) -> None:
     """Forget a stream altogether."""
-    engine.rounds.compute()
-    if (stream := engine.streams.pop(name, None)) is None:
+    stream = engine.streams.pop(name, None)
+    if stream is None:
         return
-    for record in stream.records():
-        engine.changes.erase(record)
+    for piece in stream.pieces():
+        engine.changes.erase(piece)
     for round_ in stream.unpublished:
-        engine.rounds.timers.cancel(round_, stream.plan.wait_ms)
+        engine.round_timers.cancel(round_, stream.plan.wait_ms)
     for pending in stream.held.values():
-        engine.outcomes.timers.cancel(pending, stream.plan.hold_ms)
+        engine.outcome_timers.cancel(pending, stream.plan.hold_ms)
 
 
 def reset(engine: Engine, name: str) -> None:
     """Forget what a stream's learners have learned. Its open rounds and its settled targets stay."""
-    if (stream := engine.streams.get(name)) is None:
-        return
-    engine.outcomes.release(stream, everything=True)
-    engine.rounds.publish_all(stream)
-    engine.rounds.compute()
-    start_afresh(engine, stream)
+    stream = engine.streams.get(name)
+    if stream is not None:
+        engine.release_all(stream)
+        engine.publish_all(stream)
+        start_afresh(engine, stream)
 
 
-def _place(engine: Engine, record: Record) -> None:
-    if isinstance(record, Head):
-        record.horizons = shared(record.horizons)
-        engine.streams[record.stream] = Stream(record, engine.plans.match(record.stream))
-        return
-    stream = engine.streams[record.stream]
-    record.stream, plan = stream.head.stream, stream.plan
-    if isinstance(record, Page):
-        stream.pages.append(record)
-        stream.last_page = record
-    elif isinstance(record, Learner):
-        record.experts, record.expected = shared(record.experts), shared(record.expected - plan.excluded)
-        if record.signature == plan.method.signature:
-            record.signature = plan.method.signature  # One copy for all.
-        stream.learners[record.horizon] = record
-    elif isinstance(record, Round):
-        stream.rounds[record.place], stream.serial = record, max(stream.serial, record.serial)
-        record.experts = shared(record.experts)
-        if record.unpublished:
-            engine.rounds.postpone(stream, record, engine.now_ms)
-    else:
-        stream.serial = max(stream.serial, record.serial)
-        (stream.held if record.held else stream.unmatched)[record.target] = record
-        if record.held:
-            engine.outcomes.timers.start(record, plan.hold_ms, engine.now_ms)
+def stage(engine: Engine, number: int, text: str) -> bool:
+    """Keep a part of an import until the last has come. Returns whether it is the one that was due."""
+    if not number:
+        unstage(engine)  # Whatever an interrupted import left goes.
+    if number != len(engine.import_parts):
+        return False
+    part = ImportPart(number, text)
+    engine.import_parts.append(part)
+    engine.changes.write(part)
+    return True
+
+
+def unstage(engine: Engine) -> str:
+    """Remove the parts, and return them joined."""
+    parts = engine.import_parts
+    engine.import_parts = []
+    for part in parts:
+        engine.changes.erase(part)
+    return "".join([part.text for part in parts])
+
+
+def _attach(engine: Engine, stream: Stream) -> list[str]:
+    engine.streams[stream.stream] = stream
+    for round_ in sorted([each for each in stream.rounds() if each.unpublished], key=attrgetter("serial")):
+        engine.postpone(stream, round_)
+    for pending in stream.held.values():
+        engine.outcome_timers.start(pending, stream.plan.hold_ms, engine.now_ms)
+    return follow_policy(engine, stream)

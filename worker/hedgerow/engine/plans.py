@@ -1,45 +1,72 @@
 """Policies made ready to run."""
 
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Final, final
 
-from hedgerow.engine.policy import Policy, duration_ms
+from mypy_extensions import mypyc_attr
+
+from hedgerow.engine.policy import Policy, duration_ms, first_match, with_default
+from hedgerow.engine.roster import sorted_roster
 from hedgerow.engine.shapes import shape_of
 from hedgerow.errors import ConfigError
+from hedgerow.events.targets import parse_time
 from hedgerow.rules.method import Method
 
-LONGEST_HOLD_MS = 5000
+LONGEST_HOLD_MS: Final = 5000
 
 
+@final
+@mypyc_attr(acyclic=True)
+class Moment:
+    """A target as the engine knows it: the user's integer, or a time in microseconds since 1970."""
+
+    def __init__(self, target: int, deadline: int | None) -> None:
+        self.target = target
+        self.deadline = deadline  # The last stamp at which advice is not hindsight. Only a time has one.
+        self.timed = deadline is not None
+
+
+@final
 class Plan:
     """One policy, with its rule loaded and its durations parsed."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        try:
-            self.method = Method(policy)
-        except ConfigError as error:
-            raise ConfigError(f"the policy for {policy.streams!r}: {error}") from None
+        self.method = _method_of(policy)
         self.shape = shape_of(policy)
-        self.timezone = policy.timezone
-        self.excluded = frozenset(policy.exclude)
-        self.expected = frozenset(policy.experts) - self.excluded
-        self.wait_ms = duration_ms(policy.wait)
+        self.excluded: frozenset[str] = frozenset(policy.exclude)
+        self.expected = sorted_roster(set(policy.experts) - self.excluded)
+        self.coverages = [str(coverage) for coverage in policy.intervals]
+        self.wait_ms: int = duration_ms(policy.wait)
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
-        self.deadline_ms = duration_ms(policy.deadline)
+        self.deadline_ms: int = duration_ms(policy.deadline)
+        read_time = partial(_read_time, policy.timezone, self.deadline_ms)
+        self._read_time: Callable[[str], Moment] = lru_cache(maxsize=4096)(read_time)
+
+    def read_target(self, target: str | int) -> Moment:
+        return self._read_time(target) if isinstance(target, str) else Moment(target, None)
 
 
+@final
 class Plans:
     """A deployment's policies. The first match wins, and the default policy takes the rest."""
 
     def __init__(self, policies: Sequence[Policy] = ()) -> None:
-        covered = any(policy.streams == "*" for policy in policies)
-        self.all = [Plan(policy) for policy in (policies if covered else [*policies, Policy()])]
+        self._policies = with_default(policies)
+        self.all = [Plan(policy) for policy in self._policies]
 
     def match(self, stream: str) -> Plan:
-        return next(plan for plan in self.all if fnmatchcase(stream, plan.policy.streams))
+        return self.all[first_match(self._policies, stream)]
 
-    def warm_up(self) -> None:
-        """Compile the rules, or load them from the cache, so that no event waits for it."""
-        for plan in self.all:
-            plan.method.run(b"", [], 0)
+
+def _method_of(policy: Policy) -> Method:
+    try:
+        return Method(policy)
+    except ConfigError as error:
+        raise ConfigError(f"the policy for {policy.streams!r}: {error}") from None
+
+
+def _read_time(timezone: str, grace_ms: int, text: str) -> Moment:
+    target, last_ms = parse_time(text, timezone)
+    return Moment(target, last_ms + grace_ms)

@@ -1,6 +1,8 @@
 """Policies: how the streams that match a pattern are combined."""
 
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from hedgerow.errors import ConfigError
@@ -29,6 +31,21 @@ class Policy(Settings, frozen=True, kw_only=True):
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ConfigError(f'unknown timezone {self.timezone!r}: use a name such as "Europe/Paris"') from None
+
+
+def with_default(policies: Sequence[Policy]) -> list[Policy]:
+    """The policies, followed by the default one unless they leave no stream to it."""
+    return [*policies] if any(policy.streams == "*" for policy in policies) else [*policies, Policy()]
+
+
+def first_match(policies: Sequence[Policy], stream: str) -> int:
+    """The index of the policy that applies, among those of `with_default`."""
+    return next(index for index, policy in enumerate(policies) if fnmatchcase(stream, policy.streams))
+
+
+def policy_for(policies: Sequence[Policy], stream: str) -> Policy:
+    policies = with_default(policies)
+    return policies[first_match(policies, stream)]
 
 
 def duration_ms(text: str) -> int:

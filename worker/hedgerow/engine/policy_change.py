@@ -3,89 +3,76 @@
 A prediction that was published stands, and is the one that is scored. A learner keeps what still means the same.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
-
 import msgspec
 from msgspec.structs import replace
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import Learner, Round
-from hedgerow.engine.stream import Stream
+from hedgerow.engine.forecasts import Forecasts
+from hedgerow.engine.roster import NOBODY, sorted_roster
+from hedgerow.engine.state import Horizon, Round, Stream
 from hedgerow.events.types import RejectedError
-from hedgerow.rules import ledger as at
-from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings
 
-_DOUBLE_BYTES = 8
 
-
-def follow_policy(engine: Engine, stream: Stream) -> Iterator[str]:
-    """Bring a stream that was just loaded in line with its plan. Yields what that did, in words."""
-    method = stream.plan.method
-    for learner in stream.learners.values():
-        if learner.signature != method.signature:
-            yield from _follow_settings(engine, stream, learner)
-        if learner.experts and _follow_prior(method, learner):
-            engine.changes.write(learner)
-            yield "the prior changed: what was learned is kept and weighted by it, and no bound applies any more"
+def follow_policy(engine: Engine, stream: Stream) -> list[str]:
+    """Bring a stream that was just loaded in line with its plan. Returns what that did, in words."""
+    done: list[str] = []
+    for horizon in stream.horizons.values():
+        if horizon.learner.method.signature != stream.plan.method.signature:
+            done += _follow_settings(engine, stream, horizon)
+        horizon.learner.method = stream.plan.method  # Only this one knows the prior.
+        if horizon.experts.size and horizon.learner.follow_prior(horizon.experts.names):
+            engine.changes.write(horizon)
+            done.append("the prior changed: what was learned is kept and weighted by it, and no bound applies any more")
     if stream.plan.excluded and _follow_exclusions(engine, stream):
-        yield "experts were excluded: their forecasts are withdrawn from open rounds"
-    if (stream.held or stream.unmatched) and _recheck_outcomes(engine, stream):
-        yield "outcomes that were waiting for advice are invalid under the new policy, and are dropped"
+        done.append("experts were excluded: their forecasts are withdrawn from open rounds")
+    if _recheck_outcomes(engine, stream):
+        done.append("outcomes that were waiting for advice are invalid under the new policy, and are dropped")
+    return done
 
 
 def start_afresh(engine: Engine, stream: Stream) -> None:
     """Blank every learner. The predictions already published will be scored, but not learned from."""
-    for learner in stream.learners.values():
-        _blank(engine, stream, learner)
-    for round_ in stream.rounds.values():
+    for horizon in stream.horizons.values():
+        _blank(engine, stream, horizon)
+    for round_ in stream.rounds():
         _score_only(engine, stream, round_)
 
 
-@lru_cache(maxsize=64)
-def method_of(signature: str) -> Method:
-    """The method that made a stored state."""
-    return Method(msgspec.json.decode(signature, type=Settings))
-
-
-def _follow_settings(engine: Engine, stream: Stream, learner: Learner) -> Iterator[str]:
-    method, former = stream.plan.method, method_of(learner.signature)
-    old, new = former.settings, method.settings
-    if former.tuning.gradient == method.tuning.gradient:
+def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[str]:
+    method = stream.plan.method
+    old = horizon.learner.method.settings
+    new = method.settings
+    if horizon.learner.method.gradient == method.gradient:
         old = replace(old, gradient=new.gradient)  # Spelling out a default changes nothing.
-    learner.signature = method.signature
-    engine.changes.write(learner)
-    if not (changes := _differences(old, new)):
-        return
-    rounds = (round_ for round_ in stream.rounds.values() if round_.horizon == learner.horizon)
+    engine.changes.write(horizon)
+    changes = _differences(old, new)
+    if not changes:
+        return []
     if method.shares_state(old):
-        learner.state, fate = method.adopt(learner.state, old, learner.experts), ""
+        horizon.learner = method.adopt(horizon.learner)
+        fate = ""
         if old.intervals != new.intervals:
             fate = "; open rounds are scored but not learned from"
-            for round_ in rounds:
+            for round_ in horizon.rounds.values():
                 _score_only(engine, stream, round_)
-        yield f"{changes}: what was learned is kept, and no bound applies any more{fate}"
-        return
+        return [f"{changes}: what was learned is kept, and no bound applies any more{fate}"]
     # Rules read the ledger, so one that counted another rule's rounds would mislead this one.
-    _blank(engine, stream, learner)
+    _blank(engine, stream, horizon)
     fate = "open rounds are scored but not learned from"
-    for round_ in rounds:
-        round_.unpack()
-        if _suits(stream, old, round_):
+    for round_ in horizon.rounds.values():
+        if _suits(old, new, round_.forecasts):
             _score_only(engine, stream, round_, clip=old.loss != new.loss)
-        elif round_.forecasts:
-            _abandon(engine, round_)
+        elif _abandon(engine, new, round_):
             fate = "open rounds whose forecasts no longer fit are emptied"
-    yield f"{changes}: weights and regret start afresh; {fate}"
+    return [f"{changes}: weights and regret start afresh; {fate}"]
 
 
 def _differences(old: Settings, new: Settings) -> str:
     return ", ".join(
-        f"`{field.encode_name}` changed from {_spell(before)} to {_spell(after)}"
+        f"`{field.encode_name}` changed from {_spell(getattr(old, field.name))} to {_spell(getattr(new, field.name))}"
         for field in msgspec.structs.fields(Settings)
-        if field.name != "prior" and (before := getattr(old, field.name)) != (after := getattr(new, field.name))
+        if field.name != "prior" and getattr(old, field.name) != getattr(new, field.name)
     )
 
 
@@ -93,36 +80,20 @@ def _spell(setting: object) -> str:
     return "unset" if setting in (None, ()) else str(list(setting) if isinstance(setting, tuple) else setting)
 
 
-def _follow_prior(method: Method, learner: Learner) -> bool:
-    """A signature leaves the prior out, so a change shows only in the experts' rows."""
-    named, stored = method.settings.prior, _priors(learner.state).tolist()
-    if not named and set(stored) == {1}:
-        return False
-    if named and all(named.get(expert, prior) == prior for expert, prior in zip(learner.experts, stored, strict=True)):
-        return False
-    learner.state = method.adopt(learner.state, method.settings, learner.experts)
-    _priors(learner.state)[:] = _priors(method.welcome(method.blank, learner.experts))
-    return True
-
-
-def _priors(state: bytearray) -> "memoryview[float]":
-    numbers = memoryview(state).cast("d")
-    return numbers[int(numbers[at.SCALARS]) + at.PRIOR :: int(numbers[at.COLUMNS])]
-
-
 def _follow_exclusions(engine: Engine, stream: Stream) -> bool:
-    excluded, shape, withdrawn = stream.plan.excluded, stream.plan.shape, False
-    for round_ in stream.rounds.values():
-        if excluded.isdisjoint(round_.experts or round_.forecasts) and excluded.isdisjoint(round_.passes or ()):
-            continue
-        round_.unpack()
-        width, withdrawn = shape.flatten(round_.forecasts, ())[0], True
-        _score_only(engine, stream, round_)
-        round_.forecasts = {expert: each for expert, each in round_.forecasts.items() if expert not in excluded}
-        round_.passes = (round_.passes or set()) - excluded or None
-        if round_.forecasts and not round_.unpublished and shape.flatten(round_.forecasts, ())[0] != width:
-            # A class left with its only expert, so the last prediction cannot be scored.
-            engine.rounds.postpone(stream, round_, engine.now_ms)
+    excluded = stream.plan.excluded
+    withdrawn = False
+    for horizon in stream.horizons.values():
+        horizon.expected = sorted_roster(set(horizon.expected.names) - excluded)
+    for round_ in stream.rounds():
+        forecasts = round_.forecasts
+        width = forecasts.width
+        if forecasts.withdraw(excluded):
+            withdrawn = True
+            _score_only(engine, stream, round_)
+            if forecasts.awake and forecasts.width != width and not round_.unpublished:
+                # A class left with its only expert, so the last prediction cannot be scored.
+                engine.postpone(stream, round_)
     return withdrawn
 
 
@@ -131,52 +102,49 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     dropped = False
     for pending in [*stream.held.values(), *stream.unmatched.values()]:
         try:
-            if (value := stream.plan.shape.outcome(pending.value)) != pending.value:
-                pending.value = value
-                engine.changes.write(pending)
+            value = stream.plan.shape.outcome(pending.value)
         except RejectedError:
             del (stream.held if pending.held else stream.unmatched)[pending.target]
-            engine.outcomes.timers.cancel(pending, stream.plan.hold_ms)
+            if pending.held:
+                engine.outcome_timers.cancel(pending, stream.plan.hold_ms)
             engine.changes.erase(pending)
             dropped = True
+            continue
+        if value != pending.value:
+            pending.value = value
+            engine.changes.write(pending)
     return dropped
 
 
-def _suits(stream: Stream, old: Settings, round_: Round) -> bool:
-    """Whether the new policy would have taken the round's forecasts."""
-    new = stream.plan.method.settings
-    if (old.shape, old.quantiles) != (new.shape, new.quantiles):
+def _suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
+    """Whether the new policy would have taken the forecasts."""
+    if old.shape != new.shape or old.quantiles != new.quantiles:
         return False
-    with suppress(RejectedError):
-        if not new.quantiles:  # Those are stored as lists, and any with the right levels will do.
-            stream.plan.shape.read(round_.forecasts)
+    if new.loss != "relative_entropy":
         return True
-    return False
+    return all(0 <= forecasts.numbers[row] <= 1 for row in range(forecasts.rows) if forecasts.is_awake(row))
 
 
-def _blank(engine: Engine, stream: Stream, learner: Learner) -> None:
-    learner.experts, learner.state = (), stream.plan.method.blank
-    engine.changes.write(learner)
+def _blank(engine: Engine, stream: Stream, horizon: Horizon) -> None:
+    horizon.experts = NOBODY
+    horizon.learner = stream.plan.method.start()
+    engine.changes.write(horizon)
 
 
 def _score_only(engine: Engine, stream: Stream, round_: Round, clip: bool = False) -> None:
     """`clip` is for a new loss, which may be infinite or undefined at the published prediction."""
-    round_.unpack()
     engine.changes.write(round_)
-    memo = round_.memo
-    if round_.unpublished or not round_.forecasts or isinstance(memo, int):
-        round_.memo = b""  # It will be predicted again before it is scored.
-        return
-    width, _ = stream.plan.shape.flatten(round_.forecasts, ())
-    adopted = bytearray(stream.plan.method.adopt_memo(memo, width))
-    if not clip:
-        prediction = slice(_DOUBLE_BYTES, _DOUBLE_BYTES * (1 + width))
-        adopted[prediction] = memo[prediction]
-    round_.memo = bytes(adopted)
+    if round_.memo is not None:
+        round_.memo = stream.plan.method.score_only(round_.memo.value, clip) if round_.forecasts.awake else None
 
 
-def _abandon(engine: Engine, round_: Round) -> None:
-    """It stays open, so that its revisions count on."""
-    round_.forecasts, round_.passes, round_.declared, round_.memo = {}, None, False, b""
+def _abandon(engine: Engine, new: Settings, round_: Round) -> bool:
+    """Empty a round. It stays open, so that its revisions count on. Returns whether it had a forecast."""
+    had_forecasts = round_.forecasts.awake > 0
+    round_.forecasts = Forecasts(NOBODY, len(new.quantiles) or 1, NOBODY)
+    round_.declared = False
+    round_.memo = None
     engine.changes.write(round_)
-    engine.tally.dropped["round"] += 1
+    if had_forecasts:
+        engine.tally.dropped["round"] += 1
+    return had_forecasts

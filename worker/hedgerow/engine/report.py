@@ -1,13 +1,10 @@
-"""A learner's regret ledger, for people. It is read from the learner's record alone, with no policy and no rule."""
+"""A learner's regret ledger, for people."""
 
 import math
 
-import msgspec
 from msgspec import Struct
 
-from hedgerow.engine.records import Learner
-from hedgerow.rules import ledger as at
-from hedgerow.rules.settings import Settings
+from hedgerow.engine.state import Horizon
 
 
 class ExpertReport(Struct):
@@ -43,55 +40,32 @@ class LearnerReport(Struct):
     """By level, the share of scored intervals that held their outcome. Empty until one is scored."""
 
 
-def report(learner: Learner) -> LearnerReport:
-    numbers = _numbers(learner.state)
-    settings = msgspec.json.decode(learner.signature, type=Settings)
-    rounds, bound = int(numbers[at.ROUNDS]), numbers[at.BOUND]
+def report_on(horizon: Horizon) -> LearnerReport:
+    learner = horizon.learner
+    ledger = learner.ledger
+    settings = learner.method.settings
+    columns = ledger.awake_rounds, ledger.expert_loss, ledger.regret, ledger.recent_regret, ledger.last_awake
+    rows = zip(horizon.experts.names, learner.weights(), *columns, strict=True)
     experts = {
-        name: ExpertReport(
-            rounds=int(row[at.AWAKE_ROUNDS]),
-            loss=row[at.EXPERT_LOSS],
-            regret=row[at.REGRET],
-            weight=row[at.WEIGHT],
-            recent_regret=row[at.RECENT_REGRET],
-            silent_rounds=rounds - int(row[at.LAST_AWAKE]),
-        )
-        for name, row in zip(learner.experts, _rows(numbers), strict=True)
+        name: ExpertReport(int(rounds), loss, regret, weight, recent_regret, ledger.rounds - int(last_awake))
+        for name, weight, rounds, loss, regret, recent_regret, last_awake in rows
     }
+    scored = learner.intervals_scored()
+    held = zip(settings.intervals, learner.coverage(), strict=True) if scored else ()
     return LearnerReport(
-        stream=learner.stream,
-        horizon=learner.horizon or None,
+        stream=horizon.stream,
+        horizon=horizon.name or None,
         rule=settings.rule,
         loss_name=settings.loss,
-        rounds=rounds,
-        loss=numbers[at.LOSS],
+        rounds=ledger.rounds,
+        loss=ledger.loss,
         regret=max((expert.regret for expert in experts.values()), default=0.0),
-        regret_bound=bound if math.isfinite(bound) else None,
-        average_loss=numbers[at.AVERAGE_LOSS],
-        recent_loss=numbers[at.RECENT_LOSS],
-        recent_average_loss=numbers[at.RECENT_AVERAGE_LOSS],
-        last_prediction=numbers[at.LAST_PREDICTION] if rounds else None,
-        last_outcome=numbers[at.LAST_OUTCOME] if rounds else None,
+        regret_bound=ledger.bound if math.isfinite(ledger.bound) else None,
+        average_loss=ledger.average_loss,
+        recent_loss=ledger.recent_loss,
+        recent_average_loss=ledger.recent_average_loss,
+        last_prediction=ledger.last_prediction if ledger.rounds else None,
+        last_outcome=ledger.last_outcome if ledger.rounds else None,
         experts=experts,
-        coverage=_coverage(numbers, settings.intervals),
+        coverage={str(level): count / scored for level, count in held},
     )
-
-
-def rounds_when_last_awake(state: bytearray) -> list[float]:
-    numbers = _numbers(state)
-    return numbers[int(numbers[at.SCALARS]) + at.LAST_AWAKE :: int(numbers[at.COLUMNS])]
-
-
-def _coverage(numbers: list[float], levels: tuple[float, ...]) -> dict[str, float]:
-    if not levels or not (scored := numbers[at.INTERVALS_SCORED]):
-        return {}
-    return {str(level): numbers[at.INTERVALS_HELD + i] / scored for i, level in enumerate(levels)}
-
-
-def _numbers(state: bytearray) -> list[float]:
-    return memoryview(state).cast("d").tolist()  # type: ignore[return-value]
-
-
-def _rows(numbers: list[float]) -> list[list[float]]:
-    starts = range(int(numbers[at.SCALARS]), len(numbers), int(numbers[at.COLUMNS]))
-    return [numbers[start : start + at.LEDGER_COLUMNS] for start in starts]

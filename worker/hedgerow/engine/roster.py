@@ -1,49 +1,41 @@
-"""A learner's experts. Most learners have the same ones, so what can be derived from them is made once."""
+"""Names in a fixed order. Most streams have the same experts, so they share one roster."""
 
-import struct
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache
-from operator import itemgetter
-from typing import TypeVar
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Final, final
 
-import msgspec
-
-Names = TypeVar("Names", tuple[str, ...], frozenset[str])
-
-_KEPT = 1024
+from mypy_extensions import i64, mypyc_attr
 
 
+@final
+@mypyc_attr(acyclic=True)
 class Roster:
-    def __init__(self, experts: tuple[str, ...]) -> None:
-        self.experts, self.names, self.size = shared(experts), shared(frozenset(experts)), len(experts)
-        # `pack(*pick(forecasts))` is a row for the driver. It raises `KeyError` if an expert has no forecast.
-        self.pick: Callable[[Mapping[str, float]], Iterable[float]] = (
-            itemgetter(*experts) if len(experts) > 1 else lambda forecasts: [forecasts[name] for name in experts]
-        )
-        self.pack = doubles(self.size).pack
+    """It never changes. Get one from `roster_of`."""
 
-    @cached_property
-    def struct(self) -> type[msgspec.Struct] | None:
-        """A type that is encoded like a dict by expert, and is far quicker to make. None if a name needs escaping."""
-        names = {f"_{row}": expert for row, expert in enumerate(self.experts)}
-        try:
-            return msgspec.defstruct("ByExpert", list(names), rename=names, gc=False)
-        except ValueError:
-            return None
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        self.size: i64 = len(names)
+        self._places = {name: place for place, name in enumerate(names)}
+        if len(self._places) < len(names):
+            raise ValueError("a name is listed twice")
 
+    def find(self, name: str) -> i64:
+        """Its place, or -1."""
+        place = self._places.get(name)
+        return -1 if place is None else place
 
-roster_of = lru_cache(maxsize=_KEPT)(Roster)
+    def place_in(self, other: "Roster", place: i64) -> i64:
+        """Where the other roster has the name that is at this place here, or -1."""
+        return place if other is self else other.find(self.names[place])
 
-
-@lru_cache(maxsize=2 * _KEPT)
-def shared(names: Names) -> Names:
-    """One copy of a list of names."""
-    return names
+    def followed_by(self, names: list[str]) -> "Roster":
+        return roster_of(self.names + tuple(names))
 
 
-@lru_cache(maxsize=256)
-def doubles(count: int) -> struct.Struct:
-    return struct.Struct(f"{count}d")
+roster_of: Final[Callable[[tuple[str, ...]], Roster]] = lru_cache(maxsize=1024)(Roster)
+
+NOBODY: Final = roster_of(())
 
 
-NOBODY = Roster(())
+def sorted_roster(names: set[str]) -> Roster:
+    return roster_of(tuple(sorted(names)))

@@ -5,82 +5,123 @@ The entries lie in small pages, so that settling a target rewrites one page howe
 
 import struct
 import zlib
-from operator import itemgetter
+from typing import Final, final
 
-from hedgerow.engine.changes import Changes
-from hedgerow.engine.records import Page
+from librt.strings import BytesWriter, read_f64_le, read_i64_le, write_f64_le, write_i64_le
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine import records
+from hedgerow.engine.changes import Changes, Stored
+from hedgerow.engine.records import Key, PageRecord, Record
 from hedgerow.engine.shapes import Value
-from hedgerow.engine.stream import NEVER, Stream
 from hedgerow.events import limits
 
-_ENTRY = struct.Struct("<qd")
-_pack = _ENTRY.pack
-_PAGE_ENTRIES = 16
-_PAGE_BYTES = _PAGE_ENTRIES * _ENTRY.size
-_TARGETS = struct.Struct("<" + "q8x" * _PAGE_ENTRIES)
+ENTRY_BYTES: Final = 16  # A target, and its outcome's fingerprint.
+PAGE_ENTRIES: Final = 16
+PAGE_BYTES: Final = PAGE_ENTRIES * ENTRY_BYTES
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Page(Stored):
+    def __init__(self, stream: str, number: int, entries: bytes) -> None:
+        super().__init__(stream)
+        self.number = number
+        self.entries = entries
+
+    def targets(self) -> list[int]:
+        return [read_i64_le(self.entries, start) for start in range(0, len(self.entries), ENTRY_BYTES)]
+
+    def key(self) -> Key:
+        return records.PAGE, self.stream, self.number
+
+    def record(self) -> Record:
+        return PageRecord(self.stream, self.number, self.entries)
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Settled:
+    def __init__(self) -> None:
+        self.pages: list[Page] = []
+        self.floor: int | None = None  # The newest past target that has been forgotten.
+        self._newest: i64 = 0  # Of the pages' targets, if there are any.
+        self._in_order = True  # Whether the pages are known to be sorted by target.
+
+    def is_beyond(self, target: int) -> bool:
+        """Whether the target is higher than all that were ever settled."""
+        return not self.pages or target > self._newest
+
+    def recall(self, target: i64) -> float | None:
+        """The fingerprint of the outcome that settled the target, if it is remembered."""
+        if self.is_beyond(target):
+            return None
+        for page in reversed(self.pages):
+            for start in range(i64(0), i64(len(page.entries)), ENTRY_BYTES):
+                if read_i64_le(page.entries, start) == target:
+                    return read_f64_le(page.entries, start + 8)
+        return None
+
+    def has_forgotten(self, target: int) -> bool:
+        """Whether the target may have been settled and then forgotten."""
+        return self.floor is not None and target <= self.floor
+
+    def remember(self, head: Stored, target: i64, value: Value, present: int | None, changes: Changes) -> None:
+        """`present` is the target that stands for now. Integer targets have none."""
+        is_newest = self.is_beyond(target)
+        if not self.pages or len(self.pages[-1].entries) == PAGE_BYTES:
+            self._turn_the_page(head, present, changes)
+        if is_newest:
+            self._newest = target
+        else:
+            self._in_order = False
+        page = self.pages[-1]
+        entries = BytesWriter()
+        entries.write(page.entries)
+        write_i64_le(entries, target)
+        write_f64_le(entries, fingerprint(value))
+        page.entries = entries.getvalue()
+        changes.write(page)
+
+    def load(self, page: Page) -> None:
+        """Add a stored page. They come in the order of their numbers."""
+        size = len(page.entries)
+        follows_a_gap = bool(self.pages) and len(self.pages[-1].entries) < PAGE_BYTES
+        if follows_a_gap or size % ENTRY_BYTES or not 0 < size <= PAGE_BYTES:
+            raise ValueError("its settled targets are cut short")
+        highest = max(page.targets())
+        if self.is_beyond(highest):
+            self._newest = highest
+        self.pages.append(page)
+        self._in_order = False
+
+    def _turn_the_page(self, head: Stored, present: int | None, changes: Changes) -> None:
+        if len(self.pages) * PAGE_ENTRIES > limits.SETTLED_TARGETS:
+            self._forget_a_page(head, present, changes)
+        number = self.pages[-1].number + 1 if self.pages else 0
+        self.pages.append(Page(head.stream, number, b""))
+
+    def _forget_a_page(self, head: Stored, present: int | None, changes: Changes) -> None:
+        """Forget the lowest targets, so that a stray one far in the future cannot close the stream."""
+        if not self._in_order:
+            self._sort(changes)
+        lowest = self.pages.pop(0)
+        changes.erase(lowest)
+        for target in lowest.targets():
+            if (present is None or target <= present) and not self.has_forgotten(target):
+                self.floor = target
+                changes.write(head)
+
+    def _sort(self, changes: Changes) -> None:
+        entries = sorted(struct.iter_unpack("<q8s", b"".join([page.entries for page in self.pages])))
+        packed = b"".join([struct.pack("<q8s", *entry) for entry in entries])
+        for index, page in enumerate(self.pages):
+            part = packed[index * PAGE_BYTES : (index + 1) * PAGE_BYTES]
+            if page.entries != part:
+                page.entries = part
+                changes.write(page)
+        self._in_order = True
 
 
 def fingerprint(value: Value) -> float:
     return float(zlib.crc32(value.encode())) if isinstance(value, str) else value
-
-
-def recall(stream: Stream, target: int) -> float | None:
-    """The fingerprint of the outcome that settled the target, if it is remembered."""
-    wanted = struct.pack("<q", target)
-    for page in reversed(stream.pages):
-        if wanted in page.entries and (found := dict(_ENTRY.iter_unpack(page.entries)).get(target)) is not None:
-            return float(found)
-    return None
-
-
-def forgotten(stream: Stream, target: int) -> bool:
-    """Whether the target may have been settled and then forgotten."""
-    return stream.head.floor is not None and target <= stream.head.floor
-
-
-def remember(stream: Stream, target: int, value: Value, now_ms: int, changes: Changes) -> None:
-    if (page := stream.last_page) is None or len(page.entries) == _PAGE_BYTES:
-        page = _turn_the_page(stream, now_ms, changes)
-    page.entries += _pack(target, value if value.__class__ is float else fingerprint(value))
-    changes.written[page] = False
-    if target > stream.newest_settled:
-        stream.newest_settled = target
-    else:
-        stream.pages_sorted = False
-
-
-def newest(stream: Stream) -> int:
-    """No target above this one is settled or forgotten. Only the last page can be part full."""
-    if not stream.pages:
-        return NEVER
-    *full, last = stream.pages
-    targets = [max(_TARGETS.unpack(page.entries)) for page in full]
-    return int(max(*targets, *map(itemgetter(0), _ENTRY.iter_unpack(last.entries)), NEVER))
-
-
-def _turn_the_page(stream: Stream, now_ms: int, changes: Changes) -> Page:
-    pages = stream.pages
-    if len(pages) * _PAGE_ENTRIES > limits.SETTLED_TARGETS:
-        _forget_a_page(stream, now_ms, changes)
-    stream.last_page = page = Page(stream.head.stream, pages[-1].number + 1 if pages else 0, b"")
-    pages.append(page)
-    return page
-
-
-def _forget_a_page(stream: Stream, now_ms: int, changes: Changes) -> None:
-    """Forget the lowest targets, so that a stray one far in the future cannot close the stream."""
-    head, pages = stream.head, stream.pages
-    if not stream.pages_sorted:
-        stream.pages_sorted = True
-        entries = sorted(_ENTRY.iter_unpack(b"".join(page.entries for page in pages)))
-        packed = b"".join(_ENTRY.pack(*entry) for entry in entries)
-        for i, page in enumerate(pages):
-            if page.entries != (part := packed[i * _PAGE_BYTES : (i + 1) * _PAGE_BYTES]):
-                page.entries = part
-                changes.write(page)
-    oldest = pages.pop(0)
-    changes.erase(oldest)
-    past = [target for target in _TARGETS.unpack(oldest.entries) if not head.timed or target <= now_ms * 1000]
-    if past and not forgotten(stream, max(past)):
-        head.floor = max(past)
-        changes.write(head)

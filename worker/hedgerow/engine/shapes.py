@@ -1,174 +1,230 @@
-"""The shapes that a forecast takes: checking them, and laying them out as the vectors that rules work on."""
+"""The shapes that a forecast takes: reading and checking them, and giving a prediction the same shape."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain, repeat
-from typing import Any
+from typing import Any, Final, final
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from hedgerow.engine.forecasts import (
+    UNNAMED,
+    Forecasts,
+    Submission,
+    class_roster,
+    mixed_probabilities,
+    too_many_experts,
+)
+from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
 from hedgerow.rules.settings import Settings
 
-# By expert. What a value is depends on the stream's shape, and only this module looks inside one.
-Forecasts = dict[str, Any]
-Value = float | str
+Value = float | str  # Of an outcome.
 
-_ASLEEP = repeat(math.nan)
+LEVEL_DECIMALS: Final = 9  # Levels that agree this far are one: 0.30000000000000004 is 0.3.
+
+_NO_AND_YES: Final = roster_of(("0", "1"))
 
 
-class Numbers:
+class Shape:
     """One number. The other shapes override what differs."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.is_one_number = settings.shape in ("number", "vote")
-        self.any_number = settings.shape == "number" and settings.loss != "relative_entropy"
-        self.any_outcome = settings.range is None and settings.loss in ("square", "absolute", "pinball")
+        self._loss: str = settings.loss
+        self._range: tuple[float, float] | None = settings.range
+        self._is_share = settings.loss == "relative_entropy"
+        self._is_percentage = settings.loss == "percentage"
 
-    def read(self, advice: Forecasts) -> tuple[Forecasts, set[str] | None]:
-        """The forecasts in their stored form, and the experts who sit the round out."""
-        if self.any_number:
-            try:
-                sum(advice.values())  # The quickest proof that all are numbers.
-            except TypeError:
-                pass
-            else:
-                return advice, None
-        forecasts = {}
-        for expert, forecast in advice.items():
+    def read(self, forecasts: dict[str, Any], into: Submission) -> None:
+        """Lay an event's forecasts out, and check them."""
+        if len(forecasts) > limits.EXPERTS:
+            raise too_many_experts()
+        self._begin(forecasts, into)
+        for expert, forecast in forecasts.items():
+            start = into.add(expert)
             if forecast is not None:
-                try:
-                    forecasts[expert] = self._forecast(forecast)
-                except ValueError as error:
-                    raise RejectedError("invalid_value", f"the forecast of {expert!r} {error}") from None
-        return forecasts, advice.keys() - forecasts.keys() or None
+                self._lay_out(expert, forecast, into, start)
+                self.check(expert, into, start)
 
-    def check_together(self, known: Forecasts, new: Forecasts) -> None:
-        """Refuse forecasts that are sound alone but cannot share a round."""
+    def check(self, expert: str, submission: Submission, start: i64) -> None:
+        """Refuse the forecast that lies at this index, or tidy it."""
+        if self._is_share and not 0 <= submission.numbers[start] <= 1:
+            raise _bad_forecast(expert, "must be in [0, 1] under relative_entropy loss")
 
     def outcome(self, value: Value) -> Value:
+        """The outcome in the form in which it is kept."""
         if isinstance(value, str):
-            raise _invalid(f"the outcome must be a number under {self.settings.loss} loss, not text")
-        if self.any_outcome:
-            return value
-        if (span := self.settings.range) and not span[0] <= value <= span[1]:
-            raise _invalid(f"the outcome {value} is outside the policy's range {list(span)}")
-        if self.settings.loss == "percentage" and abs(value) < 1 / limits.LARGEST_NUMBER:
+            raise _invalid(f"the outcome must be a number under {self._loss} loss, not text")
+        if self._range is not None and not self._range[0] <= value <= self._range[1]:
+            raise _invalid(f"the outcome {value} is outside the policy's range {list(self._range)}")
+        if self._is_percentage and abs(value) < 1 / limits.LARGEST_NUMBER:
             raise _invalid("an outcome of 0 has no percentage loss: choose another loss for this stream")
-        if self.settings.loss == "relative_entropy" and not 0 <= value <= 1:
+        if self._is_share and not 0 <= value <= 1:
             raise _invalid(f"the outcome {value} must be in [0, 1] under relative_entropy loss")
         return value
 
-    def argument(self, forecasts: Forecasts, outcome: Value) -> float | None:
-        """The outcome as a rule takes it, or None where these forecasts say nothing about it."""
-        return None if isinstance(outcome, str) else outcome
-
-    def flatten(self, forecasts: Forecasts, experts: Sequence[str]) -> tuple[int, Iterable[float]]:
-        """The width of one forecast, and every expert's in a row, NaN for sleepers."""
-        return 1, map(forecasts.get, experts, _ASLEEP)
-
-    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> float | dict[str, float]:
-        """The first numbers, in the shape of the forecasts."""
+    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
+        """The numbers in the shape of the forecasts."""
         return numbers[0]
 
-    def _forecast(self, forecast: Any) -> Any:
+    def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
+        into.begin(len(forecasts), 1, NOBODY)
+
+    def _lay_out(self, expert: str, forecast: Any, into: Submission, start: i64) -> None:
         if isinstance(forecast, dict):
-            raise ValueError("must be a number: probabilities need log or brier loss, and quantiles need `quantiles`")
-        if self.settings.loss == "relative_entropy" and not 0 <= forecast <= 1:
-            raise ValueError("must be in [0, 1] under relative_entropy loss")
-        return forecast
+            problem = "must be a number: probabilities need log or brier loss, and quantiles need `quantiles`"
+            raise _bad_forecast(expert, problem)
+        into.numbers[start] = forecast
 
 
-class Votes(Numbers):
+@final
+class Votes(Shape):
     """Yes or no, written 1 and 0, or 1 and -1."""
 
+    def check(self, expert: str, submission: Submission, start: i64) -> None:
+        if not _is_vote(submission.numbers[start]):
+            raise _bad_forecast(expert, "must be 1, 0 or -1 under zero_one loss")
+
     def outcome(self, value: Value) -> Value:
-        if value not in (-1, 0, 1):
+        if isinstance(value, str) or not _is_vote(value):
             raise _invalid(f"the outcome {value!r} must be 1, 0 or -1 under zero_one loss")
         return value
 
-    def _forecast(self, forecast: Any) -> Any:
-        if forecast not in (-1, 0, 1):
-            raise ValueError("must be 1, 0 or -1 under zero_one loss")
-        return forecast
+    def _lay_out(self, expert: str, forecast: Any, into: Submission, start: i64) -> None:
+        into.numbers[start] = math.nan if isinstance(forecast, dict) else forecast
 
 
-class Quantiles(Numbers):
+@final
+class Quantiles(Shape):
     """A number for each of the policy's levels. Other levels are ignored, and quantiles that cross are sorted."""
 
-    def flatten(self, forecasts: Forecasts, experts: Sequence[str]) -> tuple[int, Iterable[float]]:
-        asleep = [math.nan] * len(self.settings.quantiles)
-        return len(asleep), chain.from_iterable(forecasts.get(expert, asleep) for expert in experts)
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._levels: list[float] = list(settings.quantiles)
+        self._names = [str(level) for level in self._levels]
 
-    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> dict[str, float]:
-        return {str(level): numbers[i] for i, level in enumerate(self.settings.quantiles)}
+    def check(self, expert: str, submission: Submission, start: i64) -> None:
+        numbers = submission.numbers
+        # An insertion sort, since they are nearly always in order.
+        for end in range(start + 1, start + submission.width):
+            quantile = numbers[end]
+            index = end
+            while index > start and numbers[index - 1] > quantile:
+                numbers[index] = numbers[index - 1]
+                index -= 1
+            numbers[index] = quantile
 
-    def _forecast(self, forecast: Any) -> Any:
-        levels = self.settings.quantiles
+    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
+        return {name: numbers[column] for column, name in enumerate(self._names)}
+
+    def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
+        into.begin(len(forecasts), len(self._names), NOBODY)
+
+    def _lay_out(self, expert: str, forecast: Any, into: Submission, start: i64) -> None:
         if not isinstance(forecast, dict):
-            raise ValueError(f'must be quantiles by level, such as {{"{levels[0]}": 610.0}}')
-        given = {}
-        for level, quantile in forecast.items():
-            with suppress(ValueError):
-                given[float(level)] = quantile
-        if missing := [level for level in levels if level not in given]:
-            raise ValueError(f"lacks the policy's quantile levels {missing[:10]}")
-        return sorted(given[level] for level in levels)
+            raise _bad_forecast(expert, f'must be quantiles by level, such as {{"{self._names[0]}": 610.0}}')
+        for column in range(into.width):
+            if self._names[column] not in forecast:
+                forecast = self._respelled(expert, forecast)
+            into.numbers[start + column] = forecast[self._names[column]]
+
+    def _respelled(self, expert: str, forecast: dict[str, float]) -> dict[str, float]:
+        """The quantiles under the policy's spelling of their levels."""
+        given = {_level(name): quantile for name, quantile in forecast.items()}
+        missing = [level for level in self._levels if _level(str(level)) not in given]
+        if missing:
+            raise _bad_forecast(expert, f"lacks the policy's quantile levels {missing[:10]}")
+        return {name: given[_level(name)] for name in self._names}
 
 
-class Classes(Numbers):
+@final
+class Classes(Shape):
     """Probabilities by class, where a class left out has 0; or one number, the probability of the outcome 1."""
 
-    def check_together(self, known: Forecasts, new: Forecasts) -> None:
-        if len({isinstance(forecast, dict) for forecast in chain(known.values(), new.values())}) > 1:
-            raise _invalid("a round's forecasts must all be probabilities by class, or all be one probability")
-        if len(_classes(known) | _classes(new)) > limits.CLASSES:
-            raise RejectedError("limit", f"a round may have at most {limits.CLASSES} classes")
+    def check(self, expert: str, submission: Submission, start: i64) -> None:
+        numbers = submission.numbers
+        total = 0.0
+        named = 0.0
+        for index in range(start, start + submission.width):
+            if not 0 <= numbers[index] <= 1:
+                raise _bad_forecast(expert, "has a probability outside [0, 1]")
+            total += numbers[index]
+            named += max(math.copysign(1.0, numbers[index]), 0.0)
+        # Rounding to two decimals moves each probability by up to 0.005.
+        if abs(total - 1) > min(0.005 * named, 0.05) + 1e-9:
+            raise _bad_forecast(expert, f"has probabilities that sum to {total:.6g}, not 1")
+        if not submission.binary:
+            _rescale(numbers, start, start + submission.width)
 
     def outcome(self, value: Value) -> Value:
         if isinstance(value, str):
             return value
         if value != int(value):
-            raise _invalid(f"the outcome {value} must be a class, or 0 or 1, under {self.settings.loss} loss")
+            raise _invalid(f"the outcome {value} must be a class, or 0 or 1, under {self._loss} loss")
         return str(int(value))
 
-    def argument(self, forecasts: Forecasts, outcome: Value) -> float | None:
-        classes = sorted(_classes(forecasts))
-        return classes.index(outcome) if outcome in classes else None
-
-    def flatten(self, forecasts: Forecasts, experts: Sequence[str]) -> tuple[int, Iterable[float]]:
-        classes = sorted(_classes(forecasts))
-        asleep = dict.fromkeys(classes, math.nan)
-        rows = (_by_class(forecasts.get(expert, asleep)) for expert in experts)
-        return len(classes), (row.get(name, 0.0) for row in rows for name in classes)
-
-    def value(self, forecasts: Forecasts, numbers: Sequence[float]) -> float | dict[str, float]:
-        if not isinstance(next(iter(forecasts.values())), dict):
+    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
+        if forecasts.binary:
             return numbers[1]
-        return {name: numbers[i] for i, name in enumerate(sorted(_classes(forecasts)))}
+        return {name: abs(numbers[column]) for column, name in enumerate(forecasts.classes.names)}
 
-    def _forecast(self, forecast: Any) -> Any:
-        probabilities = _by_class(forecast).values()
-        if not all(0 <= probability <= 1 for probability in probabilities):
-            raise ValueError("has a probability outside [0, 1]")
-        # Rounding to two decimals moves each probability by up to 0.005.
-        total, slack = math.fsum(probabilities), min(0.005 * len(probabilities), 0.05)
-        if abs(total - 1) > slack + 1e-9:
-            raise ValueError(f"has probabilities that sum to {total:.6g}, not 1")
-        return {name: p / total for name, p in forecast.items()} if isinstance(forecast, dict) else forecast
+    def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
+        names: set[str] = set()
+        by_class = False
+        binary = False
+        for forecast in forecasts.values():
+            if isinstance(forecast, dict):
+                by_class = True
+                names.update(forecast)
+            elif forecast is not None:
+                binary = True
+        if by_class and binary:
+            raise mixed_probabilities()
+        classes = _NO_AND_YES if binary else class_roster(names)
+        into.begin(len(forecasts), classes.size or 1, classes)
+        into.binary = binary
+
+    def _lay_out(self, expert: str, forecast: Any, into: Submission, start: i64) -> None:
+        if into.binary:
+            into.numbers[start] = 1 - forecast
+            into.numbers[start + 1] = _stated(forecast)
+            return
+        into.numbers[start] = UNNAMED
+        by_class: dict[str, float] = forecast
+        for column, name in enumerate(into.classes.names):
+            probability = by_class.get(name)
+            into.numbers[start + column] = UNNAMED if probability is None else _stated(probability)
 
 
-def shape_of(settings: Settings) -> Numbers:
-    return {"number": Numbers, "vote": Votes, "quantiles": Quantiles, "classes": Classes}[settings.shape](settings)
+def shape_of(settings: Settings) -> Shape:
+    return {"number": Shape, "vote": Votes, "quantiles": Quantiles, "classes": Classes}[settings.shape](settings)
 
 
-def _by_class(forecast: float | dict[str, float]) -> Mapping[str, float]:
-    return forecast if isinstance(forecast, dict) else {"0": 1 - forecast, "1": forecast}
+def _is_vote(number: float) -> bool:
+    return number == 1 or number == 0 or number == -1
 
 
-def _classes(forecasts: Forecasts) -> set[str]:
-    return set().union(*map(_by_class, forecasts.values()))
+def _level(name: str) -> float:
+    try:
+        return round(float(name), LEVEL_DECIMALS)
+    except ValueError:
+        return math.nan
+
+
+def _stated(probability: float) -> float:
+    """A producer's -0.0 must not pass for `UNNAMED`."""
+    return 0.0 if probability == 0 else probability
+
+
+def _rescale(numbers: vec[float], start: i64, end: i64) -> None:
+    """Make them sum to 1. The sum is exact, so that probabilities which already do stay as they are."""
+    total = math.fsum([numbers[index] for index in range(start, end)])
+    for index in range(start, end):
+        numbers[index] /= total
+
+
+def _bad_forecast(expert: str, problem: str) -> RejectedError:
+    return _invalid(f"the forecast of {expert!r} {problem}")
 
 
 def _invalid(message: str) -> RejectedError:

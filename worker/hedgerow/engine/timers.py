@@ -1,28 +1,38 @@
 """Timers, on a clock that the caller reads."""
 
-from collections import defaultdict
-from itertools import takewhile
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, final
 
 Item = TypeVar("Item")
 
 
+@final
 class Timers(Generic[Item]):
     """Timers of one length fall due in the order in which they were set, so each length is a plain queue."""
 
     def __init__(self) -> None:
-        self._queues: defaultdict[int, dict[Item, int]] = defaultdict(dict)
+        self._queues: dict[int, dict[Item, int]] = {}
 
     def start(self, item: Item, length_ms: int, now_ms: int) -> None:
-        self._queues[length_ms][item] = now_ms + length_ms
+        self._queue(length_ms)[item] = now_ms + length_ms
 
     def cancel(self, item: Item, length_ms: int) -> None:
-        self._queues[length_ms].pop(item, None)
+        del self._queue(length_ms)[item]
 
     def due(self, now_ms: int) -> list[Item]:
         """They stay set until they are cancelled."""
-        queues = self._queues.values()
-        return [item for queue in queues for item, _ in takewhile(lambda timer: timer[1] <= now_ms, queue.items())]
+        items: list[Item] = []
+        for queue in self._queues.values():
+            for item, due_ms in queue.items():
+                if due_ms > now_ms:
+                    break
+                items.append(item)
+        return items
 
     def any_due(self, now_ms: int) -> bool:
-        return any(queue and next(iter(queue.values())) <= now_ms for queue in self._queues.values())
+        return any(next(iter(queue.values())) <= now_ms for queue in self._queues.values() if queue)
+
+    def _queue(self, length_ms: int) -> dict[Item, int]:
+        queue = self._queues.get(length_ms)
+        if queue is None:
+            queue = self._queues[length_ms] = {}
+        return queue

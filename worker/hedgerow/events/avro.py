@@ -32,9 +32,10 @@ class Avro:
         return self._registry.register(self._subject, json.dumps(avro_schema(Prediction)))
 
     def write(self, prediction: Prediction) -> bytes:
-        body, fields = BytesIO(), msgspec.structs.asdict(prediction)
-        fields["weights"] = msgspec.to_builtins(prediction.weights)  # They may be a struct.
-        fastavro.schemaless_writer(body, self._prediction_schema, fields)
+        """With its frame: a zero byte, and the schema's id."""
+        body = BytesIO()
+        body.write(self.prediction_schema_id.to_bytes(5))
+        fastavro.schemaless_writer(body, self._prediction_schema, msgspec.structs.asdict(prediction))
         return body.getvalue()
 
     def read(self, schema_id: int, body: bytes) -> dict[str, Any] | None:

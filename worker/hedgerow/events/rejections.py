@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from hedgerow.events.limits import EVENT_BYTES, LARGEST_NUMBER, NAME_LENGTH
-from hedgerow.events.types import Advice, Forecast, Name, RejectedError
+from hedgerow.events.types import Advice, Forecast, RejectedError
 
 _NAME = f"text of 1 to {NAME_LENGTH} characters"
 _NUMBER = f"a number within ±{LARGEST_NUMBER:g}"
@@ -26,7 +26,7 @@ _EXCERPT_BYTES = 20
 
 
 class _LooseAdvice(msgspec.Struct):
-    forecasts: dict[Name, msgspec.Raw]
+    forecasts: dict[str, msgspec.Raw]
 
 
 class _OneForecast(msgspec.Struct):
@@ -40,7 +40,11 @@ def too_large(size: int) -> RejectedError:
     return RejectedError("limit", f"{message}: leave out what Hedgerow does not read, or split its forecasts")
 
 
-def explain_json(error: Exception, kind: type[msgspec.Struct], text: bytes) -> RejectedError:
+def bad_expert_name(name: str) -> RejectedError:
+    return RejectedError("malformed", f"`forecasts` must be {_RULES['forecasts']}: {_quoted(name)} is not")
+
+
+def explain_json(error: Exception, kind: type[Any], text: bytes) -> RejectedError:
     if isinstance(error, RecursionError):
         return RejectedError("malformed", "the JSON is nested too deeply: leave out what Hedgerow does not read")
     if isinstance(error, UnicodeDecodeError):
@@ -55,11 +59,11 @@ def explain_json(error: Exception, kind: type[msgspec.Struct], text: bytes) -> R
     return RejectedError("malformed", f"the value must be one JSON object in UTF-8: {problem}, near {near!r}")
 
 
-def explain_fields(error: msgspec.ValidationError, kind: type[msgspec.Struct], fields: Any) -> RejectedError:
+def explain_fields(error: msgspec.ValidationError, kind: type[Any], fields: Any) -> RejectedError:
     return _explain(str(error), kind, lambda: _bad_expert(fields["forecasts"], _check_plain))
 
 
-def _explain(problem: str, kind: type[msgspec.Struct], bad_expert: Callable[[], str | None]) -> RejectedError:
+def _explain(problem: str, kind: type[Any], bad_expert: Callable[[], str | None]) -> RejectedError:
     cause, _, place = problem.partition(" - at ")
     field = found[1] if (found := re.search(r"\$\.(\w+)", place)) else None
     if "$.forecasts[" in place:

@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Protocol
 
-from hedgerow.events.codec import from_fields
+from hedgerow.events.codec import from_fields, with_sound_names
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 
@@ -20,7 +20,8 @@ class Items(Protocol):
 
 def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any) -> Advice:
     fields = {**_round(stream, target), "horizon": _label(horizon), "complete": _scalar(complete)}
-    return from_fields(Advice, {**fields, "forecasts": _each(forecasts, lambda forecast: _each(forecast, _number))})
+    fields["forecasts"] = _each(forecasts, lambda forecast: _each(forecast, _number))
+    return with_sound_names(from_fields(Advice, fields))
 
 
 def outcome(stream: Any, target: Any, value: Any) -> Outcome:

@@ -11,12 +11,11 @@ from msgspec import Meta, Struct
 
 from hedgerow.engine import loading
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import STAGE
-from hedgerow.engine.records import FORMAT, Head, Pending
-from hedgerow.events import limits
+from hedgerow.engine.records import FORMAT
+from hedgerow.errors import UnsoundError
 from hedgerow.events.envelope import Kind
 from hedgerow.events.types import RejectedError
-from hedgerow.storage.soundness import UnsoundError, decode_stream
+from hedgerow.storage.encoding import decode_stream
 
 PART_CHARACTERS = 400_000
 MOST_PARTS = 2500
@@ -34,13 +33,13 @@ class Part(Struct):
     text: Annotated[str, Meta(max_length=PART_CHARACTERS)]
 
 
-def parts_of(records: bytes) -> Iterator[bytes]:
+def parts_of(records: bytes, version: int = FORMAT) -> Iterator[bytes]:
     """The values of the `import` commands that carry a stream's encoded records."""
     text = base64.b64encode(records).decode()
     digest, starts = _digest(text), range(0, len(text), PART_CHARACTERS)
     for number, start in enumerate(starts):
         yield msgspec.json.encode(
-            Part(FORMAT, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS])
+            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS])
         )
 
 
@@ -49,7 +48,7 @@ def obey(engine: Engine, kind: Kind, value: bytes) -> None:
         _import(engine, _decode_part(value))
     elif kind not in ("reset", "delete"):
         raise RejectedError("malformed", f"unknown command {kind!r}")
-    elif (stream := value.decode(errors="replace")) not in engine.streams:
+    elif not engine.holds(stream := value.decode(errors="replace")):
         raise RejectedError("invalid_value", f"there is no stream {stream[:300]!r} to {kind}")
     else:
         (loading.reset if kind == "reset" else loading.delete)(engine, stream)
@@ -60,8 +59,8 @@ def _decode_part(value: bytes) -> Part:
         part = msgspec.json.decode(value, type=Part)
     except (ValueError, RecursionError):
         raise RejectedError("malformed", "this is not a part of an import: use `hedgerow import`") from None
-    if part.format != FORMAT:
-        raise RejectedError("malformed", f"the import has format {part.format}, and this worker reads {FORMAT}")
+    if not 1 <= part.format <= FORMAT:
+        raise RejectedError("malformed", f"the import has format {part.format}, and this worker reads up to {FORMAT}")
     return part
 
 
@@ -75,32 +74,21 @@ def _import(engine: Engine, part: Part) -> None:
             "malformed", "parts of the import are damaged, or mixed with another's: run it again, alone"
         )
     try:
-        head, records = decode_stream(base64.b64decode(text))
+        records = decode_stream(base64.b64decode(text), part.format)
+        consequences = loading.overwrite(engine, records)
     except (UnsoundError, ValueError) as error:
         raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None
-    if head.stream not in engine.streams and len(engine.streams) >= limits.STREAMS:
-        raise RejectedError("limit", f"a partition may have at most {limits.STREAMS} streams: use more partitions")
-    for consequence in loading.overwrite(engine, head, records):
-        log.warning("the policy changed", consequence=consequence, imported=head.stream)
+    for consequence in consequences:
+        log.warning("the policy changed", consequence=consequence, imported=records[0].stream)
 
 
 def _gather(engine: Engine, part: Part) -> str | None:
     """Stage a part. The last one returns them all, joined."""
-    if not part.number:
-        head = Head(STAGE, timed=False)
-        loading.overwrite(engine, head, [head])  # Whatever an interrupted import left goes.
-    stage = engine.streams.get(STAGE)
-    if stage is None or len(stage.unmatched) != part.number:
+    if not loading.stage(engine, part.number, part.text):
         raise RejectedError(
             "malformed", "parts of the import are missing, or mixed with another's: run it again, alone"
         )
-    staged = Pending(STAGE, part.number, part.text, stamp=0, serial=part.number, arrived_at=0)
-    stage.unmatched[part.number] = staged
-    engine.changes.write(staged)
-    if not part.last:
-        return None
-    loading.delete(engine, STAGE)
-    return "".join(str(each.value) for each in stage.unmatched.values())
+    return loading.unstage(engine) if part.last else None
 
 
 def _digest(text: str) -> str:

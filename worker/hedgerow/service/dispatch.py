@@ -1,124 +1,148 @@
 """Gives each of a partition's messages its fate: the engine takes it, it goes home, or it becomes a dead letter."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Final, final
 
-from hedgerow.engine import express
+from mypy_extensions import i64
+
 from hedgerow.engine.engine import ANYWHERE, Engine
-from hedgerow.events.codec import Codec, checked
+from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of, home_of
-from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.events.types import RejectedError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
+from hedgerow.service.merge import Merge
 
-Event = TypeVar("Event", Advice, Outcome)
+RECORD_OVERHEAD_BYTES: Final = 6000  # For a record's framing, a stream's name as its key, and a dead letter's headers.
+MAKE_ROOM: Final = "raise the topic's max.message.bytes, and message.max.bytes if [kafka] sets it"
 
-_LONGEST_MESSAGE = 1000
-_LONGEST_KEY_BYTES = 4096  # Of a forwarded event. Its key is kept only in case it becomes a dead letter.
-RECORD_OVERHEAD_BYTES = 6000  # Room for a record's framing, a stream's name as its key, and a dead letter's headers.
-MAKE_ROOM = "raise the topic's max.message.bytes, and message.max.bytes if [kafka] sets it"
+_LONGEST_MESSAGE: Final = 1000
+_LONGEST_KEY_BYTES: Final = 4096  # Of a forwarded event. Its key is kept only in case it becomes a dead letter.
+_SAMPLED_STAMPS: Final = 100  # One in so many.
+
+# Looking up an enum's member is slow.
+_ADVICE: Final = Topic.ADVICE
+_INBOX: Final = Topic.INBOX
 
 
+@final
 class Dispatcher:
     def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec) -> None:
-        self._partition, self._layout, self._engine, self._codec = partition, layout, engine, codec
         self.outputs: list[Output] = []
         self.work = Work()
+        self._partition = partition
+        self._partitions: int = layout.partitions
+        self._layout = layout
+        self._engine = engine
+        self._codec = codec
+        self._advice: i64 = 0
+        self._outcomes: i64 = 0
 
-    def dispatch(self, topic: Topic, messages: list[Message], stamps: list[int]) -> None:
-        engine, codec, here = self._engine, self._codec, self._partition
-        if topic is Topic.INBOX:
-            for message in messages:
+    def drain(self, merge: Merge) -> bool:
+        """Dispatch the messages that may go now. Returns whether there were any."""
+        found = False
+        for topic, message, stamp in merge.take():
+            found = True
+            if topic is _INBOX:
                 self._open(message)
-        elif topic is Topic.ADVICE:
-            plain = codec.plain_advice(messages)
-            left = express.advise(engine, plain, stamps, here) if self._in_order(messages) else range(len(plain))
-            unusual = ((index, checked(plain[index])) for index in left)
-            self.work.advice += self._deliver(topic, messages, stamps, unusual, codec.advice, engine.advise)
-            self.work.advice_stamps += stamps[::100]
-        else:
-            outcomes = codec.plain_outcomes(messages)
-            left = express.settle(engine, outcomes, stamps, here) if self._in_order(messages) else range(len(outcomes))
-            others = ((index, outcomes[index]) for index in left)
-            self.work.outcomes += self._deliver(topic, messages, stamps, others, codec.outcome, engine.settle)
+            else:
+                self._receive(topic, message, stamp)
+        return found
 
-    def _deliver(
-        self,
-        topic: Topic,
-        messages: list[Message],
-        stamps: list[int],
-        unusual: Iterable[tuple[int, Event | None]],
-        decode: Callable[[bytes | None], Event],
-        take: Callable[[Event, int, int], None],
-    ) -> int:
-        """Deal with the events that the express way leaves. Returns how many of all met their fate here."""
-        here, partitions, streams, forwarded = self._partition, self._layout.partitions, self._engine.streams, 0
-        for index, decoded in unusual:
-            message, stamp = messages[index], stamps[index]
-            try:
-                event = decoded or decode(message.value())
-                if event.stream in streams or (home := home_of(event.stream, partitions)) == here:
-                    take(event, stamp, self._origin(message, here))
-                else:
-                    self._forward(topic, message, stamp, home)
-                    forwarded += 1
-            except RejectedError as error:
-                self._reject(message, error, topic, here, message.offset())
-        self.work.forwarded += forwarded
-        return len(messages) - forwarded
+    def take_work(self) -> Work:
+        """What has been done since the last call."""
+        work = self.work
+        work.advice = self._advice
+        work.outcomes = self._outcomes
+        self.work = Work()
+        self._advice = 0
+        self._outcomes = 0
+        return work
 
-    def _in_order(self, messages: list[Message]) -> bool:
-        """Events with no key share a partition only by chance, so their order in it proves nothing."""
-        return self._layout.partitions == 1 or all(map(type(messages[0]).key, messages))
-
-    def _origin(self, message: Message, partition: int) -> int:
-        return partition if self._in_order([message]) else ANYWHERE
-
-    def _forward(self, topic: Topic, message: Message, stamp: int, home: int) -> None:
-        if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[Topic.INBOX]:
-            raise RejectedError("limit", f"the event is too large for the inbox topic: {MAKE_ROOM}")
-        envelope = Envelope("advice" if topic is Topic.ADVICE else "outcome", stamp, self._partition, message.offset())
-        key = (key := message.key()) and key[:_LONGEST_KEY_BYTES]
-        self.outputs.append(Output(Topic.INBOX, home, key, message.value(), envelope.headers()))
+    def _receive(self, topic: Topic, message: Message, stamp: int) -> None:
+        """Take an event from the topic to which its producer sent it."""
+        is_advice = topic is _ADVICE
+        if is_advice and self._advice % _SAMPLED_STAMPS == 0:
+            self.work.advice_stamps.append(stamp)
+        try:
+            home = self._deliver(is_advice, message, stamp, self._origin(message, self._partition), quiet=False)
+            if home is not None:
+                self._forward(is_advice, message, stamp, home)
+                return
+        except RejectedError as error:
+            self._reject(message, error, topic, self._partition, message.offset())
+        self._count(is_advice)
 
     def _open(self, message: Message) -> None:
+        """Take a record from the inbox."""
         envelope = envelope_of(message)
         try:
             if envelope is None:
                 raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
-            origin = None if envelope.partition is None else self._origin(message, envelope.partition)
-            if envelope.kind == "advice":
-                self.work.advice += 1
-                advice = self._codec.advice(message.value())
-                if self._passes_on(message, advice.stream):
-                    self.work.advice -= 1
-                else:
-                    self._engine.advise(advice, envelope.stamp, origin, envelope.quiet)
-            elif envelope.kind == "outcome":
-                self.work.outcomes += 1
-                outcome = self._codec.outcome(message.value())
-                if self._passes_on(message, outcome.stream):
-                    self.work.outcomes -= 1
-                else:
-                    self._engine.settle(outcome, envelope.stamp, origin)
+            if envelope.kind in ("advice", "outcome"):
+                self._open_event(envelope, message)
             else:
                 commands.obey(self._engine, envelope.kind, message.value() or b"")
         except RejectedError as error:
-            if envelope is not None and envelope.partition is not None and envelope.offset is not None:
-                topic = Topic.ADVICE if envelope.kind == "advice" else Topic.OUTCOMES
-                self._reject(message, error, topic, envelope.partition, envelope.offset)
+            self._reject(message, error, Topic.INBOX, self._partition, message.offset())
+
+    def _open_event(self, envelope: Envelope, message: Message) -> None:
+        is_advice = envelope.kind == "advice"
+        partition = envelope.partition
+        origin = None if partition is None else self._origin(message, partition)
+        try:
+            home = self._deliver(is_advice, message, envelope.stamp, origin, envelope.quiet)
+            if home is not None:
+                # Whoever posted it may have been unable to read its stream's name, for lack of a registry.
+                self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
+                return
+        except RejectedError as error:
+            if partition is not None and envelope.offset is not None:
+                self._reject(message, error, Topic.ADVICE if is_advice else Topic.OUTCOMES, partition, envelope.offset)
             elif error.reason == "late_advice":
                 self._engine.tally.fates["repeated_advice"] += 1  # History that was replayed before.
             else:
                 self._reject(message, error, Topic.INBOX, self._partition, message.offset())
+        self._count(is_advice)
 
-    def _passes_on(self, message: Message, stream: str) -> bool:
-        """Send it home, if this is not. Whoever posted it may have been unable to read it, for lack of a registry."""
-        if stream in self._engine.streams or (home := home_of(stream, self._layout.partitions)) == self._partition:
-            return False
-        self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
-        return True
+    def _deliver(self, is_advice: bool, message: Message, stamp: int, origin: int | None, quiet: bool) -> int | None:
+        """Give an event to the engine, unless its stream has another home. Then return that."""
+        if is_advice:
+            advice = self._codec.advice(message.value())
+            home = self._other_home(advice.stream)
+            if home is None:
+                self._engine.advise(advice, stamp, origin, quiet)
+        else:
+            outcome = self._codec.outcome(message.value())
+            home = self._other_home(outcome.stream)
+            if home is None:
+                self._engine.settle(outcome, stamp, origin)
+        return home
+
+    def _other_home(self, stream: str) -> int | None:
+        if self._engine.holds(stream):
+            return None
+        home = home_of(stream, self._partitions)
+        return None if home == self._partition else home
+
+    def _origin(self, message: Message, partition: int) -> int:
+        """Events with no key share a partition only by chance, so their order in it proves nothing."""
+        return partition if self._partitions == 1 or message.key() else ANYWHERE
+
+    def _count(self, is_advice: bool) -> None:
+        """An event has met its fate here."""
+        if is_advice:
+            self._advice += 1
+        else:
+            self._outcomes += 1
+
+    def _forward(self, is_advice: bool, message: Message, stamp: int, home: int) -> None:
+        if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[_INBOX]:
+            raise RejectedError("limit", f"the event is too large for the inbox topic: {MAKE_ROOM}")
+        envelope = Envelope("advice" if is_advice else "outcome", stamp, self._partition, message.offset())
+        key = message.key()
+        self.outputs.append(Output(_INBOX, home, key and key[:_LONGEST_KEY_BYTES], message.value(), envelope.headers()))
+        self.work.forwarded += 1
 
     def _reject(self, message: Message, error: RejectedError, topic: Topic, partition: int, offset: int) -> None:
         self.work.dead_letters[error.reason] += 1
@@ -130,10 +154,11 @@ class Dispatcher:
             "offset": offset,
         }
         headers: Headers = [(name, str(text).encode(errors="replace")) for name, text in fields.items()]
-        key, value = message.key(), message.value()
-        room = self._layout.largest_bytes[Topic.DEAD_LETTERS] - RECORD_OVERHEAD_BYTES
-        if len(key or b"") + len(value or b"") > room:
-            key = key and key[: room // 2]
-            value = value and value[: room - len(key or b"")]
+        key = message.key()
+        value = message.value()
+        largest_bytes = self._layout.largest_bytes[Topic.DEAD_LETTERS] - RECORD_OVERHEAD_BYTES
+        if len(key or b"") + len(value or b"") > largest_bytes:
+            key = key and key[: largest_bytes // 2]
+            value = value and value[: largest_bytes - len(key or b"")]
             headers.append(("truncated", b"true"))
         self.outputs.append(Output(Topic.DEAD_LETTERS, None, key, value, headers))

@@ -7,23 +7,23 @@ Offset order beats stamp order. So one stamp from a clock that runs ahead would 
 other inputs ran on. Where a topic's stamps disagree by that much, the majority sets the pace.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from operator import sub
+from typing import Final, final
 
 from hedgerow.events.envelope import envelope_of
 from hedgerow.ports import INPUTS, Fetch, Message, Topic
 
-_MESSAGE_OVERHEAD_BYTES = 250
-_AHEAD_MS = 60_000
-_BEHIND_MS = 600_000
-_NEVER = -(2**63)
-LONGEST_RUN = 256  # So that its events stay in the processor's cache from their decoding to their use.
+_MESSAGE_OVERHEAD_BYTES: Final = 250
+_AHEAD_MS: Final = 60_000
+_BEHIND_MS: Final = 600_000
+_NEVER: Final = -(2**63)
 MOST_AT_ONCE = 5000  # A queue that waited long is not taken whole, which would make one commit very large.
 LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 
+@final
 class Input:
     """The messages of one topic that have been fetched and not yet processed."""
 
@@ -32,13 +32,15 @@ class Input:
         self.messages: list[Message] = []
         self.stamps: list[int] = []
         self.order: list[int] = []  # When each is due: the stamps, made to never go backwards.
-        self.head = 0
+        self.head = 0  # The next to process.
+        self.ready = 0  # Those before this have their place in the order.
         self.bytes = 0
         self.paused = False
         self.reached = offset
         self.end: int | None = None
         self.visible = offset  # Everything below this was visible before the other inputs' ends were last asked for.
-        self._last_stamp = self._last_due = _NEVER  # Of the last message added, and of the last taken.
+        self._last_stamp = _NEVER  # Of the last message added.
+        self._last_due = _NEVER  # Of the last one taken.
 
     @property
     def offset(self) -> int:
@@ -51,38 +53,36 @@ class Input:
 
     def add(self, fetch: Fetch, now_ms: int) -> int:
         """Queue what was fetched. Returns how many of its stamps look wrong."""
-        messages, previous = fetch.messages, self.order[-1:]
+        messages = fetch.messages
         if messages and messages[0].offset() < self.reached:
             messages = [message for message in messages if message.offset() >= self.reached]
         self.reached = max(self.reached, fetch.reached)
-        if self.topic is Topic.INBOX:
-            stamps = [envelope.stamp if envelope else 0 for envelope in map(envelope_of, messages)]
-        else:
-            stamps = [message.timestamp()[1] for message in messages]
-        in_order = sorted(previous + stamps) == previous + stamps
-        self.order += stamps if in_order else list(accumulate(previous + stamps, max))[len(previous) :]
-        self.messages += messages
-        self.stamps += stamps
-        self.bytes += sum(map(len, messages)) + _MESSAGE_OVERHEAD_BYTES * len(messages)
-        if not stamps:
-            return 0
-        steady = in_order or max(map(sub, self.order[-len(stamps) :], stamps)) <= _AHEAD_MS
-        if not steady:
-            start = max(len(self.stamps) - len(stamps) - LOOKAHEAD, 0)
+        is_inbox = self.topic is Topic.INBOX
+        is_steady = True
+        suspect = 0
+        for message in messages:
+            stamp = _enclosed_stamp(message) if is_inbox else message.timestamp()[1]
+            due = max(self.order[-1], stamp) if self.order else stamp
+            is_steady = is_steady and due - stamp <= _AHEAD_MS
+            if stamp > now_ms + _AHEAD_MS or stamp < min(self._last_stamp, now_ms) - _BEHIND_MS:
+                suspect += 1
+            self._last_stamp = stamp
+            self.messages.append(message)
+            self.stamps.append(stamp)
+            self.order.append(due)
+            self.bytes += len(message) + _MESSAGE_OVERHEAD_BYTES
+        if not is_steady:
+            start = max(len(self.stamps) - len(messages) - LOOKAHEAD, 0)
             self.order[start:] = _by_majority(self.stamps[start:], self.order[start - 1] if start else _NEVER)
-        last, self._last_stamp = self._last_stamp, stamps[-1]
-        plausible = steady and stamps[0] >= last - _BEHIND_MS and self.order[-1] <= now_ms + _AHEAD_MS
-        if plausible or self.topic is Topic.INBOX:
-            return 0
-        pairs = zip([last, *stamps], stamps, strict=False)
-        return sum(stamp > now_ms + _AHEAD_MS or stamp < min(before, now_ms) - _BEHIND_MS for before, stamp in pairs)
+        return 0 if is_inbox else suspect
 
-    def ready(self) -> int:
-        """How many messages have their place. A leap forward near the queue's end waits to see what follows it."""
-        if self.paused or not self.has_more_to_fetch:
-            return len(self.order)
-        start = max(len(self.order) - LOOKAHEAD, 0)
-        return bisect_right(self.order, (self.order[start - 1] if start else self._last_due) + _AHEAD_MS, start)
+    def mark_ready(self) -> None:
+        """A leap forward near the queue's end waits to see what follows it."""
+        self.ready = len(self.order)
+        if self.has_more_to_fetch and not self.paused:
+            start = max(len(self.order) - LOOKAHEAD, 0)
+            before = self.order[start - 1] if start else self._last_due
+            self.ready = bisect_right(self.order, before + _AHEAD_MS, start)
 
     def compact(self) -> None:
         if self.head:
@@ -92,6 +92,7 @@ class Input:
             self.head = 0
 
 
+@final
 class Merge:
     def __init__(self, offsets: Sequence[int]) -> None:
         self.inputs = [Input(topic, offset) for topic, offset in zip(INPUTS, offsets, strict=True)]
@@ -119,28 +120,30 @@ class Merge:
         self._latest = asked_at_ms, (advice, outcomes, max(inbox, self.forwarded_end))
         self._goal = self._goal or self._latest
 
-    def take(self) -> Iterator[tuple[Topic, list[Message], list[int]]]:
-        """The events that may go, in order, as runs of one topic with their stamps."""
-        ready, taken = [input_.ready() for input_ in self.inputs], 0
-        queued = [input_ for input_ in self.inputs if input_.head < ready[input_.topic]]
-        blocked = self.needs_ends or any(input_.has_more_to_fetch for input_ in self.inputs if input_ not in queued)
-        while queued and not blocked and taken < MOST_AT_ONCE:
-            first = queued[0]
-            for other in queued[1:]:
-                first = other if other.order[other.head] < first.order[first.head] else first
-            start, stop = first.head, min(ready[first.topic], first.head + LONGEST_RUN)
-            for other in queued:
-                if other is not first:
-                    bisect = bisect_right if first.topic < other.topic else bisect_left
-                    stop = bisect(first.order, other.order[other.head], start, stop)
-            first.head, taken = stop, taken + stop - start
-            if stop == ready[first.topic]:
-                queued.remove(first)
-                blocked = first.has_more_to_fetch
-            yield first.topic, first.messages[start:stop], first.stamps[start:stop]
+    def take(self) -> Iterator[tuple[Topic, Message, int]]:
+        """The messages that may go, in order, each with its topic and its stamp."""
+        for input_ in self.inputs:
+            input_.mark_ready()
+        taken = 0
+        most = 0 if self.needs_ends else MOST_AT_ONCE
+        while taken < most and (earliest := self._earliest()) is not None:
+            taken += 1
+            earliest.head += 1
+            yield earliest.topic, earliest.messages[earliest.head - 1], earliest.stamps[earliest.head - 1]
         self.has_more = taken >= MOST_AT_ONCE
         for input_ in self.inputs:
             input_.compact()
+
+    def _earliest(self) -> Input | None:
+        """The input whose message is due next, unless another may still deliver an earlier one."""
+        earliest: Input | None = None
+        for input_ in self.inputs:
+            if input_.head < input_.ready:
+                if earliest is None or input_.order[input_.head] < earliest.order[earliest.head]:
+                    earliest = input_
+            elif input_.has_more_to_fetch:
+                return None
+        return earliest
 
     def caught_up_ms(self) -> int | None:
         """A new time such that everything that was visible then has been taken, if there is one."""
@@ -151,10 +154,15 @@ class Merge:
         return None
 
 
+def _enclosed_stamp(message: Message) -> int:
+    envelope = envelope_of(message)
+    return 0 if envelope is None else envelope.stamp
+
+
 def _by_majority(stamps: list[int], floor: int) -> list[int]:
     """The longest subsequence that is in order keeps its stamps. Each other message is due with the one before it."""
     tails: list[int] = []  # The lowest stamp that ends such a subsequence, by its length.
-    lengths = []
+    lengths: list[int] = []
     for stamp in stamps:
         lengths.append(length := bisect_right(tails, stamp))
         tails[length : length + 1] = [stamp]

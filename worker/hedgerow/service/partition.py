@@ -2,21 +2,20 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from operator import attrgetter
 
 import structlog
-from msgspec.structs import replace
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import load
+from hedgerow.engine.loading import load, rewrite
 from hedgerow.engine.plans import Plans
 from hedgerow.events.codec import Codec
-from hedgerow.events.types import Prediction
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
-from hedgerow.service.dispatch import MAKE_ROOM, RECORD_OVERHEAD_BYTES, Dispatcher
+from hedgerow.service.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
 from hedgerow.service.merge import Merge
+from hedgerow.service.outbox import Outbox
 from hedgerow.storage.changelog import Changelog, Checkpoint
+from hedgerow.storage.format1 import upgraded
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.restore import Restored
 
@@ -37,25 +36,24 @@ class Equipment:
 class Partition:
     def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
         self.number, self._codec = number, equipment.codec
-        self._predictions = _Predictions(equipment.codec, layout)
-        self.engine = Engine(equipment.plans, self._predictions.add)
+        self._outbox = Outbox(equipment.codec)
+        self.engine = Engine(equipment.plans, self._outbox)
         self.engine.now_ms = now_ms
-        for consequence, learners in load(self.engine, restored.records.values()).items():
+        for consequence, learners in load(self.engine, upgraded(restored.records.values())).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
-            self.engine.changes.write_all(
-                record for stream in self.engine.streams.values() for record in stream.records()
-            )
+            rewrite(self.engine)
         self.changelog = Changelog(number, restored.checkpoint, restored.offset)
         self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
         if not restored.redis_is_current:
             self.mirror.owe(restored.newer_than_redis, now_ms)
-        self.has_work = restored.unlogged or bool(self.engine.changes)
+        self.has_work = restored.unlogged or self._has_changes()
         self.resume(restored.checkpoint, layout)
 
     def resume(self, checkpoint: Checkpoint, layout: Layout) -> None:
         """Get ready to read from the checkpoint's offsets."""
-        self._layout = self._predictions.layout = layout
+        self._layout = layout
+        self._outbox.largest_bytes = layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
         self.changelog.checkpoint = checkpoint
         self.merge = Merge(checkpoint.offsets)
         self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec)
@@ -66,12 +64,11 @@ class Partition:
     def process(self, now_ms: int) -> None:
         """Feed the engine every event that may go, and fire the timers that are due."""
         self.engine.now_ms = now_ms
-        for run in self.merge.take():
-            self._dispatcher.dispatch(*run)
+        if self._dispatcher.drain(self.merge):
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
             self.engine.tick(caught_up_ms)
-        self.has_work = self.has_work or bool(self.engine.changes)
+        self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
         """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
@@ -80,7 +77,7 @@ class Partition:
     def seal(self, transaction: Transaction, now_ms: int) -> Work:
         """Add everything since the last commit to the transaction."""
         changes, dispatcher = self.engine.take_changes(), self._dispatcher
-        predictions, self._predictions.encoded = self._predictions.encoded, []
+        predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
@@ -89,26 +86,12 @@ class Partition:
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)
         self.mirror.note(changes, now_ms)
-        work, dispatcher.work, dispatcher.outputs = dispatcher.work, Work(), []
-        work.predictions, work.tally, self.has_work = len(predictions), self.engine.tally.take(), False
+        dispatcher.outputs = []
+        work = dispatcher.take_work()
+        work.predictions = len(predictions)
+        work.tally = self.engine.tally.take()
+        self.has_work = False
         return work
 
-
-class _Predictions:
-    """Those since the last commit. They are encoded as they are made, while they are in the processor's cache."""
-
-    def __init__(self, codec: Codec, layout: Layout) -> None:
-        self._codec, self.layout = codec, layout
-        self.encoded: list[tuple[str, bytes]] = []
-
-    def add(self, predictions: list[Prediction]) -> None:
-        self.encoded += zip(map(attrgetter("stream"), predictions), self._encode(predictions), strict=True)
-
-    def _encode(self, predictions: list[Prediction]) -> list[bytes]:
-        values = self._codec.predictions(predictions)
-        room = self.layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
-        if max(map(len, values), default=0) > room:
-            log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
-            bare = self._codec.predictions([replace(each, weights={}, set_aside=None) for each in predictions])
-            return [value if len(value) <= room else short for value, short in zip(values, bare, strict=True)]
-        return values
+    def _has_changes(self) -> bool:
+        return self.engine.change_count() > 0 or self.changelog.is_outdated

@@ -20,9 +20,6 @@ def serve(config: Config, observer: Observer, stopping: Callable[[], bool], acce
     plans, codec, store, broker = Plans(config.policies), codec_for(config), RedisStore(config), KafkaBroker(config)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
-    with suppress(UnavailableError):  # The first warm-up compiles for a while, and producers need the topics now.
-        broker.layout()
-    plans.warm_up()
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
         equipment = Equipment(plans, codec, store, executor, committer)

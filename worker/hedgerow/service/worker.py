@@ -127,7 +127,7 @@ class Worker:
             partition.claim_gaps()
 
     def _commit_is_due(self, interval_ms: int) -> bool:
-        changes = sum(len(partition.engine.changes) for partition in self.partitions.values())
+        changes = sum(partition.engine.change_count() for partition in self.partitions.values())
         return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + interval_ms
 
     def _may_work_on(self) -> bool:
@@ -269,7 +269,7 @@ class Worker:
         self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})
         self.partitions, self._resting, self._serving = partitions, {}, True
         self._observer.serving({number: partition.engine for number, partition in partitions.items()})
-        streams = sum(len(partition.engine.streams) for partition in partitions.values())
+        streams = sum(partition.engine.stream_count() for partition in partitions.values())
         log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)
 
     def _warn_about_producers(self, work: list[Work]) -> None:

@@ -3,19 +3,20 @@
 A commit's changes are encoded together and written as numbered segments, the last of which carries a checkpoint.
 When the log has grown to several times the state, a *rotation* copies every record into the commits that follow, a
 few at a time. The segments from before it then get tombstones, and Kafka's compaction removes them.
+A rotation also rewrites a log that an earlier release began.
 """
-
-from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hedgerow.engine.changes import Changes
+from hedgerow.engine.changes import Commit
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.records import FORMAT, Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Output, Topic
+from hedgerow.storage.encoding import check_format, decode_commit, keys_of, pack, records_of
+from hedgerow.storage.format1 import AnyRecord
 
 SEGMENT_BYTES = 500_000
 ROTATE_AT_TIMES_STATE = 6
@@ -40,6 +41,7 @@ class Checkpoint(Struct, frozen=True):
     log_bytes: int = 0  # Since the base.
     state_bytes: int = 0  # What the last rotation copied.
     deployment: str = ""  # Its name, so that two never share a changelog.
+    base_format: int = 1  # That of the base segment. Format 1 did not say.
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -69,30 +71,36 @@ class Changelog:
         self.offset = offset  # The segments after the checkpoint lie at or after this.
         self._rotation: _Rotation | None = None
 
-    def append(self, engine: Engine, changes: Changes, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
-        last, copies = self.checkpoint, self._copies(engine, max(len(changes) // 4, LEAST_COPIES))
-        data = _encode((list(changes.written), [record.key for record in changes.erased], msgspec.Raw(copies)))
+    @property
+    def is_outdated(self) -> bool:
+        """Whether some of the state is held only by segments in an earlier format."""
+        return self.checkpoint.base_format < FORMAT
+
+    def append(self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
+        last = self.checkpoint
+        written = records_of(changes.written)
+        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, LEAST_COPIES))
+        data = pack((written, keys_of(changes.erased), msgspec.Raw(copies)))
         size = min(SEGMENT_BYTES, room_bytes)
         parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
-        checkpoint = replace(last, offsets=offsets, segment=last.segment + len(parts))
+        checkpoint = replace(last, format=FORMAT, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = self._rebase(replace(checkpoint, log_bytes=last.log_bytes + len(data)), len(data), len(copies))
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
         outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
         for number, part in enumerate(parts, last.segment + 1):
             segment = Segment(FORMAT, number, part, checkpoint if number == checkpoint.segment else None)
-            outputs.append(self._output(number, _encode(segment)))
+            outputs.append(self._output(number, pack(segment)))
         return outputs
 
     def _copies(self, engine: Engine, wanted: int) -> bytes:
         last, records = self.checkpoint, list[Record]()
         large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
         long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
-        if self._rotation is None and (large or long):
-            self._rotation = _Rotation(last.segment + 1, self.offset, list(engine.streams))
+        if self._rotation is None and (large or long or self.is_outdated):
+            self._rotation = _Rotation(last.segment + 1, self.offset, engine.owners())
         while self._rotation and self._rotation.streams and len(records) < wanted:
-            if stream := engine.streams.get(self._rotation.streams.pop()):
-                records += stream.records()
-        return _encode(records)
+            records += records_of(engine.pieces_of(self._rotation.streams.pop()))
+        return pack(records)
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
         if (rotation := self._rotation) is None:
@@ -103,7 +111,7 @@ class Changelog:
             return checkpoint
         self._rotation = None
         moved = {name: getattr(rotation, name) for name in ("base", "base_offset", "log_bytes", "state_bytes")}
-        return replace(checkpoint, **moved)
+        return replace(checkpoint, base_format=FORMAT, **moved)
 
     def _output(self, number: int, value: bytes | None) -> Output:
         return Output(Topic.CHANGELOG, self.partition, b"%d" % number, value)
@@ -126,16 +134,9 @@ def decode_segment(value: bytes) -> Segment:
         raise HedgerowError("the changelog topic holds a record that no worker wrote: check [topics]") from None
 
 
-def decode_changes(parts: list[memoryview]) -> Iterator[tuple[Key, Record | None]]:
-    """One commit's changes in order, from the data of its segments. None deletes."""
-    changed, deleted, copied = _changes.decode(b"".join(parts))
-    yield from ((key, None) for key in deleted)
-    yield from ((record.key, record) for record in (*changed, *copied))
-
-
-def check_format(version: int) -> None:
-    if version != FORMAT:
-        raise HedgerowError(f"the state has format {version}, and this release reads {FORMAT}: upgrade Hedgerow")
+def decode_changes(segments: list[Segment]) -> dict[Key, AnyRecord | None]:
+    """What one commit did to each record. None deletes."""
+    return decode_commit(b"".join(segment.data for segment in segments), segments[-1].format)
 
 
 class _Versioned(Struct):
@@ -146,6 +147,4 @@ class _VersionedArray(_Versioned, array_like=True):
     pass
 
 
-_encode = msgspec.msgpack.Encoder().encode
 _segments = msgspec.msgpack.Decoder(Segment)
-_changes = msgspec.msgpack.Decoder(tuple[list[Record], list[Key], list[Record]])

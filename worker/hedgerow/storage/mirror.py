@@ -5,19 +5,19 @@ succeeded. They are written on another thread, so that a slow Redis delays no pr
 """
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
-from itertools import chain
 
 import structlog
 
-from hedgerow.engine.changes import Changes
+from hedgerow.engine.changes import Commit, Stored
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import FORMAT, Key, Record
+from hedgerow.engine.records import FORMAT, Key
 from hedgerow.ports import Chunk, Store, UnavailableError
 from hedgerow.storage.changelog import Changelog
-from hedgerow.storage.redis_copy import Position, decode_position, encode_field, encode_record
+from hedgerow.storage.encoding import encode_field, hash_entries
+from hedgerow.storage.redis_copy import Position, decode_position
 
 CHUNK_RECORDS = 1000
 INTERVAL_MS = 500
@@ -59,7 +59,7 @@ class Mirror:
         self._partition = changelog.partition
         self._seen: Seen | None = seen  # None after a failure.
         self._at_restore = seen.position
-        self._written: dict[Record, bool] = {}  # True marks a record of which Redis has no copy.
+        self._written: dict[Stored, bool] = {}  # True marks a piece of which Redis has no copy.
         self._erased: list[Key] = []
         self._encoded: _Write | None = None
         self._job: Future[Seen] | None = None
@@ -67,17 +67,20 @@ class Mirror:
         self._unsent_since_ms: int | None = None
         self._sending_since_ms: int | None = None
 
-    def owe(self, replayed: Mapping[Key, Record | None], now_ms: int) -> None:
-        """Take what a restore found in the changelog and not in Redis."""
-        self._written = dict.fromkeys(filter(None, replayed.values()), False)
-        self._erased = [key for key, record in replayed.items() if record is None]
+    def owe(self, replayed: Collection[Key], now_ms: int) -> None:
+        """Take the keys of what a restore found in the changelog and not in Redis."""
+        owners = dict.fromkeys(str(key[1]) for key in replayed)
+        pieces = (piece for owner in owners for piece in self._engine.pieces_of(owner))
+        self._written = {piece: False for piece in pieces if piece.key() in replayed}
+        self._erased = list(replayed)  # Unless they are written.
         self._unsent_since_ms = now_ms
 
-    def note(self, changes: Changes, now_ms: int) -> None:
+    def note(self, changes: Commit, now_ms: int) -> None:
         """Take the changes of a commit. If it fails, the mirror must be thrown away."""
         if self._seen and self._seen.ours:
-            self._erased += [record.key for record in changes.erased if not self._written.pop(record, False)]
-            self._written.update(changes.written)
+            self._erased += [piece.key() for piece in changes.erased if not self._written.pop(piece, False)]
+            self._written |= dict.fromkeys(changes.created, True)
+            self._written |= dict.fromkeys(changes.updated, False)
         if self._unsent_since_ms is None:
             self._unsent_since_ms = now_ms
 
@@ -94,7 +97,7 @@ class Mirror:
     def owed(self) -> int:
         """About how many records the next write would hold."""
         ours = self._seen and self._seen.ours
-        return len(self._written) + len(self._erased) if ours else 3 * len(self._engine.streams)
+        return len(self._written) + len(self._erased) if ours else 3 * self._engine.stream_count()
 
     def is_due(self, now_ms: int) -> bool:
         interval = BUSY_INTERVAL_MS if len(self._written) + len(self._erased) > BUSY_RECORDS else INTERVAL_MS
@@ -109,16 +112,19 @@ class Mirror:
         if seen.ours and self._unsent_since_ms is None:
             self._job = self._executor.submit(self._look, seen.position)
             return
-        records, erased, self._written, self._erased = list(self._written), self._erased, {}, []
+        pieces = list(self._written)
+        erased = self._erased
+        self._written = {}
+        self._erased = []
         if not seen.ours:
             self._seen = Seen(seen.position, ours=True)  # So that changes are kept from here on.
-            records, erased = [record for stream in self._engine.streams.values() for record in stream.records()], []
-        fields = [encode_field(record.key) for record in records]
-        puts = list(chain.from_iterable(zip(fields, map(encode_record, records), strict=True)))
+            pieces = self._engine.pieces()
+            erased = []
+        puts = hash_entries(pieces)
         deletes = dict.fromkeys(map(encode_field, erased))
-        for field in deletes.keys() & fields:  # A new record has taken the key.
+        for field in deletes.keys() & puts[::2]:  # A new record has taken the key.
             del deletes[field]
-        self._encoded, self.in_flight = _Write(seen, puts, list(deletes)), len(records)
+        self._encoded, self.in_flight = _Write(seen, puts, list(deletes)), len(pieces)
         self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
 
     def release(self) -> None:

@@ -2,15 +2,14 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
 
-from hedgerow.engine.records import HEAD, LEARNER, Head, Learner, Record
+from hedgerow.engine.records import HEAD, LEARNER, HeadRecord, Key, LearnerRecord
 from hedgerow.events.envelope import home_of
 from hedgerow.ports import Store
-from hedgerow.storage.changelog import check_format
-
-encode_field = msgspec.json.Encoder().encode
-encode_record = msgspec.msgpack.Encoder().encode
-decode_record = msgspec.msgpack.Decoder(Record).decode
+from hedgerow.storage.encoding import check_format, decode_hash_entry, encode_field
+from hedgerow.storage.format1 import AnyRecord
 
 
 class Position(Struct, frozen=True):
@@ -21,49 +20,62 @@ class Position(Struct, frozen=True):
     segment: int
     offset: int  # The later segments lie at or after this.
     write: str  # Different after every write, so that two writers cannot interleave.
+    checksum: str = ""  # Format 1 has none.
 
     def encode(self) -> bytes:
-        return msgspec.json.encode(self)
+        checksum = xxh3_64_hexdigest(msgspec.json.encode(replace(self, checksum="")))
+        return msgspec.json.encode(replace(self, checksum=checksum))
 
 
 def decode_position(raw: bytes | None) -> Position | None:
+    """None where it is absent or damaged."""
     try:
         position = msgspec.json.decode(raw or b"", type=Position)
-    except msgspec.DecodeError:
+    except ValueError:
+        return None
+    if (position.checksum or position.format == 2) and position.encode() != raw:
         return None
     check_format(position.format)
     return position
 
 
-def read_partition(store: Store, partition: int) -> tuple[bytes | None, list[Record] | None]:
-    """A partition's position and records. There are no records if it is absent, or was written to meanwhile."""
-    position = store.position(partition)
-    if decode_position(position) is None:
-        return position, None
-    records: list[Record] = []
+def read_partition(store: Store, partition: int) -> tuple[bytes | None, list[AnyRecord] | None]:
+    """A partition's position and records. There are no records if it is absent, or was written to meanwhile.
+
+    Raises `UnsoundError` if one is damaged.
+    """
+    raw = store.position(partition)
+    if (position := decode_position(raw)) is None:
+        return raw, None
+    records: list[AnyRecord] = []
     for chunk in store.scan(partition):
-        records += map(decode_record, chunk)
-    return position, records if store.position(partition) == position else None
+        records += (decode_hash_entry(field, value, position.format) for field, value in chunk.items())
+    return raw, records if store.position(partition) == raw else None
 
 
-def read_head(store: Store, stream: str) -> tuple[int, Head] | None:
-    """A stream's partition and head, or None if it is unknown."""
-    if not (partitions := store.partitions()):
+def read_head(store: Store, stream: str) -> HeadRecord | None:
+    """None if the stream is unknown."""
+    return next((each for each in _read(store, stream, [(HEAD, stream)]) if isinstance(each, HeadRecord)), None)
+
+
+def read_learners(store: Store, stream: str) -> list[LearnerRecord] | None:
+    """A stream's learners, or None if it is unknown."""
+    if (head := read_head(store, stream)) is None:
         return None
+    found = _read(store, stream, [(LEARNER, stream, horizon) for horizon in head.horizons])
+    return [each for each in found if isinstance(each, LearnerRecord)]
+
+
+def _read(store: Store, stream: str, keys: list[Key]) -> list[AnyRecord]:
+    """Those of a stream's records that Redis has."""
+    if not (partitions := store.partitions()):
+        return []
     try:
         partition = home_of(stream, partitions)
     except UnicodeEncodeError:  # A name from a command line need not be text.
-        return None
-    if decode_position(store.position(partition)) is None:
-        return None
-    [raw] = store.get(partition, [encode_field((HEAD, stream))])
-    return None if raw is None else (partition, msgspec.msgpack.decode(raw, type=Head))
-
-
-def read_learners(store: Store, stream: str) -> list[Learner] | None:
-    """A stream's learners, or None if it is unknown."""
-    if (found := read_head(store, stream)) is None:
-        return None
-    partition, head = found
-    fields = [encode_field((LEARNER, stream, horizon)) for horizon in head.horizons]
-    return [msgspec.msgpack.decode(raw, type=Learner) for raw in store.get(partition, fields) if raw]
+        return []
+    if (position := decode_position(store.position(partition))) is None:
+        return []
+    fields = list(map(encode_field, keys))
+    entries = zip(fields, store.get(partition, fields), strict=True)
+    return [decode_hash_entry(field, value, position.format) for field, value in entries if value]

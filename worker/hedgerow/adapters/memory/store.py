@@ -20,8 +20,8 @@ class MemoryStore:
     def position(self, partition: int) -> bytes | None:
         return self._hash(partition).position
 
-    def scan(self, partition: int) -> Iterator[list[bytes]]:
-        yield list(self._hash(partition).records.values())
+    def scan(self, partition: int) -> Iterator[dict[bytes, bytes]]:
+        yield dict(self._hash(partition).records)
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         return list(map(self._hash(partition).records.get, fields))

@@ -90,10 +90,10 @@ class RedisStore:
     def position(self, partition: int) -> bytes | None:
         return self.get(partition, [_POSITION])[0]
 
-    def scan(self, partition: int) -> Iterator[list[bytes]]:
+    def scan(self, partition: int) -> Iterator[dict[bytes, bytes]]:
         for records in self._scan(partition):
             records.pop(_POSITION, None)
-            yield list(records.values())
+            yield records
 
     def fields(self, partition: int, prefix: bytes) -> set[bytes]:
         pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", prefix) + b"*"

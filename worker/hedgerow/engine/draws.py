@@ -1,4 +1,4 @@
-"""Chance that repeats itself, so that a random rule predicts the same after a crash and in a backtest."""
+"""Random numbers that repeat, so that a random rule predicts the same after a crash and in a backtest."""
 
 import hashlib
 

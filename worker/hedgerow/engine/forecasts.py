@@ -1,0 +1,250 @@
+"""Forecasts as a table of numbers: a row for each expert, and a column for each quantile or class."""
+
+import math
+from typing import Final, final
+
+from librt.strings import BytesWriter, read_f64_le, write_f64_le
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
+from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
+from hedgerow.rules.panel import Panel
+
+# A row with no forecast starts with one of these.
+SILENT: Final = math.nan  # Its expert has sent nothing.
+PASSED: Final = math.inf  # Its expert has sent null.
+
+# The probability of a class that a forecast leaves out. It counts as 0, and its sign tells it from a stated 0.
+UNNAMED: Final = -0.0
+
+
+@mypyc_attr(acyclic=True)
+class Table:
+    def __init__(self, rows: i64, width: i64, classes: Roster) -> None:
+        self.rows = rows
+        self.width = width
+        self.numbers = vec[float]([SILENT] * (rows * width))
+        self.classes = classes  # Sorted. Empty unless the forecasts are probabilities.
+        self.binary = False  # Whether each was given as one probability, that of the class "1".
+
+    def is_awake(self, row: i64) -> bool:
+        return self.numbers[row * self.width] < math.inf
+
+    def use_classes(self, classes: Roster) -> None:
+        """Lay the forecasts out by these classes."""
+        if classes is self.classes or classes.names == self.classes.names:
+            return
+        width = classes.size or 1
+        numbers = vec[float]([UNNAMED] * (self.rows * width))
+        for row in range(self.rows):
+            if not self.is_awake(row):
+                numbers[row * width] = self.numbers[row * self.width]
+                continue
+            for column in range(classes.size):
+                old = classes.place_in(self.classes, column)
+                if old >= 0:
+                    numbers[row * width + column] = self.numbers[row * self.width + old]
+        self.width = width
+        self.numbers = numbers
+        self.classes = classes
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Submission(Table):
+    """The forecasts of one event, checked but not yet in their round. It is reused for the next event."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1, NOBODY)
+        self.experts: list[str] = []
+        self.slots = vec[i64]()  # Each expert's row in the round, or -1.
+
+    def begin(self, most: i64, width: i64, classes: Roster) -> None:
+        """Start afresh, with space for this many experts."""
+        if len(self.numbers) < most * width:
+            self.numbers = vec[float]([SILENT] * (most * width))
+        if len(self.slots) < most:
+            self.slots = vec[i64]([-1] * most)
+            self.experts = [""] * most
+        self.rows = 0
+        self.width = width
+        self.classes = classes
+        self.binary = False
+
+    def add(self, expert: str) -> i64:
+        """Add an expert who passes, until a forecast is written at the index that this returns."""
+        start = self.rows * self.width
+        self.experts[self.rows] = expert
+        self.numbers[start] = PASSED
+        self.rows += 1
+        return start
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Forecasts(Table):
+    """All that a round has been told."""
+
+    def __init__(self, experts: Roster, width: i64, classes: Roster) -> None:
+        super().__init__(experts.size, width, classes)
+        self.experts = experts  # Those who were expected, then any others who reported.
+        self.reported: i64 = 0
+        self.awake: i64 = 0
+
+    def has_reported(self, row: i64) -> bool:
+        """The row may be -1, for an expert who has none."""
+        return row >= 0 and not math.isnan(self.numbers[row * self.width])
+
+    def has_heard_from(self, experts: Roster) -> bool:
+        if self.reported < experts.size:
+            return False
+        for place in range(experts.size):  # noqa: SIM110 - compiled, a loop is quicker than `all`
+            if not self.has_reported(experts.place_in(self.experts, place)):
+                return False
+        return True
+
+    def reporters(self) -> list[str]:
+        return [name for row, name in enumerate(self.experts.names) if self.has_reported(row)]
+
+    def newcomers(self, known: Roster) -> list[str]:
+        """The awake experts who are not known. Sorted, so that no sum depends on the order of arrival."""
+        names = self.experts.names
+        return sorted([name for row, name in enumerate(names) if self.is_awake(row) and known.find(name) < 0])
+
+    def seat(self, known: Roster, panel: Panel) -> bool:
+        """Put the known experts who are awake on the panel. Returns whether those are all that are awake."""
+        panel.begin(self.width, self.awake)
+        for place in range(known.size):
+            row = known.place_in(self.experts, place)
+            if row >= 0 and self.is_awake(row):
+                panel.add(place, self.numbers, row * self.width)
+        return panel.count == self.awake
+
+    def match(self, submission: Submission) -> bool:
+        """Line a submission up for `merge`, and return whether it holds news. Raises if it does not fit."""
+        if self.classes is not submission.classes or self.binary != submission.binary:
+            self._match_classes(submission)
+        joining: i64 = 0
+        changed = False
+        for place in range(submission.rows):
+            row = self.experts.find(submission.experts[place])
+            submission.slots[place] = row
+            if not self.has_reported(row):
+                joining += 1
+            elif submission.is_awake(place) and not self._agrees(row, submission, place):
+                changed = True
+        if joining and self.reported + joining > limits.EXPERTS:
+            raise too_many_experts()
+        return changed or joining > 0
+
+    def merge(self, submission: Submission) -> None:
+        """Take in what was just matched. A null does not withdraw a forecast."""
+        self.use_classes(submission.classes)
+        self._add_rows(submission)
+        replaced = False
+        for place in range(submission.rows):
+            row = submission.slots[place]
+            if not self.has_reported(row):
+                self.reported += 1
+                self.numbers[row * self.width] = PASSED
+            if submission.is_awake(place):
+                if self.is_awake(row):
+                    replaced = True
+                else:
+                    self.awake += 1
+                for column in range(self.width):
+                    self.numbers[row * self.width + column] = submission.numbers[place * self.width + column]
+                self.binary = submission.binary
+        if replaced:
+            self._drop_unnamed_classes()
+
+    def withdraw(self, experts: frozenset[str]) -> bool:
+        """Forget what these experts have sent. Returns whether there was anything."""
+        before = self.reported
+        for row, name in enumerate(self.experts.names):
+            if name in experts:
+                self.numbers[row * self.width] = SILENT
+        self._recount()
+        self._drop_unnamed_classes()
+        return self.reported < before
+
+    def save(self) -> bytes:
+        data = BytesWriter()
+        for number in self.numbers:
+            write_f64_le(data, number)
+        return data.getvalue()
+
+    def load(self, data: bytes) -> None:
+        if len(data) != 8 * len(self.numbers):
+            raise ValueError("a round's forecasts have the wrong size")
+        for index in range(len(self.numbers)):
+            self.numbers[index] = read_f64_le(data, 8 * index)
+        self._recount()
+
+    def _recount(self) -> None:
+        self.reported = 0
+        self.awake = 0
+        for row in range(self.rows):
+            self.reported += int(self.has_reported(row))
+            self.awake += int(self.is_awake(row))
+
+    def _agrees(self, row: i64, submission: Submission, place: i64) -> bool:
+        if submission.width != self.width or not self.is_awake(row):
+            return False
+        for column in range(self.width):
+            ours = self.numbers[row * self.width + column]
+            theirs = submission.numbers[place * self.width + column]
+            if ours != theirs or (self.classes.size > 0 and _is_named(ours) != _is_named(theirs)):
+                return False
+        return True
+
+    def _match_classes(self, submission: Submission) -> None:
+        if self.classes.size and submission.classes.size and self.binary != submission.binary:
+            raise mixed_probabilities()
+        submission.use_classes(class_roster({*self.classes.names, *submission.classes.names}))
+
+    def _add_rows(self, submission: Submission) -> None:
+        """For the experts who were not expected."""
+        first = self.rows
+        for place in range(submission.rows):
+            if submission.slots[place] < 0:
+                submission.slots[place] = self.rows
+                self.rows += 1
+        if self.rows == first:
+            return
+        names = [submission.experts[place] for place in range(submission.rows) if submission.slots[place] >= first]
+        self.experts = self.experts.followed_by(names)
+        numbers = vec[float]([SILENT] * (self.rows * self.width))
+        for index in range(first * self.width):
+            numbers[index] = self.numbers[index]
+        self.numbers = numbers
+
+    def _drop_unnamed_classes(self) -> None:
+        if self.classes.size:
+            named = {name for column, name in enumerate(self.classes.names) if self._is_named_by_any(column)}
+            self.use_classes(sorted_roster(named))
+
+    def _is_named_by_any(self, column: i64) -> bool:
+        rows = range(self.experts.size)
+        return any(self.is_awake(row) and _is_named(self.numbers[row * self.width + column]) for row in rows)
+
+
+def class_roster(names: set[str]) -> Roster:
+    if len(names) > limits.CLASSES:
+        raise RejectedError("limit", f"a round may have at most {limits.CLASSES} classes")
+    return sorted_roster(names)
+
+
+def too_many_experts() -> RejectedError:
+    return RejectedError("limit", f"a round may have at most {limits.EXPERTS} experts")
+
+
+def mixed_probabilities() -> RejectedError:
+    message = "a round's forecasts must all be probabilities by class, or all be one probability"
+    return RejectedError("invalid_value", message)
+
+
+def _is_named(probability: float) -> bool:
+    return math.copysign(1.0, probability) > 0

@@ -1,0 +1,43 @@
+"""Why the engine rejects an event that is sound in itself, and what to mend."""
+
+from hedgerow.engine.shapes import Value
+from hedgerow.engine.state import Stream
+from hedgerow.events import limits
+from hedgerow.events.targets import spell
+from hedgerow.events.types import RejectedError
+
+
+def too_many_streams() -> RejectedError:
+    message = f"a partition may have at most {limits.STREAMS} streams: delete some, or use more partitions"
+    return RejectedError("limit", message)
+
+
+def mixed_targets(stream: Stream) -> RejectedError:
+    kind = "times" if stream.timed else "integers"
+    return RejectedError("invalid_value", f"this stream's targets are {kind}, and a stream cannot mix the two")
+
+
+def already_settled(stream: Stream, target: int) -> RejectedError:
+    message = f"target {spell(target, stream.timed)} already has its outcome: send advice before the outcome"
+    return RejectedError("late_advice", message)
+
+
+def forgotten(stream: Stream, target: int) -> RejectedError:
+    message = f"target {spell(target, stream.timed)} is older than the settled targets that the stream keeps"
+    return RejectedError("late_advice", f"{message}, so it may have been scored already: send history oldest first")
+
+
+def past_deadline(deadline: int, stamp: int) -> RejectedError:
+    message = f"it is stamped {(stamp - deadline) / 1000:g} s after the round's deadline"
+    return RejectedError("late_advice", f"{message}: send it earlier, or raise the policy's `deadline`")
+
+
+def conflict(stream: Stream, target: int, value: Value, known: float) -> RejectedError:
+    other = "another outcome" if isinstance(value, str) else f"the outcome {known}"
+    message = f"target {spell(target, stream.timed)} already has {other}, and an outcome cannot be revised"
+    return RejectedError("conflicting_outcome", message)
+
+
+def unknown_class(name: str) -> RejectedError:
+    message = f"no forecast names the class {name!r}: check its spelling, or list it with probability 0"
+    return RejectedError("invalid_value", message)

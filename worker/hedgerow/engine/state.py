@@ -1,0 +1,216 @@
+"""What the engine keeps: streams, their horizons and open rounds, and the outcomes that wait.
+
+Nothing here points back at what holds it, so memory is freed at once and the garbage collector has nothing to scan.
+"""
+
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine import records
+from hedgerow.engine.changes import Stored
+from hedgerow.engine.forecasts import Forecasts
+from hedgerow.engine.plans import Plan
+from hedgerow.engine.records import (
+    HeadRecord,
+    ImportPartRecord,
+    Key,
+    LearnerRecord,
+    OutcomeRecord,
+    Record,
+    RoundRecord,
+)
+from hedgerow.engine.roster import NOBODY, sorted_roster
+from hedgerow.engine.settled import Settled
+from hedgerow.engine.shapes import Value
+from hedgerow.rules.learner import Learner
+from hedgerow.rules.memo import Memo
+
+EXPECTED_FOR_ROUNDS: Final = 3
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Round(Stored):
+    """An open round."""
+
+    def __init__(self, stream: str, horizon: str, target: int, forecasts: Forecasts) -> None:
+        super().__init__(stream)
+        self.horizon = horizon
+        self.target = target
+        self.forecasts = forecasts
+        self.label: str | int | None = None  # The horizon as its first advice spelled it.
+        self.serial: i64 = 0  # Orders a stream's rounds by when they opened.
+        self.stamp = 0  # Of its first advice.
+        self.deadline: int | None = None  # Set once it has advice stamped in time.
+        self.declared = False  # Some advice said that it is complete.
+        self.unpublished = False  # It has news that no prediction has used.
+        self.revisions: i64 = 0
+        self.memo: Memo | None = None  # Its last prediction, while that is the one to score.
+
+    def key(self) -> Key:
+        return records.ROUND, self.stream, self.target, self.horizon
+
+    def record(self) -> Record:
+        return RoundRecord(
+            self.stream,
+            self.target,
+            self.horizon,
+            self.label,
+            self.serial,
+            self.stamp,
+            self.deadline,
+            self.declared,
+            self.unpublished,
+            self.revisions,
+            self.forecasts.experts.names,
+            self.forecasts.classes.names,
+            self.forecasts.binary,
+            self.forecasts.save(),
+            b"" if self.memo is None else self.memo.save(),
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Horizon(Stored):
+    """One learner of a stream, with its open rounds."""
+
+    def __init__(self, stream: str, name: str, learner: Learner) -> None:
+        super().__init__(stream)
+        self.name = name  # "" for advice that gives none.
+        self.learner = learner
+        self.experts = NOBODY  # In the order of the learner's rows.
+        self.expected = NOBODY  # Those who reported in one of the last three settled rounds.
+        self.missed: dict[str, int] | None = None  # How many rounds in a row some of those have missed.
+        self.scored_at: int | None = None  # The stamp of the last outcome.
+        self.rounds: dict[int, Round] = {}  # By target, oldest first.
+
+    def note_who_reported(self, forecasts: Forecasts) -> None:
+        """Take the forecasts of a round that was settled."""
+        missed: dict[str, int] = {}
+        present: i64 = 0
+        for place in range(self.expected.size):
+            if forecasts.has_reported(self.expected.place_in(forecasts.experts, place)):
+                present += 1
+                continue
+            name = self.expected.names[place]
+            rounds = 1 if self.missed is None else self.missed.get(name, 0) + 1
+            if rounds < EXPECTED_FOR_ROUNDS:
+                missed[name] = rounds
+        self.missed = missed or None
+        if present < forecasts.reported or present + len(missed) < self.expected.size:
+            self.expected = sorted_roster({*forecasts.reporters(), *missed})
+
+    def key(self) -> Key:
+        return records.LEARNER, self.stream, self.name
+
+    def record(self) -> Record:
+        return LearnerRecord(
+            self.stream,
+            self.name,
+            self.learner.method.signature,
+            self.learner.save(),
+            self.experts.names,
+            None if self.expected.names == self.experts.names else self.expected.names,
+            self.missed,
+            self.scored_at,
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class PendingOutcome(Stored):
+    """An outcome that has not been learned from, since advice stamped before it may yet arrive."""
+
+    def __init__(self, stream: str, target: int, value: Value, stamp: int, arrived_at: int) -> None:
+        super().__init__(stream)
+        self.target = target
+        self.value = value
+        self.stamp = stamp
+        self.arrived_at = arrived_at
+        self.serial: i64 = 0
+        self.held = False  # Whether it has an open round. If not, it is only remembered.
+        self.overtook = False  # Whether it came before any advice for its target.
+
+    def key(self) -> Key:
+        return records.OUTCOME, self.stream, self.target
+
+    def record(self) -> Record:
+        return OutcomeRecord(
+            self.stream, self.target, self.value, self.stamp, self.serial, self.arrived_at, self.held, self.overtook
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Stream(Stored):
+    """One thing that is forecast. Its own record is its head, and each of its parts has another."""
+
+    def __init__(self, name: str, plan: Plan, timed: bool) -> None:
+        super().__init__(name)
+        self.plan = plan
+        self.timed = timed  # Whether its targets are times.
+        self.origin: int | None = None  # The partition that its last event was sent to.
+        self.scattered_until: int | None = None  # Up to this stamp, its events come from several partitions.
+        self.highest_dropped: int | None = None  # No round with a higher target was dropped at a limit,
+        self.dropped_revisions: i64 = 0  # and none of those had more revisions than this.
+        self.horizons: dict[str, Horizon] = {}
+        self.open_rounds: i64 = 0
+        self.unpublished: dict[Round, None] = {}  # A set that keeps its order.
+        self.held: dict[int, PendingOutcome] = {}  # By target, in the order in which they will be learned from.
+        self.unmatched: dict[int, PendingOutcome] = {}  # By target, oldest first.
+        self.settled = Settled()
+        self.serial: i64 = 0  # The last one given to a round or a pending outcome.
+
+    def next_serial(self) -> i64:
+        self.serial += 1
+        return self.serial
+
+    def rounds(self) -> list[Round]:
+        return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]
+
+    def pending(self, target: int) -> PendingOutcome | None:
+        return self.held.get(target) or self.unmatched.get(target)
+
+    def pieces(self) -> list[Stored]:
+        """All of it that is stored."""
+        pieces: list[Stored] = [self]
+        pieces.extend(self.horizons.values())
+        pieces.extend(self.rounds())
+        pieces.extend(self.held.values())
+        pieces.extend(self.unmatched.values())
+        pieces.extend(self.settled.pages)
+        return pieces
+
+    def key(self) -> Key:
+        return records.HEAD, self.stream
+
+    def record(self) -> Record:
+        return HeadRecord(
+            self.stream,
+            self.timed,
+            tuple(self.horizons),
+            self.settled.floor,
+            self.origin,
+            self.scattered_until,
+            self.highest_dropped,
+            self.dropped_revisions,
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class ImportPart(Stored):
+    """A slice of a stream that is being imported. Like all that the offsets have passed, it must outlive a crash."""
+
+    def __init__(self, number: int, text: str) -> None:
+        super().__init__(records.NO_STREAM)
+        self.number = number
+        self.text = text
+
+    def key(self) -> Key:
+        return records.IMPORT_PART, self.stream, self.number
+
+    def record(self) -> Record:
+        return ImportPartRecord(self.stream, self.number, self.text)

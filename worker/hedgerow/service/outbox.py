@@ -1,0 +1,40 @@
+"""A partition's predictions since its last commit."""
+
+from typing import final
+
+import structlog
+from msgspec.structs import replace
+
+from hedgerow.engine.publishing import Publisher, prediction_of
+from hedgerow.engine.roster import Roster
+from hedgerow.engine.state import Round, Stream
+from hedgerow.events.codec import Codec
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.service.dispatch import MAKE_ROOM
+
+log = structlog.get_logger()
+
+
+@final
+class Outbox(Publisher):
+    """Encodes each as it is made, while it is in the processor's cache."""
+
+    def __init__(self, codec: Codec) -> None:
+        self.largest_bytes = 0  # That the predictions' topic takes.
+        self._codec = codec
+        self._encoded: list[tuple[str, bytes]] = []
+
+    def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
+        prediction = prediction_of(stream, round_, memo, experts, panel, complete)
+        value = self._codec.encode(prediction)
+        if len(value) > self.largest_bytes:
+            log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
+            value = self._codec.encode(replace(prediction, weights={}, set_aside=None))
+        self._encoded.append((stream.stream, value))
+
+    def take(self) -> list[tuple[str, bytes]]:
+        """Each one's key and value."""
+        taken = self._encoded
+        self._encoded = []
+        return taken
