@@ -4,15 +4,24 @@ INSTALLED := .venv/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install test lint up down demo chaos simulate bench
+.PHONY: install check test lint up down demo chaos simulate bench
 
+# These need no service.
+QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py
+
+# The stamp says whether the compiled engine is that of the source. If it is not, Hedgerow interprets the source.
 install: $(INSTALLED)
+	@$(BIN)/python -c 'from hedgerow.native import why_interpreted as why; exit(bool(why()))' \
+		|| { echo Compiling the engine...; $(BIN)/python setup.py --quiet build_ext --inplace; }
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Hedgerow needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	HEDGEROW_INTERPRETED=1 $(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@
+
+check: lint
+	$(BIN)/pytest -q $(QUICK_TESTS) $(ARGS)
 
 test: install
 	$(BIN)/pytest $(ARGS)

@@ -8,7 +8,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 from benchmarks.track import PARTITIONS, Process, Track
 from benchmarks.workloads import Workload
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from hedgerow.storage.redis_copy import read_learners
 
 PATIENCE_S = 600

@@ -25,7 +25,7 @@ def store(request):
 
 
 def contents(store, partition=0):
-    return store.position(partition), sorted({record for chunk in store.scan(partition) for record in chunk})
+    return store.position(partition), sorted({record for chunk in store.scan(partition) for record in chunk.values()})
 
 
 def test_a_chunk_applies_only_at_the_position_that_it_expects_and_may_be_repeated(store):

@@ -50,9 +50,11 @@ class Bench:
         """Store the changes, and return their size."""
         self.published()
         changes = self.engine.take_changes()
-        for record in changes.erased:
-            self.stored.pop(record.key, None)
-        written = {record.key: msgspec.msgpack.encode(record) for record in changes.written}
+        for piece in changes.erased:
+            del self.stored[piece.key()]
+        assert all(piece.key() == piece.record().key for piece in changes.written)
+        assert self.stored.keys().isdisjoint(piece.key() for piece in changes.created)
+        written = {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in changes.written}
         assert len(written) == len(changes.written), "two records have one key"
         self.stored |= written
         return sum(map(len, written.values()))

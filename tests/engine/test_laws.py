@@ -76,5 +76,5 @@ def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script
     assert b"null" not in msgspec.json.encode(list(last.values()))  # As NaN and the infinities would be spelled.
     assert all(math.isfinite(ledger.loss + ledger.regret) for ledger in ledgers.values())
     bench.commit()
-    assert {each.key for stream in bench.engine.streams.values() for each in stream.records()} == bench.stored.keys()
+    assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in bench.engine.pieces()} == bench.stored
     assert {report.horizon: report for report in bench.restart().engine.reports()} == ledgers

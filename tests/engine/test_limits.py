@@ -101,7 +101,6 @@ def test_memory_is_flat_while_names_keep_changing(monkeypatch, outcomes):
     for limit, value in (("OPEN_ROUNDS", 200), ("EXPERTS", 32), ("UNSCORED_OUTCOMES", 200)):
         monkeypatch.setattr(limits, limit, value)
     bench, sizes = Bench(), []
-    bench.plans.warm_up()
     tracemalloc.start()
     for target in range(6000):
         bench.advise(target, {f"model-{target}": 1.0})

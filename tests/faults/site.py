@@ -29,6 +29,7 @@ STREAMS = [f"s/{number}" for number in range(6)]
 
 class WorkerThread(Observer):
     def __init__(self, config, accept_loss):
+        super().__init__()
         self.partitions, self.work, self.error = None, [], None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(config, accept_loss), daemon=True)
@@ -206,4 +207,4 @@ def undisturbed(stamped_events, policies=()):
             engine.settle(msgspec.convert(event, Outcome), stamp)
     engine.finish()
     predictions = last_predictions(json.loads(msgspec.json.encode(engine.take_predictions())))
-    return predictions, {name: stream.learners[""].state for name, stream in engine.streams.items() if stream.learners}
+    return predictions, {name: stream.horizons[""].record().state for name, stream in engine.streams.items() if stream.horizons}

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 
 from hedgerow.adapters.kafka.broker import KafkaBroker
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from hedgerow.ports import Topic
 from hedgerow.storage.mirror import Mirror
 from tests.deployment import becomes

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from tests.deployment import eventually, last_predictions
 from tests.faults.site import STREAMS, undisturbed
 

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.config import Config, RegistryConfig
-from hedgerow.engine.roster import Roster
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
@@ -190,11 +189,3 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(ConfigError, match=r"hedgerow\[avro\]"):
         codec_at("http://127.0.0.1:1")
-
-
-def test_weights_in_a_struct_are_written_as_those_in_a_dict(registry):
-    codec = codec_for(Config(registry=RegistryConfig(url=registry.url, predictions="avro")))
-    forms = {"a": 0.25, "b": 0.75}, Roster(("a", "b")).struct(0.25, 0.75)
-    first, second = codec.predictions([Prediction("s", 1, 0, 2.0, weights, 0.0, True) for weights in forms])
-    assert first == second
-    assert codec.prediction(second).weights == forms[0]

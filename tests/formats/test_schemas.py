@@ -99,7 +99,7 @@ def real_predictions():
 
 def test_the_engines_predictions_validate_and_survive_both_formats():
     predictions, seen = real_predictions(), set()
-    for prediction, value in zip(predictions, CODEC.predictions(predictions), strict=True):
+    for prediction, value in zip(predictions, map(CODEC.encode, predictions), strict=True):
         validator("prediction").validate(fields := json.loads(value))
         assert CODEC.prediction(value) == through_avro("prediction", fields) == prediction
         seen |= fields.keys()

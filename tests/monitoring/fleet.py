@@ -7,10 +7,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hedgerow.config import MetricsConfig
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.loading import delete, load
 from hedgerow.engine.plans import Plans
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.monitoring.monitor import Monitor
-from tests.deployment import eventually
 
 
 class Scrape:
@@ -59,19 +59,18 @@ class Fleet:
 
     def multiply(self, stream, names):
         """Copies of a stream, far quicker than playing each."""
-        model = self.engine.streams.pop(stream)
-        for name in names:
-            learners = {
-                horizon: replace(learner, stream=name, state=learner.state.copy())
-                for horizon, learner in model.learners.items()
-            }
-            self.engine.streams[name] = replace(model, head=replace(model.head, stream=name), learners=learners)
+        records = [piece.record() for piece in self.engine.pieces_of(stream)]
+        delete(self.engine, stream)
+        load(self.engine, (replace(record, stream=name) for name in names for record in records))
+
+    def tamper(self, stream, **figures):
+        for name, value in figures.items():
+            setattr(self.engine.streams[stream].horizons[""].learner.ledger, name, value)
 
     def text(self):
-        """A scrape that has a survey in it."""
         if not self.monitor.ready:
             self.monitor.serving({0: self.engine})
-        return eventually(lambda: b"\nhedgerow_survey_age_seconds " in (body := self.monitor.scrape()) and body)
+        return self.monitor.scrape()
 
     def scrape(self):
         return Scrape(self.text().decode())

@@ -9,19 +9,12 @@ import pytest
 
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.tally import Tally
-from hedgerow.monitoring import surveyor
+from hedgerow.monitoring import monitor
 from hedgerow.observer import Work
 from tests.deployment import eventually
-from tests.monitoring.fleet import Fleet, Scrape, long_name
-from tests.monitoring.test_metrics import tamper
+from tests.monitoring.fleet import Fleet, long_name
 
 TWO = {"a": 0.0, "b": 2.0}
-
-
-@pytest.fixture(autouse=True)
-def unpaced(monkeypatch):
-    monkeypatch.setattr(surveyor, "PAUSE_S", 0)
-    monkeypatch.setattr(surveyor, "REST_S", 0.05)
 
 
 def crowd(fleet, count, forecasts=TWO):
@@ -34,12 +27,10 @@ def test_pinned_streams_and_each_kind_of_trouble_are_shown_among_100_000():
         crowd(fleet, 100_000)
         for stream in ("vip/1", "losing", "unbounded", "deserted"):
             fleet.play(stream, TWO, rounds=40)
-        tamper(fleet.engine.streams["losing"].learners[""], RECENT_LOSS=1000.0)
-        tamper(fleet.engine.streams["unbounded"].learners[""], BOUND=1e-3)
+        fleet.tamper("losing", recent_loss=1000.0)
+        fleet.tamper("unbounded", bound=1e-3)
         fleet.play("deserted", {"a": 0.0}, rounds=3)
         fleet.play("starved", TWO, None, ago_s=1000)
-        fleet.monitor.serving({0: fleet.engine})
-        assert "crowd/77777" in Scrape(fleet.monitor.scrape().decode()).streams  # Before any survey has ended.
         scrape = fleet.scrape()
         assert scrape.streams == {"crowd/77777", "vip/1", "losing", "unbounded", "deserted", "starved"}
         assert scrape.value("streams") == 100_005
@@ -50,13 +41,15 @@ def test_pinned_streams_and_each_kind_of_trouble_are_shown_among_100_000():
         assert "vip/1" not in scrape.streams
 
 
-def test_a_large_workers_totals_are_renewed(monkeypatch):
-    monkeypatch.setattr(surveyor, "SCRAPE_S", 0)
-    monkeypatch.setattr(surveyor, "SHARE_OF_CLOCK", 0.5)
+def test_a_dear_survey_is_reused_for_a_while_and_then_renewed(monkeypatch):
+    monkeypatch.setattr(monitor, "CHEAP_SURVEY_S", 0)
+    monkeypatch.setattr(monitor, "SURVEY_SHARE", 1e-9)
     with Fleet() as fleet:
         crowd(fleet, 50)
         assert fleet.scrape().value("streams") == 50
         fleet.play("new", TWO)
+        assert fleet.scrape().value("streams") == 50
+        monkeypatch.setattr(monitor, "SURVEY_SHARE", 0.03)
         eventually(lambda: fleet.scrape().value("streams") == 51)
 
 
@@ -71,10 +64,9 @@ def test_pinned_streams_outlast_a_cap_of_zero_but_a_wildcard_is_capped():
 def test_a_shown_stream_stays_until_another_is_clearly_worse():
     with Fleet(max_streams=1) as fleet:
         crowd(fleet, 2)
-        first, second = (stream.learners[""] for stream in fleet.engine.streams.values())
-        tamper(first, RECENT_LOSS=1.0, RECENT_AVERAGE_LOSS=1.0)
+        fleet.tamper("crowd/0", recent_loss=1.0, recent_average_loss=1.0)
         for loss, shown in ((0.9, "crowd/0"), (1.05, "crowd/0"), (2.0, "crowd/1")):
-            tamper(second, RECENT_LOSS=loss, RECENT_AVERAGE_LOSS=1.0)
+            fleet.tamper("crowd/1", recent_loss=loss, recent_average_loss=1.0)
             eventually(lambda shown=shown: fleet.scrape().streams == {shown}, 10)
 
 
@@ -113,8 +105,9 @@ def test_one_stream_may_have_all_the_room():
 def test_scrapes_survive_the_workers_changes():
     def work():
         for step in takewhile(lambda step: step < 1500 or scrapes < 2, range(1_000_000)):
-            fleet.play(str(step % 23), {str(step % 7): 1.0, str(step % 31): 2.0}, horizons=(step % 3, step % 5 + 3))
-            fleet.engine.streams.pop(str(step * 7 % 53), None)
+            with fleet.monitor.engines_lock:
+                fleet.play(str(step % 23), {str(step % 7): 1.0, str(step % 31): 2.0}, horizons=(step % 3, step % 5 + 3))
+                fleet.engine.streams.pop(str(step * 7 % 53), None)
 
     interval_s, scrapes = sys.getswitchinterval(), 0
     sys.setswitchinterval(1e-5)

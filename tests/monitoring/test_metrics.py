@@ -14,17 +14,10 @@ from hedgerow.engine.tally import Dropped, Fate, Tally
 from hedgerow.events.types import Advice, Reason
 from hedgerow.monitoring import catalogue, counters
 from hedgerow.observer import Work
-from hedgerow.rules import ledger as at
 from tests.monitoring.fleet import Fleet, Scrape
 
 names = st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
 numbers = st.floats(-100, 100)
-
-
-def tamper(learner, **scalars):
-    state = memoryview(learner.state).cast("d")
-    for name, value in scalars.items():
-        state[getattr(at, name)] = value
 
 
 def test_every_family_is_declared_while_it_is_empty():
@@ -116,7 +109,7 @@ def test_loss_ratios_and_broken_bounds_are_counted():
     with Fleet() as fleet:
         for stream in ("good", "bad", "young"):
             fleet.play(stream, {"right": 0.0, "wrong": 2.0}, rounds=5 if stream == "young" else 40)
-        tamper(fleet.engine.streams["bad"].learners[""], RECENT_LOSS=12.0, RECENT_AVERAGE_LOSS=10.0, BOUND=1e-3)
+        fleet.tamper("bad", recent_loss=12.0, recent_average_loss=10.0, bound=1e-3)
         scrape = fleet.scrape()
     assert scrape.value("judged_learners") == 2
     recent = scrape.by("above", "learners_by_loss_ratio", against="average", period="recent")
@@ -134,14 +127,6 @@ def test_coverage_is_that_of_the_report():
     assert scrape.by("level", "coverage_ratio") == report.coverage
     held, scored = scrape.by("level", "covering_intervals"), scrape.by("level", "scored_intervals")
     assert {level: held[level] / scored[level] for level in scored} == report.coverage
-
-
-def test_a_learner_out_of_step_with_its_experts_names_none_of_them():
-    with Fleet() as fleet:
-        fleet.play("s", {"b": 1.0, "c": 2.0})
-        fleet.engine.streams["s"].learners[""].experts = ("a", "b", "c")
-        scrape = fleet.scrape()
-    assert scrape.select("regret") and not scrape.select("expert_weight")
 
 
 def test_everything_in_a_transactions_work_is_counted():

@@ -8,8 +8,9 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
+from hedgerow.engine.records import FORMAT
 from hedgerow.events.types import Advice, Outcome
-from hedgerow.storage.redis_copy import decode_record, encode_record
+from hedgerow.storage.encoding import decode_stream, pack
 
 
 def engine_for(*policies):
@@ -18,13 +19,13 @@ def engine_for(*policies):
 
 def records_of(engine):
     engine.take_changes()
-    return [record for stream in engine.streams.values() for record in stream.records()]
+    return [piece.record() for piece in engine.pieces()]
 
 
 def restart(engine, *policies):
     """A new engine with the old one's records, and what it said about the change of policy."""
     restarted = engine_for(*policies)
-    said = load(restarted, [decode_record(encode_record(record)) for record in records_of(engine)])
+    said = load(restarted, decode_stream(pack(records_of(engine)), FORMAT))
     return restarted, list(said)
 
 

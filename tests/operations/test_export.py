@@ -7,11 +7,12 @@ import redis
 from confluent_kafka.admin import NewPartitions
 
 from deploy.stack import free_port
-from hedgerow.engine.records import Learner, Page, Round
+from hedgerow.engine.rebuilding import by_stream
+from hedgerow.engine.records import FORMAT, LearnerRecord, PageRecord, RoundRecord
 from hedgerow.operations import archive
-from hedgerow.storage.soundness import decode_stream
+from hedgerow.storage.encoding import decode_stream
 from tests.deployment import eventually
-from tests.operations.engines import advice, engine_for, feed, outcome, rounds
+from tests.operations.engines import advice, engine_for, records_of, feed, outcome, rounds
 from tests.operations.shop import POLICY, Shop
 
 STREAMS = [f"s/{number}" for number in range(8)]
@@ -23,17 +24,17 @@ def history(targets, streams=STREAMS):
 
 def exported(shop, *options):
     shop.run("export", file := shop.folder / "state.jsonl", *options)
-    return {entry.stream: decode_stream(entry.records)[1] for entry in archive.read(file)}
+    return {entry.stream: decode_stream(entry.records, FORMAT) for entry in archive.read(file)}
 
 
 def states(streams):
-    return {r.stream: r.state for records in streams.values() for r in records if isinstance(r, Learner)}
+    return {r.stream: r.state for records in streams.values() for r in records if isinstance(r, LearnerRecord)}
 
 
 def expected_states(events):
     engine = engine_for(POLICY)
     feed(engine, events)
-    return states({name: stream.records() for name, stream in engine.streams.items()})
+    return states(by_stream(records_of(engine)))
 
 
 def test_every_export_under_load_is_a_state_that_was_committed(running):
@@ -57,9 +58,9 @@ def test_every_export_under_load_is_a_state_that_was_committed(running):
 
     after = [expected_states(rounds(range(count), stream="s")).get("s") for count in range(101)]
     for records in (records for export in exports for records in export.values()):
-        settled = sum(len(record.entries) // 16 for record in records if isinstance(record, Page))
-        assert [record.target for record in records if isinstance(record, Round)] in ([], [settled])
-        assert not settled or [record.state for record in records if isinstance(record, Learner)] == [after[settled]]
+        settled = sum(len(record.entries) // 16 for record in records if isinstance(record, PageRecord))
+        assert [record.target for record in records if isinstance(record, RoundRecord)] in ([], [settled])
+        assert not settled or [record.state for record in records if isinstance(record, LearnerRecord)] == [after[settled]]
     assert states(exports[0]) != states(exports[-1])
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from hedgerow.engine import loading
 from hedgerow.events.types import Outcome, RejectedError
-from hedgerow.storage.soundness import decode_stream
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
 POLY, HEDGE = {"rule": "ml_poly"}, {"rule": "hedge", "eta": 5.0}
@@ -184,12 +183,11 @@ def test_after_any_change_the_state_is_sound_is_stored_and_goes_on_learning():
         feed(engine, [advice(31, old, complete=False) | {"forecasts": {"b": advice(31, old)["forecasts"]["b"]}}])
         stored = {record.key: msgspec.msgpack.encode(record) for record in records_of(engine)}
         restarted, said = restart(engine, new)
-        changed = restarted.take_changes().written
+        changed = [piece.key() for piece in restarted.take_changes().written]
 
         assert said, (old, new)
         for record in records_of(restarted):
-            assert record in changed or stored[record.key] == msgspec.msgpack.encode(record), (old, new)
-        decode_stream(msgspec.msgpack.encode(records_of(restarted)))
+            assert record.key in changed or stored[record.key] == msgspec.msgpack.encode(record), (old, new)
         assert restart(restarted, new)[1] == [], (old, new)
         feed(restarted, [outcome(30, new), outcome(31, new)])
         assert b"null" not in msgspec.json.encode(future(restarted, new)), (old, new)

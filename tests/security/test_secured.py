@@ -162,4 +162,4 @@ def test_a_cluster_works_over_tls_with_the_same_user(secured, tmp_path):
         assert store.is_cluster
         assert store.write(0, Chunk(None, b"1", [b"field", b"value"], [b"gone"]), "draft")
         assert store.promote(0, "draft", b"1", None)
-        assert (list(store.scan(0)), store.denied_commands()) == ([[b"value"]], [])
+        assert ([list(chunk.values()) for chunk in store.scan(0)], store.denied_commands()) == ([[b"value"]], [])

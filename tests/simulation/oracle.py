@@ -5,9 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
+from hedgerow.engine.records import FORMAT
 from hedgerow.ports import Topic
 from hedgerow.storage.changelog import decode_changes, decode_segment
-from hedgerow.storage.redis_copy import decode_position, decode_record, encode_field
+from hedgerow.storage.encoding import decode_hash_entry, encode_field
+from hedgerow.storage.redis_copy import decode_position
 
 canonical = msgspec.msgpack.Encoder(order="deterministic").encode
 
@@ -28,7 +30,7 @@ class Oracle:
             last = next(reversed(self.history[partition]))
             assert segments[0].number == last + 1, f"segment {segments[0].number} was committed after {last}"
             state = dict(self.state(partition))
-            for key, record in decode_changes([segment.data for segment in segments]):
+            for key, record in decode_changes(segments).items():
                 state[encode_field(key)] = record and canonical(record)
             self.history[partition][segments[-1].number] = {field: value for field, value in state.items() if value}
 
@@ -48,9 +50,9 @@ def segment_of(hash_):
 
 
 def records_of(hash_):
-    return {field: _canonical_bytes(value) for field, value in hash_.records.items()} if hash_ else {}
+    return {field: _canonical_bytes(field, value) for field, value in hash_.records.items()} if hash_ else {}
 
 
 @lru_cache(maxsize=10_000)
-def _canonical_bytes(value):
-    return canonical(decode_record(value))
+def _canonical_bytes(field, value):
+    return canonical(decode_hash_entry(field, value, FORMAT))

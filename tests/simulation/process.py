@@ -12,6 +12,7 @@ from hedgerow.observer import Observer
 from hedgerow.ports import AbortedError, UnavailableError
 from hedgerow.service.partition import Equipment
 from hedgerow.service.worker import Worker
+from tests.simulation.workload import RegistryFormat
 
 # Most requests are these, and little hangs on their timing, so they seldom give another task a turn.
 _ROUTINE = {"fetch", "heartbeat", "sync"}
@@ -23,11 +24,13 @@ class Killed(BaseException):
 
 class Process(Observer):
     def __init__(self, world, number):
+        super().__init__()
         self.world, self.number = world, number
         self.dead = self.stopping = self.is_serving = False
         self.silent_since_ms, self.stalled_until_ms = None, 0
         self.broker = MemoryBroker(_Remote(self, "kafka"), self, fetch_records=world.rng.choice([2, 10, 1000]))
-        equipment = Equipment(world.plans, self._codec(), _Remote(self, "redis"), Thread(self), Thread(self))
+        codec = Codec(RegistryFormat(world.registry_fails))
+        equipment = Equipment(world.plans, codec, _Remote(self, "redis"), Thread(self), Thread(self))
         self.worker = Worker(self.broker, equipment, self, self)
         world.scheduler.spawn(self._run)
 
@@ -38,18 +41,6 @@ class Process(Observer):
         with suppress(Killed):
             self.worker.run(lambda: self.stopping)
         self.dead, self.silent_since_ms = True, self.silent_since_ms or self.now_ms()
-
-    def _codec(self):
-        """Any call may find its schema registry down."""
-        codec = Codec()
-        for name in ("advice", "outcome", "plain_advice", "plain_outcomes", "predictions"):
-            setattr(codec, name, partial(self._ask_registry, getattr(codec, name)))
-        return codec
-
-    def _ask_registry(self, call, argument):
-        if self.world.registry_fails():
-            raise UnavailableError("the registry is away")
-        return call(argument)
 
     def step(self, name):
         self.world.maybe_strike(self, name)

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import structlog
 
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from tests.simulation.oracle import canonical
 from tests.simulation.process import wait
 from tests.simulation.workload import POLICIES, ROUNDS, UNORDERED, workload
@@ -22,7 +22,6 @@ SMALL = {
     "storage.changelog.ROTATE_AT_TIMES_STATE": 3,
     "storage.changelog.LEAST_COPIES": 1,
     "storage.changelog.MOST_TOMBSTONES": 5,
-    "service.merge.LONGEST_RUN": 4,
     "service.merge.MOST_AT_ONCE": 12,
     "service.merge.LOOKAHEAD": 3,
     "storage.mirror.CHUNK_RECORDS": 3,

@@ -59,5 +59,5 @@ def test_rotation_adds_a_bounded_share_and_keeps_the_changelog_near_the_states_s
     assert plain * 1.05 < logged < plain * 1.4
 
     meter.log.compact()
-    state = sum(len(record) for chunk in meter.embedded.store.scan(0) for record in chunk)
+    state = sum(len(record) for chunk in meter.embedded.store.scan(0) for record in chunk.values())
     assert sum(map(len, meter.log.read(0)[0])) < 10 * state < 2 * 2000 * logged

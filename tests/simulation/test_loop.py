@@ -8,7 +8,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from hedgerow.engine.policy import Policy
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import AbortedError, Output, Topic

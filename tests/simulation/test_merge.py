@@ -33,8 +33,7 @@ class Rig:
         self.merge.set_ends([log.stable for log in self.logs], NOW_MS)
 
     def take(self):
-        for topic, messages, stamps in self.merge.take():
-            self.taken += [(stamp, topic, each.value()) for each, stamp in zip(messages, stamps, strict=True)]
+        self.taken += [(stamp, topic, message.value()) for topic, message, stamp in self.merge.take()]
         committed = sum(
             message.offset() < offset
             for log, offset in zip(self.logs, self.merge.offsets, strict=True)

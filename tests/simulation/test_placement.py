@@ -4,7 +4,7 @@ from itertools import product
 
 import msgspec
 
-from hedgerow.engine.report import report
+from hedgerow.engine.rebuilding import report
 from hedgerow.events.envelope import home_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import Output, Topic

@@ -11,13 +11,14 @@ from hedgerow.engine.engine import Engine
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import RejectedError
 from hedgerow.ports import Topic
+from hedgerow.service.partition import Partition
 from hedgerow.service.worker import Worker
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import Restorer
 from tests.simulation.oracle import canonical
 from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
-from tests.simulation.workload import STREAMS, UNORDERED, workload
+from tests.simulation.workload import STREAMS, UNORDERED, RegistryFormat, workload
 
 SEEDS = 300
 
@@ -42,7 +43,7 @@ def test_a_seed_replays_its_run():
 
 
 def test_the_fault_free_run_learns_what_the_bare_engine_does():
-    engine, codec, rejected = Engine(plans()), Codec(), 0
+    engine, codec, rejected = Engine(plans()), Codec(RegistryFormat()), 0
     for stamp, (_, output, commits) in enumerate(workload(0)):
         try:
             if commits is not False and output.topic is Topic.ADVICE:
@@ -56,7 +57,7 @@ def test_the_fault_free_run_learns_what_the_bare_engine_does():
     ending = fault_free(0)
     assert len(ending.dead_letters) == rejected > 0
     for stream in set(STREAMS) - UNORDERED:
-        states = [learner.state for learner in engine.streams[stream].learners.values()]
+        states = [horizon.record().state for horizon in engine.streams[stream].horizons.values()]
         assert canonical(states) == canonical([learner.state for learner in ending.learners[stream]])
 
 
@@ -89,8 +90,8 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Mirror, "_update", "update in chunks", lambda _, chunks: len(chunks) > 1)
     count(Mirror, "_refill", "refill in chunks", lambda _, chunks, __: len(chunks) > 1)
     count(Worker, "_limit_queues", "events during a commit", lambda worker: worker._committing and has_work(worker))
-    count(Engine, "tick", "advice timer", lambda engine, now_ms: engine.rounds.timers.any_due(now_ms))
-    count(Engine, "tick", "held outcome's timer", lambda engine, now_ms: engine.outcomes.timers.any_due(now_ms))
+    count(Partition, "_fire_timers", "advice timer", lambda self, now_ms: self.engine.round_timers.any_due(now_ms))
+    count(Partition, "_fire_timers", "outcome's timer", lambda self, now_ms: self.engine.outcome_timers.any_due(now_ms))
     count(
         Restorer,
         "_replay",

@@ -4,9 +4,11 @@ import json
 import random
 from typing import NamedTuple
 
+import msgspec
+
 from hedgerow.engine.policy import Policy
 from hedgerow.events.envelope import home_of
-from hedgerow.ports import Output, Topic
+from hedgerow.ports import Output, Topic, UnavailableError
 
 PARTITIONS = 3
 ROUNDS = 8
@@ -16,6 +18,30 @@ POLICIES = [Policy(wait="300ms")]
 # forwarded in order. Only one of `split`'s does, so its predictions depend on timing, and only its counts are fixed.
 STREAMS = ["load", "wind", "price", "air", "astray", "split"]
 UNORDERED = {"split"}
+
+
+FRAME = b"\0\0\0\0\1~"  # What follows a schema's id must not look like JSON, or no registry would be asked.
+
+
+class RegistryFormat:
+    """Stands where Avro does, so that reading any event, or writing a prediction, may find the registry down."""
+
+    writes_predictions = True
+
+    def __init__(self, registry_fails=bool):
+        self._registry_fails = registry_fails
+
+    def read(self, _schema_id, body):
+        self._ask_registry()
+        return json.loads(body[1:])
+
+    def write(self, prediction):
+        self._ask_registry()
+        return msgspec.json.encode(prediction)
+
+    def _ask_registry(self):
+        if self._registry_fails():
+            raise UnavailableError("the registry is away")
 
 
 class Send(NamedTuple):
@@ -31,7 +57,7 @@ def workload(seed):
             for topic, event in _events(rng, stream, target):
                 away = stream == "astray" or (stream == "split" and topic is Topic.ADVICE)
                 partition = (home_of(stream, PARTITIONS) + away) % PARTITIONS
-                output = Output(topic, partition, stream.encode(), json.dumps({"stream": stream, **event}).encode())
+                output = Output(topic, partition, stream.encode(), FRAME + json.dumps({"stream": stream, **event}).encode())
                 pause_ms = 500 if rng.random() < 0.02 else rng.choice([1, 1, 5, 40])
                 sends.append(Send(pause_ms, output, rng.choice([None, None, True])))
                 if rng.random() < 0.05:

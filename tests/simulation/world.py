@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hedgerow.adapters.memory import Cluster, MemoryStore
 from hedgerow.ports import INPUTS, Topic
-from hedgerow.storage.redis_copy import encode_field, read_learners
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import last_predictions
 from tests.simulation.oracle import Oracle, canonical, records_of, segment_of
 from tests.simulation.process import Process
@@ -106,7 +107,7 @@ class World:
         if any(source not in offsets or offsets[source].offset < logs[source].end for source in self._sources()):
             return False
         for number, partition in owners.items():
-            records = [record for stream in partition.engine.streams.values() for record in stream.records()]
+            records = [piece.record() for piece in partition.engine.pieces()]
             memory = {encode_field(record.key): canonical(record) for record in records}
             stored = records_of(self.store.hashes.get((number, None)))
             if partition.engine.has_timers_due(2**62) or not memory == stored == self.oracle.state(number):

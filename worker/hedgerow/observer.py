@@ -1,5 +1,6 @@
 """What a worker tells whoever watches it."""
 
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,6 +26,10 @@ class Work:
 
 class Observer:
     """Watches nothing. The worker's own thread calls these, so they must be quick."""
+
+    def __init__(self) -> None:
+        self.engines_lock = threading.Lock()
+        """The worker holds it while it feeds its engines. Another thread must hold it to read them."""
 
     def turned(self) -> None:
         """The loop is alive, whether or not the services are."""

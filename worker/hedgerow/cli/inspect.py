@@ -17,7 +17,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
 
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.tables import learner_table
-    from hedgerow.engine.report import report
+    from hedgerow.engine.rebuilding import report
     from hedgerow.storage.redis_copy import read_learners
 
     learners = {learner.horizon: learner for learner in read_learners(RedisStore(config), stream) or ()}

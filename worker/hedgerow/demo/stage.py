@@ -15,7 +15,8 @@ from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.demo.series import Stamped
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.report import LearnerReport, report
+from hedgerow.engine.rebuilding import report
+from hedgerow.engine.report import LearnerReport
 from hedgerow.errors import HedgerowError
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import Advice, Outcome
@@ -76,10 +77,10 @@ def on_services(config: Config, keep: bool) -> Iterator[Stage]:
 
 class _Services(Observer):
     def __init__(self, config: Config, store: Store) -> None:
+        super().__init__()
         self.store, self._topics, self._clock, self._unserved = store, config.topics, Clock(), 0
         self._producer = connect(Producer, config, PRODUCER)
         equipment = Equipment(Plans(config.policies), Codec(), store, InlineExecutor(), InlineExecutor())
-        equipment.plans.warm_up()
         self.worker = Worker(KafkaBroker(config), equipment, self._clock, self)
 
     def send(self, event: Advice | Outcome, stamp: int) -> None:

@@ -29,6 +29,7 @@ from hedgerow.engine.roster import NOBODY, roster_of
 from hedgerow.engine.settled import fingerprint
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.state import Horizon, ImportPart, PendingOutcome, Round, Stream
+from hedgerow.engine.status import StreamStatus
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.timers import Timers
 from hedgerow.events import limits
@@ -177,6 +178,13 @@ class Engine:
 
     def stream_count(self) -> int:
         return len(self.streams)
+
+    def stream_names(self) -> list[str]:
+        return list(self.streams)
+
+    def status(self, name: str) -> StreamStatus | None:
+        stream = self.streams.get(name)
+        return None if stream is None else StreamStatus(stream)
 
     def plan_of(self, name: str) -> Plan:
         stream = self.streams.get(name)

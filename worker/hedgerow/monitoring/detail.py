@@ -1,48 +1,49 @@
 """The series of the chosen streams. They are read at each scrape, so they are never stale."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from hedgerow.config import MetricsConfig
-from hedgerow.engine.stream import Stream
+from hedgerow.engine.status import LearnerStatus, StreamStatus
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Sample
-from hedgerow.monitoring.choice import Chosen
-from hedgerow.monitoring.reading import Reading, waiting_since_ms
-from hedgerow.monitoring.room import cost
+from hedgerow.monitoring.shortlist import Chosen
+from hedgerow.monitoring.budget import cost
 from hedgerow.monitoring.survey import Engines, Survey
-from hedgerow.rules import ledger as at
 
 STREAM_BYTES = 7000  # Of a scrape, for each stream that the settings allow. Streams leave to others what they spare.
 LEAST_STREAMS = 100
-PINNED_SHARES = 20  # A pinned stream has this many times the room of another.
+PINNED_SHARES = 20  # A pinned stream has this many times the budget of another.
 LEARNER_BYTES = 7000  # A stream shows fewer horizons, rather than give each less than this.
 
 
-def detail(engines: Engines, survey: Survey | None, config: MetricsConfig) -> Iterator[Sample]:
-    room = STREAM_BYTES * max(config.max_streams, len(config.pinned), LEAST_STREAMS)
+def detail(engines: Engines, survey: Survey, config: MetricsConfig) -> Iterator[Sample]:
+    budget = STREAM_BYTES * max(config.max_streams, len(config.pinned), LEAST_STREAMS)
     streams = [
         Chosen(partition, name, "", pinned=True)
         for name in dict.fromkeys(config.pinned)
         for partition, engine in engines.items()
-        if name in engine.streams
+        if engine.holds(name)
     ]
-    shown, hidden = 0, len(streams)
-    if survey:
-        streams += survey.pinned
-        streams += survey.worst[: max(config.max_streams - len(streams), 0)]
-        hidden += survey.pinned_streams
+    shown = 0
+    hidden = len(streams) + survey.shortlist.pinned_streams
+    streams += survey.shortlist.pinned()
+    streams += survey.shortlist.worst()[: max(config.max_streams - len(streams), 0)]
     shares = sum(map(_shares, streams))
     for chosen in streams:
-        share, shares = room * _shares(chosen) // shares, shares - _shares(chosen)
-        if (stream := engines[chosen.partition].streams.get(chosen.stream)) is None:
+        share = budget * _shares(chosen) // shares
+        shares -= _shares(chosen)
+        if (stream := engines[chosen.partition].status(chosen.stream)) is None:
             hidden -= chosen.pinned  # It has been deleted.
             continue
-        samples, size = _stream(stream, chosen.horizon, share)
-        if size > room:
+        samples, size = _stream(chosen.stream, stream, chosen.horizon, share)
+        if size > budget:
             break
-        room, shown, hidden = room - size, shown + 1, hidden - chosen.pinned
+        budget -= size
+        shown += 1
+        hidden -= chosen.pinned
         yield from samples
     yield metrics.SHOWN, (), shown
     yield metrics.HIDDEN_PINNED, (), hidden
@@ -52,54 +53,55 @@ def _shares(chosen: Chosen) -> int:
     return PINNED_SHARES if chosen.pinned else 1
 
 
-def _stream(stream: Stream, worst_horizon: str, room: int) -> tuple[list[Sample], int]:
+def _stream(name: str, stream: StreamStatus, worst_horizon: str, budget: int) -> tuple[list[Sample], int]:
     """As many learners as fit, and always the worst one."""
-    name, learners = stream.head.stream, stream.learners.copy()
-    samples: list[Sample] = [(metrics.OUTCOME_WAIT, (name,), max(time.time() - waiting_since_ms(stream) / 1000, 0.0))]
+    learners = sorted(stream.learners, key=lambda learner: learner.horizon != worst_horizon)
+    samples: list[Sample] = [(metrics.OUTCOME_WAIT, (name,), max(time.time() - stream.waiting_since_ms / 1000, 0.0))]
     size = cost(samples)
-    first = [worst_horizon] if worst_horizon in learners else []
-    for done, horizon in enumerate(dict.fromkeys([*first, *learners])):
-        share = min(max((room - size) // (len(learners) - done), LEARNER_BYTES), room - size)
-        more, more_size = _learner(Reading(learners[horizon], stream.plan), (name, horizon), share)
-        if done and size + more_size > room:
+    for done, learner in enumerate(learners):
+        share = min(max((budget - size) // (len(learners) - done), LEARNER_BYTES), budget - size)
+        more, more_size = _learner(learner, (name, learner.horizon), share)
+        if done and size + more_size > budget:
             break
         samples += more
         size += more_size
     return samples, size
 
 
-def _learner(reading: Reading, labels: tuple[str, str], room: int) -> tuple[list[Sample], int]:
+def _learner(learner: LearnerStatus, labels: tuple[str, str], budget: int) -> tuple[list[Sample], int]:
     """As many experts as fit, and always one."""
-    samples = list(_ledger(reading, labels))
+    samples = list(_ledger(learner, labels))
     size = cost(samples)
-    for done, more in enumerate(_experts(reading, labels)):
-        if size + (more_size := cost(more)) > room and done:
+    for done, more in enumerate(_experts(learner, labels)):
+        if size + (more_size := cost(more)) > budget and done:
             break
         samples += more
         size += more_size
     return samples, size
 
 
-def _ledger(reading: Reading, labels: tuple[str, str]) -> Iterator[Sample]:
-    ledger = reading.ledger
-    yield metrics.REGRET, labels, reading.regret
-    yield metrics.ROUNDS, labels, reading.rounds
-    yield metrics.LOSS, (*labels, "combination", "overall"), ledger[at.LOSS]
-    yield metrics.LOSS, (*labels, "combination", "recent"), ledger[at.RECENT_LOSS]
-    yield metrics.LOSS, (*labels, "average", "overall"), ledger[at.AVERAGE_LOSS]
-    yield metrics.LOSS, (*labels, "average", "recent"), ledger[at.RECENT_AVERAGE_LOSS]
-    if reading.bound is not None:
-        yield metrics.BOUND, labels, reading.bound
-    if reading.rounds:
-        yield metrics.LAST_PREDICTION, labels, ledger[at.LAST_PREDICTION]
-        yield metrics.LAST_OUTCOME, labels, ledger[at.LAST_OUTCOME]
-    for level, held, scored in reading.intervals:
+def _ledger(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[Sample]:
+    ledger = learner.ledger
+    yield metrics.REGRET, labels, learner.regret()
+    yield metrics.ROUNDS, labels, ledger.rounds
+    yield metrics.LOSS, (*labels, "combination", "overall"), ledger.loss
+    yield metrics.LOSS, (*labels, "combination", "recent"), ledger.recent_loss
+    yield metrics.LOSS, (*labels, "average", "overall"), ledger.average_loss
+    yield metrics.LOSS, (*labels, "average", "recent"), ledger.recent_average_loss
+    if math.isfinite(ledger.bound):
+        yield metrics.BOUND, labels, ledger.bound
+    if ledger.rounds:
+        yield metrics.LAST_PREDICTION, labels, ledger.last_prediction
+        yield metrics.LAST_OUTCOME, labels, ledger.last_outcome
+    for level, held, scored in learner.intervals():
         yield metrics.COVERAGE, (*labels, level), held / scored
 
 
-def _experts(reading: Reading, labels: tuple[str, str]) -> Iterator[list[Sample]]:
-    experts, silent = reading.experts, reading.silent
-    weights, regrets = reading.column(at.WEIGHT), reading.column(at.REGRET)
+def _experts(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[list[Sample]]:
+    experts = learner.experts
+    silent = frozenset(learner.silent())
+    weights = learner.weights()
+    regrets = learner.ledger.regret
     for row in _by_interest(experts, weights, silent):
         own = (*labels, experts[row])
         samples: list[Sample] = [(metrics.WEIGHT, own, weights[row]), (metrics.EXPERT_REGRET, own, regrets[row])]

@@ -12,12 +12,13 @@ from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Sample
 from hedgerow.monitoring.counters import Counters
 from hedgerow.monitoring.detail import detail
-from hedgerow.monitoring.survey import Engines
-from hedgerow.monitoring.surveyor import Surveyor
+from hedgerow.monitoring.shortlist import Chosen
+from hedgerow.monitoring.survey import Engines, Survey
 from hedgerow.observer import Observer, Work
 
-FIRST_TURN_WITHIN_S = 900  # The rules may have to be compiled first.
-NEXT_TURN_WITHIN_S = 120  # A turn can block for about a minute while Kafka is down.
+TURN_WITHIN_S = 120  # A turn can block for about a minute while Kafka is down.
+CHEAP_SURVEY_S = 0.025  # Each scrape repeats a survey that takes less processor time than this.
+SURVEY_SHARE = 0.03  # A dearer one is repeated only so often that it takes this share of a core.
 
 _GAUGES = [metric for section in metrics.SECTIONS.values() for metric in section if metric.kind == "gauge"]
 
@@ -25,21 +26,24 @@ _GAUGES = [metric for section in metrics.SECTIONS.values() for metric in section
 class Monitor(Observer):
     def __init__(self, config: MetricsConfig) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._config, self._registry, self._scraping = config, CollectorRegistry(), threading.Lock()
+        super().__init__()
+        self._config = config
+        self._registry = CollectorRegistry()
+        self._scraping = threading.Lock()
         self._counters = Counters(self._registry)
-        self._surveyor: Surveyor | None = None
-        self._stalled_at_s = time.monotonic() + FIRST_TURN_WITHIN_S
+        self._engines: Engines | None = None
+        self._last: tuple[Engines, Survey] | None = None
+        self._stalled_at_s = time.monotonic() + TURN_WITHIN_S
         self._lag, self._redis_behind_s = 0, 0.0
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
     def turned(self) -> None:
-        self._stalled_at_s = time.monotonic() + NEXT_TURN_WITHIN_S
+        self._stalled_at_s = time.monotonic() + TURN_WITHIN_S
 
     def serving(self, engines: Engines | None) -> None:
-        if self._surveyor:
-            self._surveyor.retire()
-        self._surveyor = None if engines is None else Surveyor(engines, self._config)
+        self._engines = engines
+        self._last = None
         self.behind(0, 0.0)
 
     def committed(self, work: list[Work], took_s: float) -> None:
@@ -57,7 +61,7 @@ class Monitor(Observer):
 
     @property
     def ready(self) -> bool:
-        return self._surveyor is not None and self.healthy
+        return self._engines is not None and self.healthy
 
     def scrape(self) -> bytes:
         with self._scraping:
@@ -65,19 +69,33 @@ class Monitor(Observer):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {metric: GaugeMetricFamily(metric.name, metric.help, labels=metric.labels) for metric in _GAUGES}
-        for metric, labels, value in self._samples(self._surveyor):
+        for metric, labels, value in self._samples(self._engines):
             families[metric].add_metric(labels, value)
         yield from families.values()
 
-    def _samples(self, surveyor: Surveyor | None) -> Iterator[Sample]:
+    def _samples(self, engines: Engines | None) -> Iterator[Sample]:
         yield metrics.HEALTHY, (), self.healthy
         yield metrics.READY, (), self.ready
-        yield metrics.PARTITIONS, (), len(surveyor.engines) if surveyor else 0
-        if surveyor is None:
+        yield metrics.PARTITIONS, (), len(engines or ())
+        if engines is None:
             return
         yield metrics.LAG, (), self._lag
         yield metrics.REDIS_BEHIND, (), self._redis_behind_s
-        if survey := surveyor.latest():
-            yield metrics.SURVEY_AGE, (), time.monotonic() - survey.started_s
-            yield from survey.samples
-        yield from detail(surveyor.engines, survey, self._config)
+        survey = self._survey(engines)
+        yield metrics.SURVEY_AGE, (), time.monotonic() - survey.started_s
+        yield from survey.samples
+        with self.engines_lock:
+            samples = list(detail(engines, survey, self._config))
+        yield from samples
+
+    def _survey(self, engines: Engines) -> Survey:
+        shown: list[Chosen] = []
+        if (last := self._last) and last[0] is engines:
+            survey = last[1]
+            if survey.cost_s > max(CHEAP_SURVEY_S, SURVEY_SHARE * (time.monotonic() - survey.started_s)):
+                return survey
+            shown = survey.shortlist.pinned() + survey.shortlist.worst()[: self._config.max_streams]
+        survey = Survey(self._config, {each.stream for each in shown})
+        survey.run(engines, self.engines_lock)
+        self._last = engines, survey
+        return survey

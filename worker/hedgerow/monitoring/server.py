@@ -15,12 +15,12 @@ import msgspec
 import structlog
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from hedgerow.engine.records import Learner
-from hedgerow.engine.report import report
+from hedgerow.engine.records import LearnerRecord
+from hedgerow.engine.rebuilding import report
 from hedgerow.errors import HedgerowError
 from hedgerow.monitoring.monitor import Monitor
 
-LookUp = Callable[[str], list[Learner] | None]
+LookUp = Callable[[str], list[LearnerRecord] | None]
 
 log = structlog.get_logger()
 
@@ -105,12 +105,12 @@ def _verdict(well: bool, otherwise: bytes) -> _Answer:
 
 def _stream(look_up: LookUp, name: str) -> _Answer:
     try:
-        learners = look_up(name)
+        learners = [report(learner) for learner in look_up(name) or ()]
     except HedgerowError as error:
         return _json(HTTPStatus.SERVICE_UNAVAILABLE, error=str(error))
     if not learners:
         return _json(HTTPStatus.NOT_FOUND, error=f"unknown stream {name!r}: Redis has no learner for it")
-    return _json(HTTPStatus.OK, learners=[report(learner) for learner in learners])
+    return _json(HTTPStatus.OK, learners=learners)
 
 
 def _json(status: HTTPStatus, **fields: object) -> _Answer:

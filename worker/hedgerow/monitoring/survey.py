@@ -1,48 +1,67 @@
-"""One pass over every stream that a worker holds."""
+"""One pass over every stream that a worker holds: the totals by policy, and the streams worth showing."""
 
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
+from typing import Final, final
 
 from hedgerow.config import MetricsConfig
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.status import StreamStatus
 from hedgerow.monitoring.catalogue import Sample
-from hedgerow.monitoring.choice import Choice, Chosen
-from hedgerow.monitoring.reading import Reading, waiting_since_ms
+from hedgerow.monitoring.shortlist import Shortlist
 from hedgerow.monitoring.totals import Totals, expert_samples
 
 Engines = Mapping[int, Engine]
 
+_SLICE_S: Final = 0.01  # How long the worker is kept from its engines at a time.
 
+
+@final
 class Survey:
-    """Its results are there once `steps` is exhausted."""
-
-    def __init__(self, engines: Engines, config: MetricsConfig, incumbents: Collection[str] = ()) -> None:
-        self._engines, self._choice = engines, Choice(config, incumbents)
+    def __init__(self, config: MetricsConfig, shown: Collection[str]) -> None:
         self.started_s = time.monotonic()
+        self.cost_s = 0.0
         self.samples: list[Sample] = []
-        self.pinned: list[Chosen] = []
-        self.worst: list[Chosen] = []
-        self.pinned_streams = 0
+        self.shortlist = Shortlist(config, shown)
+        self._policies: dict[str, Totals] = {}
 
-    def steps(self) -> Iterator[None]:
-        """Yields after each small piece of work, so that the caller sets the pace."""
-        policies: defaultdict[str, Totals] = defaultdict(Totals)
-        for partition, engine in self._engines.items():
-            for stream in list(engine.streams.values()):
-                plan, worst, silences = stream.plan, (0.0, ""), 0
-                totals = policies[plan.policy.streams]
-                for learner in list(stream.learners.values()):
-                    reading = Reading(learner, plan)
-                    silent = reading.silent
-                    worst = max(worst, (totals.add_learner(reading, silent), learner.horizon))
-                    silences += len(silent)
-                    yield
-                wait_ms = 1000 * time.time() - waiting_since_ms(stream)
-                totals.add_stream(len(stream.rounds), wait_ms)
-                self._choice.offer(partition, stream.head.stream, worst[1], worst[0], wait_ms, silences)
-                yield
-        self.samples = [sample for policy, totals in policies.items() for sample in totals.samples(policy)]
-        self.samples += expert_samples(policies)
-        self.pinned, self.worst = self._choice.pinned(), self._choice.worst()
-        self.pinned_streams = self._choice.pinned_streams
+    def run(self, engines: Engines, lock: AbstractContextManager[object]) -> None:
+        cpu_s = time.thread_time()
+        for partition, engine in engines.items():
+            with lock:
+                names = engine.stream_names()[::-1]
+            while names:
+                with lock:
+                    self._take_a_slice(partition, engine, names)
+                if names:
+                    time.sleep(_SLICE_S / 10)  # Or the lock would be taken again before the worker woke.
+        self.samples = [sample for policy, totals in self._policies.items() for sample in totals.samples(policy)]
+        self.samples += expert_samples(self._policies)
+        self.cost_s = time.thread_time() - cpu_s
+
+    def _take_a_slice(self, partition: int, engine: Engine, names: list[str]) -> None:
+        now_ms = 1000 * time.time()
+        until_s = time.monotonic() + _SLICE_S
+        while names and time.monotonic() < until_s:
+            name = names.pop()
+            stream = engine.status(name)
+            if stream is not None:
+                self._add(partition, name, stream, now_ms - stream.waiting_since_ms)
+
+    def _add(self, partition: int, name: str, stream: StreamStatus, wait_ms: float) -> None:
+        totals = self._policies.get(stream.policy)
+        if totals is None:
+            totals = self._policies[stream.policy] = Totals()
+        totals.add_stream(stream.open_rounds, wait_ms)
+        worst = 0.0
+        worst_horizon = ""
+        silences = 0
+        for learner in stream.learners:
+            silent = learner.silent()
+            silences += len(silent)
+            badness = totals.add_learner(learner, silent)
+            if badness > worst:
+                worst = badness
+                worst_horizon = learner.horizon
+        self.shortlist.offer(partition, name, worst_horizon, worst, wait_ms, silences)

@@ -1,59 +1,113 @@
 """Totals and distributions over the streams of one policy."""
 
 import math
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from heapq import nlargest
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
 
 from hedgerow.engine.policy import duration_ms
+from hedgerow.engine.status import LearnerStatus
 from hedgerow.monitoring import catalogue as metrics
+from hedgerow.monitoring.budget import SERIES_BYTES, cost
 from hedgerow.monitoring.catalogue import Sample
-from hedgerow.monitoring.reading import Reading
-from hedgerow.monitoring.room import SERIES_BYTES, cost
-from hedgerow.rules import ledger as at
 
-JUDGED_AFTER_ROUNDS = 30
-RATIOS = (0.5, 0.8, 0.9, 1.0, 1.1, 1.25, 2.0)
-WAITS = ("5m", "1h", "6h", "1d", "2d", "7d")
-EXPERTS_BYTES = 90_000  # Of a scrape, for the experts' totals under all policies.
-OTHERS = ""  # Stands for the experts that found no room. No expert can have this name.
+JUDGED_AFTER_ROUNDS: Final = 30
+RATIOS: Final = [0.5, 0.8, 0.9, 1.0, 1.1, 1.25, 2.0]
+WAITS: Final = ["5m", "1h", "6h", "1d", "2d", "7d"]
+EXPERTS_BYTES: Final = 90_000  # Of a scrape, for the experts' totals under all policies.
+OTHERS: Final = ""  # Stands for the experts that do not fit in a scrape. No expert can have this name.
 
-_WAITS_MS = [duration_ms(wait) for wait in WAITS]
-_TRACKED_EXPERTS = 10_000
-_ROUNDING = 1e-9
-_RIVALS = [(rival, period) for period in ("overall", "recent") for rival in ("average", "best_expert")]
+_TRACKED_EXPERTS: Final = 10_000
+_ROUNDING: Final = 1e-9
 
 
+@final
+class Exceedances:
+    """How many values lay above each of some thresholds."""
+
+    def __init__(self, thresholds: list[float]) -> None:
+        self._thresholds = vec[float](thresholds)
+        self.counts = vec[i64]([0] * len(thresholds))
+
+    def add(self, value: float) -> None:
+        for index in range(len(self._thresholds)):
+            if value > self._thresholds[index]:
+                self.counts[index] += 1
+
+
+@final
+class Rival:
+    """What the combination is compared with, over one period."""
+
+    def __init__(self, name: str, period: str) -> None:
+        self.name = name
+        self.period = period
+        self.loss = 0.0
+        self.ratios = Exceedances(RATIOS)
+
+    def add(self, ours: float, theirs: float, judged: bool) -> None:
+        self.loss += theirs
+        if judged:
+            self.ratios.add(_ratio(ours, theirs) - _ROUNDING)
+
+
+@final
+class ExpertTotals:
+    def __init__(self) -> None:
+        self.learners = 0
+        self.weight = 0.0
+        self.silences = 0  # The learners in which it is silent.
+
+    def samples(self, policy: str, name: str) -> list[Sample]:
+        return [
+            (metrics.EXPERT_LEARNERS, (policy, name), self.learners),
+            (metrics.EXPERT_WEIGHT_SUM, (policy, name), self.weight),
+            (metrics.EXPERT_SILENCES, (policy, name), self.silences),
+        ]
+
+
+@final
 class Totals:
     def __init__(self) -> None:
-        self.streams = self.open_rounds = self.learners = self.judged = self.over_bound = 0
-        self.waits = [0] * (len(WAITS) + 1)  # Like `ratios`, by how many of the thresholds are exceeded.
-        self.ratios = [[0] * (len(RATIOS) + 1) for _ in _RIVALS]
-        self.loss = self.recent_loss = 0.0
-        self.rivals_losses = [0.0] * len(_RIVALS)
-        self.held: defaultdict[str, float] = defaultdict(float)  # Intervals, by level.
-        self.scored: defaultdict[str, float] = defaultdict(float)
-        self.experts: dict[str, list[float]] = {}  # Learners, summed weight, and learners in which it is silent.
+        self.streams = 0
+        self.open_rounds = 0
+        self.waits = Exceedances([float(duration_ms(wait)) for wait in WAITS])
+        self.learners = 0
+        self.judged = 0
+        self.over_bound = 0
+        self.loss = 0.0
+        self.recent_loss = 0.0
+        self.average = Rival("average", "overall")
+        self.best_expert = Rival("best_expert", "overall")
+        self.recent_average = Rival("average", "recent")
+        self.recent_best_expert = Rival("best_expert", "recent")
+        self.held: dict[str, float] = {}  # Intervals, by level.
+        self.scored: dict[str, float] = {}
+        self.experts: dict[str, ExpertTotals] = {}
 
     def add_stream(self, open_rounds: int, wait_ms: float) -> None:
         self.streams += 1
         self.open_rounds += open_rounds
-        self.waits[bisect_left(_WAITS_MS, wait_ms)] += 1
+        self.waits.add(wait_ms)
 
-    def add_learner(self, reading: Reading, silent: frozenset[str]) -> float:
+    def add_learner(self, learner: LearnerStatus, silent: list[str]) -> float:
         """Returns how badly it does: about 0.5 when it is level with the average lately, and 2 over its bound."""
         self.learners += 1
-        self._add_experts(reading, silent)
-        for level, held, scored in reading.intervals:
-            self.held[level] += held
-            self.scored[level] += scored
-        regret, bound = reading.regret, reading.bound
-        badness = self._add_losses(reading, regret)
-        if bound is not None and regret > bound + _ROUNDING * (bound + reading.ledger[at.LOSS]):
+        self._add_experts(learner, silent)
+        for level, held, scored in learner.intervals():
+            self.held[level] = self.held.get(level, 0.0) + held
+            self.scored[level] = self.scored.get(level, 0.0) + scored
+        ledger = learner.ledger
+        regret = learner.regret()
+        self._add_losses(learner, regret)
+        if regret > ledger.bound + _ROUNDING * (ledger.bound + ledger.loss):  # Never where there is no bound: NaN.
             self.over_bound += 1
             return 2.0
-        return badness
+        badness = 1 - 1 / (1 + _ratio(ledger.recent_loss, ledger.recent_average_loss))
+        return badness * min(float(ledger.rounds) / JUDGED_AFTER_ROUNDS, 1.0)
 
     def samples(self, policy: str) -> Iterator[Sample]:
         yield metrics.STREAMS, (policy,), self.streams
@@ -63,69 +117,74 @@ class Totals:
         yield metrics.POLICY_OPEN_ROUNDS, (policy,), self.open_rounds
         yield metrics.POLICY_LOSS, (policy, "combination", "overall"), self.loss
         yield metrics.POLICY_LOSS, (policy, "combination", "recent"), self.recent_loss
-        for rival, loss, counts in zip(_RIVALS, self.rivals_losses, self.ratios, strict=True):
-            yield metrics.POLICY_LOSS, (policy, *rival), loss
-            for exceeded, ratio in enumerate(RATIOS, 1):
-                yield metrics.LOSS_RATIO, (policy, *rival, f"{ratio:g}"), sum(counts[exceeded:])
-        for exceeded, wait in enumerate(WAITS, 1):
-            yield metrics.WAITING, (policy, wait), sum(self.waits[exceeded:])
+        for rival in (self.average, self.best_expert, self.recent_average, self.recent_best_expert):
+            yield metrics.POLICY_LOSS, (policy, rival.name, rival.period), rival.loss
+            for index, ratio in enumerate(RATIOS):
+                yield metrics.LOSS_RATIO, (policy, rival.name, rival.period, f"{ratio:g}"), float(rival.ratios.counts[index])
+        for index, wait in enumerate(WAITS):
+            yield metrics.WAITING, (policy, wait), float(self.waits.counts[index])
         for level, scored in self.scored.items():
             yield metrics.INTERVALS_HELD, (policy, level), self.held[level]
             yield metrics.INTERVALS_SCORED, (policy, level), scored
 
-    def _add_losses(self, reading: Reading, regret: float) -> float:
-        ledger = reading.ledger
-        loss, recent, recent_average = ledger[at.LOSS], ledger[at.RECENT_LOSS], ledger[at.RECENT_AVERAGE_LOSS]
-        theirs = ledger[at.AVERAGE_LOSS], loss - regret, recent_average, recent - reading.recent_regret
-        judged = reading.rounds >= JUDGED_AFTER_ROUNDS
-        self.loss += loss
-        self.recent_loss += recent
+    def _add_losses(self, learner: LearnerStatus, regret: float) -> None:
+        ledger = learner.ledger
+        judged = ledger.rounds >= JUDGED_AFTER_ROUNDS
         self.judged += judged
-        for i, ours in enumerate((loss, loss, recent, recent)):
-            self.rivals_losses[i] += theirs[i]
-            if judged:
-                self.ratios[i][bisect_left(RATIOS, _ratio(ours, theirs[i]) - _ROUNDING)] += 1
-        badness = 1 - 1 / (1 + _ratio(recent, recent_average))
-        return badness if judged else badness * reading.rounds / JUDGED_AFTER_ROUNDS
+        self.loss += ledger.loss
+        self.recent_loss += ledger.recent_loss
+        self.average.add(ledger.loss, ledger.average_loss, judged)
+        self.best_expert.add(ledger.loss, ledger.loss - regret, judged)
+        self.recent_average.add(ledger.recent_loss, ledger.recent_average_loss, judged)
+        self.recent_best_expert.add(ledger.recent_loss, ledger.recent_loss - learner.recent_regret(), judged)
 
-    def _add_experts(self, reading: Reading, silent: frozenset[str]) -> None:
-        known = self.experts.get
-        for name, weight in zip(reading.experts, reading.column(at.WEIGHT), strict=False):
-            sums = known(name) or self._meet(name)
-            sums[0] += 1
-            sums[1] += weight
+    def _add_experts(self, learner: LearnerStatus, silent: list[str]) -> None:
+        for row, weight in enumerate(learner.weights()):
+            expert = self._expert(learner.experts[row])
+            expert.learners += 1
+            expert.weight += weight
         for name in silent:
-            (known(name) or self._meet(name))[2] += 1
+            self._expert(name).silences += 1
 
-    def _meet(self, name: str) -> list[float]:
-        return self.experts.setdefault(name if len(self.experts) < _TRACKED_EXPERTS else OTHERS, [0.0, 0.0, 0.0])
+    def _expert(self, name: str) -> ExpertTotals:
+        expert = self.experts.get(name)
+        if expert is None:
+            expert = self.experts.setdefault(name if len(self.experts) < _TRACKED_EXPERTS else OTHERS, ExpertTotals())
+        return expert
 
 
 def expert_samples(policies: Mapping[str, Totals]) -> Iterator[Sample]:
     """Under each policy, the silent and the heaviest experts by turns, and the rest as one."""
-    room = EXPERTS_BYTES
-    for left, policy in enumerate(sorted(policies, key=lambda name: len(policies[name].experts))):
-        experts, share = dict(policies[policy].experts), room // (len(policies) - left)
+    budget = EXPERTS_BYTES
+    for done, policy in enumerate(sorted(policies, key=lambda name: len(policies[name].experts))):
+        experts = dict(policies[policy].experts)
+        share = budget // (len(policies) - done)
         for name in _by_interest(experts, share // SERIES_BYTES):
-            samples = _expert(policy, name, experts[name])
-            if (size := cost(samples)) <= share:
-                share, room = share - size, room - size
+            samples = experts[name].samples(policy, name)
+            size = cost(samples)
+            if size <= share:
+                share -= size
+                budget -= size
                 del experts[name]
                 yield from samples
         if experts:
-            yield from _expert(policy, OTHERS, [sum(column) for column in zip(*experts.values(), strict=True)])
+            yield from _summed(list(experts.values())).samples(policy, OTHERS)
 
 
-def _by_interest(experts: Mapping[str, list[float]], count: int) -> list[str]:
-    silent = nlargest(count, experts, key=lambda name: (experts[name][2], experts[name][1]))
-    heavy = nlargest(count, experts, key=lambda name: experts[name][1])
+def _by_interest(experts: Mapping[str, ExpertTotals], count: int) -> list[str]:
+    silent = nlargest(count, experts, key=lambda name: (experts[name].silences, experts[name].weight))
+    heavy = nlargest(count, experts, key=lambda name: experts[name].weight)
     by_turns = dict.fromkeys(name for pair in zip(silent, heavy, strict=True) for name in pair)
     return [name for name in by_turns if name != OTHERS][:count]
 
 
-def _expert(policy: str, name: str, sums: list[float]) -> list[Sample]:
-    families = metrics.EXPERT_LEARNERS, metrics.EXPERT_WEIGHT_SUM, metrics.EXPERT_SILENCES
-    return [(metric, (policy, name), value) for metric, value in zip(families, sums, strict=True)]
+def _summed(experts: list[ExpertTotals]) -> ExpertTotals:
+    total = ExpertTotals()
+    for expert in experts:
+        total.learners += expert.learners
+        total.weight += expert.weight
+        total.silences += expert.silences
+    return total
 
 
 def _ratio(ours: float, theirs: float) -> float:

@@ -67,7 +67,7 @@ class Partition:
         if self._dispatcher.drain(self.merge):
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
-            self.engine.tick(caught_up_ms)
+            self._fire_timers(caught_up_ms)
         self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
@@ -92,6 +92,9 @@ class Partition:
         work.tally = self.engine.tally.take()
         self.has_work = False
         return work
+
+    def _fire_timers(self, caught_up_ms: int) -> None:
+        self.engine.tick(caught_up_ms)
 
     def _has_changes(self) -> bool:
         return self.engine.change_count() > 0 or self.changelog.is_outdated

@@ -96,7 +96,8 @@ class Worker:
             self.partitions[fetch.source[1]].receive(fetch, now_ms)
         self._ask_for_ends(now_ms)
         for partition in self.partitions.values():
-            partition.process(now_ms)
+            with self._observer.engines_lock:
+                partition.process(now_ms)
         self._limit_queues()
         lag = sum(partition.merge.lag for partition in self.partitions.values())
         has_more = any(partition.merge.has_more for partition in self.partitions.values())

@@ -23,6 +23,7 @@ ROTATE_AT_TIMES_STATE = 6
 ROTATE_AFTER_BYTES = 4_000_000
 ROTATE_AFTER_SEGMENTS = 20_000
 LEAST_COPIES = 100  # In a commit, during a rotation.
+LEAST_MIGRATED = 5000  # The same, where it rewrites an earlier format.
 MOST_TOMBSTONES = 1000  # In a commit.
 
 
@@ -79,7 +80,8 @@ class Changelog:
     def append(self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
         last = self.checkpoint
         written = records_of(changes.written)
-        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, LEAST_COPIES))
+        least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
+        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, least))
         data = pack((written, keys_of(changes.erased), msgspec.Raw(copies)))
         size = min(SEGMENT_BYTES, room_bytes)
         parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]

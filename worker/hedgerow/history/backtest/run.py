@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.records import Learner, place_of
-from hedgerow.engine.report import LearnerReport, report
+from hedgerow.engine.rebuilding import report
+from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import Tally
 from hedgerow.events import limits
 from hedgerow.events.targets import parse_time, spell

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from fnmatch import translate
 from heapq import heappush, heappushpop
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Final, NamedTuple, final
 
 from hedgerow.config import MetricsConfig
 
-_LEAST_PINNED = 200  # Wildcards may pin this many streams, however low the cap.
-_STARVED_MS = 300_000
-_INCUMBENT = 1.1  # A stream that is shown stays until another is clearly worse, since each change makes new series.
+_LEAST_PINNED: Final = 200  # Wildcards may pin this many streams, however low the cap.
+_STARVED_MS: Final = 300_000
+_INCUMBENT: Final = 1.1  # A stream that is shown stays until another is clearly worse, since each change makes new series.
 
 
 class Chosen(NamedTuple):
@@ -21,11 +21,13 @@ class Chosen(NamedTuple):
     pinned: bool
 
 
+@final
 class _Top:
     """The streams with the highest scores, and the earliest among equals."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._offers = size, 0
+        self._size = size
+        self._offers = 0
         self._heap: list[tuple[float, int, Chosen]] = []
 
     def wants(self, score: float) -> bool:
@@ -39,19 +41,23 @@ class _Top:
         return [chosen for *_, chosen in sorted(self._heap, reverse=True)]
 
 
-class Choice:
+@final
+class Shortlist:
     def __init__(self, config: MetricsConfig, incumbents: Collection[str]) -> None:
-        self._incumbents, self._named = incumbents, frozenset(config.pinned)
-        self._pins = re.compile("|".join(map(translate, config.pinned)) or "(?!)").match
+        self._incumbents = incumbents
+        self._named = frozenset(config.pinned)
+        self._pins = re.compile("|".join(map(translate, config.pinned))) if config.pinned else None
         self._pinned = _Top(max(config.max_streams, _LEAST_PINNED))
-        self._losing, self._starved, self._deserted = (_Top(config.max_streams) for _ in range(3))
+        self._losing = _Top(config.max_streams)
+        self._starved = _Top(config.max_streams)
+        self._deserted = _Top(config.max_streams)
         self.pinned_streams = 0
 
     def offer(self, partition: int, stream: str, horizon: str, badness: float, wait_ms: float, silent: int) -> None:
         if stream in self._named:
             return  # A scrape finds it by its name, with no need of a survey.
         favour = _INCUMBENT if stream in self._incumbents else 1.0
-        if self._pins(stream):
+        if self._pins is not None and self._pins.match(stream):
             self.pinned_streams += 1
             if self._pinned.wants(badness * favour):
                 self._pinned.add(badness * favour, Chosen(partition, stream, horizon, True))

@@ -12,12 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import Head, Learner, Page, Pending, Round
+from hedgerow.engine.records import HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Outcome, RejectedError
 from hedgerow.operations import archive
 from hedgerow.operations.snapshot import Snapshot
-from hedgerow.rules import ledger as at
 from hedgerow.service import commands
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
@@ -68,7 +67,7 @@ def test_an_import_survives_a_restart_after_every_part_and_changes_nothing_until
 
     assert len(first) > 3
     assert engine.streams.keys() == {"s"}
-    erased, written = ({record.key for record in records} for records in (changes.erased, changes.written))
+    erased, written = ({piece.key() for piece in pieces} for pieces in (changes.erased, changes.written))
     assert (keys - erased) | written == {record.key for record in records_of(source)}
     events = [outcome(20), *rounds(range(21, 25))]
     assert feed(engine, events) == feed(source, events)
@@ -102,31 +101,30 @@ def with_number(data, index, number):
 
 
 DAMAGE = [
-    (Head, "horizons", lambda _: ()),
-    (Head, "stream", lambda _: "other"),
-    (Head, "floor", lambda _: 2**63),
-    (Learner, "state", lambda state: state[:-8]),
-    (Learner, "state", lambda _: b""),
-    (Learner, "state", lambda state: with_number(state, at.EXPERTS, 1e9)),
-    (Learner, "state", lambda state: with_number(state, at.SCALARS, -1)),
-    (Learner, "state", lambda state: with_number(state, at.COLUMNS, math.nan)),
-    (Learner, "state", lambda state: with_number(state, at.ROUNDS, math.inf)),
-    (Learner, "state", lambda state: with_number(state, len(state) // 8 - 1, math.nan)),
-    (Learner, "experts", lambda experts: (*experts, "d")),
-    (Learner, "experts", lambda _: ("a", "a", "b")),
-    (Learner, "signature", lambda _: '{"rule":"ridge"}'),
-    (Learner, "signature", lambda _: '{"rule":"os"}'),
-    (Learner, "signature", lambda _: '{"rule":"hedge"}'),
-    (Round, "memo", lambda memo: memo[:-8]),
-    (Round, "memo", lambda memo: with_number(memo, 1, math.nan)),
-    (Round, "memo", lambda _: 10**9),
-    (Round, "forecasts", lambda _: {"a": [1.0, 2.0]}),
-    (Round, "forecasts", lambda _: {"a": math.nan}),
-    (Round, "forecasts", lambda _: {"a": None}),
-    (Round, "horizon", lambda _: "3"),
-    (Round, "revisions", lambda _: -1),
-    (Page, "entries", lambda entries: entries[:-16]),
-    (Pending, "value", lambda _: math.inf),
+    (HeadRecord, "horizons", lambda _: ()),
+    (HeadRecord, "stream", lambda _: "other"),
+    (HeadRecord, "floor", lambda _: 2**63),
+    (LearnerRecord, "state", lambda state: state[:-8]),
+    (LearnerRecord, "state", lambda _: b""),
+    (LearnerRecord, "state", lambda state: with_number(state, 0, -1)),
+    (LearnerRecord, "state", lambda state: with_number(state, 0, math.inf)),
+    (LearnerRecord, "state", lambda state: with_number(state, len(state) // 8 - 1, math.nan)),
+    (LearnerRecord, "experts", lambda experts: (*experts, "d")),
+    (LearnerRecord, "experts", lambda _: ("a", "a", "b")),
+    (LearnerRecord, "signature", lambda _: '{"rule":"ridge"}'),
+    (LearnerRecord, "signature", lambda _: '{"rule":"os"}'),
+    (LearnerRecord, "signature", lambda _: '{"rule":"hedge"}'),
+    (RoundRecord, "memo", lambda memo: memo[:-8]),
+    (RoundRecord, "memo", lambda memo: with_number(memo, 1, math.nan)),
+    (RoundRecord, "memo", lambda _: 10**9),
+    (RoundRecord, "forecasts", lambda numbers: numbers * 2),
+    (RoundRecord, "forecasts", lambda numbers: with_number(numbers, 0, -math.inf)),
+    (RoundRecord, "forecasts", lambda numbers: with_number(numbers, 0, 1e60)),
+    (RoundRecord, "classes", lambda _: ("H",)),
+    (RoundRecord, "horizon", lambda _: "3"),
+    (RoundRecord, "revisions", lambda _: -1),
+    (PageRecord, "entries", lambda entries: entries[:-16]),
+    (OutcomeRecord, "value", lambda _: math.inf),
 ]
 
 

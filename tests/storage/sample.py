@@ -1,10 +1,11 @@
-"""A sample of everything that Hedgerow stores, made by a real worker: `python -m tests.operations.sample`.
+"""A sample of everything that Hedgerow stores, made by a real worker: `python -m tests.storage.sample`.
 
 Once a format is released its sample never changes. A change to what is stored needs a new `FORMAT` and a new sample.
 """
 
 import gzip
 import json
+import math
 import tempfile
 import uuid
 from pathlib import Path
@@ -26,7 +27,8 @@ from tests.deployment import eventually
 from tests.operations.engines import advice, engine_for, feed, outcome, rounds
 from tests.operations.shop import Shop
 
-PATH = Path(__file__).with_name("samples") / f"format-{FORMAT}.json.gz"
+FOLDER = Path(__file__).with_name("samples")
+PATH = FOLDER / f"format-{FORMAT}.json.gz"
 
 NEEDS = {
     "aggregating": {"range": [0, 1]},
@@ -47,11 +49,11 @@ VARIANTS = {
 }
 POLICIES = [{"streams": stream, "wait": "1d", **policy} for stream, policy in VARIANTS.items()]
 SETTLED = 40
+MEND = "stored state means something else now: raise FORMAT, and run `python -m tests.storage.sample`"
 
 
 class Sample(msgspec.Struct):
     policies: list[dict]
-    layouts: dict[str, list[int]]
     redis: list[tuple[bytes, bytes]]
     changelog: list[bytes]
     offsets: list[tuple[str, int, str]]  # A topic's kind, the offset and its metadata.
@@ -61,23 +63,33 @@ class Sample(msgspec.Struct):
     expected: dict  # What an engine that was never stored makes of the sequel.
 
 
-def read_sample():
-    return msgspec.json.decode(gzip.decompress(PATH.read_bytes()), type=Sample)
+def read_sample(version):
+    return msgspec.json.decode(gzip.decompress((FOLDER / f"format-{version}.json.gz").read_bytes()), type=Sample)
 
 
-def layouts_of(policies):
-    """By stream, the sizes of a learner's state with no, one and two experts, and of a round's memo."""
-    methods = {plan.policy.streams: plan.method for plan in engine_for(*policies).plans.all}
-    return {
-        stream: [*(len(method.welcome(method.blank, "ab"[:n])) for n in range(3)), *map(method.memo_size, (1, 2))]
-        for stream, method in methods.items()
-    }
+def config_of(policies):
+    tables = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in policy.items()) for policy in policies)
+    return "".join(f"[[policy]]\n{table}" for table in tables)
 
 
 def results_of(engine, sequel):
     predictions = feed(engine, sequel)
     reports = sorted(engine.reports(), key=lambda report: (report.stream, report.horizon or ""))
     return json.loads(msgspec.json.encode({"predictions": predictions, "reports": reports}))
+
+
+def assert_close(found, expected):
+    """Reports may gain fields, and processors differ in the last digits."""
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_close(found[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair)
+    elif isinstance(expected, float):
+        assert math.isclose(found, expected, rel_tol=1e-7, abs_tol=1e-10), f"{found} is not {expected}: {MEND}"
+    else:
+        assert found == expected, f"{found} is not {expected}: {MEND}"
 
 
 def history():
@@ -106,10 +118,14 @@ def expected():
     return results_of(engine, sequel())
 
 
+def replay(shop, events):
+    events = [msgspec.convert(event, Advice if "forecasts" in event else Outcome) for event in events]
+    send_history(load_config(kafka=shop.kafka, name=shop.name), [(0, event, False) for event in events])
+
+
 def record(shop):
     worker = shop.create_topics(1).start_worker()
-    events = [msgspec.convert(event, Advice if "forecasts" in event else Outcome) for event in history()]
-    send_history(load_config(kafka=shop.kafka, name=shop.name), [(0, event, False) for event in events])
+    replay(shop, history())
     shop.play([outcome(7, stream="early") | {"value": "mistyped"}])
     eventually(lambda: shop.inspect("deleted") or worker.process.poll() is not None, patience_s=600)
     shop.resend([eventually(shop.letters)[0] | {"value": outcome(7, stream="early")}])
@@ -121,7 +137,6 @@ def record(shop):
     group = shop.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(shop.name)])[shop.name].result()
     return Sample(
         policies=POLICIES,
-        layouts=layouts_of(POLICIES),
         redis=sorted(redis.Redis.from_url(shop.redis_url).hgetall(f"{shop.name}:{{0}}:state").items()),
         changelog=[message.value() for message in shop.read("changelog")],
         offsets=[(each.topic.partition(".")[2], each.offset, each.metadata) for each in group.topic_partitions],
@@ -138,8 +153,7 @@ def main(unreleased):
     """Make the sample of the current format."""
     if PATH.exists() and not unreleased:
         raise click.ClickException(f"{PATH.name} exists. If what is stored has changed, raise FORMAT.")
-    tables = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in policy.items()) for policy in POLICIES)
-    config, name = "".join(f"[[policy]]\n{table}" for table in tables), f"sample-{uuid.uuid4().hex[:12]}"
+    config, name = config_of(POLICIES), f"sample-{uuid.uuid4().hex[:12]}"
     with (
         tempfile.TemporaryDirectory() as folder,
         services.kafka_address(Path(folder) / "kafka") as kafka,

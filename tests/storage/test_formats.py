@@ -1,0 +1,166 @@
+"""What a worker of any release stored, as sample.py recorded it, still opens and continues to the right values."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hedgerow.engine.loading import load
+from hedgerow.engine.records import FORMAT, HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
+from hedgerow.errors import UnsoundError
+from hedgerow.events.codec import Codec
+from hedgerow.events.envelope import envelope_of
+from hedgerow.operations import archive
+from hedgerow.operations.orders import imports
+from hedgerow.ports import Topic
+from hedgerow.service import commands
+from hedgerow.storage.changelog import decode_changes, decode_checkpoint, decode_segment
+from hedgerow.storage.encoding import decode_commit, decode_hash_entry, encode_field, pack
+from hedgerow.storage.format1 import upgraded
+from hedgerow.storage.redis_copy import decode_position
+from tests.operations.engines import engine_for, records_of, restart
+from tests.storage.sample import MEND, POLICIES, assert_close, read_sample, results_of
+
+HISTORY = {"advice", "outcome", "reset", "delete"}
+CURRENT = read_sample(FORMAT)
+
+
+@pytest.fixture(scope="module", params=range(1, FORMAT + 1))
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def sample(version):
+    return read_sample(version)
+
+
+def assert_continues(engine, sample):
+    """Also once it has been stored in today's format."""
+    stored_anew, _ = restart(engine, *sample.policies)
+    for each in (engine, stored_anew):
+        assert_close(results_of(each, sample.sequel), sample.expected)
+
+
+def loaded(records, sample):
+    engine = engine_for(*sample.policies)
+    assert not load(engine, upgraded(records)), MEND
+    return engine
+
+
+def hash_records(sample, version):
+    return [decode_hash_entry(field, value, version) for field, value in sample.redis if field != b"position"]
+
+
+def test_every_rule_is_in_the_sample():
+    assert CURRENT.policies == POLICIES, MEND
+
+
+def test_the_redis_hash(sample, version):
+    fields = dict(sample.redis)
+    position, records = decode_position(fields.pop(b"position")), hash_records(sample, version)
+
+    assert (position.format, position.segment) == (version, len(sample.changelog))
+    assert [encode_field(record.key) for record in records] == list(fields)
+    assert set(map(type, upgraded(records))) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
+    assert_continues(loaded(records, sample), sample)
+
+
+def test_the_changelog(sample):
+    records, segments = {}, []
+    for segment in map(decode_segment, sample.changelog):
+        segments.append(segment)
+        if segment.checkpoint:
+            records.update(decode_changes(segments))
+            segments = []
+
+    assert_continues(loaded(filter(None, records.values()), sample), sample)
+
+
+def test_the_offsets_metadata(sample):
+    assert len(sample.offsets) == 3
+    for kind, offset, metadata in sample.offsets:
+        checkpoint = decode_checkpoint(metadata)
+        assert checkpoint == decode_segment(sample.changelog[-1]).checkpoint
+        assert (checkpoint.partitions, checkpoint.offsets[Topic[kind.upper()]]) == (1, offset)
+
+
+def replayed(sample, kinds):
+    engine, codec, seen = loaded([], sample), Codec(), set()
+    for headers, value in sample.inbox:
+        envelope = envelope_of(SimpleNamespace(headers=headers.copy))
+        if envelope.kind not in kinds:
+            continue
+        seen.add(envelope.kind)
+        if envelope.kind == "advice":
+            engine.advise(codec.advice(value), envelope.stamp, envelope.partition, envelope.quiet)
+        elif envelope.kind == "outcome":
+            engine.settle(codec.outcome(value), envelope.stamp, envelope.partition)
+        else:
+            commands.obey(engine, envelope.kind, value)
+    engine.take_predictions()
+    assert seen == kinds
+    return engine
+
+
+@pytest.mark.parametrize("kinds", [HISTORY, {"import"}])
+def test_the_inbox(sample, kinds):
+    assert_continues(replayed(sample, kinds), sample)
+
+
+def test_the_same_history_still_puts_every_number_in_the_same_place():
+    """Two numbers that changed places need not show in the next few predictions."""
+    stored = numbers_of(hash_records(CURRENT, FORMAT))
+    now = numbers_of(records_of(replayed(CURRENT, HISTORY)))
+
+    assert now.keys() == stored.keys()
+    for key in stored:
+        assert now[key] == pytest.approx(stored[key], rel=1e-7, abs=1e-10, nan_ok=True), f"{key}: {MEND}"
+
+
+def numbers_of(records):
+    arrays = {each.key: getattr(each, "state", getattr(each, "memo", b"")) for each in records}
+    return {key: memoryview(data).cast("d").tolist() for key, data in arrays.items()}
+
+
+def test_the_export_file(sample, tmp_path):
+    engine = loaded([], sample)
+    (path := tmp_path / "export").write_text(sample.export)
+
+    assert archive.verify(path).incomplete == []
+    for _, envelope, value in imports(path):
+        commands.obey(engine, envelope.kind, value)
+    assert_continues(engine, sample)
+
+
+def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_path):
+    """It staged the parts as the outcomes of a stream with no name."""
+    sample = read_sample(1)
+    (path := tmp_path / "export").write_text(sample.export)
+    monkeypatch.setattr(commands, "PART_CHARACTERS", 1000)
+    first, *rest = [value for stream, _, value in imports(path) if stream == "ridge"]
+    text = json.loads(first)["text"]
+    staged = [[0, "", False, [], None, None, None, None, 0], [4, "", 0, text, 0, 0, 0, False, False]]
+
+    engine = loaded(decode_commit(pack([staged, [], []]), 1).values(), sample)
+    for part in rest:
+        commands.obey(engine, "import", part)
+
+    assert [(report.stream, report.rounds) for report in engine.reports()] == [("ridge", 40)]
+    assert {piece.stream for piece in engine.pieces()} == {"ridge"}
+
+
+@settings(max_examples=500)
+@given(st.sampled_from(CURRENT.redis), st.integers(0, 10**6))
+def test_any_flipped_bit_in_redis_is_noticed(entry, bit):
+    field, value = entry
+    data = bytearray(field + value)
+    data[bit // 8 % len(data)] ^= 1 << bit % 8
+    damaged = bytes(data[: len(field)]), bytes(data[len(field) :])
+    if field == b"position" == damaged[0]:
+        assert decode_position(damaged[1]) is None
+    else:
+        with pytest.raises(UnsoundError):
+            decode_hash_entry(*damaged, FORMAT)
