@@ -1,109 +1,188 @@
+import logging
+import math
 import statistics
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
 import click
+import structlog
 
 from benchmarks import backtest, costs, peers, race
 from benchmarks.track import CONTENDERS, Track
+from benchmarks.ways_in import WAYS, Ways
 from benchmarks.workloads import RACED, Workload
 from deploy.stack import Kafka, Redis
-from hedgerow.engine.plans import Plans
+from deploy.stack.kafka import QUICK_GROUPS
 
-NewTrack = Callable[[], Track]
+REPEATS = 3  # Of each way in. The quickest counts, so that the first may pay for imports.
+
+
+class Bench(ExitStack):
+    """What the sections share: the options, a Kafka and a Redis that start on first use, and the races run so far."""
+
+    def __init__(self, contenders: Iterable[str], workloads: Iterable[str], ways: Iterable[str], size: float) -> None:
+        super().__init__()
+        self.contenders = list(contenders)
+        self.workloads = {name: RACED[name].shrunk(size) for name in workloads}
+        self.ways = list(ways)
+        self.size = size
+        self.results: dict[tuple[Workload, str], race.Result] = {}
+
+    def sized(self, count: int) -> int:
+        return math.ceil(count * self.size)
+
+    def new_track(self) -> Track:
+        return Track(*self._addresses)
+
+    def race_on(self, track: Track, load: Workload, contenders: Iterable[str]) -> dict[str, float]:
+        """Events a second, by contender."""
+        track.preload(load)
+        rates = {}
+        for contender in contenders:
+            self.results[load, contender] = race.through_backlog(track, contender, load)
+            rates[contender] = self.results[load, contender].events_per_s
+        return rates
+
+    def hedgerow_on(self, load: Workload) -> race.Result:
+        """An earlier section's result, if there is one."""
+        if (load, "hedgerow") not in self.results:
+            with self.new_track() as track:
+                self.race_on(track, load, ["hedgerow"])
+        return self.results[load, "hedgerow"]
+
+    @cached_property
+    def _addresses(self) -> tuple[str, str]:
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="hedgerow-bench-")))
+        kafka = self.enter_context(Kafka(folder / "kafka", properties=QUICK_GROUPS))
+        redis = self.enter_context(Redis(folder / "redis"))
+        return kafka.address, redis.url
 
 
 def show(measure: str, figure: float, detail: str = "") -> None:
-    click.echo(f"{measure:72}{figure:12,.{0 if figure >= 1000 else 2}f}  {detail}")
+    """A figure that is not a number needs a contender that was left out."""
+    shown = "" if math.isnan(figure) else f"{figure:,.{0 if figure >= 1000 else 2}f}"
+    click.echo(f"{measure:72}{shown:>12}  {detail}")
 
 
-def listing(figures: dict[str, float]) -> str:
-    return ", ".join(f"{name} {figure:,.0f}" for name, figure in figures.items())
+def compare(measure: str, figures: dict[str, float], unit: str) -> float:
+    ratio = figures.get("hedgerow", math.nan) / figures.get("kafka_streams", math.nan)
+    listing = ", ".join(f"{name} {figure:,.0f}" for name, figure in figures.items())
+    show(measure, ratio, f"{listing} {unit}")
+    return ratio
 
 
-def throughput(new_track: NewTrack) -> None:
+def throughput(bench: Bench) -> None:
     ratios = []
-    for name, load in RACED.items():
-        with new_track() as track:
-            track.preload(load.events())
-            rates = {contender: race.events_per_s(track, contender, load)[0] for contender in CONTENDERS}
-        ratios.append(rates["hedgerow"] / rates["kafka_streams"])
-        show(f"Events a second over Kafka Streams', {name}", ratios[-1], listing(rates))
-    show("Events a second over Kafka Streams', geometric mean", statistics.geometric_mean(ratios))
+    for name, load in bench.workloads.items():
+        with bench.new_track() as track:
+            rates = bench.race_on(track, load, bench.contenders)
+        ratios.append(compare(f"Rate over Kafka Streams', {name}", rates, "events/s"))
+    show("Rate over Kafka Streams', geometric mean", math.exp(statistics.fmean(map(math.log, ratios))))
 
 
-def latency(new_track: NewTrack) -> None:
+def latency(bench: Bench) -> None:
     p99 = {}
-    for contender in CONTENDERS:
-        with new_track() as track:
+    for contender in bench.contenders:
+        with bench.new_track() as track:
             p99[contender] = race.p99_ms(track, contender)
-    show("p99 latency over Kafka Streams'", p99["hedgerow"] / p99["kafka_streams"], f"{listing(p99)} ms")
+    compare("p99 latency over Kafka Streams'", p99, "ms")
 
 
-def scale(new_track: NewTrack) -> None:
+def scale(bench: Bench) -> None:
+    small = RACED["mixed"].shrunk(bench.size)
+    large = small.scaled(10)
+    contenders = ["kafka_streams", "hedgerow"] if "kafka_streams" in bench.contenders else ["hedgerow"]
+    with bench.new_track() as track:
+        rates = bench.race_on(track, large, contenders)
+        restore_s = costs.restore_s(track, large.streams)
+    at = f"{large.streams:,} streams"
+    round_s = large.streams * large.events_per_round / rates["hedgerow"]
+    compare(f"Rate over Kafka Streams', mixed with {at}", rates, "events/s")
+    show(f"Rate at {at} over the rate at a tenth as many", rates["hedgerow"] / bench.hedgerow_on(small).events_per_s)
+    show(f"Restoring {at} over serving them a round", restore_s / round_s, f"{restore_s:.1f} s")
+
+
+def memory(bench: Bench) -> None:
     for name in ("fleet", "bundled"):
-        small, large, results = RACED[name], RACED[name].scaled(10), []
-        for load in (small, large):
-            with new_track() as track:
-                track.preload(load.events())
-                results.append((*race.events_per_s(track, "hedgerow", load), costs.restore_s(track, load.streams)))
-        (few_rate, few_kb, _), (rate, kb, restore_s) = results
-        round_s = large.streams * large.events_per_round / rate
-        show(f"Rate at 100,000 streams over the rate at 10,000, {name}", rate / few_rate, f"{rate:,.0f} events/s")
-        show(f"KB of peak memory for each further stream, {name}", (kb - few_kb) / (large.streams - small.streams))
-        show(f"Restoring 100,000 streams over serving them a round, {name}", restore_s / round_s, f"{restore_s:.1f} s")
+        if small := bench.workloads.get(name):
+            large = small.scaled(10)
+            small_kb = bench.hedgerow_on(small).peak_kb
+            large_kb = bench.hedgerow_on(large).peak_kb
+            each_kb = (large_kb - small_kb) / (large.streams - small.streams)
+            peaks = f"{small_kb // 1024} and {large_kb // 1024} MB"
+            show(f"KB of peak memory for each further stream of ten experts, {name}", each_kb, peaks)
 
 
-def growth(new_track: NewTrack) -> None:
+def ways(bench: Bench) -> None:
+    for numbers, streams in ((12, 1000), (120, 200)):
+        inputs = Ways(numbers, bench.sized(streams), 30, bench.new_track)
+        microseconds = {}
+        for way in ("plain", *bench.ways):
+            cpu_s = min(getattr(inputs, way)() for _ in range(REPEATS))
+            microseconds[way] = 1e6 * cpu_s / len(inputs.examples)
+            ratio = microseconds[way] / microseconds["plain"]
+            show(f"CPU over a plain round's, {numbers} numbers, {way}", ratio, f"{microseconds[way]:.1f} µs a round")
+
+
+def history(bench: Bench) -> None:
+    rounds = bench.sized(1_000_000)
+    ours = backtest.of_hedgerow(rounds)
+    river = backtest.river_rounds_per_s(rounds)
+    rates = f"hedgerow {ours.rounds_per_s:,.0f}, river {river:,.0f} rounds/s"
+    show("A backtest's rate over river's", ours.rounds_per_s / river, rates)
+    show("A backtest's peak memory over its file's size", ours.peak_over_file)
+
+
+def growth(bench: Bench) -> None:
     def cpu_s(load: Workload, warm_up_ticks: int) -> float:
-        with new_track() as track:
-            return costs.cost(track, load, warm_up_ticks).cpu_s_per_million
+        with bench.new_track() as track:
+            return costs.cost(track, load.shrunk(bench.size), warm_up_ticks).cpu_s_per_million
 
     one, many = (cpu_s(Workload(100, 7000, lag_ticks=lag), 2100) for lag in (0, 999))
     show("Cost of an event with 1,000 open rounds over its cost with one", many / one)
-    young, old = (cpu_s(Workload(1, settled + 200_000), settled) for settled in (1, 1_000_000))
-    show("Cost of an event after a million settled rounds over its cost after one", old / young)
+    age = bench.sized(1_000_000)
+    young, old = (cpu_s(Workload(1, settled + bench.sized(200_000)), settled) for settled in (1, age))
+    show(f"Cost of an event after {age:,} settled rounds over its cost after one", old / young)
     ten, thousand = (cpu_s(Workload(20, 40_000 // n, experts=n, experts_per_event=1), 2) * (n + 1) for n in (10, 1000))
     show("Cost of a round of 1,000 experts over 100 times its cost with ten", thousand / (100 * ten))
 
 
-def resources(new_track: NewTrack) -> None:
-    for workers in (1, 2):
-        with new_track() as track:
-            cost = costs.cost(track, RACED["fleet"], 2, workers)
-            show(f"CPU seconds for a million events of fleet, {workers} worker(s)", cost.cpu_s_per_million)
-            if workers == 1:
-                show("An idle worker's CPU, in percent of a core", 100 * costs.idle_share_of_a_core(track))
+def resources(bench: Bench) -> None:
+    with bench.new_track() as track:
+        cost = costs.cost(track, RACED["fleet"].shrunk(bench.size), 2)
+        show("CPU seconds for a million events of fleet", cost.cpu_s_per_million)
+        show("An idle worker's CPU, in percent of a core", 100 * costs.idle_share_of_a_core(track))
     peaks = []
     for ticks in (3000, 12_000):
-        with new_track() as track:
-            peaks.append(costs.cost(track, Workload(100, ticks), 200).peak_kb)
+        with bench.new_track() as track:
+            peaks.append(costs.cost(track, Workload(bench.sized(100), ticks), 200).peak_kb)
     show("Peak memory under a backlog four times as long", peaks[1] / peaks[0], f"{peaks[1] / 1024:.0f} MB")
 
 
-def history(_: NewTrack) -> None:
-    rates = backtest.rounds_per_s()
-    show("Backtest's rounds a second over river's", rates["hedgerow"] / rates["river"], listing(rates))
-
-
-SECTIONS = {section.__name__: section for section in (throughput, latency, scale, growth, resources, history)}
+SECTIONS = {each.__name__: each for each in (throughput, latency, scale, memory, ways, history, growth, resources)}
 
 
 @click.command()
 @click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
-def main(sections: tuple[str, ...]) -> None:
-    """Measure the SECTIONS, or all of them, on a Kafka and a Redis of their own."""
-    Plans().warm_up()
-    for peer in ("kafka_streams", "quix", "river"):
-        peers.command(peer)
-    with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hedgerow-bench-")))
-        kafka, redis = cleanup.enter_context(Kafka(folder / "kafka")), cleanup.enter_context(Redis(folder / "redis"))
-        for name in sections or SECTIONS:
-            SECTIONS[name](partial(Track, kafka.address, redis.url))
+@click.option("--contender", "-c", multiple=True, type=click.Choice(CONTENDERS), default=CONTENDERS)
+@click.option("--workload", "-w", multiple=True, type=click.Choice(list(RACED)), default=list(RACED))
+@click.option("--way", multiple=True, type=click.Choice(WAYS), default=WAYS)
+@click.option("--size", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiplies the inputs' size.")
+def main(
+    sections: tuple[str, ...], contender: tuple[str, ...], workload: tuple[str, ...], way: tuple[str, ...], size: float
+) -> None:
+    """Measure the SECTIONS, or all of them. Repeat an option to choose several. By default all are chosen."""
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))  # Of embedded workers.
+    chosen = sections or SECTIONS
+    if {"throughput", "latency", "scale"} & set(chosen):
+        for peer in set(contender) - {"hedgerow"}:
+            peers.command(peer)  # Installs it now, and not while its time runs.
+    with Bench(contender, workload, way, size) as bench:
+        for name in chosen:
+            SECTIONS[name](bench)
 
 
 main()

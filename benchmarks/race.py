@@ -3,34 +3,74 @@
 import json
 import statistics
 import time
+from dataclasses import dataclass
 
-from benchmarks.track import Process, Track
+import msgspec
+
+from benchmarks.track import Track
 from benchmarks.workloads import Workload
 
-PATIENCE_S = 30  # A slow peer is stopped after this long, and rated on what it did.
+PEER_PATIENCE_S = 30  # A slow peer is stopped after this long, and rated on what it did.
+TIMER_PATIENCE_S = 30  # A worker may publish its last rounds on a timer.
 
 
-def events_per_s(track: Track, contender: str, load: Workload) -> tuple[float, int]:
-    """The steady rate over whole ticks of a preloaded backlog, leaving out the first third; and the peak memory."""
-    with track.running(contender, commit_s=1.0 if contender == "quix" else 0.1) as process:
-        _wait_for_output(track, contender, process, load)
-        peak_kb = process.peak_kb()
-        if contender == "hedgerow":
+@dataclass(frozen=True)
+class Result:
+    events_per_s: float
+    peak_kb: int
+
+
+class _Weights(msgspec.Struct, gc=False, rename={"best": "model-0", "worst": "model-9"}):
+    best: float = 0
+    worst: float = 0
+
+
+class _Published(msgspec.Struct, gc=False):
+    stream: str
+    target: str
+    weights: _Weights
+
+
+def through_backlog(track: Track, contender: str, load: Workload) -> Result:
+    """The steady rate over whole ticks of a preloaded backlog, leaving out the first third."""
+    rounds = load.ticks * load.rounds_per_tick
+    stop_at = time.monotonic() + PEER_PATIENCE_S
+
+    def peer_did_enough() -> bool:
+        return time.monotonic() > stop_at and track.written(track.output(contender)) > 3.5 * load.rounds_per_tick
+
+    if contender == "hedgerow":
+        with track.running() as process:
+            track.drain(process)
+            deadline = time.monotonic() + TIMER_PATIENCE_S
+            while len(last := _last_predictions(track, contender)) < rounds:
+                if time.monotonic() > deadline:
+                    raise SystemExit(f"{contender} predicted {len(last)} of {rounds} rounds")
+            peak_kb = process.peak_kb()
             process.stop()
-    last = _last_predictions(track, contender)
+    else:
+        with track.running(contender, commit_s=1.0 if contender == "quix" else 0.1) as process:
+            track.drain(process, contender, peer_did_enough)
+            peak_kb = process.peak_kb()
+        last = _last_predictions(track, contender)
     ticks = len(last) // load.rounds_per_tick
-    if ticks < (load.ticks if contender == "hedgerow" else 3):
-        raise SystemExit(f"{contender} predicted {len(last)} of {load.ticks * load.rounds_per_tick} rounds")
+    if ticks < 3:
+        raise SystemExit(f"{contender} predicted {len(last)} of {rounds} rounds")
     if contender != "floor" and statistics.fmean(lead for _, lead in last.values()) < 0.02:
         raise SystemExit(f"{contender} did not learn to prefer the best model to the worst")
-    stamps, skipped = sorted(stamp for stamp, _ in last.values()), ticks // 3
-    took_s = (stamps[ticks * load.rounds_per_tick - 1] - stamps[skipped * load.rounds_per_tick - 1]) / 1000
-    return (ticks - skipped) * load.rounds_per_tick * load.events_per_round / took_s, peak_kb
+    stamps = sorted(stamp for stamp, _ in last.values())
+    first = ticks // 3 * load.rounds_per_tick
+    end = ticks * load.rounds_per_tick
+    took_s = max(stamps[end - 1] - stamps[first - 1], 1) / 1000
+    return Result((end - first) * load.events_per_round / took_s, peak_kb)
 
 
 def p99_ms(track: Track, contender: str) -> float:
     """From sending a round's advice to reading its committed prediction, at 2,000 events a second."""
-    load, consumer, sent, latencies = Workload(streams=1000, ticks=30), track.reader(contender), {}, []
+    load = Workload(streams=1000, ticks=30)
+    consumer = track.reader(track.output(contender))
+    sent = {}
+    latencies = []
     events = [(tick, *event) for tick in range(load.ticks) for event in load.events([tick])]
     with track.running(contender):
         started = time.monotonic()
@@ -50,25 +90,12 @@ def p99_ms(track: Track, contender: str) -> float:
     return statistics.quantiles(latencies, n=100)[98]
 
 
-def _wait_for_output(track: Track, contender: str, process: Process, load: Workload) -> None:
-    started = changed = time.monotonic()
-    written = 0
-    while time.monotonic() - changed < (3 if written >= load.ticks * load.rounds_per_tick else 90):
-        process.check()
-        if contender != "hedgerow" and time.monotonic() - started > PATIENCE_S and written > 3.5 * load.rounds_per_tick:
-            return
-        time.sleep(0.25)
-        if (now := track.written(track.output(contender))) != written:
-            written, changed = now, time.monotonic()
-
-
 def _last_predictions(track: Track, contender: str) -> dict[tuple[str, str], tuple[int, float]]:
     """When each round's last prediction was written, and the best model's lead in weight over the worst."""
-    consumer, last = track.reader(contender), {}
-    while messages := consumer.consume(10_000, 1):
-        for message in messages:
-            prediction = json.loads(message.value())
-            lead = prediction["weights"].get("model-0", 0) - prediction["weights"].get("model-9", 0)
-            last[prediction["stream"], prediction["target"]] = message.timestamp()[1], lead
-    consumer.close()
+    decode = msgspec.json.Decoder(_Published).decode
+    last = {}
+    for message in track.read(track.output(contender)):
+        prediction = decode(message.value())
+        lead = prediction.weights.best - prediction.weights.worst
+        last[prediction.stream, prediction.target] = message.timestamp()[1], lead
     return last

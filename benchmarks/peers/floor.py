@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, Producer
 class Event(msgspec.Struct, gc=False):
     stream: str
     target: str
-    forecasts: dict[str, float] = {}
+    forecasts: dict[str, float | None] = {}
     value: float = 0.0
 
 

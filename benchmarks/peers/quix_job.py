@@ -16,9 +16,11 @@ def combine(event: dict, state: State) -> dict | None:
         prediction = None
         if len(round_["forecasts"]) == len(EXPERTS):
             learner = state.get("learner", BLANK)
-            raw = [max(r, 0) / (v + learner["largest"] or 1) for r, v in zip(learner["regret"], learner["variance"])]
-            total = sum(raw)
-            weights = {expert: w / total if total else 0.1 for expert, w in zip(EXPERTS, raw)}
+            rows = zip(EXPERTS, learner["regret"], learner["variance"])
+            forecasts = round_["forecasts"]
+            raw = {e: max(r, 0) / (v + learner["largest"] or 1) for e, r, v in rows if forecasts[e] is not None}
+            total = sum(raw.values())
+            weights = {expert: w / total if total else 1 / len(raw) for expert, w in raw.items()}
             round_["value"] = sum(w * round_["forecasts"][expert] for expert, w in weights.items())
             prediction = {
                 "stream": event["stream"],
@@ -31,7 +33,8 @@ def combine(event: dict, state: State) -> dict | None:
         return prediction
     if "value" in round_:
         learner, value = state.get("learner", BLANK), round_["value"]
-        instant = [2 * (value - event["value"]) * (value - round_["forecasts"][expert]) for expert in EXPERTS]
+        forecasts = map(round_["forecasts"].get, EXPERTS)
+        instant = [0 if each is None else 2 * (value - event["value"]) * (value - each) for each in forecasts]
         regret = [total + r for total, r in zip(learner["regret"], instant)]
         variance = [total + r * r for total, r in zip(learner["variance"], instant)]
         state.set(

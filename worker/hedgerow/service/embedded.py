@@ -31,9 +31,10 @@ class Embedded:
         partitions: int = 1,
         observer: Observer | None = None,
         clock: Clock | None = None,
+        codec: Codec | None = None,
     ) -> None:
         self.cluster, self.store, self.clock = Cluster(partitions), MemoryStore(), clock or Clock()
-        self._codec, self._read = Codec(), [0] * partitions
+        self._codec, self._read = codec or Codec(), [0] * partitions
         equipment = Equipment(Plans(policies), self._codec, self.store, InlineExecutor(), InlineExecutor())
         self.worker = Worker(MemoryBroker(self.cluster, self.clock), equipment, self.clock, observer or Observer())
 
