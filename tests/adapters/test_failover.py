@@ -8,9 +8,10 @@ import pytest
 from confluent_kafka import OFFSET_INVALID, IsolationLevel
 from confluent_kafka.admin import OffsetSpec
 
-from hedgerow.adapters.kafka.admin import DEFAULT_PARTITIONS, Admin
+from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.kafka.offsets import list_offsets
+from hedgerow.adapters.kafka.topics import DEFAULT_PARTITIONS
 from hedgerow.config import load_config
 from hedgerow.operations.doctor import examine
 from hedgerow.ports import AbortedError, Topic, UnavailableError

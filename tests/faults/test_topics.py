@@ -116,10 +116,12 @@ def test_another_deployments_changelog_is_left_alone(site, tmp_path):
 
 
 def test_a_wrong_cleanup_policy_is_refused_until_it_is_mended(site):
-    site.create_topics(2, ["changelog"]).create_topics(
-        2, ["inbox", "dead-letters"], config={"cleanup.policy": "compact"}
-    )
-    for kind, policy in (("changelog", "compact"), ("inbox", "delete"), ("dead-letters", "delete")):
+    site.create_topics(2, ["changelog"])
+    site.create_topics(2, ["inbox", "dead-letters"], config={"cleanup.policy": "compact"})
+    site.configure("advice", cleanup_policy="compact")
+    site.configure("outcomes", cleanup_policy="compact,delete")
+    for kind in ("advice", "outcomes", "inbox", "changelog", "dead-letters"):
+        policy = "compact" if kind == "changelog" else "delete"
         assert f"--alter --topic {site.name}.{kind} --add-config cleanup.policy={policy}`" in site.start().last_words()
         site.configure(kind, cleanup_policy=policy)
     site.feed(1).run_until_learned()

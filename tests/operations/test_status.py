@@ -74,9 +74,8 @@ def test_doctor_names_each_mistake_in_the_topics_and_the_policies(shop, name):
 
     assert "the policy for 'air/pm25/*' never applies" in text
     assert f"{name}.advice has 2, {name}.changelog has 3" in text
-    assert f"unread events from {name}.advice: set its cleanup.policy=delete" in text
-    assert f"{name}.changelog: set its cleanup.policy=compact" in text
-    assert f"letters from {name}.dead-letters: set its cleanup.policy=delete" in text
+    for kind, policy in (("advice", "delete"), ("changelog", "compact"), ("dead-letters", "delete")):
+        assert f"--topic {name}.{kind} --add-config cleanup.policy={policy}`" in text
     assert f"{name}.dead-letters refuses records of 10000 bytes" in text
     shop.config.write_text('[[policy]]\nrule = "aggregating"\n')
     assert "needs a `range`" in findings(shop, 1)[0]

@@ -29,7 +29,7 @@ SMALL = {
     "storage.mirror.INTERVAL_MS": 250,
     "storage.mirror.LONGEST_RETRY_MS": 500,
     "storage.mirror.MOST_IN_FLIGHT": 10,
-    "mirror.wait": wait,
+    "storage.mirror.wait": wait,
     "service.worker.QUEUED_BYTES": 1000,
     "service.worker.LEAST_QUEUED_BYTES": 1000,
     "service.worker.COMMIT_EVERY_MS": 30,

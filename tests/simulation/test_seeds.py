@@ -12,6 +12,7 @@ from hedgerow.events.codec import Codec
 from hedgerow.events.types import RejectedError
 from hedgerow.ports import Topic
 from hedgerow.service.worker import Worker
+from hedgerow.storage import restore
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import Restorer
@@ -92,10 +93,10 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Engine, "tick", "advice timer", lambda engine, now_ms: engine.rounds.timers.any_due(now_ms))
     count(Engine, "tick", "held outcome's timer", lambda engine, now_ms: engine.outcomes.timers.any_due(now_ms))
     count(
-        Restorer,
+        restore,
         "_replay",
         "replay onto Redis's copy",
-        lambda _, __, at, after: at.seen.ours and after < at.checkpoint.segment,
+        lambda at, after, _: at.seen.ours and after < at.checkpoint.segment,
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
@@ -107,7 +108,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
 
 
 def restore_stops_at_end_of_partition(monkeypatch):
-    segments, replay = Restorer._segments, Restorer._replay
+    segments, replay = Restorer._segments, restore._replay
 
     def visible_segments(self, partition, offset):
         [end] = self._broker.ends([(Topic.CHANGELOG, partition)]).values()
@@ -118,7 +119,7 @@ def restore_stops_at_end_of_partition(monkeypatch):
         return True
 
     monkeypatch.setattr(Restorer, "_segments", visible_segments)
-    monkeypatch.setattr(Restorer, "_replay", trusting_replay)
+    monkeypatch.setattr(restore, "_replay", trusting_replay)
 
 
 def redis_is_written_before_the_commit(monkeypatch):

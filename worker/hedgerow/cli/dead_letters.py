@@ -36,11 +36,11 @@ def command(config: Config, reason: str | None, as_json: bool, mended: TextIO | 
 
 
 def _count(config: Config) -> None:
-    from hedgerow.operations.cluster import Survey
+    from hedgerow.adapters.kafka.view import KafkaView
     from hedgerow.operations.letters import read_letters
 
     counts, newest = Counter[str](), dict[str, tuple[int, str]]()
-    for letter in read_letters(Survey(config)):
+    for letter in read_letters(KafkaView.connected(config)):
         counts[letter.reason] += 1
         newest[letter.reason] = max(newest.get(letter.reason, (0, "")), (letter.stamp, letter.message))
     for reason, number in counts.most_common():
@@ -50,11 +50,11 @@ def _count(config: Config) -> None:
 
 
 def _list(config: Config, reason: str | None, as_json: bool) -> None:
-    from hedgerow.operations.cluster import Survey
+    from hedgerow.adapters.kafka.view import KafkaView
     from hedgerow.operations.letters import read_letters, with_first_stamps
 
-    survey = Survey(config)
-    for letter in with_first_stamps(survey, read_letters(survey), reason):
+    kafka = KafkaView.connected(config)
+    for letter in with_first_stamps(kafka, read_letters(kafka), reason):
         if as_json:
             click.echo(msgspec.json.encode(letter))
         else:

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import cast
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, Message, TopicPartition
 
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.clients import CONSUMER, translate, translated
-from hedgerow.client.connection import Connection
+from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Prediction, RejectedError
@@ -38,7 +39,8 @@ def _read(
     settings = {**CONSUMER, "group.id": f"{config.name}.readers", "auto.offset.reset": "earliest"}
     connection = Connection(Consumer, config, settings)
     with closing(connection.client) as consumer:
-        partitions = connection.partitions(topic, timeout_s)
+        find_partitions = partial(connection.partitions, topic)
+        partitions = patiently(find_partitions, timeout_s)
         starts = [TopicPartition(topic, each, OFFSET_END if only_new else OFFSET_BEGINNING) for each in partitions]
         with translated():
             consumer.assign(consumer.offsets_for_times(starts, timeout_s) if only_new else starts)
@@ -50,7 +52,7 @@ def _read(
                 place = f"offset {message.offset()} of {topic}, partition {message.partition()}"
                 raise HedgerowError(f"cannot read the prediction at {place}: {error}") from None
             yield prediction
-        connection.partitions(topic, timeout_s)  # Silence means no predictions only if Kafka is there.
+        patiently(find_partitions, timeout_s)  # Silence means no predictions only if Kafka is there.
 
 
 def _messages(consumer: Consumer, unread: set[int], key: object, idle_s: float, timeout_s: float) -> Iterator[Message]:

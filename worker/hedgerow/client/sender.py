@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from hedgerow.adapters.kafka.clients import PRODUCER
+from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.adapters.kafka.transactions import produce_patiently
-from hedgerow.client.connection import Connection
 from hedgerow.client.stamps import Stamps
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
@@ -28,7 +29,7 @@ class DeliveryError(HedgerowError):
 
 
 @dataclass
-class _Receipts:
+class _Deliveries:
     sent: int = 0
     confirmed: int = 0
     failure: str = "no answer came"
@@ -46,52 +47,52 @@ class Sender:
         self._connection: Connection[Producer] | None = None
         self._found: set[str] = set()
         self._lock = threading.Lock()
-        self._receipts: ContextVar[_Receipts | None] = ContextVar("receipts", default=None)  # Of the open batch.
+        self._deliveries: ContextVar[_Deliveries | None] = ContextVar("deliveries", default=None)  # Of the open batch.
 
     def send(self, topic: str, event: Advice | Outcome) -> None:
         value = _encode(event)
         with self.batch(), self._lock:
-            producer, receipts = self._producer(topic), self._receipts.get()
-            assert receipts is not None
+            producer, deliveries = self._producer(topic), self._deliveries.get()
+            assert deliveries is not None
             with _stamping:
                 stamp = _stamps.next(event.stream, isinstance(event, Outcome))
             try:
-                produce_patiently(producer, topic, value, event.stream, timestamp=stamp, on_delivery=receipts.note)
-                receipts.sent += 1
+                produce_patiently(producer, topic, value, event.stream, timestamp=stamp, on_delivery=deliveries.note)
+                deliveries.sent += 1
                 producer.poll(0)
             except KafkaException as error:
                 raise DeliveryError(f"Kafka did not take the event: {error.args[0].str()} ({topic})") from None
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        if self._receipts.get() is not None:
+        if self._deliveries.get() is not None:
             yield
             return
-        token = self._receipts.set(receipts := _Receipts())
+        token = self._deliveries.set(deliveries := _Deliveries())
         try:
             yield
         finally:  # Also after an error, since the events before it were accepted.
-            self._receipts.reset(token)
-            self._confirm(receipts)
+            self._deliveries.reset(token)
+            self._confirm(deliveries)
 
     def _producer(self, topic: str) -> Producer:
         if self._connection is None:
             settings = {**PRODUCER, "message.timeout.ms": round(1000 * self._timeout_s)}
             self._connection = Connection(Producer, self._config, settings)
         if topic not in self._found:
-            self._connection.partitions(topic, self._timeout_s)
+            patiently(partial(self._connection.partitions, topic), self._timeout_s)  # A worker may be creating it.
             self._found.add(topic)
         return self._connection.client
 
-    def _confirm(self, receipts: _Receipts) -> None:
-        if self._connection is not None and receipts.confirmed < receipts.sent:
+    def _confirm(self, deliveries: _Deliveries) -> None:
+        if self._connection is not None and deliveries.confirmed < deliveries.sent:
             try:
                 self._connection.client.flush()  # It ends, because an event that cannot be delivered times out.
             except KafkaException as error:
-                receipts.failure = error.args[0].str()
-        if lost := receipts.sent - receipts.confirmed:
-            what = "the event" if receipts.sent == 1 else f"{lost} of {receipts.sent} events"
-            raise DeliveryError(f"Kafka did not confirm {what}, and sending again is safe: {receipts.failure}")
+                deliveries.failure = error.args[0].str()
+        if lost := deliveries.sent - deliveries.confirmed:
+            what = "the event" if deliveries.sent == 1 else f"{lost} of {deliveries.sent} events"
+            raise DeliveryError(f"Kafka did not confirm {what}, and sending again is safe: {deliveries.failure}")
 
 
 def _encode(event: Advice | Outcome) -> bytes:

@@ -5,17 +5,18 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from hedgerow.adapters.codecs import codec_for
-from hedgerow.adapters.kafka.admin import REPLICAS
 from hedgerow.adapters.kafka.broker import check_settings
-from hedgerow.adapters.kafka.clients import LEAST_RECORD_BYTES, DeniedError
+from hedgerow.adapters.kafka.clients import DeniedError
+from hedgerow.adapters.kafka.topics import REPLICAS, count_faults, setting_faults
+from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
-from hedgerow.operations.cluster import Survey
-from hedgerow.ports import INPUTS, WRITTEN, Topic
+from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.changelog import decode_checkpoint
 from hedgerow.storage.redis_copy import decode_position
+from hedgerow.storage.restore import checkpoints_in
 
 # What a worker does with each topic. Read and Write each imply Describe.
 NEEDS = {
@@ -43,13 +44,13 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
     yield from _part("configuration", partial(_configuration, config))
     yield from _part("Redis", partial(_redis, config))
     try:
-        survey = Survey(config)
+        kafka = KafkaView.connected(config)
     except HedgerowError as error:
         yield "Kafka", _fail(str(error))
         return
-    yield "Kafka", _ok(f"it answers, and has {survey.brokers} broker{'s' * (survey.brokers > 1)}")
+    yield "Kafka", _ok(f"it answers, and has {kafka.brokers} broker{'s' * (kafka.brokers > 1)}")
     for name, check in (("permissions", _permissions), ("topics", _topics), ("state", _state), ("workers", _workers)):
-        yield from _part(name, partial(check, survey))
+        yield from _part(name, partial(check, kafka))
 
 
 def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Finding]]:
@@ -94,13 +95,13 @@ def _redis(config: Config) -> Findings:
     yield _ok(f"{'the cluster' if store.is_cluster else 'it'} answers, and allows what a worker needs")
 
 
-def _permissions(survey: Survey) -> Findings:
-    name = survey.config.name
-    for topic, description in survey.descriptions().items():
+def _permissions(kafka: KafkaView) -> Findings:
+    name = kafka.config.name
+    for topic, description in kafka.descriptions().items():
         if lacking := _lacking(NEEDS[topic], description):
-            yield _fail(f"allow this user {lacking} on the topic {survey.names[topic]}")
+            yield _fail(f"allow this user {lacking} on the topic {kafka.names[topic]}")
     try:
-        lacking = _lacking({"READ"}, survey.group())
+        lacking = _lacking({"READ"}, kafka.group())
     except DeniedError:
         lacking = "Read"
     if lacking:
@@ -115,56 +116,46 @@ def _lacking(needed: set[str], description: Any) -> str:
     return " and ".join(operation.title().replace("_", "") for operation in sorted(lacking))
 
 
-def _topics(survey: Survey) -> Findings:
-    names, counts = survey.names, survey.counts
+def _topics(kafka: KafkaView) -> Findings:
+    names, counts = kafka.names, kafka.counts
     if missing := [names[topic] for topic in Topic if topic not in counts]:
         yield _warn(f"missing, or hidden from this user: {', '.join(missing)}. A worker creates them if it may")
-    paired = {names[topic]: counts[topic] for topic in (*INPUTS, Topic.CHANGELOG) if topic in counts}
-    if len(set(paired.values())) > 1:
-        listing = ", ".join(f"{name} has {count}" for name, count in paired.items())
-        yield _fail(f"partition counts must be equal, but {listing}: even them out, or to keep the state {_MOVE}")
-    for topic, description in survey.descriptions().items():
-        settings = survey.settings(topic)
-        cleanup = settings["cleanup.policy"]
-        if topic is Topic.CHANGELOG and cleanup != "compact":
-            yield _fail(f"retention would delete state from {names[topic]}: set its cleanup.policy=compact")
-        if topic in INPUTS and "compact" in cleanup:
-            yield _fail(f"compaction would drop unread events from {names[topic]}: set its cleanup.policy=delete")
-        if topic is Topic.DEAD_LETTERS and "compact" in cleanup:
-            yield _fail(f"compaction would drop letters from {names[topic]}: set its cleanup.policy=delete")
-        if topic in WRITTEN and int(settings["max.message.bytes"]) < LEAST_RECORD_BYTES:
-            yield _fail(f"{names[topic]} refuses records of {LEAST_RECORD_BYTES} bytes: raise its max.message.bytes")
-        wanted = min(REPLICAS, survey.brokers)  # A topic that was created while a broker was down has fewer.
+    yield from map(_fail, count_faults(names, counts))
+    settings = kafka.settings()
+    for topic, description in kafka.descriptions().items():
+        yield from map(_fail, setting_faults(topic, names[topic], settings[topic]))
+        wanted = min(REPLICAS, kafka.brokers)  # A topic that was created while a broker was down has fewer.
         if any(len(partition.replicas) < wanted for partition in description.partitions):
             yield _warn(f"one broker's failure may stop {names[topic]} or lose its records: give it {wanted} replicas")
     yield _ok("all exist, the partitions are paired, and the changelog is compacted")
 
 
-def _state(survey: Survey) -> Findings:
-    committed, checkpoints = survey.committed(), survey.checkpoints()
-    ids = {topic: str(description.topic_id) for topic, description in survey.descriptions().items()}
-    counts = {survey.counts[topic] for topic in INPUTS if topic in survey.counts}
+def _state(kafka: KafkaView) -> Findings:
+    committed = kafka.committed()
+    checkpoints = checkpoints_in(committed)
+    ids = kafka.ids()
+    counts = {kafka.counts[topic] for topic in INPUTS if topic in kafka.counts}
     if stored := next((each.partitions for each in checkpoints.values() if counts - {each.partitions}), None):
         yield _fail(f"it was stored in {stored} partitions, and the topics now have another count: {_MOVE}")
     if any(checkpoint.log != ids.get(Topic.CHANGELOG) for checkpoint in checkpoints.values()):
-        yield _fail(f"{survey.names[Topic.CHANGELOG]} was deleted: run `hedgerow export` now, then start a worker")
-    spans = {topic: survey.spans(topic) for topic in INPUTS}
+        yield _fail(f"{kafka.names[Topic.CHANGELOG]} was deleted: run `hedgerow export` now, then start a worker")
+    ranges = {topic: kafka.ranges(topic) for topic in INPUTS}
     for (topic, partition), (offset, metadata) in sorted(committed.items()):
         if topic not in INPUTS:
             continue
-        checkpoint, span = decode_checkpoint(metadata), spans[topic].get(partition)
-        where = f"{survey.names[topic]} partition {partition}"
+        checkpoint, held = decode_checkpoint(metadata), ranges[topic].get(partition)
+        where = f"{kafka.names[topic]} partition {partition}"
         if checkpoint is None or checkpoint.offsets[topic] != offset:
             yield _fail(f"the offset of {where} was not committed by a worker: stop the workers, and delete the group")
-        elif span and checkpoint.inputs[topic] == ids[topic] and not span.first <= offset <= span.end:
+        elif held and checkpoint.inputs[topic] == ids[topic] and not held.first <= offset <= held.end:
             yield _fail(f"{where} lost events that were unread: run `hedgerow run --accept-loss` once")
     yield _ok("the offsets agree with the checkpoints and the topics" if committed else "there is none yet")
 
 
-def _workers(survey: Survey) -> Findings:
-    members = survey.group().members
+def _workers(kafka: KafkaView) -> Findings:
+    members = kafka.group().members
     if not members:
         yield _warn("none is running: start one with `hedgerow run`")
-    if len(members) > (partitions := survey.counts.get(Topic.ADVICE, 0)):
+    if len(members) > (partitions := kafka.counts.get(Topic.ADVICE, 0)):
         yield _warn(f"there are {len(members)} for {partitions} partitions, so some only stand by")
     yield _ok(f"{len(members)} running")

@@ -1,6 +1,5 @@
 """Writing to the inbox from outside a worker."""
 
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,19 +8,20 @@ from confluent_kafka import KafkaError, Message, Producer
 
 from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.clients import PRODUCER, connect, translate, translated, with_batches_within
+from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.kafka.transactions import produce_patiently
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.types import Advice, Outcome
-from hedgerow.ports import Layout, Topic, UnavailableError
+from hedgerow.ports import Layout, Topic
 
-_PATIENCE_S = 10
+Parcel = tuple[str, Envelope, bytes]  # A stream, and what to send to its owner.
 
 
 class Receipt(NamedTuple):
-    letters: int
-    ends: dict[int, int]  # By partition of the inbox, the offset just past the last letter.
+    parcels: int
+    ends: dict[int, int]  # By partition of the inbox, the offset just past the last parcel.
 
 
 def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, bool]]) -> int:
@@ -39,13 +39,13 @@ def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, b
     )
 
 
-def send(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> int:
+def send(config: Config, parcels: Iterable[Parcel]) -> int:
     """Send each value to the owner of its stream."""
-    return post(config, letters).letters
+    return post(config, parcels).parcels
 
 
-def post(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> Receipt:
-    """Like `send`, and says where the letters lie."""
+def post(config: Config, parcels: Iterable[Parcel]) -> Receipt:
+    """Like `send`, and says where the parcels lie."""
     failures: list[KafkaError] = []
     ends: dict[int, int] = {}
 
@@ -59,7 +59,7 @@ def post(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> Rece
     fitted = with_batches_within(config, layout.largest_bytes[Topic.INBOX])
     producer = connect(Producer, fitted, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
     with translated():
-        for stream, envelope, value in letters:
+        for stream, envelope, value in parcels:
             home = home_of(stream, layout.partitions)
             produce_patiently(producer, layout.names[Topic.INBOX], value, stream, home, headers=envelope.headers())
             count += 1
@@ -73,11 +73,4 @@ def post(config: Config, letters: Iterable[tuple[str, Envelope, bytes]]) -> Rece
 
 def wait_for_layout(config: Config) -> Layout:
     """Create the topics that are missing, and allow Kafka a moment to do so."""
-    admin, deadline = Admin(config), time.monotonic() + _PATIENCE_S
-    while True:
-        try:
-            return admin.layout()
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)
+    return patiently(Admin(config).layout)

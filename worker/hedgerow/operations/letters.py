@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hedgerow.adapters.codecs import codec_for
+from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.envelope import Envelope
 from hedgerow.events.types import RejectedError
-from hedgerow.operations.cluster import Span, Survey
 from hedgerow.ports import Message, Topic
 
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -42,15 +42,15 @@ class Letter(Struct, omit_defaults=True, kw_only=True):
         return self.value.encode() if self.value is not None else self.value_base64 or b""
 
 
-def read_letters(survey: Survey, spans: Mapping[int, Span] | None = None) -> Iterator[Letter]:
-    """All of them, unless `spans` says which."""
-    if Topic.DEAD_LETTERS not in survey.counts:
-        raise HedgerowError(f"there is no topic {survey.names[Topic.DEAD_LETTERS]}: check --name")
-    messages = survey.read(Topic.DEAD_LETTERS, survey.spans(Topic.DEAD_LETTERS) if spans is None else spans)
+def read_letters(kafka: KafkaView, ranges: Mapping[int, OffsetRange] | None = None) -> Iterator[Letter]:
+    """All of them, unless `ranges` says which."""
+    if Topic.DEAD_LETTERS not in kafka.counts:
+        raise HedgerowError(f"there is no topic {kafka.names[Topic.DEAD_LETTERS]}: check --name")
+    messages = kafka.read(Topic.DEAD_LETTERS, kafka.ranges(Topic.DEAD_LETTERS) if ranges is None else ranges)
     return filter(None, map(_letter, messages))
 
 
-def with_first_stamps(survey: Survey, letters: Iterable[Letter], reason: str | None) -> list[Letter]:
+def with_first_stamps(kafka: KafkaView, letters: Iterable[Letter], reason: str | None) -> list[Letter]:
     """The newest letter of each event, if it has the reason, stamped as the event was in its input topic.
 
     Where retention has removed the event, its first rejection stands in, which is no earlier.
@@ -62,11 +62,11 @@ def with_first_stamps(survey: Survey, letters: Iterable[Letter], reason: str | N
     for each in wanted.values():
         each[-1].stamp = each[0].stamp
     for topic in (Topic.ADVICE, Topic.OUTCOMES):
-        name = survey.names[topic]
-        for partition, span in survey.spans(topic).items():
+        name = kafka.names[topic]
+        for partition, held in kafka.ranges(topic).items():
             offsets = sorted(origin[2] for origin in wanted if origin[:2] == (name, partition))
-            for run in _runs(offset for offset in offsets if span.first <= offset < span.end):
-                for message in survey.read(topic, {partition: run}):
+            for run in _runs(offset for offset in offsets if held.first <= offset < held.end):
+                for message in kafka.read(topic, {partition: run}):
                     found = wanted.get((name, partition, message.offset()))
                     if found and _is_event_of(found[0], message):
                         found[-1].stamp = max(message.timestamp()[1], 0)
@@ -117,11 +117,11 @@ def _letter(message: Message) -> Letter | None:
     return letter
 
 
-def _runs(offsets: Iterable[int]) -> list[Span]:
-    runs: list[Span] = []
+def _runs(offsets: Iterable[int]) -> list[OffsetRange]:
+    runs: list[OffsetRange] = []
     for offset in offsets:
         first = runs.pop().first if runs and offset < runs[-1].end + _NEAR_OFFSETS else offset
-        runs.append(Span(first, offset + 1))
+        runs.append(OffsetRange(first, offset + 1))
     return runs
 
 

@@ -5,21 +5,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.envelope import Envelope
 from hedgerow.operations import archive
-from hedgerow.operations.cluster import Span, Survey
-from hedgerow.operations.inbox import Receipt, post
+from hedgerow.operations.inbox import Parcel, Receipt, post
 from hedgerow.operations.letters import Letter, read_letters
 from hedgerow.ports import Topic
 from hedgerow.service.commands import parts_of
 from hedgerow.storage.redis_copy import read_head
 
 _PATIENCE_S = 30
-
-Parcel = tuple[str, Envelope, bytes]
 
 
 class Answer(NamedTuple):
@@ -52,8 +50,8 @@ def imports(path: Path) -> Iterator[Parcel]:
 
 
 def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
-    before = Survey(config)
-    letters, inbox, origins = before.spans(Topic.DEAD_LETTERS), before.spans(Topic.INBOX), set()
+    before = KafkaView.connected(config)
+    letters, inbox, origins = before.ranges(Topic.DEAD_LETTERS), before.ranges(Topic.INBOX), set()
 
     def noting_origins() -> Iterator[Parcel]:
         for stream, envelope, value in parcels:
@@ -67,24 +65,27 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
         return _end(inbox, letter.partition) <= letter.offset < receipt.ends.get(letter.partition, 0)
 
     receipt = post(config, noting_origins())
-    after = Survey(config)  # Posting may have created the topics.
+    after = KafkaView.connected(config)  # Posting may have created the topics.
     taken = _await_workers(after, receipt)
     if not taken and not letters:
         return Answer(taken, [])  # The topics are new, and may not have their leaders yet.
-    new = {number: Span(_end(letters, number), span.end) for number, span in after.spans(Topic.DEAD_LETTERS).items()}
+    new = {
+        number: OffsetRange(_end(letters, number), held.end)
+        for number, held in after.ranges(Topic.DEAD_LETTERS).items()
+    }
     return Answer(taken, list(filter(is_ours, read_letters(after, new))))
 
 
-def _await_workers(survey: Survey, receipt: Receipt) -> bool:
+def _await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
     deadline = time.monotonic() + _PATIENCE_S
     while True:
-        offsets = {number: each.offset for (topic, number), each in survey.committed().items() if topic is Topic.INBOX}
+        offsets = {number: each.offset for (topic, number), each in kafka.committed().items() if topic is Topic.INBOX}
         if all(offsets.get(number, 0) >= end for number, end in receipt.ends.items()):
             return True
-        if time.monotonic() > deadline or not survey.group().members:
+        if time.monotonic() > deadline or not kafka.group().members:
             return False
         time.sleep(0.1)
 
 
-def _end(spans: dict[int, Span], partition: int) -> int:
-    return spans[partition].end if partition in spans else 0
+def _end(ranges: dict[int, OffsetRange], partition: int) -> int:
+    return ranges[partition].end if partition in ranges else 0

@@ -4,16 +4,17 @@ from collections import Counter
 
 from msgspec import Struct
 
+from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.engine.loading import STAGE
 from hedgerow.engine.records import HEAD
 from hedgerow.errors import HedgerowError
-from hedgerow.operations.cluster import Span, Survey
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
 from hedgerow.storage.redis_copy import decode_position, encode_field
+from hedgerow.storage.restore import checkpoints_in
 
 _NEWEST_OFFSETS = 2000  # Of each partition of the dead letters.
 
@@ -36,20 +37,20 @@ class Status(Struct):
 
 
 def status_of(config: Config) -> Status:
-    store, survey = RedisStore(config), Survey(config)
-    if not survey.counts:
+    store, kafka = RedisStore(config), KafkaView.connected(config)
+    if not kafka.counts:
         raise HedgerowError(f"Kafka has no topics of a deployment named {config.name!r}: check --name, or run a worker")
-    members, committed = survey.group().members, survey.committed()
+    members, committed = kafka.group().members, kafka.committed()
     workers = {member.member_id: f"{member.host.lstrip('/')} {member.member_id[-8:]}" for member in members}
     owners = {each.partition: workers[m.member_id] for m in members for each in m.assignment.topic_partitions}
-    count = max(survey.counts.get(topic, 0) for topic in INPUTS)
+    count = max(kafka.counts.get(topic, 0) for topic in INPUTS)
     partitions = [PartitionStatus(number, owners.get(number), {}) for number in range(count)]
     for topic in INPUTS:
-        for number, span in survey.spans(topic).items():
-            offset = committed[topic, number].offset if (topic, number) in committed else span.first
-            partitions[number].unread[topic.name.lower()] = max(span.end - offset, 0)
-    status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(survey), None)
-    checkpoints = survey.checkpoints()
+        for number, held in kafka.ranges(topic).items():
+            offset = committed[topic, number].offset if (topic, number) in committed else held.first
+            partitions[number].unread[topic.name.lower()] = max(held.end - offset, 0)
+    status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(kafka), None)
+    checkpoints = checkpoints_in(committed)
     try:
         for partition in partitions:
             _add_redis(partition, store, checkpoints.get(partition.partition))
@@ -67,8 +68,8 @@ def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoin
     status.redis_behind = max(checkpoint.segment - position.segment, 0) if checkpoint else 0
 
 
-def _dead_letters(survey: Survey) -> tuple[dict[str, int], bool]:
-    if not (spans := survey.spans(Topic.DEAD_LETTERS)):
+def _dead_letters(kafka: KafkaView) -> tuple[dict[str, int], bool]:
+    if not (ranges := kafka.ranges(Topic.DEAD_LETTERS)):
         return {}, False
-    newest = {number: Span(max(first, end - _NEWEST_OFFSETS), end) for number, (first, end) in spans.items()}
-    return dict(Counter(letter.reason for letter in read_letters(survey, newest)).most_common()), newest != spans
+    newest = {number: OffsetRange(max(first, end - _NEWEST_OFFSETS), end) for number, (first, end) in ranges.items()}
+    return dict(Counter(letter.reason for letter in read_letters(kafka, newest)).most_common()), newest != ranges

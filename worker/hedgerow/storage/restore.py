@@ -3,10 +3,10 @@
 The steps are generators that yield while they wait, so that the worker keeps answering its group.
 """
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import Self, TypeVar, cast
 
 import msgspec
 import structlog
@@ -27,10 +27,12 @@ from hedgerow.ports import (
 )
 from hedgerow.storage.changelog import Checkpoint, Segment, decode_changes, decode_checkpoint, decode_segment
 from hedgerow.storage.mirror import Seen, is_whole
-from hedgerow.storage.redis_copy import decode_position, read_partition
+from hedgerow.storage.redis_copy import Position, decode_position, read_partition
 
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]
+# From an offset to the changelog's end, each segment with its offset. None stands for a wait.
+SegmentReader = Callable[[int], Iterator[tuple[int, Segment | None]]]
 
 log = structlog.get_logger()
 
@@ -46,6 +48,94 @@ class Restored:
     unlogged: bool = False  # Whether the changelog lacks these records.
 
 
+@dataclass
+class RedisCopy:
+    """A partition as Redis holds it. It has no position if it is absent, damaged, or was written to while read."""
+
+    raw_position: bytes | None = None
+    position: Position | None = None
+    records: dict[Key, Record] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, store: Store, partition: int) -> Self:
+        try:
+            raw, records = read_partition(store, partition)
+        except msgspec.DecodeError:
+            log.warning("Redis's copy is damaged, so state is read from the changelog", partition=partition)
+            return cls()
+        if records is None:
+            return cls(raw)
+        return cls(raw, decode_position(raw), {record.key: record for record in records})
+
+    def is_at(self, checkpoint: Checkpoint) -> bool:
+        position = self.position
+        return position is not None and (position.log, position.segment) == (checkpoint.log, checkpoint.segment)
+
+
+def rebuild(checkpoint: Checkpoint, copy: RedisCopy, segments: SegmentReader, end: int) -> Steps[Restored | None]:
+    """The state at the checkpoint, built on the copy if that will do. None where the changelog lacks what it takes."""
+    position = copy.position
+    if position and position.log == checkpoint.log and position.offset <= end and _builds_on(checkpoint, position):
+        restored = Restored(checkpoint, Seen(copy.raw_position, ours=True), dict(copy.records), position.offset)
+        restored.redis_is_current = copy.is_at(checkpoint)
+        if (yield from _replay(restored, position.segment, segments)):
+            return restored
+    restored = Restored(checkpoint, Seen(copy.raw_position, ours=False), offset=checkpoint.base_offset)
+    return restored if (yield from _replay(restored, checkpoint.base - 1, segments)) else None
+
+
+def _builds_on(checkpoint: Checkpoint, position: Position) -> bool:
+    return checkpoint.base - 1 <= position.segment <= checkpoint.segment
+
+
+def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
+    """Apply the segments after the given one. Returns whether all were there."""
+    parts: list[memoryview] = []
+    segments = read(restored.offset)
+    while after < restored.checkpoint.segment:
+        if (found := next(segments, None)) is None:
+            return False
+        offset, segment = found
+        if segment is not None and segment.number > after:
+            if segment.number != after + 1:
+                return False
+            after = segment.number
+            restored.offset = offset + 1
+            parts.append(segment.data)
+            if segment.checkpoint:
+                _apply(restored, dict(decode_changes(parts)))
+                parts = []
+        yield
+    return True
+
+
+def _apply(restored: Restored, changes: dict[Key, Record | None]) -> None:
+    for key, record in changes.items():
+        if record is None:
+            restored.records.pop(key, None)
+        else:
+            restored.records[key] = record
+    if restored.seen.ours:
+        restored.newer_than_redis.update(changes)
+
+
+def run_to_end(steps: Steps[Result]) -> Result:
+    """For a caller that has no group to answer meanwhile."""
+    while True:
+        try:
+            next(steps)
+        except StopIteration as finished:
+            return cast(Result, finished.value)
+
+
+def check_owner(checkpoint: Checkpoint, deployment: str, changelog: str) -> None:
+    if checkpoint.deployment != deployment:
+        raise HedgerowError(
+            f"{changelog} is the changelog of another deployment: mend [topics], or run "
+            f"`hedgerow run --name {checkpoint.deployment}`"
+        )
+
+
 class Restorer:
     """Serves one assignment."""
 
@@ -55,11 +145,13 @@ class Restorer:
         # The offsets come first: once they are stable, everything that they name lies within the bounds.
         self._committed = broker.committed([(topic, partition) for partition in partitions for topic in INPUTS])
         self._bounds = broker.bounds([(topic, p) for p in partitions for topic in (*INPUTS, Topic.CHANGELOG)])
+        self._checkpoints = checkpoints_in(self._committed)
         self._redis_answers = True
 
     def checkpoint(self, partition: int) -> Steps[Checkpoint]:
         """The last one committed."""
-        checkpoint = _named_by_offsets(self._committed, partition, self.layout)
+        _check_offsets(self._committed, partition, self.layout)
+        checkpoint = self._checkpoints.get(partition)
         if checkpoint is None:
             for _, segment in self._segments(partition, 0):
                 checkpoint = (segment and self._own(segment.checkpoint)) or checkpoint
@@ -117,48 +209,41 @@ class Restorer:
         return checkpoint.log == self.layout.ids[Topic.CHANGELOG]
 
     def state(self, partition: int, checkpoint: Checkpoint) -> Steps[Restored]:
-        raw, records = self._read_redis(partition)
+        copy = self._read_redis(partition)
         self._confirm(partition)  # Or Redis might hold a later owner's records.
-        position, (first, end) = decode_position(raw), self._bounds[Topic.CHANGELOG, partition]
-        if position and position.log != checkpoint.log and position.segment and not checkpoint.segment:
-            log.warning(
-                "Redis holds the state of a changelog that is gone: learning starts afresh", partition=partition
-            )
-        if position is None or records is None or position.log != checkpoint.log:
-            position, records = None, []
-        copy = {record.key: record for record in records}
-        if self.has_log_of(checkpoint):
-            starts = [(Restored(checkpoint, Seen(raw, ours=False), offset=checkpoint.base_offset), checkpoint.base - 1)]
-            if position and checkpoint.base - 1 <= position.segment <= checkpoint.segment and position.offset <= end:
-                from_redis = Restored(checkpoint, Seen(raw, ours=True), dict(copy), position.offset)
-                from_redis.redis_is_current = position.segment == checkpoint.segment
-                starts.insert(0, (from_redis, position.segment))
-            for restored, after in starts:
-                if (yield from self._replay(partition, restored, after)):
-                    truncated = checkpoint.segment and first > checkpoint.base_offset
-                    return self._logged_anew(partition, checkpoint, raw, restored.records) if truncated else restored
-        else:
+        first, end = self._bounds[Topic.CHANGELOG, partition]
+        if copy.position and copy.position.log != checkpoint.log:
+            if copy.position.segment and not checkpoint.segment:
+                log.warning(
+                    "Redis holds the state of a changelog that is gone: learning starts afresh", partition=partition
+                )
+            copy = RedisCopy(copy.raw_position)
+        if not self.has_log_of(checkpoint):
             yield from self._check_vacant(partition)
-        if position is None or position.segment != checkpoint.segment:
-            copy = copy if position and is_whole(position) else {}
+        elif restored := (yield from rebuild(checkpoint, copy, partial(self._segments, partition), end)):
+            truncated = checkpoint.segment and first > checkpoint.base_offset
+            return self._logged_anew(partition, checkpoint, copy, restored.records) if truncated else restored
+        records = copy.records
+        if not copy.is_at(checkpoint):
+            records = records if copy.position and is_whole(copy.position) else {}
             self._lose(
                 partition,
                 f"{self.layout.names[Topic.CHANGELOG]} partition {partition} does not hold the committed state, and "
                 "Redis has no current copy. If [topics] names the wrong changelog, mend that. Else the topic was "
                 "deleted or truncated",
-                "to carry on from the older copy in Redis" if copy else "to start these streams afresh",
+                "to carry on from the older copy in Redis" if records else "to start these streams afresh",
             )
-        return self._logged_anew(partition, checkpoint, raw, copy)
+        return self._logged_anew(partition, checkpoint, copy, records)
 
     def _logged_anew(
-        self, partition: int, checkpoint: Checkpoint, raw: bytes | None, records: dict[Key, Record]
+        self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, Record]
     ) -> Restored:
         name, end = self.layout.names[Topic.CHANGELOG], self._bounds[Topic.CHANGELOG, partition][1]
         log.warning("the changelog lacks the committed state, and is written anew", topic=name, partition=partition)
         rebased = replace(
             checkpoint, log=self.layout.ids[Topic.CHANGELOG], base=checkpoint.segment + 1, base_offset=end, log_bytes=0
         )
-        return Restored(rebased, Seen(raw, ours=False), records, end, unlogged=True)
+        return Restored(rebased, Seen(copy.raw_position, ours=False), records, end, unlogged=True)
 
     def _check_vacant(self, partition: int) -> Steps[None]:
         """Before a first write to a changelog, make sure that it holds nobody else's records."""
@@ -168,11 +253,8 @@ class Restorer:
             yield
 
     def _own(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
-        if checkpoint and checkpoint.deployment != self.layout.deployment:
-            raise HedgerowError(
-                f"{self.layout.names[Topic.CHANGELOG]} is the changelog of another deployment: mend [topics], or run "
-                f"`hedgerow run --name {checkpoint.deployment}`"
-            )
+        if checkpoint:
+            check_owner(checkpoint, self.layout.deployment, self.layout.names[Topic.CHANGELOG])
         return checkpoint
 
     def _confirm(self, partition: int) -> None:
@@ -181,25 +263,6 @@ class Restorer:
         now = self._broker.committed(sources)
         if any(now.get(source) != self._committed.get(source) for source in sources):
             raise AbortedError(f"another worker has committed in partition {partition}")
-
-    def _replay(self, partition: int, restored: Restored, after: int) -> Steps[bool]:
-        """Apply the segments after the given one. Returns whether all were there."""
-        parts: list[memoryview] = []
-        segments = self._segments(partition, restored.offset)
-        while after < restored.checkpoint.segment:
-            if (found := next(segments, None)) is None:
-                return False
-            offset, segment = found
-            if segment is not None and segment.number > after:
-                if segment.number != after + 1:
-                    return False
-                after, restored.offset = segment.number, offset + 1
-                parts.append(segment.data)
-                if segment.checkpoint:
-                    _apply(restored, dict(decode_changes(parts)))
-                    parts = []
-            yield
-        return True
 
     def _segments(self, partition: int, offset: int) -> Iterator[tuple[int, Segment | None]]:
         """Up to the log's true end. A reader's end-of-partition will not do: an open transaction hides what follows."""
@@ -214,16 +277,14 @@ class Restorer:
                 return
             yield fetch.reached, None
 
-    def _read_redis(self, partition: int) -> tuple[bytes | None, list[Record] | None]:
+    def _read_redis(self, partition: int) -> RedisCopy:
         try:
             if self._redis_answers:
-                return read_partition(self._store, partition)
+                return RedisCopy.read(self._store, partition)
         except UnavailableError as error:
             log.warning("Redis is unavailable, so state is read from the changelog", error=str(error))
             self._redis_answers = False
-        except msgspec.DecodeError:
-            log.warning("Redis's copy is damaged, so state is read from the changelog", partition=partition)
-        return None, None
+        return RedisCopy()
 
     def _lose(self, partition: int, cause: str, effect: str) -> None:
         self._confirm(partition)
@@ -232,19 +293,14 @@ class Restorer:
         log.warning("accepting a loss", cause=cause)
 
 
-def _apply(restored: Restored, changes: dict[Key, Record | None]) -> None:
-    for key, record in changes.items():
-        if record is None:
-            restored.records.pop(key, None)
-        else:
-            restored.records[key] = record
-    if restored.seen.ours:
-        restored.newer_than_redis.update(changes)
+def checkpoints_in(committed: Mapping[Source, Committed]) -> dict[int, Checkpoint]:
+    """By partition, the newest that its offsets name. They differ only where [topics] has named another input."""
+    named = ((partition, decode_checkpoint(entry.metadata)) for (_, partition), entry in committed.items())
+    found = [(partition, checkpoint) for partition, checkpoint in named if checkpoint]
+    return dict(sorted(found, key=lambda pair: pair[1].segment))
 
 
-def _named_by_offsets(committed: Mapping[Source, Committed], partition: int, layout: Layout) -> Checkpoint | None:
-    """The newest. They differ only where [topics] has named another input for a while."""
-    found: list[Checkpoint] = []
+def _check_offsets(committed: Mapping[Source, Committed], partition: int, layout: Layout) -> None:
     for topic in INPUTS:
         if (entry := committed.get((topic, partition))) is None:
             continue
@@ -256,5 +312,3 @@ def _named_by_offsets(committed: Mapping[Source, Committed], partition: int, lay
                 f"(`kafka-consumer-groups.sh --bootstrap-server HOST:PORT --delete --group {layout.deployment}`): "
                 "they then resume from their last checkpoint"
             )
-        found.append(checkpoint)
-    return max(found, key=lambda each: each.segment, default=None)

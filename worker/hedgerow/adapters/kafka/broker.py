@@ -43,8 +43,9 @@ _MEMBER = {
 class KafkaBroker:
     def __init__(self, config: Config) -> None:
         self._admin = Admin(config)
-        self._names = self._admin.names
-        self._topics = {name: topic for topic, name in self._names.items()}
+        self._view = self._admin.view
+        self._names = self._view.names
+        self._topics = self._view.topics
         self._consumer = connect(Consumer, config, {**CONSUMER, **_MEMBER, "group.id": config.name})
         self._transactor = Transactor(config, self._names)
         self._generation: object = None
@@ -52,7 +53,7 @@ class KafkaBroker:
 
     def layout(self) -> Layout:
         layout = self._admin.layout()
-        self._transactor.fit(layout, self._admin.reach)
+        self._transactor.fit(layout, self._view.config)
         return layout
 
     def topics_changed(self) -> bool:
@@ -86,7 +87,7 @@ class KafkaBroker:
         }
 
     def any_metadata(self) -> str | None:
-        return next((each.metadata for each in self._admin.group_offsets() if each.metadata), None)
+        return next((each.metadata for each in self._view.committed().values() if each.metadata), None)
 
     def read_from(self, offsets: Mapping[Source, int]) -> None:
         with translated():
@@ -106,13 +107,13 @@ class KafkaBroker:
         self._paused.discard(source)
 
     def ends(self, sources: Sequence[Source]) -> dict[Source, int]:
-        return self._admin.ends(sources)
+        return self._view.ends(sources)
 
     def bounds(self, sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
-        return self._admin.bounds(sources)
+        return dict(self._view.bounds(sources))
 
     def read_changelog(self, partition: int, offset: int) -> Iterator[Fetch]:
-        source, config = (Topic.CHANGELOG, partition), self._admin.reach
+        source, config = (Topic.CHANGELOG, partition), self._view.config
         reader = connect(Consumer, config, {**CONSUMER, "group.id": config.name})
         try:
             reader.assign([self._address(source, offset)])

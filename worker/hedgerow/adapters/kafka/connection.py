@@ -1,22 +1,24 @@
-"""Reaching a topic, or saying why that failed."""
+"""Reaching Kafka, or saying why that failed."""
 
 import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient, ClusterMetadata
 
-from hedgerow.adapters.kafka.clients import Settings, connect, translate
+from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
 
-Kind = TypeVar("Kind", Producer, Consumer)
-
-_ASK_FOR_S = 2.0  # Never less, or a slow answer would pass for no broker.
+Kind = TypeVar("Kind", Producer, Consumer, AdminClient)
+Result = TypeVar("Result")
 
 
 class Connection(Generic[Kind]):
+    """A client, and the errors that it has reported by callback."""
+
     def __init__(self, kind: Callable[[dict[str, Any]], Kind], config: Config, settings: Settings) -> None:
         self._servers = config.kafka_settings["bootstrap.servers"]
         errors: dict[int, KafkaError] = {}
@@ -25,23 +27,16 @@ class Connection(Generic[Kind]):
         own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.setdefault(error.code(), error)}
         self.client: Kind = connect(kind, config, {**settings, **own})
 
-    def partitions(self, topic: str, timeout_s: float) -> list[int]:
-        """Waits for the topic, since a worker that is starting may be about to create it."""
-        deadline = time.monotonic() + timeout_s
-        self._errors.clear()
-        while True:
-            try:
-                return self._ask(topic)
-            except UnavailableError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.2)
-
-    def _ask(self, topic: str) -> list[int]:
+    def metadata(self, topic: str | None = None) -> ClusterMetadata:
+        """The brokers, and one topic or all."""
         try:
-            found = self.client.list_topics(topic, _ASK_FOR_S).topics[topic]
+            cluster: ClusterMetadata = self.client.list_topics(topic, TIMEOUT_S / 2)
         except KafkaException as failure:
-            raise self._unreachable(failure.args[0]) from None
+            raise self._diagnose(failure.args[0]) from None
+        return cluster
+
+    def partitions(self, topic: str) -> list[int]:
+        found = self.metadata(topic).topics[topic]
         if found.error is None:
             return list(found.partitions)
         if found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -49,12 +44,25 @@ class Connection(Generic[Kind]):
             raise UnavailableError(f"Kafka at {self._servers} has no topic {topic}: {mend}")
         raise type(cause := translate(found.error))(f"{cause} ({topic})")
 
-    def _unreachable(self, error: KafkaError) -> HedgerowError:
-        """The call only says that it timed out. The reason, such as a wrong password, comes by callback."""
+    def _diagnose(self, error: KafkaError) -> HedgerowError:
+        """A call only says that it timed out. The reason, such as a wrong password, comes by callback."""
         self.client.poll(0)
         causes = [*self._errors.values(), error]
+        self._errors.clear()
         for cause in map(translate, causes):
             if not isinstance(cause, UnavailableError):
                 return cause
         mend = "check that it is up, and its address and security.protocol"
         return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")
+
+
+def patiently(call: Callable[[], Result], timeout_s: float = 2 * TIMEOUT_S) -> Result:
+    """Try again while Kafka is unavailable, as when it is starting or creating a topic."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        try:
+            return call()
+        except UnavailableError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.2)
