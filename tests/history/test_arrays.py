@@ -18,7 +18,7 @@ from hedgerow.events import limits
 from hedgerow.history.backtest import arrays
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.policies import make_policy
-from hedgerow.history.read.options import Reading
+from hedgerow.history.read.options import ReadOptions
 from hedgerow.history.read.reader import read_history
 from hedgerow.rules.settings import RuleName
 
@@ -84,7 +84,7 @@ def bits(run):
 
 def compare_ways(frame, policies, checkpoints=0, block_numbers=arrays.BLOCK_NUMBERS):
     """Returns the run, and the streams that could go by arrays."""
-    history, plans = read_history(frame, Reading()), Plans(list(map(make_policy, policies)))
+    history, plans = read_history(frame, ReadOptions()), Plans(list(map(make_policy, policies)))
     run, by_arrays, by_events = run_watched(history, plans, checkpoints, 0, block_numbers)
     reference, none, every = run_watched(history, plans, checkpoints, 10**9, block_numbers)
     assert not none

@@ -21,7 +21,7 @@ from hedgerow.history.backtest.run import Run
 from hedgerow.history.events import label
 from hedgerow.history.policies import fit, timezones
 from hedgerow.history.read.model import History
-from hedgerow.history.read.options import Reading
+from hedgerow.history.read.options import ReadOptions
 from hedgerow.history.read.reader import read_history
 from hedgerow.history.read.sources import comes_from, with_index
 from hedgerow.history.report import page as report
@@ -80,8 +80,8 @@ def backtest(
     # A frame's columns may be labelled by numbers, and are known by their text.
     ignore = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
     columns = {role: str(name) for role, name in (columns or {}).items()}
-    reading = Reading(delay=delay, columns=columns, ignore=ignore, day_first=day_first, decimal=decimal)
-    read = read_history(history, reading, timezones((), settings))
+    read_options = ReadOptions(delay=delay, columns=columns, ignore=ignore, day_first=day_first, decimal=decimal)
+    read = read_history(history, read_options, timezones((), settings))
     run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)

@@ -16,7 +16,7 @@ from hedgerow.cli.options import with_config
 from hedgerow.cli.tables import plain, print_comparison, progress_bar
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError, HedgerowError
-from hedgerow.history.read.options import Reading
+from hedgerow.history.read.options import ReadOptions
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 _SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read once, and the table has one score.
@@ -36,7 +36,7 @@ _SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read o
 def command(
     config: Config,
     file: Path,
-    reading: Reading,
+    read_options: ReadOptions,
     rules: tuple[str, ...],
     loss: str | None,
     pairs: tuple[str, ...],
@@ -63,7 +63,7 @@ def command(
     variants = _variants(rules, loss, pairs)
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
-        history = read_history(file, reading, timezones(config.policies, variants[0]))
+        history = read_history(file, read_options, timezones(config.policies, variants[0]))
         plans = [Plans(fit(history, config.policies, variant)) for variant in variants]
         progress.update(task, description="Backtesting", total=history.events * len(plans))
         runs = [

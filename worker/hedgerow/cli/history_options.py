@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hedgerow.cli.options import Command
-from hedgerow.history.read.options import ROLES, Reading
+from hedgerow.history.read.options import ROLES, ReadOptions
 
 _OPTIONS = [
     click.argument("file", type=click.Path(dir_okay=False, path_type=Path)),
@@ -27,14 +27,14 @@ _OPTIONS = [
 
 
 def with_history(command: Command) -> Command:
-    """Adds `FILE` and the options for reading it, and passes the command a `file` and a `reading`."""
+    """Adds `FILE` and the options for reading it, and passes the command a `file` and `read_options`."""
 
     @wraps(command)
-    def reading_command(**options: Any) -> None:
+    def with_options(**options: Any) -> None:
         columns = {role: name for role in ROLES if (name := options.pop(f"{role}_column"))}
         how = {key: options.pop(key) for key in ("delay", "day_first", "decimal")}
-        command(reading=Reading(columns=columns, ignore=options.pop("ignore_column"), **how), **options)
+        command(read_options=ReadOptions(columns=columns, ignore=options.pop("ignore_column"), **how), **options)
 
     for option in reversed(_OPTIONS):
-        reading_command = option(reading_command)
-    return reading_command
+        with_options = option(with_options)
+    return with_options

@@ -8,14 +8,14 @@ from hedgerow.cli.history_options import with_history
 from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain, progress_bar
 from hedgerow.config import Config
-from hedgerow.history.read.options import Reading, count
+from hedgerow.history.read.options import ReadOptions, count
 
 
 @click.command()
 @click.option("--publish", is_flag=True, help="Publish every round's prediction, and not only the open rounds'.")
 @with_services
 @with_history
-def command(config: Config, file: Path, reading: Reading, publish: bool) -> None:
+def command(config: Config, file: Path, read_options: ReadOptions, publish: bool) -> None:
     """Warm a deployment up with a file's history.
 
     FILE is read as `hedgerow backtest` reads it. Replay before live events begin. A second replay changes nothing.
@@ -26,7 +26,7 @@ def command(config: Config, file: Path, reading: Reading, publish: bool) -> None
 
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
-        history = read_history(file, reading, config.policies)
+        history = read_history(file, read_options, config.policies)
         events = replay_events(history, config.policies, publish)
         progress.update(task, description="Sending")
         sent = send_history(config, progress.track(events, history.events, task_id=task))

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from hedgerow.engine.shapes import Forecasts, Numbers
 from hedgerow.events.targets import spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.reader import read_history
-from hedgerow.history.read.sheet import Ints
 
 CHUNK_EVENTS = 2048  # Few enough that their objects stay in the processor's cache.
 CHUNK_NUMBERS = 200_000

@@ -11,9 +11,9 @@ from hedgerow.engine.bulk import Bulk, accepts
 from hedgerow.engine.plans import Plan
 from hedgerow.events import limits
 from hedgerow.history.backtest.run import Collector
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.sheet import Ints
 
 BLOCK_NUMBERS = 40_000  # Few enough that a block's tape stays in the processor's cache.
 FEWEST_ROUNDS = 16  # Arrays have a fixed cost for each learner and each note, which this many rounds repay.

@@ -16,9 +16,9 @@ from hedgerow.events import limits
 from hedgerow.history.backtest import hindsight
 from hedgerow.history.backtest.hindsight import Panel
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.sheet import Ints
 
 MEAN, MEDIAN, BEST_MIX = "mean", "median", "best fixed mix"
 

@@ -12,8 +12,8 @@ from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.backtest.arrays import Arrays
 from hedgerow.history.backtest.run import Collector, Run
 from hedgerow.history.events import Chunk, Timeline, sift
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History
-from hedgerow.history.read.sheet import Ints
 
 
 def run_backtest(history: History, plans: Plans, checkpoints: int = 0, advance: Callable[[int], object] = int) -> Run:

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.cells import connect
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.sheet import connect
 
 _SPELL_TIME = r"rtrim(rtrim(strftime(make_timestamp(target), '%Y-%m-%dT%H:%M:%S.%f'), '0'), '.') || 'Z'"
 

@@ -19,10 +19,10 @@ from hedgerow.events import limits
 from hedgerow.events.targets import parse_time, spell
 from hedgerow.events.types import Advice, Outcome, Prediction, Reason, RejectedError
 from hedgerow.history.events import label
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import HistoryError, count, quote
-from hedgerow.history.read.sheet import Ints
 
 EXAMPLES = 5  # Of rejected events, kept to be shown.
 

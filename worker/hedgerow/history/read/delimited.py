@@ -9,9 +9,9 @@ from pathlib import Path
 
 import duckdb
 
+from hedgerow.history.read.cells import Cells
 from hedgerow.history.read.layout import find_roles, lay_out
-from hedgerow.history.read.options import HistoryError, Reading
-from hedgerow.history.read.sheet import Sheet
+from hedgerow.history.read.options import HistoryError, ReadOptions
 
 TITLE_LINES = 100  # The header is looked for in this many.
 SEPARATORS = ",;\t|"
@@ -60,7 +60,7 @@ class _Body:
         return f"line {next(islice(self.lines(), row, None), self.first_line + row)}"
 
 
-def load_csv(db: duckdb.DuckDBPyConnection, content: str, scratch: Path, reading: Reading) -> Sheet:
+def load_csv(db: duckdb.DuckDBPyConnection, content: str, scratch: Path, reading: ReadOptions) -> Cells:
     if "\r" in content:
         content = content.replace("\r\n", "\n").replace("\r", "\n")
     lines = content[: 2**22].split("\n", 2 * TITLE_LINES)[: 2 * TITLE_LINES]
@@ -79,7 +79,7 @@ def load_csv(db: duckdb.DuckDBPyConnection, content: str, scratch: Path, reading
     except duckdb.InvalidInputException:
         body.check()
         raise
-    return Sheet(db, header, body.locate, separator)
+    return Cells(db, header, body.locate, separator)
 
 
 def _load(db: duckdb.DuckDBPyConnection, body: _Body, plain: list[int], parallel: bool) -> None:
@@ -91,7 +91,7 @@ def _load(db: duckdb.DuckDBPyConnection, body: _Body, plain: list[int], parallel
         db.execute(_LOAD, options | {"columns": texts})
 
 
-def _find_header(lines: list[str], reading: Reading) -> tuple[int, str, list[str]]:
+def _find_header(lines: list[str], reading: ReadOptions) -> tuple[int, str, list[str]]:
     """The first line that names the target and the outcome, or else the one that comes nearest, for the message."""
 
     def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hedgerow.events import limits
-from hedgerow.history.read.options import ROLES, HistoryError, Reading, quote
+from hedgerow.history.read.options import ROLES, HistoryError, ReadOptions, quote
 
 Kind = Literal["numbers", "classes", "quantiles"]
 
@@ -37,26 +37,26 @@ class Layout:
         return [*self.forecasts.values(), *([] if self.kind == "classes" else [self.roles["outcome"]])]
 
 
-def find_roles(header: Sequence[str], reading: Reading) -> dict[str, int]:
-    if unknown := reading.columns.keys() - ROLES.keys():
+def find_roles(header: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    if unknown := options.columns.keys() - ROLES.keys():
         raise HistoryError(f"{quote(min(unknown))} is no column of a history: choose from {', '.join(ROLES)}")
-    ignored, roles = set(map(fold, reading.ignore)), {}
+    ignored, roles = set(map(fold, options.ignore)), {}
     folded = [None if fold(name) in ignored else fold(name) for name in header]
-    for role in sorted(ROLES, key=lambda role: role not in reading.columns):
-        for name in (fold(reading.columns[role]),) if role in reading.columns else ROLES[role]:
+    for role in sorted(ROLES, key=lambda role: role not in options.columns):
+        for name in (fold(options.columns[role]),) if role in options.columns else ROLES[role]:
             if name in folded:
                 roles[role] = folded.index(name)
                 folded[roles[role]] = None
                 break
-    if "expert" not in roles and "value" not in reading.columns:
+    if "expert" not in roles and "value" not in options.columns:
         roles.pop("value", None)  # In a wide file it is an expert like any other.
     return roles
 
 
-def lay_out(header: Sequence[str], reading: Reading) -> Layout:
-    roles = find_roles(header, reading)
-    _check_header(header, roles, reading)
-    ignored = set(map(fold, reading.ignore))
+def lay_out(header: Sequence[str], options: ReadOptions) -> Layout:
+    roles = find_roles(header, options)
+    _check_header(header, roles, options)
+    ignored = set(map(fold, options.ignore))
     rest = {name: i for i, name in enumerate(header) if name and i not in roles.values() and fold(name) not in ignored}
     data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
     kind, forecasts = _long(data, roles) if "expert" in roles else _wide(data, roles)
@@ -69,15 +69,15 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def _check_header(header: Sequence[str], roles: dict[str, int], reading: Reading) -> None:
+def _check_header(header: Sequence[str], roles: dict[str, int], options: ReadOptions) -> None:
     found = f"the columns are {', '.join(map(quote, [name for name in header if name][:12])) or 'unnamed'}"
-    for role in (*reading.columns, "target", "outcome"):
+    for role in (*options.columns, "target", "outcome"):
         if role not in roles:
-            name = quote(reading.columns.get(role, role))
+            name = quote(options.columns.get(role, role))
             raise HistoryError(f"there is no column {name}: {found}. Name the right one with --{role}-column")
-    if missing := [name for name in reading.ignore if fold(name) not in map(fold, header)]:
+    if missing := [name for name in options.ignore if fold(name) not in map(fold, header)]:
         raise HistoryError(f"there is no column {quote(missing[0])} to ignore: {found}")
-    role_names, ignored = {fold(header[i]) for i in roles.values()}, set(map(fold, reading.ignore))
+    role_names, ignored = {fold(header[i]) for i in roles.values()}, set(map(fold, options.ignore))
     names = Counter(fold(name) if fold(name) in role_names else name for name in header if name)
     for name, count in names.items():
         if count > 1 and fold(name) not in ignored:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.layout import Kind
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.sheet import Ints
 
 
 @dataclass

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.events import limits
+from hedgerow.history.read.cells import Cells, is_missing, text
 from hedgerow.history.read.options import quote
-from hedgerow.history.read.sheet import Sheet, is_missing, text
 
 Floats = NDArray[np.float64]
 
 _SPACES = " ''\u2019\u00a0\u202f\u2009"  # They group thousands under either mark. SQL doubles the apostrophe.
 
 
-def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats:
+def read_numbers(sheet: Cells, columns: Sequence[int], decimal: str | None) -> Floats:
     """A row of numbers for each column, with NaN where a cell is empty."""
     written = [i for i in columns if sheet.is_text(i)]
     # Most files need no more than a cast.
@@ -33,7 +33,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> F
     return numbers
 
 
-def _fetch_all(sheet: Sheet, columns: Sequence[int], mark: str | None) -> Floats:
+def _fetch_all(sheet: Cells, columns: Sequence[int], mark: str | None) -> Floats:
     def expression(i: int) -> str:
         if sheet.is_double(i):
             return f"coalesce(c{i}, 'nan'::DOUBLE)"
@@ -42,7 +42,7 @@ def _fetch_all(sheet: Sheet, columns: Sequence[int], mark: str | None) -> Floats
     return np.stack(sheet.fetch_all(list(map(expression, columns))))
 
 
-def _reconsider(sheet: Sheet, column: int, numbers: Floats, mark: str) -> Floats:
+def _reconsider(sheet: Cells, column: int, numbers: Floats, mark: str) -> Floats:
     """A column with a cell that is no number may have another decimal mark, or hold only truth values."""
     other = _number(column, "," if mark == "." else ".")
     if (row := sheet.first(f"({_number(column, mark)}) IS NULL AND ({other}) IS NOT NULL")) is not None:
@@ -73,7 +73,7 @@ def _has_mark(column: int) -> str:
     return f"coalesce(bool_or(contains(c{column}, '.') OR contains(c{column}, ',')), false)"
 
 
-def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
+def _decimal_mark(sheet: Cells, columns: Sequence[int]) -> str:
     """The mark of the first cell that can be read in only one way."""
     marked = sheet.fetch_all(list(map(_has_mark, columns)))
     columns = list(compress(columns, marked))  # The others cannot tell, and each would cost two queries.

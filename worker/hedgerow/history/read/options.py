@@ -24,7 +24,7 @@ class HistoryError(HedgerowError, ValueError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadOptions:
     delay: str | int | timedelta | None = None
     """How long before its target a row's advice happens, where it has no cutoff."""
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -8,33 +8,33 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.policy import Policy
 from hedgerow.events import limits
+from hedgerow.history.read.cells import Cells, Ints
 from hedgerow.history.read.layout import Layout, lay_out
 from hedgerow.history.read.model import Advices, History, Outcomes, Rounds
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.options import HistoryError, Reading, quote
+from hedgerow.history.read.options import HistoryError, ReadOptions, quote
 from hedgerow.history.read.rows import Names, Rows, read_rows
-from hedgerow.history.read.sheet import Ints, Sheet
-from hedgerow.history.read.sources import open_sheet
+from hedgerow.history.read.sources import open_cells
 from hedgerow.history.read.times import NONE
 from hedgerow.history.read.timing import advice_times
 
 Mask = NDArray[np.bool_]
 
 
-def read_history(source: Any, reading: Reading | None = None, policies: Sequence[Policy] = ()) -> History:
+def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:
     """`source` is a path or a frame. The policies give each stream's timezone."""
-    reading = reading or Reading()
-    with open_sheet(source, reading) as sheet:
-        layout = lay_out(sheet.header, reading)
-        return _assemble(sheet, layout, read_rows(sheet, layout, reading, policies), reading)
+    options = options or ReadOptions()
+    with open_cells(source, options) as sheet:
+        layout = lay_out(sheet.header, options)
+        return _assemble(sheet, layout, read_rows(sheet, layout, options, policies), options)
 
 
-def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> History:
+def _assemble(sheet: Cells, layout: Layout, rows: Rows, options: ReadOptions) -> History:
     if not rows.advised.any():
         raise HistoryError("the history has no forecasts: every expert's cells are empty")
-    if "horizon" in layout.roles and reading.delay is None:
+    if "horizon" in layout.roles and options.delay is None:
         _refuse_leaks(sheet, layout, rows)
-    times, timing = advice_times(rows, reading.delay)
+    times, timing = advice_times(rows, options.delay)
     outcomes, outcome_of, repeats = _outcomes(sheet, layout, rows)
     ranked = rows.horizon.names == [""] and repeats and _rank_horizons(rows)
 
@@ -68,7 +68,7 @@ def _assemble(sheet: Sheet, layout: Layout, rows: Rows, reading: Reading) -> His
     )
 
 
-def _refuse_leaks(sheet: Sheet, layout: Layout, rows: Rows) -> None:
+def _refuse_leaks(sheet: Cells, layout: Layout, rows: Rows) -> None:
     problem = "is a horizon with no cutoff, so later outcomes could leak into it: add a cutoff, or give --delay"
     named = np.array([bool(name) for name in rows.horizon.names])[rows.horizon.codes]
     sheet.refuse(rows.advised & named & (rows.cutoff == NONE), layout.roles["horizon"], problem)
@@ -85,13 +85,13 @@ def _notes(layout: Layout, rows: Rows, ranked: bool) -> Iterator[str]:
         yield "Rows that name no stream belong to the stream 'default'."
 
 
-def _components(sheet: Sheet, layout: Layout, rows: Rows) -> dict[str, str]:
+def _components(sheet: Cells, layout: Layout, rows: Rows) -> dict[str, str]:
     if layout.kind == "numbers":
         return {}
     return {name: sheet.header[i] for name, i in zip(rows.components, layout.forecasts.values(), strict=True)}
 
 
-def _outcomes(sheet: Sheet, layout: Layout, rows: Rows) -> tuple[Outcomes, Floats, bool]:
+def _outcomes(sheet: Cells, layout: Layout, rows: Rows) -> tuple[Outcomes, Floats, bool]:
     """The outcomes; each row's, which another row may have given; and whether any target has several rows."""
     stream, target = rows.stream.codes, rows.target.values
     order = _sorted(np.arange(len(target)), stream, target)
@@ -126,7 +126,7 @@ def _rank_horizons(rows: Rows) -> bool:
 
 
 def _forecasts(
-    sheet: Sheet, layout: Layout, rows: Rows, order: Ints, advice: Ints
+    sheet: Cells, layout: Layout, rows: Rows, order: Ints, advice: Ints
 ) -> tuple[Ints, NDArray[np.int32], Floats]:
     """Where each advice starts, and its experts and their forecasts. `order` lists the rows, `advice` their advice."""
     forecast, columns = rows.forecasts[order], list(layout.forecasts.values())
@@ -152,7 +152,7 @@ def _forecasts(
     return np.append(0, np.cumsum(np.bincount(advice[kept]))), expert[kept], forecast[kept]
 
 
-def _disagreement(sheet: Sheet, pair: Ints, column: int, subject: str) -> HistoryError:
+def _disagreement(sheet: Cells, pair: Ints, column: int, subject: str) -> HistoryError:
     first, second = sorted(pair.tolist())
     other = f"{quote(sheet.cell(first, column))} in {sheet.locate(first)}"
     advice = "remove one, or tell them apart with --stream-column, --horizon-column or --cutoff-column"

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.policy import Policy
 from hedgerow.events import limits
+from hedgerow.history.read.cells import MISSING, Cells, Ints, is_missing, text
 from hedgerow.history.read.layout import Layout, fold
 from hedgerow.history.read.numbers import Floats, read_numbers
-from hedgerow.history.read.options import HistoryError, Reading, quote
-from hedgerow.history.read.sheet import MISSING, Ints, Sheet, is_missing, text
+from hedgerow.history.read.options import HistoryError, ReadOptions, quote
 from hedgerow.history.read.times import NONE, Times, localise, read_times
 
 
@@ -46,13 +46,13 @@ class Rows:
         return np.asarray(~np.isnan(self.forecasts).all(axis=1))
 
 
-def read_rows(sheet: Sheet, layout: Layout, reading: Reading, policies: Sequence[Policy]) -> Rows:
+def read_rows(sheet: Cells, layout: Layout, options: ReadOptions, policies: Sequence[Policy]) -> Rows:
     roles = layout.roles
     source = _keep_data(sheet, layout)
     stream = _names(sheet, roles.get("stream"), len(source), lambda name: name or "default")
     timezones = [next((p.timezone for p in policies if fnmatchcase(name, p.streams)), "UTC") for name in stream.names]
-    target, cutoff = _times(sheet, layout, reading, stream, timezones)
-    components, numbers = list(layout.forecasts), read_numbers(sheet, layout.numbers, reading.decimal)
+    target, cutoff = _times(sheet, layout, options, stream, timezones)
+    components, numbers = list(layout.forecasts), read_numbers(sheet, layout.numbers, options.decimal)
     forecasts, outcome = numbers[: len(components)].T, numbers[-1]
     if layout.kind == "classes":
         components, outcome = _classes(sheet, roles["outcome"], components)
@@ -61,7 +61,7 @@ def read_rows(sheet: Sheet, layout: Layout, reading: Reading, policies: Sequence
     return Rows(source, stream, horizon, expert, timezones, target, cutoff, outcome, components, forecasts)
 
 
-def _keep_data(sheet: Sheet, layout: Layout) -> Ints:
+def _keep_data(sheet: Cells, layout: Layout) -> Ints:
     """Pass over empty rows, comments, and the header where files were joined."""
     target, outcome = layout.roles["target"], layout.roles["outcome"]
     used = [*layout.roles.values(), *layout.forecasts.values()]
@@ -90,13 +90,13 @@ def _is_comment(layout: Layout) -> str:
     return f"CASE WHEN starts_with({text(0)}, '#') THEN NOT ({number} OR ({settles})) ELSE false END"
 
 
-def _is_name(sheet: Sheet, column: int) -> str:
+def _is_name(sheet: Cells, column: int) -> str:
     """SQL for a cell that repeats its column's name."""
     name = sheet.header[column].replace("'", "''")
     return f"lower({text(column)}) = lower('{name}')"
 
 
-def _refuse_other_headers(sheet: Sheet, header: str, used: list[int]) -> None:
+def _refuse_other_headers(sheet: Cells, header: str, used: list[int]) -> None:
     """Below another header, one expert's forecasts would be taken for another's."""
     rows = sheet.db.execute(f"SELECT row, {', '.join(map(text, used))} FROM cells WHERE {header}").fetchall()
     for row, *cells in rows:
@@ -106,7 +106,7 @@ def _refuse_other_headers(sheet: Sheet, header: str, used: list[int]) -> None:
                 raise sheet.error(row, column, problem)
 
 
-def _names(sheet: Sheet, column: int | None, rows: int, tidy: Callable[[str], str]) -> Names:
+def _names(sheet: Cells, column: int | None, rows: int, tidy: Callable[[str], str]) -> Names:
     if column is None:
         return Names([tidy("")], np.zeros(rows, np.int64))
     cells, codes = sheet.distinct(f"coalesce(c{column}::VARCHAR, '')")
@@ -127,9 +127,11 @@ def _whole(cell: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)
 
 
-def _times(sheet: Sheet, layout: Layout, reading: Reading, stream: Names, timezones: list[str]) -> tuple[Times, Ints]:
+def _times(
+    sheet: Cells, layout: Layout, options: ReadOptions, stream: Names, timezones: list[str]
+) -> tuple[Times, Ints]:
     columns = [layout.roles[role] for role in ("target", "cutoff") if role in layout.roles]
-    target, *cutoff = read = read_times(sheet, columns, reading.day_first)
+    target, *cutoff = read = read_times(sheet, columns, options.day_first)
     sheet.refuse(target.values == NONE, columns[0], "is no target: fill it in, or remove the row")
     for timezone in sorted(set(timezones) - {"UTC"}):
         rows = (np.array(timezones) == timezone)[stream.codes]
@@ -144,7 +146,7 @@ def _times(sheet: Sheet, layout: Layout, reading: Reading, stream: Names, timezo
     return target, cutoff[0].values
 
 
-def _classes(sheet: Sheet, column: int, classes: list[str]) -> tuple[list[str], Floats]:
+def _classes(sheet: Cells, column: int, classes: list[str]) -> tuple[list[str], Floats]:
     """The classes as the outcomes spell them, since a header may be in any letter case; and each row's outcome."""
     cells, codes = sheet.distinct(text(column))
     folded, spelled, positions = [fold(name) for name in classes], list(classes), []
@@ -164,7 +166,7 @@ def _classes(sheet: Sheet, column: int, classes: list[str]) -> tuple[list[str], 
     return spelled, outcomes
 
 
-def _experts(sheet: Sheet, layout: Layout, forecasts: Floats) -> Names:
+def _experts(sheet: Cells, layout: Layout, forecasts: Floats) -> Names:
     column, empty = layout.roles["expert"], np.isnan(forecasts)
     expert = _names(sheet, column, len(forecasts), str)
     if expert.names[0] == "":

@@ -17,9 +17,9 @@ from typing import Any
 import charset_normalizer
 import duckdb
 
+from hedgerow.history.read.cells import Cells, connect
 from hedgerow.history.read.delimited import load_csv
-from hedgerow.history.read.options import HistoryError, Reading
-from hedgerow.history.read.sheet import Sheet, connect
+from hedgerow.history.read.options import HistoryError, ReadOptions
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is right. The likeliest-looking one often is not.
@@ -29,12 +29,12 @@ _MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix
 
 
 @contextmanager
-def open_sheet(source: Any, reading: Reading) -> Iterator[Sheet]:
+def open_cells(source: Any, options: ReadOptions) -> Iterator[Cells]:
     """`source` is a path, or a pandas or polars frame."""
     with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch) as db:
         try:
             if isinstance(source, str | PathLike):
-                yield _file(db, Path(source), Path(scratch, "history"), reading)
+                yield _file(db, Path(source), Path(scratch, "history"), options)
             else:
                 yield _frame(db, source)
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException, csv.Error) as error:
@@ -42,7 +42,7 @@ def open_sheet(source: Any, reading: Reading) -> Iterator[Sheet]:
             raise HistoryError(f"the history cannot be read: {cause[:400]}") from None
 
 
-def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, reading: Reading) -> Sheet:
+def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, options: ReadOptions) -> Cells:
     """DuckDB reads a copy, since it takes only UTF-8, and takes a path for a pattern or a URL."""
     content = _content(path)
     if content.startswith(b"PAR1"):
@@ -52,7 +52,7 @@ def _file(db: duckdb.DuckDBPyConnection, path: Path, copy: Path, reading: Readin
     decoded = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HistoryError(f"{path} is neither CSV nor Parquet: save it as CSV, in UTF-8")
-    return load_csv(db, str(decoded), copy, reading)
+    return load_csv(db, str(decoded), copy, options)
 
 
 def _parquet_header(db: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
@@ -89,7 +89,7 @@ def with_index(frame: Any) -> Any:
     return frame.reset_index(named) if named else frame
 
 
-def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Sheet:
+def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Cells:
     if comes_from(frame, "pandas"):
         frame = with_index(frame)
         plain = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
@@ -118,7 +118,7 @@ def _recast(frame: Any) -> Iterator[tuple[str, Any]]:
             yield name, column.astype("string")
 
 
-def _typed(db: duckdb.DuckDBPyConnection, table: duckdb.DuckDBPyRelation, header: list[str], first_row: int) -> Sheet:
+def _typed(db: duckdb.DuckDBPyConnection, table: duckdb.DuckDBPyRelation, header: list[str], first_row: int) -> Cells:
     casts = ["::VARCHAR" if kind.id == "enum" else "" for kind in table.types]
     table.project(", ".join(f"#{i + 1}{cast} AS c{i}" for i, cast in enumerate(casts))).create("source")
-    return Sheet(db, [name.strip() for name in header], lambda row: f"row {row + first_row}")
+    return Cells(db, [name.strip() for name in header], lambda row: f"row {row + first_row}")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import RejectedError
-from hedgerow.history.read.sheet import MISSING, Distinct, Ints, Sheet, is_missing
+from hedgerow.history.read.cells import MISSING, Cells, Distinct, Ints, is_missing
 
 NONE = np.iinfo(np.int64).min
 DAY_US = 86_400_000_000
@@ -38,7 +38,7 @@ class Times:
     """Whether every cell is a date with no clock."""
 
 
-def read_times(sheet: Sheet, columns: Sequence[int], day_first: bool | None) -> list[Times]:
+def read_times(sheet: Cells, columns: Sequence[int], day_first: bool | None) -> list[Times]:
     """The columns are integers if the first target is one. They share one order of day and month."""
     first = sheet.cell(sheet.first("true") or 0, columns[0])
     if re.fullmatch(r"[-+]?\d+(\.0*)?", first):
@@ -57,7 +57,7 @@ def read_times(sheet: Sheet, columns: Sequence[int], day_first: bool | None) -> 
     return [_times(sheet, i, days[i], clocks[i], day_first) for i in columns]
 
 
-def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], timezone: str) -> None:
+def localise(sheet: Cells, column: int, times: Times, rows: NDArray[np.bool_], timezone: str) -> None:
     """Take these rows' local times to be in the timezone."""
     rows = rows & times.local & (times.values != NONE)
     clocks, which = np.unique(times.values[rows], return_inverse=True)
@@ -72,7 +72,7 @@ def localise(sheet: Sheet, column: int, times: Times, rows: NDArray[np.bool_], t
     times.values[rows] = np.array(instants, np.int64)[which]
 
 
-def _integers(sheet: Sheet, column: int) -> Times:
+def _integers(sheet: Cells, column: int) -> Times:
     number, cell = f"try_cast(c{column} AS BIGINT)", f"c{column}::VARCHAR"
     whole = rf"{number} > {NONE} AND regexp_full_match({cell}, '\s*[-+]?\d+(\.0*)?\s*')"  # A cast would round.
     wrong = f"CASE WHEN {number}::VARCHAR = {cell} THEN false WHEN {whole} THEN false ELSE NOT {is_missing(column)} END"
@@ -82,7 +82,7 @@ def _integers(sheet: Sheet, column: int) -> Times:
     return Times(values, False, np.zeros(len(values), bool))
 
 
-def _times(sheet: Sheet, column: int, days: Distinct, clocks: Distinct, day_first: bool) -> Times:
+def _times(sheet: Cells, column: int, days: Distinct, clocks: Distinct, day_first: bool) -> Times:
     (day_texts, day_of), (clock_texts, clock_of) = days, clocks
     dates, read_clocks = [_day(day, day_first) for day in day_texts], list(map(_clock, clock_texts))
     no_day = np.array([day.strip().lower() in MISSING for day in day_texts])[day_of]
@@ -97,7 +97,7 @@ def _times(sheet: Sheet, column: int, days: Distinct, clocks: Distinct, day_firs
     return Times(values, True, local.astype(bool)[clock_of], clock_texts == [""])
 
 
-def _refuse_two_centuries(sheet: Sheet, column: int, days: Distinct, dates: list[date | None]) -> None:
+def _refuse_two_centuries(sheet: Cells, column: int, days: Distinct, dates: list[date | None]) -> None:
     """68 reads as 2068 and 69 as 1969, so a history that runs through both would learn from its end first."""
     years = np.array([day.year if day else 0 for day in dates])
     if 1969 in years and 2068 in years:
@@ -105,7 +105,7 @@ def _refuse_two_centuries(sheet: Sheet, column: int, days: Distinct, dates: list
         sheet.refuse(short[days[1]], column, "could be in 1968 or 2068: write years in full")
 
 
-def _refuse_year_first(sheet: Sheet, column: int, days: Distinct) -> None:
+def _refuse_year_first(sheet: Cells, column: int, days: Distinct) -> None:
     """24-03-05 may be in March 2024. That is the likelier reading where the last field varies more than the first."""
     found = [re.fullmatch(r"(\d\d)\D(0\d|1[012])\D([012]\d|3[01])", day.strip()) for day in days[0]]
     fields = [match.groups() for match in found if match]
@@ -114,7 +114,7 @@ def _refuse_year_first(sheet: Sheet, column: int, days: Distinct) -> None:
         sheet.refuse(days[1] >= 0, column, problem)
 
 
-def _settle_order(sheet: Sheet, days: dict[int, Distinct]) -> bool:
+def _settle_order(sheet: Cells, days: dict[int, Distinct]) -> bool:
     """Whether the day comes first, going by the first date that can be read in only one way."""
     doubtful = None
     for column, (texts, day_of) in days.items():

@@ -6,9 +6,9 @@ from datetime import timedelta
 import numpy as np
 
 from hedgerow.engine.policy import duration_ms
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.options import HistoryError, quote
 from hedgerow.history.read.rows import Rows
-from hedgerow.history.read.sheet import Ints
 from hedgerow.history.read.times import NONE
 
 

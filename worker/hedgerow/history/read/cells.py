@@ -34,7 +34,7 @@ def is_missing(column: int) -> str:
 
 
 @dataclass
-class Sheet:
+class Cells:
     db: duckdb.DuckDBPyConnection
     """Holds the table `source`."""
     header: list[str]
