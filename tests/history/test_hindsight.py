@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hedgerow
@@ -40,3 +41,14 @@ def test_the_baselines_are_what_they_are_called(save, loss, asleep, wildness, se
     assert found["baseline", "mean"] == pytest.approx(found["rule", "mean"])
     assert found["baseline", "median"] == pytest.approx(LOSSES[loss](np.nanmedian(forecasts, axis=1), outcomes).sum())
     assert 0.98 * least <= found["baseline", "best fixed mix"] <= 1.0001 * least
+
+
+def test_streams_that_are_searched_together_score_as_they_do_alone():
+    generator = np.random.default_rng(0)
+    frames = []
+    for size in range(16, 32, 3):
+        frame = pd.DataFrame(generator.normal(size=(size, 4)), columns=["outcome", "a", "b", "c"])
+        frames.append(frame.assign(stream=f"s{size}", target=range(size), c=frame.c.where(frame.a > -1)))
+    together = hedgerow.backtest(pd.concat(frames)).scores
+    alone = pd.concat([hedgerow.backtest(frame).scores for frame in frames])
+    assert together.set_index("name").loss.to_dict() == pytest.approx(alone.groupby("name").loss.sum().to_dict())

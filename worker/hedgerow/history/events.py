@@ -39,12 +39,9 @@ class Chunk:
 
 
 class Timeline:
-    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them.
+    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them."""
 
-    `only` says which streams to keep. Their events have the stamps that they would have among all.
-    """
-
-    def __init__(self, history: History, raw_targets: bool = False, only: NDArray[np.bool_] | None = None) -> None:
+    def __init__(self, history: History, raw_targets: bool = False) -> None:
         self._history, self._spelled = history, history.timed and not raw_targets
         self._advice = len(history.advice.time)
         self._order, self._times, self._stamps = _order(history)
@@ -52,10 +49,6 @@ class Timeline:
         positions = {name: i for i, name in enumerate(history.streams)}
         self._stream_of = np.array([positions[stream] for stream, _ in history.learners])
         self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
-        if only is not None and not only.all():
-            advised = self._stream_of[history.rounds.learner[history.advice.round]]
-            kept = only[np.concatenate([advised, history.outcomes.stream])][self._order]
-            self._order, self._times, self._stamps = self._order[kept], self._times[kept], self._stamps[kept]
 
     def chunks(self) -> Iterator[Chunk]:
         return self._chunks(0, len(self._order))

@@ -1,4 +1,4 @@
-"""Running the worker's engine over a history: by arrays for the streams that allow it, else event by event."""
+"""Running the worker's engine over a history, event by event."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.records import Learner
 from hedgerow.events.types import Advice, RejectedError
-from hedgerow.history.backtest.arrays import Arrays
 from hedgerow.history.backtest.run import Collector, Run
 from hedgerow.history.events import Chunk, Timeline, sift
 from hedgerow.history.read.cells import Ints
@@ -19,11 +18,9 @@ from hedgerow.history.read.model import History
 def run_backtest(history: History, plans: Plans, checkpoints: int = 0, advance: Callable[[int], object] = int) -> Run:
     """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done."""
     collector, moments = Collector(history, plans), _moments(history, checkpoints)
-    left = Arrays(history, collector, moments, advance).run()
-    if left.any():
-        # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
-        raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
-        _run_events(Engine(plans), Timeline(history, raw_targets, left), collector, moments, advance)
+    # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
+    raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
+    _run_events(Engine(plans), Timeline(history, raw_targets), collector, moments, advance)
     return collector.close()
 
 

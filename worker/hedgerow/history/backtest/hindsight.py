@@ -1,150 +1,138 @@
-"""The losses of fixed ways to combine one learner's forecasts: their median, a given mix, and the best mix."""
+"""The best fixed convex mix of a learner's experts, in hindsight.
 
-import math
-from typing import NamedTuple
+Learners of one size are searched side by side, so that thousands of short streams share each call into numpy.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hedgerow.rules.base import Floats, Indices, Tuning, kernel
-from hedgerow.rules.losses import BRIER, LOG, slope, term
+from hedgerow.events import limits
+from hedgerow.history.backtest.losses import round_losses, slopes
+from hedgerow.history.backtest.panel import Panel
+from hedgerow.history.read.numbers import Floats
 
-STEPS = 500
-TOLERANCE = 1e-7  # The search ends once a few steps in a row gain less than this share of the loss.
-
-
-class Panel(NamedTuple):
-    """Scored rounds. The forecasts of round `t` are those from `start[t]` up to `start[t + 1]`."""
-
-    start: Indices
-    expert: Indices
-    forecast: Floats
-    outcome: Floats
+TRIALS = 2000
+TRIALS_FOR_A_STEP = 30
+TOLERANCE = 1e-7  # A search ends once a few steps in a row gain less than this share of the loss.
+BATCH_NUMBERS = 500_000
+SPARSEST_NUMBERS = 50_000_000  # The largest table that is made for experts who are asleep nine times in ten.
 
 
-class _Point(NamedTuple):
-    x: Floats
-    loss: float
-    gradient: Floats
+def can_search(panel: Panel) -> bool:
+    """Votes give no slope to follow. Memory grows with the experts times the rounds, and with their square."""
+    cells = len(panel.experts) * len(panel.rounds) * panel.forecasts.shape[1]
+    fits = cells <= max(SPARSEST_NUMBERS, 10 * panel.forecasts.size)
+    return fits and panel.policy.shape != "vote" and len(panel.experts) <= limits.EXPERTS
 
 
-@kernel
-def total_loss(tuning: Tuning, predictions: Floats, outcome: Floats) -> float:
-    total = 0.0
-    for t in range(len(outcome)):
-        for component in range(predictions.shape[1]):
-            total += term(tuning, predictions[t, component], component, outcome[t])
-    return total
+def best_mix_losses(panels: Mapping[int, Panel], guesses: Mapping[int, Floats]) -> dict[int, float]:
+    """Each search starts from a guess at the weights, which has no zero in it."""
+    alike = defaultdict(list)
+    for key, panel in panels.items():
+        alike[id(panel.policy), len(panel.experts), len(panel.rounds).bit_length()].append(key)
+    losses: dict[int, float] = {}
+    for keys in alike.values():
+        first = panels[keys[0]]
+        size = 1 + BATCH_NUMBERS // (len(first.experts) * (first.outcomes.size + len(first.experts)))
+        for batch in (keys[at : at + size] for at in range(0, len(keys), size)):
+            mixes = _Mixes([panels[key] for key in batch], np.array([guesses[key] for key in batch]))
+            with np.errstate(all="ignore"):  # A trial that overflows is too long a step, and is refused.
+                losses.update(zip(batch, _least_losses(mixes).tolist(), strict=True))
+    return losses
 
 
-@kernel
-def medians(tuning: Tuning, panel: Panel) -> Floats:
-    start, _, forecast, outcome = panel
-    found, ordered = np.empty((len(outcome), forecast.shape[1])), np.empty(len(forecast))
-    for t in range(len(outcome)):
-        count, total = start[t + 1] - start[t], 0.0
-        for component in range(forecast.shape[1]):
-            for i in range(count):  # An insertion sort, since most rounds have few experts.
-                value, at = forecast[start[t] + i, component], i
-                while at and ordered[at - 1] > value:
-                    ordered[at], at = ordered[at - 1], at - 1
-                ordered[at] = value
-            found[t, component] = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-            total += found[t, component]
-        if tuning.loss in (LOG, BRIER):
-            for component in range(forecast.shape[1]):
-                found[t, component] = found[t, component] / total if total else 1 / forecast.shape[1]
-    return found
+class _Mixes:
+    """The loss as a function of `x`. The weights are `guess * x**2`, which needs no constraint.
 
-
-@kernel
-def mix_loss(tuning: Tuning, panel: Panel, weights: Floats, gradient: Floats) -> float:
-    """The weights are normalised over each round's awake experts. Adds the loss's derivatives to `gradient`."""
-    start, expert, forecast, outcome = panel
-    total = 0.0
-    for t in range(len(outcome)):
-        for component in range(forecast.shape[1]):
-            mixed = mass = 0.0
-            for i in range(start[t], start[t + 1]):
-                mixed += weights[expert[i]] * forecast[i, component]
-                mass += weights[expert[i]]
-            mixed /= mass
-            total += term(tuning, mixed, component, outcome[t])
-            pull = slope(tuning, mixed, component, outcome[t]) / mass
-            for i in range(start[t], start[t + 1]):
-                gradient[expert[i]] += pull * (forecast[i, component] - mixed)
-    return total
-
-
-@kernel
-def best_mix_loss(tuning: Tuning, panel: Panel, guess: Floats) -> float:
-    """The least loss of a fixed convex mix, by BFGS from a guess at its weights with no zero in it.
-
-    The weights are `guess * x**2`, which needs no constraint, and in which each expert has its own scale.
+    The first axis of each array is the learner.
     """
-    x, step, inverse, idle = np.ones(len(guess)), np.zeros(len(guess)), np.zeros((len(guess), len(guess))), 0
-    here = _try(tuning, panel, guess, x, step, 0.0)
-    for k in range(len(x)):
-        inverse[k, k] = 0.5 / math.sqrt(_dot(here.gradient, here.gradient))
-    for _ in range(STEPS):
-        for k in range(len(x)):
-            step[k] = -_dot(inverse[k], here.gradient)
-        if idle == 3 or not _dot(here.gradient, step) < 0:
+
+    def __init__(self, panels: Sequence[Panel], guess: Floats) -> None:
+        rounds = max(len(panel.rounds) for panel in panels)
+        tables = [panel.table(rounds) for panel in panels]
+        table = np.array(tables) if len(tables) > 1 else tables[0][None]
+        asleep = np.isnan(table)
+        table[asleep] = 0
+        self.guess = guess
+        self._policy = panels[0].policy
+        self._table = table.reshape(*guess.shape, -1)
+        self._awake = 1.0 - asleep[..., 0] if asleep.any() else np.ones((*guess.shape, 1))
+        self._padding = np.asarray(asleep[..., 0].all(axis=1))
+        self._outcomes = np.array([np.resize(panel.outcomes, rounds) for panel in panels])
+
+    def keep(self, chosen: NDArray[np.bool_]) -> None:
+        self.guess = self.guess[chosen]
+        self._table = self._table[chosen]
+        self._awake = self._awake[chosen]
+        self._padding = self._padding[chosen]
+        self._outcomes = self._outcomes[chosen]
+
+    def loss_and_gradient(self, x: Floats) -> tuple[Floats, Floats]:
+        """The weights are normalised over each round's awake experts."""
+        weights = (self.guess * x**2)[:, None]
+        mass = (weights @ self._awake).mT
+        mixed = (weights @ self._table).reshape(*self._outcomes.shape, -1) / mass
+        losses = round_losses(self._policy, mixed, self._outcomes)
+        pull = slopes(self._policy, mixed, self._outcomes) / mass
+        losses[self._padding] = pull[self._padding] = mixed[self._padding] = 0
+        # Where no expert sleeps, one column of `_awake` stands for every round.
+        dilution = np.reshape(pull * mixed, (len(x), mass[0].size, -1)).sum(axis=2)
+        by_weight = _apply(self._table, pull.reshape(len(x), -1)) - _apply(self._awake, dilution)
+        return losses.sum(axis=1), 2 * self.guess * x * by_weight
+
+
+def _least_losses(mixes: _Mixes) -> Floats:
+    """BFGS. Each step's length is bisected to the weak Wolfe conditions, which also serve losses with a kink."""
+    x = np.ones(mixes.guess.shape)
+    loss, gradient = mixes.loss_and_gradient(x)
+    inverse = np.eye(len(x[0])) * 0.5 / np.linalg.norm(gradient, axis=1)[:, None, None]
+    least = loss.copy()
+    learner = np.arange(len(x))
+    idle = np.zeros(len(x))
+    fresh_search = (0, 1, np.inf, 0)
+    searches = np.tile(fresh_search, (len(x), 1))
+    for _ in range(TRIALS):
+        short, length, long, trials = searches.T
+        step = -_apply(inverse, gradient) * length[:, None]
+        descent = np.vecdot(gradient, step)
+        new_loss, new_gradient = mixes.loss_and_gradient(x + step)
+        too_long = ~(new_loss <= loss + 1e-4 * descent)
+        too_short = ~too_long & (np.vecdot(new_gradient, step) < 0.9 * descent)
+        long[too_long] = length[too_long]
+        short[too_short] = length[too_short]
+        length[:] = np.minimum(4 * length, (short + long) / 2)
+        trials += 1
+
+        moved = ~too_long & ~too_short
+        inverse[moved] += _bfgs_change(inverse[moved], step[moved], (new_gradient - gradient)[moved])
+        idle[moved] = np.where(loss - new_loss < TOLERANCE * loss, idle + 1, 0)[moved]
+        x[moved] += step[moved]
+        gradient[moved] = new_gradient[moved]
+        loss[moved] = new_loss[moved]
+        searches[moved] = fresh_search
+        least[learner] = np.fmin(least[learner], new_loss)
+
+        going = (descent < 0) & (idle < 3) & (trials < TRIALS_FOR_A_STEP)
+        if not going.any():
             break
-        there = _search(tuning, panel, guess, here, step)
-        if not there.loss < here.loss:
-            break
-        _update(inverse, here, there)
-        idle = idle + 1 if here.loss - there.loss < TOLERANCE * here.loss else 0
-        here = there
-    return here.loss
+        if not going.all():
+            mixes.keep(going)
+            state = (x, loss, gradient, inverse, learner, idle, searches)
+            x, loss, gradient, inverse, learner, idle, searches = (array[going] for array in state)
+    return least
 
 
-@kernel
-def _try(tuning: Tuning, panel: Panel, guess: Floats, start: Floats, step: Floats, length: float) -> _Point:
-    x, weights, gradient = np.zeros(len(start)), np.zeros(len(start)), np.zeros(len(start))
-    for k in range(len(x)):
-        x[k] = start[k] + length * step[k]
-        weights[k] = guess[k] * x[k] * x[k]
-    loss = mix_loss(tuning, panel, weights, gradient)
-    for k in range(len(x)):
-        gradient[k] *= 2 * guess[k] * x[k]
-    return _Point(x, loss, gradient)
+def _bfgs_change(inverse: Floats, step: Floats, change: Floats) -> Floats:
+    """What a step, and the change in the gradient over it, add to the estimate of the inverse Hessian."""
+    image = _apply(inverse, change)
+    curvature = np.vecdot(step, change)[:, None]
+    stretch = 1 + np.vecdot(change, image)[:, None] / curvature
+    half = step[:, :, None] * ((stretch * step / 2 - image) / curvature)[:, None]
+    return np.asarray(half + half.mT)
 
 
-@kernel
-def _search(tuning: Tuning, panel: Panel, guess: Floats, here: _Point, step: Floats) -> _Point:
-    """Bisect to the weak Wolfe conditions, which also serve losses with a kink."""
-    descent, length, short, long = _dot(here.gradient, step), 1.0, 0.0, math.inf
-    for _ in range(30):
-        there = _try(tuning, panel, guess, here.x, step, length)
-        if not there.loss <= here.loss + 1e-4 * length * descent:
-            long = length
-        elif _dot(there.gradient, step) < 0.9 * descent:
-            short = length
-        else:
-            return there
-        length = min(4 * length, (short + long) / 2)
-    return here
-
-
-@kernel
-def _update(inverse: Floats, here: _Point, there: _Point) -> None:
-    step, change, image = np.zeros(len(inverse)), np.zeros(len(inverse)), np.zeros(len(inverse))
-    for k in range(len(inverse)):
-        step[k], change[k] = there.x[k] - here.x[k], there.gradient[k] - here.gradient[k]
-    for k in range(len(inverse)):
-        image[k] = _dot(inverse[k], change)
-    curvature = _dot(step, change)
-    stretch = 1 + _dot(change, image) / curvature
-    for j in range(len(inverse)):
-        for k in range(len(inverse)):
-            inverse[j, k] += (stretch * step[j] * step[k] - step[j] * image[k] - image[j] * step[k]) / curvature
-
-
-@kernel
-def _dot(left: Floats, right: Floats) -> float:
-    """numba's own needs SciPy."""
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
+def _apply(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
@@ -97,12 +96,6 @@ class Collector:
             key, absent_bounds = str(coverage), (np.nan, np.nan)
             bounds[rounds] = [(prediction.intervals or {}).get(key, absent_bounds) for prediction in predictions]
 
-    def keep_rows(self, rounds: Ints, predictions: Floats, coverages: Sequence[float]) -> None:
-        """Each row holds a prediction, then the bounds of its intervals."""
-        self.run.values[rounds, 0] = predictions[:, 0]
-        for i, coverage in enumerate(coverages):
-            self.run.bounds[coverage][rounds] = predictions[:, 1 + 2 * i : 3 + 2 * i]
-
     def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
         history, advice = self._history, self._history.advice
         if isinstance(event, Advice):
@@ -129,9 +122,6 @@ class Collector:
     def note(self, learner: Learner) -> None:
         if (noted := report(learner)).rounds:
             self.run.trail.append((self._position(noted), noted))
-
-    def finish(self, learner: Learner) -> None:
-        self.run.learners.append(report(learner))
 
     def absorb(self, engine: Engine) -> None:
         """Finish all of an engine's learners."""

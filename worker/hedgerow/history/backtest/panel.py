@@ -1,0 +1,113 @@
+"""One learner's scored rounds, with the forecasts that the engine took in each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.policy import Policy
+from hedgerow.history.backtest.losses import round_losses
+from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.model import History
+from hedgerow.history.read.numbers import Floats
+from hedgerow.rules.losses import LEAST_PROBABILITY
+
+
+@dataclass
+class Panel:
+    """The forecasts of round `t` are those from `start[t]` up to `start[t + 1]`."""
+
+    policy: Policy
+    rounds: Ints
+    """Their positions among the history's."""
+    outcomes: Floats
+    experts: list[str]
+    start: Ints
+    expert: NDArray[Any]
+    """Of each forecast, as a position among `experts`."""
+    forecasts: Floats
+
+    def loss(self, predictions: Floats) -> float:
+        return float(round_losses(self.policy, predictions, self.outcomes).sum())
+
+    def means(self) -> Floats:
+        return np.asarray(np.add.reduceat(self.forecasts, self.start[:-1]) / np.diff(self.start)[:, None])
+
+    def medians(self) -> Floats:
+        awake = np.diff(self.start)
+        width = self.forecasts.shape[1]
+        medians = np.empty((len(awake), width))
+        for count in np.unique(awake).tolist():
+            chosen = awake == count
+            ordered = self.forecasts[chosen.repeat(awake)].reshape(-1, count, width)
+            ordered.sort(axis=1)
+            medians[chosen] = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+        if self.policy.shape == "classes":
+            medians[~medians.any(axis=1)] = 1
+            medians /= medians.sum(axis=1, keepdims=True)
+        return medians
+
+    def table(self, rounds: int) -> Floats:
+        """The forecasts by expert, round and component, with NaN for sleepers. It has room for this many rounds."""
+        table = np.full((len(self.experts), rounds, self.forecasts.shape[1]), np.nan)
+        table[self.expert, np.arange(len(self.rounds), dtype=np.int32).repeat(np.diff(self.start))] = self.forecasts
+        return table
+
+
+def panel_of(history: History, run: Run, learner: int) -> Panel:
+    """Where an expert revised its forecast, the last one stands."""
+    policy = run.plans.match(history.learners[learner][0]).policy
+    advice = history.advice
+    span = history.rounds_of(learner)
+    first, last = np.searchsorted(advice.round, [span.start, span.stop])
+    entries = slice(advice.start[first], advice.start[last])
+    round_ = np.repeat(advice.round[first:last], np.diff(advice.start[first : last + 1]))
+    expert = advice.expert[entries]
+    forecasts = advice.forecast[entries]
+
+    kept = run.taken[entries] & ~np.isnan(run.outcomes[span])[round_ - span.start]
+    if policy.exclude:
+        kept &= ~np.isin(expert, history.positions_of(policy.exclude))
+    if last - first > span.stop - span.start:
+        kept[kept] = _is_last(round_[kept] * len(history.experts) + expert[kept])
+    if not kept.all():
+        round_ = round_[kept]
+        expert = expert[kept]
+        forecasts = forecasts[kept]
+
+    start = np.flatnonzero(np.append(True, round_[1:] != round_[:-1]))
+    present = np.unique(expert)
+    return Panel(
+        policy,
+        rounds=round_[start],
+        outcomes=run.outcomes[round_[start]],
+        experts=[history.experts[i] for i in present],
+        start=np.append(start, len(expert)),
+        expert=expert if present[-1] < len(present) else present.searchsorted(expert),
+        forecasts=vectors(history, policy, forecasts),
+    )
+
+
+def vectors(history: History, policy: Policy, forecasts: Floats) -> Floats:
+    """Forecasts as the engine gives them to a rule."""
+    if policy.shape == "quantiles":
+        forecasts = np.sort(forecasts[:, [float(level) in policy.quantiles for level in history.components]])
+    elif policy.shape == "vote":
+        forecasts = np.where(forecasts > 0, 1.0, -1.0)
+    elif history.kind == "classes":
+        forecasts = np.nan_to_num(forecasts) / np.nansum(forecasts, axis=1, keepdims=True)
+    elif policy.shape == "classes":
+        forecasts = np.hstack([1 - forecasts, forecasts])
+    if policy.range:
+        forecasts = forecasts.clip(*policy.range)
+    if policy.loss in ("log", "relative_entropy"):
+        forecasts = forecasts.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return forecasts
+
+
+def _is_last(keys: Ints) -> NDArray[np.bool_]:
+    last = np.zeros(len(keys), bool)
+    last[::-1][np.unique(keys[::-1], return_index=True)[1]] = True
+    return last
