@@ -13,6 +13,7 @@ from hedgerow.events.types import RejectedError
 from hedgerow.ports import Topic
 from hedgerow.service.partition import Partition
 from hedgerow.service.worker import Worker
+from hedgerow.storage import restore
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import Restorer
@@ -93,10 +94,10 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Partition, "_fire_timers", "advice timer", lambda self, now_ms: self.engine.round_timers.any_due(now_ms))
     count(Partition, "_fire_timers", "outcome's timer", lambda self, now_ms: self.engine.outcome_timers.any_due(now_ms))
     count(
-        Restorer,
+        restore,
         "_replay",
         "replay onto Redis's copy",
-        lambda _, __, at, after: at.seen.ours and after < at.checkpoint.segment,
+        lambda at, after, _: at.seen.ours and after < at.checkpoint.segment,
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
@@ -108,7 +109,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
 
 
 def restore_stops_at_end_of_partition(monkeypatch):
-    segments, replay = Restorer._segments, Restorer._replay
+    segments, replay = Restorer._segments, restore._replay
 
     def visible_segments(self, partition, offset):
         [end] = self._broker.ends([(Topic.CHANGELOG, partition)]).values()
@@ -119,7 +120,7 @@ def restore_stops_at_end_of_partition(monkeypatch):
         return True
 
     monkeypatch.setattr(Restorer, "_segments", visible_segments)
-    monkeypatch.setattr(Restorer, "_replay", trusting_replay)
+    monkeypatch.setattr(restore, "_replay", trusting_replay)
 
 
 def redis_is_written_before_the_commit(monkeypatch):
