@@ -1,1 +1,1 @@
-"""The learning rules and losses: arrays in, arrays out."""
+"""The learning rules, the losses and the intervals. `learner.py` shows how they fit together."""

@@ -4,39 +4,48 @@ De Rooij, van Erven, Grünwald and Koolen (2014), "Follow the leader if you can,
 of the published predictions, so the bound survives late outcomes and sleepers.
 """
 
-from typing import Final
+from typing import final
 
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import ZERO_ONE
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
-
-GAPS: Final = exponential.SCALARS
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    exponential.weigh(learner, round_, _temperature(learner))
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class AdaHedge(ExponentialRule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.gaps = 0.0
 
+    def visit(self, fields: Fields) -> None:
+        super().visit(fields)
+        self.gaps = fields.amount(self.gaps)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    temperature = _temperature(learner)
-    gap = exponential.update_with_gap(tuning, learner, round_, outcome, temperature)
-    exponential.regret_bound(learner, temperature, gap)
-    learner.state[GAPS] += gap
-    # The theorem states the bound at the next round's temperature.
-    bound = exponential.regret_bound(learner, _temperature(learner), 0.0)
-    return bounds.certify(learner, tuning.loss != ZERO_ONE, bound)
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, self._temperature(ledger))
+        self.combine(panel, memo.value)
 
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        temperature = self._temperature(ledger)
+        gap = self.update_with_gap(ledger, panel, memo, outcome, temperature)
+        self.regret_bound(ledger, temperature, gap)
+        self.gaps += gap
+        # The theorem states the bound at the next round's temperature.
+        bound = self.regret_bound(ledger, self._temperature(ledger), 0.0)
+        return self.certify(ledger, not self.tuning.has_votes, bound)
 
-@kernel
-def _temperature(learner: Learner) -> float:
-    return float(learner.state[GAPS]) / bounds.log_experts(learner)
+    def _temperature(self, ledger: Ledger) -> float:
+        return self.gaps / ledger.log_experts()
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient", "prior")
-    return Rule(predict, learn, scalars=GAPS + 1, columns=1)
+    return AdaHedge(Tuning(settings))

@@ -4,26 +4,32 @@ Sleepers are the specialists of Freund, Schapire, Singer and Warmuth (1997), "Us
 specialize", so the bound holds against each expert over the rounds in which it was awake.
 """
 
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
+from typing import final
+
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import average
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    bounds.stamp(learner, round_)
-    exponential.weigh(learner, round_, 1.0)
-    return average(round_)
+@final
+@mypyc_attr(acyclic=True)
+class Bayes(ExponentialRule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, 1.0)
+        panel.average(memo.value)
 
-
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    exponential.update(tuning, learner, round_, outcome)
-    return bounds.certify(learner, bounds.is_prompt(learner, round_), bounds.surprise(learner))
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        self.update(panel, memo, outcome)
+        return self.certify(ledger, ledger.lag(memo) == 1, ledger.surprise())
 
 
 def build(settings: Settings) -> Rule:
     settings.require_loss("log", because="weighs experts by their likelihood (aggregating does so for other losses)")
     settings.allow_only("prior")
-    return Rule(predict, learn, scalars=1, columns=1, memo=1)
+    return Bayes(Tuning(settings))

@@ -5,53 +5,65 @@ regrets. An expert with none would have an infinite rate and take all the weight
 """
 
 import math
-from typing import Final
+from typing import final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import instant_regret
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.arithmetic import softmax, square
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine, softmax
-
-PENALISED_REGRET: Final = at.LEDGER_COLUMNS
-SQUARES: Final = PENALISED_REGRET + 1
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    experts, usual = learner.experts, _usual_squares(learner)
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        rate = _rate(experts[k, SQUARES] or usual)
-        round_.weights[i] = math.log(experts[k, at.PRIOR] * rate) + rate * experts[k, PENALISED_REGRET]
-    softmax(round_.weights)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class Boa(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.penalised_regret = vec[float]()
+        self.squares = vec[float]()  # V.
+
+    def visit(self, fields: Fields) -> None:
+        self.penalised_regret = fields.column(self.penalised_regret)
+        self.squares = fields.amount_column(self.squares)
+
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        usual = self._usual_squares()
+        for i in range(panel.count):
+            row = panel.rows[i]
+            rate = _rate(self.squares[row] or usual)
+            panel.weights[i] = math.log(ledger.prior[row] * rate) + rate * self.penalised_regret[row]
+        softmax(panel.weights, panel.count)
+        self.combine(panel, memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        usual = self._usual_squares()
+        for i in range(panel.count):
+            row = panel.rows[i]
+            regret = self.instant_regret(panel, i, memo, outcome)
+            self.squares[row] = (self.squares[row] or usual) + square(regret)
+            self.penalised_regret[row] += regret - _rate(self.squares[row]) * square(regret)
+        return math.nan
+
+    def _usual_squares(self) -> float:
+        total = 0.0
+        count = 0.0
+        for squares in self.squares:
+            if squares > 0:
+                total += squares
+                count += 1
+        return total / max(count, 1.0)
 
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    experts, usual = learner.experts, _usual_squares(learner)
-    for i in range(len(round_.awake)):
-        k, regret = round_.awake[i], instant_regret(tuning, round_.prediction, round_.forecasts[i], outcome)
-        experts[k, SQUARES] = (experts[k, SQUARES] or usual) + regret**2
-        experts[k, PENALISED_REGRET] += regret - _rate(experts[k, SQUARES]) * regret**2
-    return math.nan
-
-
-@kernel
 def _rate(squares: float) -> float:
     return 1 / math.sqrt(2.2 * squares) if squares > 0 else 1.0
 
 
-@kernel
-def _usual_squares(learner: Learner) -> float:
-    total, count = 0.0, 0
-    for k in range(len(learner.experts)):
-        total += learner.experts[k, SQUARES]
-        count += learner.experts[k, SQUARES] > 0
-    return total / max(count, 1)
-
-
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient", "prior")
-    return Rule(predict, learn, columns=2, gradient=settings.shape != "vote")
+    return Boa(Tuning(settings, gradient=settings.shape != "vote"))

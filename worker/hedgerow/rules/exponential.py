@@ -12,82 +12,106 @@ fall in temperature times the surprise.
 import math
 from typing import Final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Indices, Learner, Round, Tuning, kernel
-from hedgerow.rules.bounds import surprise
-from hedgerow.rules.losses import instant_regret, widest_spread
-from hedgerow.rules.weights import TIE, normalise
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-REGRET: Final = at.LEDGER_COLUMNS  # The rule's first column. Unlike the ledger's, it is linearised under `gradient`.
+from hedgerow.rules.arithmetic import TIE, normalise
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
+from hedgerow.rules.tuning import Tuning
 
-# The scalars of a rule that calls `regret_bound`. They follow `bounds.COVERED`.
-CEILING: Final = 1  # On the potential.
-TEMPERATURE: Final = 2  # At which the ceiling holds.
-SCALARS: Final = 3
-
-
-@kernel
-def weigh(learner: Learner, round_: Round, temperature: float) -> None:
-    best, tie = _best(learner, round_.awake), TIE * learner.ledger[at.LOSS]
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        lag = best - learner.experts[k, REGRET]
-        share = math.exp(-lag / temperature) if temperature > 0 else 1.0 * (lag <= tie)
-        round_.weights[i] = learner.experts[k, at.PRIOR] * share
-    normalise(round_.weights)
+_ROUNDING: Final = 1e-9
 
 
-@kernel
-def update(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    """Add the round's instant regrets. Returns the largest less the smallest."""
-    least, most = math.inf, -math.inf
-    for i in range(len(round_.awake)):
-        regret = instant_regret(tuning, round_.prediction, round_.forecasts[i], outcome)
-        learner.experts[round_.awake[i], REGRET] += regret
-        least, most = min(least, regret), max(most, regret)
-    return most - least
+@mypyc_attr(acyclic=True)
+class ExponentialRule(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.regret = vec[float]()  # Unlike the ledger's, it is linearised under `gradient`.
+        self.covered_rounds: i64 = 0  # Those that met the premises of the bound.
+        self.ceiling = 0.0  # On the potential.
+        self.ceiling_temperature = 0.0  # At which the ceiling holds.
 
+    def visit(self, fields: Fields) -> None:
+        self.regret = fields.column(self.regret)
+        self.covered_rounds = fields.count(self.covered_rounds)
+        self.ceiling = fields.number(self.ceiling)
+        self.ceiling_temperature = fields.amount(self.ceiling_temperature)
 
-@kernel
-def update_with_gap(tuning: Tuning, learner: Learner, round_: Round, outcome: float, temperature: float) -> float:
-    """Update, and return the mixability gap: how far the published loss exceeded the mix loss, if it did."""
-    before = potential(learner, round_.awake, temperature)
-    update(tuning, learner, round_, outcome)
-    return max(potential(learner, round_.awake, temperature) - before, 0.0)
+    def weigh(self, ledger: Ledger, panel: Panel, temperature: float) -> None:
+        best = self._best(panel.rows, panel.count)
+        tie = TIE * ledger.loss
+        for i in range(panel.count):
+            row = panel.rows[i]
+            behind = best - self.regret[row]
+            if temperature > 0:
+                panel.weights[i] = ledger.prior[row] * math.exp(-behind / temperature)
+            else:
+                panel.weights[i] = ledger.prior[row] if behind <= tie else 0.0
+        normalise(panel.weights, panel.count)
 
+    def update(self, panel: Panel, memo: Memo, outcome: float) -> float:
+        """Add the round's instant regrets. Returns the largest less the smallest."""
+        least = math.inf
+        most = -math.inf
+        for i in range(panel.count):
+            regret = self.instant_regret(panel, i, memo, outcome)
+            self.regret[panel.rows[i]] += regret
+            least = min(least, regret)
+            most = max(most, regret)
+        return most - least
 
-@kernel
-def hoeffding_gap(tuning: Tuning, spread: float, temperature: float) -> float:
-    """The most that the gap of a prompt weighted mean can be under a convex loss, by Hoeffding's lemma."""
-    widest = widest_spread(tuning)
-    spread = widest if math.isfinite(widest) else spread
-    return spread / temperature * spread / 8
+    def update_with_gap(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float, temperature: float) -> float:
+        """Update, and return the mixability gap: how far the published loss exceeded the mix loss, if it did."""
+        before = self.potential(ledger, panel.rows, panel.count, temperature)
+        self.update(panel, memo, outcome)
+        after = self.potential(ledger, panel.rows, panel.count, temperature)
+        return max(after - before, 0.0)
 
+    def hoeffding_gap(self, spread: float, temperature: float) -> float:
+        """The most that the gap of a prompt weighted mean can be under a convex loss, by Hoeffding's lemma."""
+        if self.tuning.widest_spread < math.inf:
+            spread = self.tuning.widest_spread
+        return spread / temperature * spread / 8 if temperature > 0 else math.inf
 
-@kernel
-def potential(learner: Learner, rows: Indices, temperature: float) -> float:
-    best = _best(learner, rows)
-    if temperature == 0:
+    def potential(self, ledger: Ledger, rows: vec[i64], count: i64, temperature: float) -> float:
+        """Over the experts in the first `count` of these rows."""
+        best = self._best(rows, count)
+        if temperature == 0:
+            return best
+        total = 0.0
+        priors = 0.0
+        for i in range(count):
+            row = rows[i]
+            total += ledger.prior[row] * math.exp((self.regret[row] - best) / temperature)
+            priors += ledger.prior[row]
+        return best + temperature * math.log(total / priors)
+
+    def regret_bound(self, ledger: Ledger, temperature: float, gap: float) -> float:
+        """Account for a round that was learned at this temperature, and return the bound that follows."""
+        surprise = ledger.surprise()
+        self.ceiling += gap + surprise * max(self.ceiling_temperature - temperature, 0.0)
+        self.ceiling_temperature = temperature
+        return self.ceiling + surprise * temperature
+
+    def certify(self, ledger: Ledger, premises_hold: bool, bound: float) -> float:
+        """The bound, if its premises held in this round and in every other that the ledger counts. Otherwise NaN."""
+        if premises_hold:
+            self.covered_rounds += 1
+        if self.covered_rounds != ledger.rounds or math.isinf(bound):
+            return math.nan
+        # Some bounds are attained, and then the last digits of a long sum decide which of the two is larger.
+        reach = bound + _ROUNDING * (bound + ledger.loss)
+        for regret in ledger.regret:
+            if bound < regret <= reach:
+                bound = regret
+        return bound
+
+    def _best(self, rows: vec[i64], count: i64) -> float:
+        best = -math.inf
+        for i in range(count):
+            best = max(best, self.regret[rows[i]])
         return best
-    total = priors = 0.0
-    for k in rows:
-        total += learner.experts[k, at.PRIOR] * math.exp((learner.experts[k, REGRET] - best) / temperature)
-        priors += learner.experts[k, at.PRIOR]
-    return best + temperature * math.log(total / priors)
-
-
-@kernel
-def regret_bound(learner: Learner, temperature: float, gap: float) -> float:
-    """Account for a round that was learned at this temperature, and return the bound that follows."""
-    state, price = learner.state, surprise(learner)
-    state[CEILING] += gap + price * max(state[TEMPERATURE] - temperature, 0.0)
-    state[TEMPERATURE] = temperature
-    return float(state[CEILING] + price * temperature)
-
-
-@kernel
-def _best(learner: Learner, rows: Indices) -> float:
-    best = -math.inf
-    for k in rows:
-        best = max(best, learner.experts[k, REGRET])
-    return best

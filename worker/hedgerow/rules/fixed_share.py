@@ -4,49 +4,58 @@ Herbster and Warmuth (1998), "Tracking the best expert".
 """
 
 import math
-from typing import Final
+from typing import Final, final
 
-import numpy as np
+from mypy_extensions import mypyc_attr
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.exponential import REGRET
-from hedgerow.rules.losses import ZERO_ONE
+from hedgerow.rules.arithmetic import every_row
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
+from hedgerow.rules.tuning import Tuning
 
 DEFAULT_ALPHA: Final = 0.01
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    bounds.stamp(learner, round_)
-    exponential.weigh(learner, round_, 1 / tuning.eta)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class FixedShare(ExponentialRule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, 1 / self.tuning.eta)
+        self.combine(panel, memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        alpha = DEFAULT_ALPHA if math.isnan(self.tuning.alpha) else self.tuning.alpha
+        temperature = 1 / self.tuning.eta
+        gap = self.hoeffding_gap(self.update(panel, memo, outcome), temperature)
+        self._share(ledger, alpha, temperature)
+        if alpha < 1:
+            gap -= temperature * math.log1p(-alpha)  # The most that sharing takes from an expert.
+        premises_hold = alpha < 1 and not self.tuning.has_votes and ledger.lag(memo) == 1
+        return self.certify(ledger, premises_hold, self.regret_bound(ledger, temperature, gap))
+
+    def _share(self, ledger: Ledger, alpha: float, temperature: float) -> None:
+        """Replace each regret with the one that gives the weight alpha * prior + (1 - alpha) * weight."""
+        experts = ledger.experts()
+        level = self.potential(ledger, every_row(experts), experts, temperature)
+        log_shared = math.log(alpha) if alpha > 0 else -math.inf
+        log_kept = math.log1p(-alpha) if alpha < 1 else -math.inf
+        for row in range(experts):
+            log_weight = (self.regret[row] - level) / temperature
+            self.regret[row] = temperature * _log_of_sum(log_shared, log_kept + log_weight)
 
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    alpha, temperature = DEFAULT_ALPHA if math.isnan(tuning.alpha) else tuning.alpha, 1 / tuning.eta
-    gap = exponential.hoeffding_gap(tuning, exponential.update(tuning, learner, round_, outcome), temperature)
-    _share(learner, alpha, temperature)
-    premises_hold = alpha < 1 and tuning.loss != ZERO_ONE and bounds.is_prompt(learner, round_)
-    shared = -temperature * math.log1p(-alpha) if alpha < 1 else 0.0  # The most that sharing takes from an expert.
-    return bounds.certify(learner, premises_hold, exponential.regret_bound(learner, temperature, gap + shared))
-
-
-@kernel
-def _share(learner: Learner, alpha: float, temperature: float) -> None:
-    """Replace each regret with the one that gives the weight alpha * prior + (1 - alpha) * weight."""
-    level = exponential.potential(learner, np.arange(len(learner.experts)), temperature)
-    for k in range(len(learner.experts)):
-        kept = math.log1p(-alpha) + (learner.experts[k, REGRET] - level) / temperature
-        learner.experts[k, REGRET] = temperature * np.logaddexp(math.log(alpha), kept)
+def _log_of_sum(first: float, second: float) -> float:
+    """ln(exp(first) + exp(second)), with no overflow."""
+    return max(first, second) + math.log1p(math.exp(-abs(first - second)))
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("eta", "alpha", "gradient", "prior")
     if settings.eta is None:
         raise ConfigError("fixed_share needs `eta`, its learning rate: try 1 divided by a typical round's loss")
-    return Rule(predict, learn, scalars=exponential.SCALARS, columns=1, memo=1)
+    return FixedShare(Tuning(settings))

@@ -3,46 +3,58 @@
 De Rooij, van Erven, Grünwald and Koolen (2014), "Follow the leader if you can, hedge if you must".
 """
 
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import ZERO_ONE
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
+from hedgerow.rules.tuning import Tuning
 
 PHI: Final = 2.37
 ALPHA: Final = 1.243
 
-HEDGING: Final = exponential.SCALARS  # 1 in AdaHedge's regime, 0 in the leader's.
-LEADER_GAPS: Final = HEDGING + 1
-HEDGE_GAPS: Final = HEDGING + 2
 
+@final
+@mypyc_attr(acyclic=True)
+class FlipFlop(ExponentialRule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.is_hedging = False  # Otherwise it follows the leader.
+        self.leader_gaps = 0.0
+        self.hedge_gaps = 0.0
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    exponential.weigh(learner, round_, _temperature(learner))
-    return combine(tuning, round_)
+    def visit(self, fields: Fields) -> None:
+        super().visit(fields)
+        self.is_hedging = fields.flag(self.is_hedging)
+        self.leader_gaps = fields.amount(self.leader_gaps)
+        self.hedge_gaps = fields.amount(self.hedge_gaps)
 
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, self._temperature(ledger))
+        self.combine(panel, memo.value)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    state, temperature = learner.state, _temperature(learner)
-    gap = exponential.update_with_gap(tuning, learner, round_, outcome, temperature)
-    if state[HEDGING]:
-        state[HEDGE_GAPS] += gap
-        state[HEDGING] = state[HEDGE_GAPS] <= ALPHA * state[LEADER_GAPS]
-    else:
-        state[LEADER_GAPS] += gap
-        state[HEDGING] = state[LEADER_GAPS] > PHI / ALPHA * state[HEDGE_GAPS]
-    return bounds.certify(learner, tuning.loss != ZERO_ONE, exponential.regret_bound(learner, temperature, gap))
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        temperature = self._temperature(ledger)
+        gap = self.update_with_gap(ledger, panel, memo, outcome, temperature)
+        if self.is_hedging:
+            self.hedge_gaps += gap
+            self.is_hedging = self.hedge_gaps <= ALPHA * self.leader_gaps
+        else:
+            self.leader_gaps += gap
+            self.is_hedging = self.leader_gaps > PHI / ALPHA * self.hedge_gaps
+        bound = self.regret_bound(ledger, temperature, gap)
+        return self.certify(ledger, not self.tuning.has_votes, bound)
 
-
-@kernel
-def _temperature(learner: Learner) -> float:
-    return learner.state[HEDGE_GAPS] / bounds.log_experts(learner) if learner.state[HEDGING] else 0.0
+    def _temperature(self, ledger: Ledger) -> float:
+        return self.hedge_gaps / ledger.log_experts() if self.is_hedging else 0.0
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient", "prior")
-    return Rule(predict, learn, scalars=HEDGE_GAPS + 1, columns=1)
+    return FlipFlop(Tuning(settings))

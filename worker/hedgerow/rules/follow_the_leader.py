@@ -4,25 +4,31 @@ Kalai and Vempala (2005), "Efficient algorithms for online decision problems", n
 """
 
 import math
+from typing import final
 
-from hedgerow.rules import exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    exponential.weigh(learner, round_, 0.0)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class FollowTheLeader(ExponentialRule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, 0.0)
+        self.combine(panel, memo.value)
 
-
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    exponential.update(tuning, learner, round_, outcome)
-    return math.nan
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        self.update(panel, memo, outcome)
+        return math.nan
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient")
-    return Rule(predict, learn, columns=1)
+    return FollowTheLeader(Tuning(settings))

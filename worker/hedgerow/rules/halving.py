@@ -4,47 +4,59 @@ Littlestone (1988), "Learning quickly when irrelevant attributes abound", after 
 """
 
 import math
-from typing import Final
+from typing import final
 
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import loss
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.arithmetic import normalise
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import normalise, vote
-
-MISTAKES: Final = exponential.REGRET + 1
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    flawless = 0.0
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        round_.weights[i] = 0.0 if learner.experts[k, MISTAKES] else learner.experts[k, at.PRIOR]
-        flawless += round_.weights[i]
-    if flawless:
-        normalise(round_.weights)
-    else:
-        exponential.weigh(learner, round_, 0.0)
-    return vote(round_)
+@final
+@mypyc_attr(acyclic=True)
+class Halving(ExponentialRule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.mistakes = vec[float]()
 
+    def visit(self, fields: Fields) -> None:
+        super().visit(fields)
+        self.mistakes = fields.amount_column(self.mistakes)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    exponential.update(tuning, learner, round_, outcome)
-    likeliest = 0.0  # The largest prior of a flawless expert.
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        learner.experts[k, MISTAKES] += loss(tuning, round_.forecasts[i], outcome)
-        if not learner.experts[k, MISTAKES]:
-            likeliest = max(likeliest, learner.experts[k, at.PRIOR])
-    if likeliest and learner.ledger[at.TEXTBOOK]:
-        return math.log2(bounds.total_prior(learner) / likeliest)
-    return math.nan
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        flawless = 0.0
+        for i in range(panel.count):
+            row = panel.rows[i]
+            panel.weights[i] = 0.0 if self.mistakes[row] else ledger.prior[row]
+            flawless += panel.weights[i]
+        if flawless:
+            normalise(panel.weights, panel.count)
+        else:
+            self.weigh(ledger, panel, 0.0)
+        panel.vote(memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        self.update(panel, memo, outcome)
+        likeliest = 0.0  # The largest prior of a flawless expert.
+        for i in range(panel.count):
+            row = panel.rows[i]
+            self.mistakes[row] += panel.losses[i]
+            if not self.mistakes[row]:
+                likeliest = max(likeliest, ledger.prior[row])
+        if likeliest and ledger.is_textbook:
+            return math.log2(ledger.total_prior() / likeliest)
+        return math.nan
 
 
 def build(settings: Settings) -> Rule:
     settings.require_loss("zero_one", because="counts votes")
     settings.allow_only("prior")
-    return Rule(predict, learn, columns=2)
+    return Halving(Tuning(settings))

@@ -4,41 +4,51 @@ Freund and Schapire (1997), "A decision-theoretic generalization of on-line lear
 """
 
 import math
-from typing import Final
+from typing import final
+
+from mypy_extensions import mypyc_attr
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import ZERO_ONE, widest_spread
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
-
-LEARNED: Final = exponential.SCALARS  # Rounds.
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    bounds.stamp(learner, round_)
-    exponential.weigh(learner, round_, _temperature(tuning, learner))
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class Hedge(ExponentialRule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.learned_rounds = 0.0
 
+    def visit(self, fields: Fields) -> None:
+        super().visit(fields)
+        self.learned_rounds = fields.amount(self.learned_rounds)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    temperature = _temperature(tuning, learner)
-    learner.state[LEARNED] += 1
-    gap = exponential.hoeffding_gap(tuning, exponential.update(tuning, learner, round_, outcome), temperature)
-    premises_hold = tuning.loss != ZERO_ONE and bounds.is_prompt(learner, round_)
-    return bounds.certify(learner, premises_hold, exponential.regret_bound(learner, temperature, gap))
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, self._temperature(ledger))
+        self.combine(panel, memo.value)
 
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        temperature = self._temperature(ledger)
+        self.learned_rounds += 1
+        spread = self.update(panel, memo, outcome)
+        bound = self.regret_bound(ledger, temperature, self.hoeffding_gap(spread, temperature))
+        premises_hold = not self.tuning.has_votes and ledger.lag(memo) == 1
+        return self.certify(ledger, premises_hold, bound)
 
-@kernel
-def _temperature(tuning: Tuning, learner: Learner) -> float:
-    if not math.isnan(tuning.eta):
-        return 1 / tuning.eta
-    # With no end in sight, the best rate for round t is the one tuned for 2t rounds.
-    rounds = 2 * (learner.state[LEARNED] + 1) if math.isnan(tuning.rounds) else tuning.rounds
-    return widest_spread(tuning) * math.sqrt(rounds / (8 * bounds.log_experts(learner)))
+    def _temperature(self, ledger: Ledger) -> float:
+        tuning = self.tuning
+        if not math.isnan(tuning.eta):
+            return 1 / tuning.eta
+        # With no end in sight, the best rate for round t is the one tuned for 2t rounds.
+        rounds = 2 * (self.learned_rounds + 1) if math.isnan(tuning.rounds) else tuning.rounds
+        return tuning.widest_spread * math.sqrt(rounds / (8 * ledger.log_experts()))
 
 
 def build(settings: Settings) -> Rule:
@@ -47,7 +57,7 @@ def build(settings: Settings) -> Rule:
         _require_bounded_loss(settings)
     elif settings.rounds is not None:
         raise ConfigError("hedge takes `eta` or `rounds`, not both: `rounds` only serves to choose `eta`")
-    return Rule(predict, learn, scalars=LEARNED + 1, columns=1, memo=1)
+    return Hedge(Tuning(settings))
 
 
 def _require_bounded_loss(settings: Settings) -> None:

@@ -5,22 +5,20 @@ rises when its end was missed and falls when it held, which drives the share of 
 """
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Floats, Round, Tuning, inline
-from hedgerow.rules.views import view
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-# The scalars that follow the ledger's counts. An error is measured from the centre: the prediction plus the offset.
-RECENT_ERROR, USUAL_SPREAD, USUAL_SIZE, USUAL_ERROR, PEAK_ERROR, USUAL_DELAY, OFFSET, LOWEST, POWERS = range(9)
-SIGNS: Final = 3
-ENDS: Final = POWERS + SIGNS  # Two for each level: how far each multiple has moved from its start.
+from hedgerow.rules.arithmetic import clip, zeros
+from hedgerow.rules.fields import Fields, Stateful
+from hedgerow.rules.memo import IntervalMemo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.tuning import Tuning
 
-# The memo, after the (low, high) pairs.
-CENTRE, SCALE, SPREAD, LOGARITHMS = range(4)
-
-MEMORY: Final = 500  # In rounds, of what is usual.
-RECENT: Final = 5
+SIGNS: Final = 3  # Of a large error to come: the recent error, the experts' spread, and the prediction's size.
+MEMORY: Final = 500.0  # In rounds, of what is usual.
+RECENT: Final = 5.0
 FIRST_POWER: Final = 0.25
 POWER_STEP: Final = 0.01
 LEAST_STEP: Final = 0.01
@@ -28,143 +26,152 @@ OUTLIER: Final = 8.0  # Times the usual.
 FARTHEST: Final = 50.0  # Of an end's move. It keeps the multiple finite.
 
 
-@inline
-def size(levels: int) -> int:
-    return 1 + 3 * levels + ENDS if levels else 0
+def blank_memo(tuning: Tuning) -> IntervalMemo:
+    return IntervalMemo(len(tuning.coverages), SIGNS)
 
 
-@inline
-def memo_size(levels: int) -> int:
-    return 2 * levels + LOGARITHMS + SIGNS if levels else 0
+@final
+@mypyc_attr(acyclic=True)
+class Intervals(Stateful):
+    """An error is measured from the centre, which is the prediction plus the offset."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        self.tuning = tuning
+        self.scored = 0.0
+        self.held = zeros(len(tuning.coverages))  # At each level, how many held their outcome.
+        self.recent_error = 0.0
+        self.usual_spread = 0.0
+        self.usual_size = 0.0
+        self.usual_error = 0.0
+        self.peak_error = 0.0
+        self.usual_delay = 0.0
+        self.offset = 0.0
+        self.lowest_outcome = 0.0
+        self.powers = zeros(SIGNS)  # How far each sign's power has moved from the first.
+        self.moves = zeros(2 * len(tuning.coverages))  # How far each end's multiple has moved from its start.
+
+    def visit(self, fields: Fields) -> None:
+        self.scored = fields.amount(self.scored)
+        self.held = fields.numbers(self.held)
+        self.recent_error = fields.amount(self.recent_error)
+        self.usual_spread = fields.number(self.usual_spread)
+        self.usual_size = fields.number(self.usual_size)
+        self.usual_error = fields.number(self.usual_error)
+        self.peak_error = fields.number(self.peak_error)
+        self.usual_delay = fields.amount(self.usual_delay)
+        self.offset = fields.number(self.offset)
+        self.lowest_outcome = fields.number(self.lowest_outcome)
+        self.powers = fields.numbers(self.powers)
+        self.moves = fields.numbers(self.moves)
+
+    def predict(self, panel: Panel, prediction: float) -> IntervalMemo:
+        tuning = self.tuning
+        memo = blank_memo(tuning)
+        memo.centre = prediction + self.offset
+        memo.spread = _spread(panel, prediction)
+        memo.scale = self._scale(memo, abs(prediction))
+        floor = tuning.low if self._may_be_negative(panel, prediction) else max(tuning.low, 0.0)
+        for level in range(len(tuning.coverages)):
+            start = tuning.interval_starts[level]
+            low = memo.centre - memo.scale * math.sinh(start + self.moves[2 * level])
+            high = memo.centre + memo.scale * math.sinh(start + self.moves[2 * level + 1])
+            if low > high:
+                low = high = (low + high) / 2
+            memo.ends[2 * level] = clip(low, floor, tuning.high)
+            memo.ends[2 * level + 1] = clip(high, floor, tuning.high)
+        _nest(tuning.coverages, memo.ends)
+        return memo
+
+    def learn(self, memo: IntervalMemo, prediction: float, outcome: float, delay: float) -> None:
+        """`delay` counts the other outcomes that came since the prediction."""
+        self.scored += 1
+        self.lowest_outcome = min(self.lowest_outcome, outcome)
+        self.usual_delay += (delay - self.usual_delay) / min(self.scored, MEMORY)
+        # Late outcomes keep pushing after an end has moved enough, so they push more gently.
+        gentleness = 1 / (1 + self.usual_delay / 100)
+        step = gentleness * max(LEAST_STEP, 0.7 / math.sqrt(self.scored + 20 + 10 * self.usual_delay))
+        if delay + 1 >= self.scored:  # This interval was a guess, made before any outcome was known.
+            step = 0.0
+        for level in range(len(self.held)):
+            low = memo.ends[2 * level]
+            high = memo.ends[2 * level + 1]
+            tail = (1 - self.tuning.coverages[level]) / 2
+            if low <= outcome <= high:
+                self.held[level] += 1
+            self._move(2 * level, low - outcome, tail, step)
+            self._move(2 * level + 1, outcome - high, tail, step)
+        self._learn_powers(memo, outcome, gentleness * POWER_STEP)
+        self._learn_usuals(memo, prediction, outcome)
+
+    def _move(self, end: i64, missed_by: float, tail: float, step: float) -> None:
+        """An outcome right on an end, as at the range's edge or in a constant series, is no reason to move it in."""
+        if missed_by != 0:
+            push = 1 - tail if missed_by > 0 else -tail
+            self.moves[end] = clip(self.moves[end] + step * push, -FARTHEST, FARTHEST)
+
+    def _may_be_negative(self, panel: Panel, prediction: float) -> bool:
+        """Most quantities cannot be, so it takes a negative outcome or forecast to show that this one can."""
+        lowest = min(self.lowest_outcome, prediction)
+        for i in range(panel.count):
+            if panel.is_used(i):
+                lowest = min(lowest, panel.forecasts[i])
+        return lowest < 0
+
+    def _scale(self, memo: IntervalMemo, size: float) -> float:
+        """The usual error, times a learned power of each sign."""
+        if not self.scored:
+            return 2 * max(memo.spread, size / 20)
+        memo.signs[0] = _surprise(self.recent_error, self.usual_error)
+        memo.signs[1] = _surprise(memo.spread, self.usual_spread)
+        memo.signs[2] = _surprise(size, self.usual_size)
+        exponent = 0.0
+        for i in range(len(memo.signs)):
+            exponent += (FIRST_POWER + self.powers[i]) * memo.signs[i]
+        return self.usual_error * math.exp(exponent) * (1 + 2 / self.scored)  # A few errors may all be lucky.
+
+    def _learn_powers(self, memo: IntervalMemo, outcome: float, step: float) -> None:
+        """A step up the likelihood of a Laplace error."""
+        if memo.scale > 0:
+            excess = min(abs(outcome - memo.centre) / memo.scale, OUTLIER / 2) - 1
+            for i in range(len(memo.signs)):
+                self.powers[i] = clip(self.powers[i] + step * excess * memo.signs[i], -FIRST_POWER, 1.0)
+
+    def _learn_usuals(self, memo: IntervalMemo, prediction: float, outcome: float) -> None:
+        error = abs(outcome - memo.centre)
+        # One huge error may be a false reading. A second one is believed.
+        believed = max(_tame(error, self.usual_error), min(error, self.peak_error))
+        self.peak_error = max(0.9 * self.peak_error, error)
+        offset = memo.centre - prediction + math.copysign(believed, outcome - memo.centre)
+        self.offset += (offset - self.offset) / min(self.scored + RECENT, MEMORY)
+        self.recent_error += (believed - self.recent_error) / min(self.scored, RECENT)
+        rate = 1 / min(self.scored, MEMORY)
+        self.usual_error += rate * (believed - self.usual_error)
+        self.usual_spread += rate * (_tame(memo.spread, self.usual_spread) - self.usual_spread)
+        self.usual_size += rate * (_tame(abs(prediction), self.usual_size) - self.usual_size)
 
 
-@inline
-def predict(tuning: Tuning, ledger: Floats, round_: Round, memo: Floats) -> None:
-    levels, prediction = len(tuning.coverages), round_.prediction[0]
-    state, notes = _state(ledger, levels), view(memo, 2 * levels, LOGARITHMS + SIGNS)
-    scored = ledger[at.INTERVALS_SCORED]
-    notes[CENTRE], notes[SPREAD] = prediction + state[OFFSET], _spread(round_)
-    notes[SCALE] = _scale(state, notes, abs(prediction), scored)
-    floor = tuning.low if _may_be_negative(state, round_) else max(tuning.low, 0.0)
-    for i in range(levels):
-        start = math.asinh(-math.log1p(-tuning.coverages[i]))  # Right for errors with Laplace's distribution.
-        low = notes[CENTRE] - notes[SCALE] * math.sinh(start + state[ENDS + 2 * i])
-        high = notes[CENTRE] + notes[SCALE] * math.sinh(start + state[ENDS + 2 * i + 1])
-        if low > high:
-            low = high = (low + high) / 2
-        memo[2 * i] = min(max(low, floor), tuning.high)
-        memo[2 * i + 1] = min(max(high, floor), tuning.high)
-    _nest(tuning.coverages, memo)
+def _spread(panel: Panel, prediction: float) -> float:
+    total = 0.0
+    used = 0.0
+    for i in range(panel.count):
+        if panel.is_used(i):
+            total += abs(panel.forecasts[i] - prediction)
+            used += 1
+    return total / used
 
 
-@inline
-def learn(tuning: Tuning, ledger: Floats, prediction: float, memo: Floats, outcome: float, delay: float) -> None:
-    levels = len(tuning.coverages)
-    state, notes = _state(ledger, levels), view(memo, 2 * levels, LOGARITHMS + SIGNS)
-    ledger[at.INTERVALS_SCORED] += 1
-    scored = ledger[at.INTERVALS_SCORED]
-    state[LOWEST] = min(state[LOWEST], outcome)
-    state[USUAL_DELAY] += (delay - state[USUAL_DELAY]) / min(scored, MEMORY)
-    # Late outcomes keep pushing after an end has moved enough, so they push more gently.
-    gentleness = 1 / (1 + state[USUAL_DELAY] / 100)
-    step = gentleness * max(LEAST_STEP, 0.7 / math.sqrt(scored + 20 + 10 * state[USUAL_DELAY]))
-    if delay + 1 >= scored:  # This interval was a guess, made before any outcome was known.
-        step = 0.0
-    for i in range(levels):
-        below, above, tail = outcome < memo[2 * i], outcome > memo[2 * i + 1], (1 - tuning.coverages[i]) / 2
-        ledger[at.INTERVALS_HELD + i] += not (below or above)
-        _move(state, ENDS + 2 * i, step * (below - tail), outcome == memo[2 * i])
-        _move(state, ENDS + 2 * i + 1, step * (above - tail), outcome == memo[2 * i + 1])
-    _learn_powers(state, notes, outcome, gentleness * POWER_STEP)
-    _learn_usuals(state, notes, prediction, outcome, scored)
-
-
-@inline
-def _state(ledger: Floats, levels: int) -> Floats:
-    return view(ledger, at.INTERVALS_HELD + levels, ENDS + 2 * levels)  # type: ignore[no-any-return]
-
-
-@inline
-def _move(state: Floats, end: int, step: float, tie: bool) -> None:
-    """An outcome right on an end, as at the edge of the range or in a constant series, is no reason to move it in."""
-    if not tie:
-        state[end] = min(max(state[end] + step, -FARTHEST), FARTHEST)
-
-
-@inline
-def _may_be_negative(state: Floats, round_: Round) -> bool:
-    """Most quantities cannot be, so it takes a negative outcome or forecast to show that this one can."""
-    lowest = min(float(state[LOWEST]), round_.prediction[0])
-    for i in range(len(round_.awake)):
-        if not math.isnan(round_.weights[i]):
-            lowest = min(lowest, round_.forecasts[i, 0])
-    return bool(lowest < 0)
-
-
-@inline
-def _spread(round_: Round) -> float:
-    total, count = 0.0, 0
-    for i in range(len(round_.awake)):
-        if not math.isnan(round_.weights[i]):
-            total += abs(round_.forecasts[i, 0] - round_.prediction[0])
-            count += 1
-    return total / count
-
-
-@inline
-def _scale(state: Floats, notes: Floats, size: float, scored: float) -> float:
-    """The usual error, times a learned power of each sign: the recent error, the experts' spread, and the size."""
-    if not scored:
-        return 2 * max(float(notes[SPREAD]), size / 20)
-    notes[LOGARITHMS] = _surprise(state[RECENT_ERROR], state[USUAL_ERROR])
-    notes[LOGARITHMS + 1] = _surprise(notes[SPREAD], state[USUAL_SPREAD])
-    notes[LOGARITHMS + 2] = _surprise(size, state[USUAL_SIZE])
-    exponent = 0.0
-    for i in range(SIGNS):
-        exponent += (FIRST_POWER + state[POWERS + i]) * notes[LOGARITHMS + i]
-    return float(state[USUAL_ERROR]) * math.exp(exponent) * (1 + 2 / scored)  # A few errors may all be lucky.
-
-
-@inline
 def _surprise(value: float, usual: float) -> float:
     return math.log((1 + 2 * min(value / usual, OUTLIER)) / 3) if usual > 0 else 0.0
 
 
-@inline
-def _learn_powers(state: Floats, notes: Floats, outcome: float, step: float) -> None:
-    """A step up the likelihood of a Laplace error."""
-    if notes[SCALE] > 0:
-        excess = min(abs(outcome - notes[CENTRE]) / notes[SCALE], OUTLIER / 2) - 1
-        for i in range(SIGNS):
-            power = state[POWERS + i] + step * excess * notes[LOGARITHMS + i]
-            state[POWERS + i] = min(max(power, -FIRST_POWER), 1.0)
-
-
-@inline
-def _learn_usuals(state: Floats, notes: Floats, prediction: float, outcome: float, scored: float) -> None:
-    error = abs(outcome - notes[CENTRE])
-    # One huge error may be a false reading. A second one is believed.
-    believed = max(_tame(error, state[USUAL_ERROR]), min(error, state[PEAK_ERROR]))
-    state[PEAK_ERROR] = max(0.9 * state[PEAK_ERROR], error)
-    rate = 1 / min(scored, MEMORY)
-    offset = notes[CENTRE] - prediction + math.copysign(believed, outcome - notes[CENTRE])
-    state[OFFSET] += (offset - state[OFFSET]) / min(scored + RECENT, MEMORY)
-    state[RECENT_ERROR] += (believed - state[RECENT_ERROR]) / min(scored, RECENT)
-    state[USUAL_ERROR] += rate * (believed - state[USUAL_ERROR])
-    state[USUAL_SPREAD] += rate * (_tame(notes[SPREAD], state[USUAL_SPREAD]) - state[USUAL_SPREAD])
-    state[USUAL_SIZE] += rate * (_tame(abs(prediction), state[USUAL_SIZE]) - state[USUAL_SIZE])
-
-
-@inline
 def _tame(value: float, usual: float) -> float:
     return min(value, OUTLIER * usual) if usual > 0 else value
 
 
-@inline
-def _nest(coverages: Floats, memo: Floats) -> None:
+def _nest(coverages: vec[float], ends: vec[float]) -> None:
     """Widen each interval to hold those of lower levels. The levels come in any order."""
     for outer in range(len(coverages)):
         for inner in range(len(coverages)):
             if coverages[inner] < coverages[outer]:
-                memo[2 * outer] = min(memo[2 * outer], memo[2 * inner])
-                memo[2 * outer + 1] = max(memo[2 * outer + 1], memo[2 * inner + 1])
+                ends[2 * outer] = min(ends[2 * outer], ends[2 * inner])
+                ends[2 * outer + 1] = max(ends[2 * outer + 1], ends[2 * inner + 1])

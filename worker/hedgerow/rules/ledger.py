@@ -1,41 +1,142 @@
-"""Where a learner's numbers lie in its state, which is one array of doubles.
+"""The losses and regrets of what a learner published. It is the same under every rule."""
 
-    [ledger scalars | the intervals' scalars | the rule's scalars]  then, for each expert,
-    [ledger columns | the rule's columns]
+import math
+from typing import Final, final
 
-The ledger's part is the same under every rule and describes the rest, so it can be read without the policy.
-"""
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-from typing import Final
-
-# Scalars.
-SCALARS: Final = 0  # How many doubles precede the first expert.
-COLUMNS: Final = 1  # How many doubles each expert has.
-EXPERTS: Final = 2
-ROUNDS: Final = 3
-LOSS: Final = 4
-AVERAGE_LOSS: Final = 5  # Of the plain average of the awake experts.
-RECENT_LOSS: Final = 6
-RECENT_AVERAGE_LOSS: Final = 7
-BOUND: Final = 8  # On the regret, or NaN where no theorem applies.
-TEXTBOOK: Final = 9  # 1 while every expert was always awake, and every outcome came before the next prediction.
-UNBROKEN: Final = 10  # 1 while the settings are unchanged, no expert was dropped, and every round was learned.
-LAST_PREDICTION: Final = 11  # Of the last scored round: the number, the middle quantile, or the outcome's probability.
-LAST_OUTCOME: Final = 12
-LEDGER_SCALARS: Final = 13
-
-# Where a policy asks for intervals, their scalars begin with these.
-INTERVALS_SCORED: Final = LEDGER_SCALARS
-INTERVALS_HELD: Final = LEDGER_SCALARS + 1  # One for each level: how many held their outcome.
-
-# Columns.
-PRIOR: Final = 0  # Not normalised.
-WEIGHT: Final = 1  # What it would get now, were every expert awake.
-AWAKE_ROUNDS: Final = 2
-EXPERT_LOSS: Final = 3
-REGRET: Final = 4
-RECENT_REGRET: Final = 5
-LAST_AWAKE: Final = 6  # The learner's ROUNDS after the last round in which it was awake.
-LEDGER_COLUMNS: Final = 7
+from hedgerow.rules.fields import LARGEST_COUNT, Fields, Stateful
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.tuning import Tuning
 
 RECENT: Final = 0.99  # "Recent" sums are discounted by this each round.
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Ledger(Stateful):
+    """Rules only read it. While they learn, it already counts the round."""
+
+    def __init__(self) -> None:
+        self.rounds: i64 = 0
+        self.loss = 0.0
+        self.average_loss = 0.0  # Of the plain average of the awake experts.
+        self.recent_loss = 0.0
+        self.recent_average_loss = 0.0
+        self.bound = math.nan  # On the regret, or NaN where no theorem applies.
+        self.is_textbook = True  # Every expert was always awake, and every outcome came before the next prediction.
+        self.is_unbroken = True  # The settings are unchanged, no expert was dropped, and every round was learned.
+        self.last_prediction = 0.0  # The number, the middle quantile, or the outcome's probability.
+        self.last_outcome = 0.0
+        # A number for each expert.
+        self.prior = vec[float]()  # Not normalised.
+        self.has_named_prior = vec[float]()  # 1 where the policy named the prior. Empty if it named none.
+        self.awake_rounds = vec[float]()
+        self.expert_loss = vec[float]()
+        self.regret = vec[float]()
+        self.recent_regret = vec[float]()
+        self.last_awake = vec[float]()  # `rounds` after the last round in which it was awake.
+
+    def visit(self, fields: Fields) -> None:
+        self.rounds = fields.count(self.rounds)
+        self.loss = fields.number(self.loss)
+        self.average_loss = fields.number(self.average_loss)
+        self.recent_loss = fields.number(self.recent_loss)
+        self.recent_average_loss = fields.number(self.recent_average_loss)
+        self.bound = fields.optional(self.bound)
+        self.is_textbook = fields.flag(self.is_textbook)
+        self.is_unbroken = fields.flag(self.is_unbroken)
+        self.last_prediction = fields.number(self.last_prediction)
+        self.last_outcome = fields.number(self.last_outcome)
+        self.prior = fields.column(self.prior)
+        self.has_named_prior = fields.optional_column(self.has_named_prior)
+        self.awake_rounds = fields.amount_column(self.awake_rounds)
+        self.expert_loss = fields.column(self.expert_loss)
+        self.regret = fields.column(self.regret)
+        self.recent_regret = fields.column(self.recent_regret)
+        self.last_awake = fields.amount_column(self.last_awake)
+
+    def record(self, tuning: Tuning, panel: Panel, memo: Memo, outcome: float) -> None:
+        """Count a round whose panel has been scored."""
+        if memo.rounds_before != self.rounds or panel.count < self.experts():
+            self.is_textbook = False
+        self.rounds += 1
+        rounds = float(self.rounds)
+        ours = panel.prediction_loss
+        for i in range(panel.count):
+            row = panel.rows[i]
+            theirs = panel.losses[i]
+            self.awake_rounds[row] += 1
+            self.expert_loss[row] += theirs
+            self.regret[row] += ours - theirs
+            self.recent_regret[row] = RECENT * self.recent_regret[row] + ours - theirs
+            self.last_awake[row] = rounds
+        average_loss = _average_loss(tuning, panel, outcome)
+        self.loss += ours
+        self.average_loss += average_loss
+        self.recent_loss = RECENT * self.recent_loss + ours
+        self.recent_average_loss = RECENT * self.recent_average_loss + average_loss
+        if tuning.has_classes:
+            self.last_prediction = memo.value[int(outcome)]
+            self.last_outcome = 1.0
+        else:
+            self.last_prediction = memo.value[panel.width // 2]
+            self.last_outcome = outcome
+
+    def void_bound(self) -> None:
+        """Something happened that no theorem allows for."""
+        self.is_textbook = False
+        self.is_unbroken = False
+        self.bound = math.nan
+
+    def experts(self) -> i64:
+        return len(self.prior)
+
+    def lag(self, memo: Memo) -> float:
+        """The outcomes since a round was predicted, its own included."""
+        return max(float(self.rounds - memo.rounds_before), 1.0)
+
+    def log_experts(self) -> float:
+        """The ln K of a learning rate. A lone expert gets all the weight at any rate, so it may count as two."""
+        return math.log(max(float(self.experts()), 2.0))
+
+    def total_prior(self) -> float:
+        total = 0.0
+        for prior in self.prior:
+            total += prior
+        return total
+
+    def surprise(self) -> float:
+        """The largest -ln(prior) of any expert, which is ln K where the prior is uniform."""
+        least = math.inf
+        for prior in self.prior:
+            least = min(least, prior)
+        return math.log(self.total_prior() / least)
+
+    def is_possible(self) -> bool:
+        """Whether scoring rounds can have led to these numbers."""
+        size = abs(self.loss) + abs(self.average_loss)
+        size += abs(self.recent_loss) + abs(self.recent_average_loss)
+        size += abs(self.last_prediction) + abs(self.last_outcome)
+        for row in range(self.experts()):
+            if self.prior[row] <= 0 or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT:
+                return False
+            size += self.prior[row] + abs(self.expert_loss[row])
+            size += abs(self.regret[row]) + abs(self.recent_regret[row])
+        return size < math.inf
+
+
+def _average_loss(tuning: Tuning, panel: Panel, outcome: float) -> float:
+    loss = 0.0
+    for component in range(panel.width):
+        total = 0.0
+        for i in range(panel.count):
+            forecast = panel.forecast(i, component)
+            if tuning.has_votes:  # Votes average to a majority.
+                forecast = 1.0 if forecast > 0 else -1.0
+            total += forecast
+        average = tuning.clip(total / float(panel.count))  # Rounding could leave the range.
+        loss += tuning.loss.term(average, component, outcome)
+    return loss

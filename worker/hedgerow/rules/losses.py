@@ -1,107 +1,171 @@
-"""The losses. A forecast is a vector: one number, the quantiles, or the class probabilities."""
+"""The losses. A forecast has components: one number, the quantiles, or the class probabilities."""
 
 import math
-from typing import Final, get_args
+from typing import Final, final
 
-from hedgerow.rules.base import Floats, Tuning, kernel
-from hedgerow.rules.settings import LossName
+from librt.vecs import vec
+from mypy_extensions import i64
 
-CODES: Final = {name: code for code, name in enumerate(get_args(LossName))}
-SQUARE: Final = CODES["square"]
-ABSOLUTE: Final = CODES["absolute"]
-PERCENTAGE: Final = CODES["percentage"]
-PINBALL: Final = CODES["pinball"]
-ZERO_ONE: Final = CODES["zero_one"]
-LOG: Final = CODES["log"]
-RELATIVE_ENTROPY: Final = CODES["relative_entropy"]
-BRIER: Final = CODES["brier"]
+from hedgerow.rules.arithmetic import square
+from hedgerow.rules.settings import Settings
 
 LEAST_PROBABILITY: Final = 1e-15  # Probabilities are clipped this far from 0 and 1, so that logarithms stay finite.
 
 
-@kernel
-def term(tuning: Tuning, value: float, component: int, outcome: float) -> float:
-    """One component's share of the loss."""
-    if tuning.loss == SQUARE:
-        return (value - outcome) ** 2
-    if tuning.loss == ABSOLUTE:
-        return abs(value - outcome)
-    if tuning.loss == PERCENTAGE:
-        return abs(value - outcome) / abs(outcome)
-    if tuning.loss == PINBALL:
-        return slope(tuning, value, component, outcome) * (value - outcome)
-    if tuning.loss == ZERO_ONE:
-        return 1.0 * ((value > 0) != (outcome > 0))
-    if tuning.loss == LOG:
-        return -math.log(value) if component == outcome else 0.0
-    if tuning.loss == RELATIVE_ENTROPY:
-        return _divergence(outcome, value) + _divergence(1 - outcome, 1 - value)
-    return (value - (component == outcome)) ** 2
+class Loss:
+    """An outcome is a number, or the index of a class."""
+
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        """One component's share of the loss."""
+        raise NotImplementedError
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
+        """The derivative of `term`."""
+        raise NotImplementedError
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
+        """The most by which two experts' instant regrets can differ in a round. Infinite where nothing limits it."""
+        return math.inf
+
+    def is_defined_at(self, value: float) -> bool:
+        return True
+
+    def total(self, numbers: vec[float], start: i64, width: i64, outcome: float) -> float:
+        """The loss of the forecast that begins at `start`."""
+        total = 0.0
+        for component in range(width):
+            total += self.term(numbers[start + component], component, outcome)
+        return total
 
 
-@kernel
-def slope(tuning: Tuning, value: float, component: int, outcome: float) -> float:
-    """The derivative of `term`. Zero-one loss has none."""
-    if tuning.loss == SQUARE:
+@final
+class SquareLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return square(value - outcome)
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
         return 2 * (value - outcome)
-    if tuning.loss == ABSOLUTE:
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
+        return (2.0 if gradient else 1.0) * square(high - low)
+
+
+@final
+class AbsoluteLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return abs(value - outcome)
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
         return _sign(value - outcome)
-    if tuning.loss == PERCENTAGE:
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
+        return high - low
+
+
+@final
+class PercentageLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return abs(value - outcome) / abs(outcome)
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
         return _sign(value - outcome) / abs(outcome)
-    if tuning.loss == PINBALL:
-        return ((outcome < value) - float(tuning.levels[component])) / len(tuning.levels)
-    if tuning.loss == LOG:
-        return -1 / value if component == outcome else 0.0
-    if tuning.loss == RELATIVE_ENTROPY:
-        return (1 - outcome) / (1 - value) - outcome / value
-    return 2 * (value - (component == outcome))
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
+        if low <= 0 <= high:
+            return math.inf
+        return (high - low) / min(abs(low), abs(high))
 
 
-@kernel
-def loss(tuning: Tuning, forecast: Floats, outcome: float) -> float:
-    total = 0.0
-    for component in range(len(forecast)):
-        total += term(tuning, forecast[component], component, outcome)
-    return total
+@final
+class PinballLoss(Loss):
+    def __init__(self, levels: vec[float]) -> None:
+        self.levels = levels
 
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return self.slope(value, component, outcome) * (value - outcome)
 
-@kernel
-def instant_regret(tuning: Tuning, prediction: Floats, forecast: Floats, outcome: float) -> float:
-    """How much worse the prediction was than the forecast, under the linearised loss if the policy asks for it."""
-    if not tuning.gradient:
-        return loss(tuning, prediction, outcome) - loss(tuning, forecast, outcome)
-    total = 0.0
-    for component in range(len(forecast)):
-        value = prediction[component]
-        total += slope(tuning, value, component, outcome) * (value - forecast[component])
-    return total
+    def slope(self, value: float, component: i64, outcome: float) -> float:
+        return (_indicator(outcome < value) - self.levels[component]) / float(len(self.levels))
 
-
-@kernel
-def widest_spread(tuning: Tuning) -> float:
-    """The most by which two experts' instant regrets can differ in a round. Infinite where nothing limits it."""
-    span, linearised = tuning.high - tuning.low, 2.0 if tuning.gradient else 1.0
-    if tuning.loss == SQUARE:
-        return linearised * span**2
-    if tuning.loss == ABSOLUTE:
-        return span
-    if tuning.loss == PERCENTAGE and (tuning.low > 0 or tuning.high < 0):
-        return span / min(abs(tuning.low), abs(tuning.high))
-    if tuning.loss == PINBALL:
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
         steepest = 0.0
-        for level in tuning.levels:
-            steepest += max(level, 1 - level) / len(tuning.levels)
-        return steepest * span
-    if tuning.loss == ZERO_ONE:
+        for level in self.levels:
+            steepest += max(level, 1 - level) / float(len(self.levels))
+        return steepest * (high - low)
+
+
+@final
+class ZeroOneLoss(Loss):
+    """It has no slope, so `Settings` refuses `gradient`."""
+
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return _indicator((value > 0) != (outcome > 0))
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
         return 1.0
-    return linearised * 2 if tuning.loss == BRIER else math.inf
 
 
-@kernel
+@final
+class LogLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return -math.log(value) if float(component) == outcome else 0.0
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
+        return -1 / value if float(component) == outcome else 0.0
+
+    def is_defined_at(self, value: float) -> bool:
+        return value > 0
+
+
+@final
+class RelativeEntropyLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return _divergence(outcome, value) + _divergence(1 - outcome, 1 - value)
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
+        return (1 - outcome) / (1 - value) - outcome / value
+
+    def is_defined_at(self, value: float) -> bool:
+        return 0 < value < 1
+
+
+@final
+class BrierLoss(Loss):
+    def term(self, value: float, component: i64, outcome: float) -> float:
+        return square(value - _indicator(float(component) == outcome))
+
+    def slope(self, value: float, component: i64, outcome: float) -> float:
+        return 2 * (value - _indicator(float(component) == outcome))
+
+    def widest_spread(self, low: float, high: float, gradient: bool) -> float:
+        return 4.0 if gradient else 2.0
+
+
+_WITHOUT_PARAMETERS: Final[dict[str, Loss]] = {
+    "square": SquareLoss(),
+    "absolute": AbsoluteLoss(),
+    "percentage": PercentageLoss(),
+    "zero_one": ZeroOneLoss(),
+    "log": LogLoss(),
+    "relative_entropy": RelativeEntropyLoss(),
+    "brier": BrierLoss(),
+}
+
+
+def loss_of(settings: Settings) -> Loss:
+    if settings.loss != "pinball":
+        return _WITHOUT_PARAMETERS[settings.loss]
+    levels = settings.quantiles if settings.tau is None else (settings.tau,)
+    return PinballLoss(vec[float](levels))
+
+
+def _indicator(condition: bool) -> float:
+    return 1.0 if condition else 0.0
+
+
 def _sign(value: float) -> float:
-    return 1.0 * (value > 0) - 1.0 * (value < 0)
+    return _indicator(value > 0) - _indicator(value < 0)
 
 
-@kernel
 def _divergence(truth: float, belief: float) -> float:
     return truth * math.log(truth / belief) if truth > 0 else 0.0

@@ -1,24 +1,30 @@
 """The plain average of the awake experts, or their plain majority: the baseline to beat."""
 
 import math
+from typing import final
 
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    for i in range(len(round_.awake)):
-        round_.weights[i] = 1 / len(round_.awake)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class Mean(Rule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        for i in range(panel.count):
+            panel.weights[i] = 1 / float(panel.count)
+        self.combine(panel, memo.value)
 
-
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    return math.nan
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        return math.nan
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only()
-    return Rule(predict, learn)
+    return Mean(Tuning(settings))

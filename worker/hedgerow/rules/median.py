@@ -1,40 +1,53 @@
 """The median of the awake experts, level by level or class by class: the baseline that no outlier moves."""
 
-from hedgerow.rules import mean
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import BRIER, LOG
+import math
+from typing import final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import middle_pair, normalise
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.mean import Mean
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import normalise
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    count = len(round_.awake)
-    for i in range(count):
-        round_.weights[i] = 0
-    for component in range(len(round_.prediction)):
-        ordered = round_.forecasts[:, component].copy()
-        ordered.sort()
-        lower, upper = ordered[(count - 1) // 2], ordered[count // 2]
-        round_.prediction[component] = (lower + upper) / 2
-        _credit(round_, component, lower)
-        _credit(round_, component, upper)
-    normalise(round_.weights)
-    if tuning.loss in (LOG, BRIER):
-        normalise(round_.prediction)
-    return 0.0
+@final
+@mypyc_attr(acyclic=True)
+class Median(Rule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        for i in range(panel.count):
+            panel.weights[i] = 0.0
+        for component in range(panel.width):
+            for i in range(panel.count):
+                panel.scratch[i] = panel.forecast(i, component)
+            lower, upper = middle_pair(panel.scratch, panel.count)
+            memo.value[component] = (lower + upper) / 2
+            _credit(panel, component, lower)
+            _credit(panel, component, upper)
+        normalise(panel.weights, panel.count)
+        if self.tuning.has_classes:
+            normalise(memo.value, panel.width)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        return math.nan
 
 
-@kernel
-def _credit(round_: Round, component: int, value: float) -> None:
+def _credit(panel: Panel, component: i64, value: float) -> None:
     """Share a unit of weight among the experts who forecast this value."""
-    equal = 0
-    for i in range(len(round_.awake)):
-        equal += round_.forecasts[i, component] == value
-    for i in range(len(round_.awake)):
-        round_.weights[i] += (round_.forecasts[i, component] == value) / equal
+    equal = 0.0
+    for i in range(panel.count):
+        if panel.forecast(i, component) == value:
+            equal += 1
+    for i in range(panel.count):
+        if panel.forecast(i, component) == value:
+            panel.weights[i] += 1 / equal
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only()
-    return mean.build(settings) if settings.shape == "vote" else Rule(predict, mean.learn)
+    tuning = Tuning(settings)
+    return Mean(tuning) if tuning.has_votes else Median(tuning)

@@ -5,39 +5,52 @@ losses", to exponential weights.
 """
 
 import math
-from typing import Final
+from typing import final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.bounds import log_experts
-from hedgerow.rules.losses import instant_regret
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.arithmetic import softmax, square
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine, softmax
-
-REGRET: Final = at.LEDGER_COLUMNS
-SQUARES: Final = REGRET + 1
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    experts, rate = learner.experts, math.sqrt(log_experts(learner))
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        lead = experts[k, REGRET] / math.sqrt(experts[k, SQUARES]) if experts[k, SQUARES] > 0 else 0.0
-        round_.weights[i] = math.log(experts[k, at.PRIOR]) + rate * lead
-    softmax(round_.weights)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class MlEwa(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.regret = vec[float]()
+        self.squares = vec[float]()  # Of the instant regrets.
 
+    def visit(self, fields: Fields) -> None:
+        self.regret = fields.column(self.regret)
+        self.squares = fields.amount_column(self.squares)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    for i in range(len(round_.awake)):
-        regret = instant_regret(tuning, round_.prediction, round_.forecasts[i], outcome)
-        learner.experts[round_.awake[i], REGRET] += regret
-        learner.experts[round_.awake[i], SQUARES] += regret**2
-    return math.nan
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        rate = math.sqrt(ledger.log_experts())
+        for i in range(panel.count):
+            row = panel.rows[i]
+            squares = self.squares[row]
+            lead = self.regret[row] / math.sqrt(squares) if squares > 0 else 0.0
+            panel.weights[i] = math.log(ledger.prior[row]) + rate * lead
+        softmax(panel.weights, panel.count)
+        self.combine(panel, memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        for i in range(panel.count):
+            row = panel.rows[i]
+            regret = self.instant_regret(panel, i, memo, outcome)
+            self.regret[row] += regret
+            self.squares[row] += square(regret)
+        return math.nan
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient", "prior")
-    return Rule(predict, learn, columns=2, gradient=settings.shape != "vote")
+    return MlEwa(Tuning(settings, gradient=settings.shape != "vote"))

@@ -4,44 +4,62 @@ Gaillard, Stoltz and van Erven (2014), "A second-order bound with excess losses"
 """
 
 import math
-from typing import Final
+from typing import final
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import instant_regret
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import normalise, square
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import combine, normalise
-
-LARGEST_SQUARE: Final = 0  # Of any expert's instant regret.
-REGRET: Final = at.LEDGER_COLUMNS
-SQUARES: Final = REGRET + 1
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    experts, largest, total = learner.experts, learner.state[LARGEST_SQUARE], 0.0
-    for i in range(len(round_.awake)):
-        k = round_.awake[i]
-        pull = max(experts[k, REGRET], 0.0) / (experts[k, SQUARES] + largest) if largest > 0 else 0.0
-        round_.weights[i] = experts[k, at.PRIOR] * pull
-        total += round_.weights[i]
-    if total == 0:
-        for i in range(len(round_.awake)):
-            round_.weights[i] = experts[round_.awake[i], at.PRIOR]
-    normalise(round_.weights)
-    return combine(tuning, round_)
+@final
+@mypyc_attr(acyclic=True)
+class MlPoly(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.regret = vec[float]()
+        self.squares = vec[float]()  # Of the instant regrets.
+        self.largest_square = 0.0  # Of any expert's.
 
+    def visit(self, fields: Fields) -> None:
+        self.regret = fields.column(self.regret)
+        self.squares = fields.amount_column(self.squares)
+        self.largest_square = fields.amount(self.largest_square)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    for i in range(len(round_.awake)):
-        regret = instant_regret(tuning, round_.prediction, round_.forecasts[i], outcome)
-        learner.experts[round_.awake[i], REGRET] += regret
-        learner.experts[round_.awake[i], SQUARES] += regret**2
-        learner.state[LARGEST_SQUARE] = max(learner.state[LARGEST_SQUARE], regret**2)
-    return math.nan
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        total = 0.0
+        for i in range(panel.count):
+            row = panel.rows[i]
+            panel.weights[i] = ledger.prior[row] * self._pull(row)
+            total += panel.weights[i]
+        if total == 0:
+            for i in range(panel.count):
+                panel.weights[i] = ledger.prior[panel.rows[i]]
+        normalise(panel.weights, panel.count)
+        self.combine(panel, memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        for i in range(panel.count):
+            row = panel.rows[i]
+            regret = self.instant_regret(panel, i, memo, outcome)
+            self.regret[row] += regret
+            self.squares[row] += square(regret)
+            self.largest_square = max(self.largest_square, square(regret))
+        return math.nan
+
+    def _pull(self, row: i64) -> float:
+        if not self.largest_square:
+            return 0.0
+        return max(self.regret[row], 0.0) / (self.squares[row] + self.largest_square)
 
 
 def build(settings: Settings) -> Rule:
     settings.allow_only("gradient", "prior")
-    return Rule(predict, learn, scalars=1, columns=2, gradient=settings.shape != "vote")
+    return MlPoly(Tuning(settings, gradient=settings.shape != "vote"))

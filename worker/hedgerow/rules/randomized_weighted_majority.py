@@ -5,34 +5,44 @@ is no bound on one run, so it reports none.
 """
 
 import math
+from typing import final
 
-from hedgerow.rules import exponential, weighted_majority
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules import weighted_majority
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
+from hedgerow.rules.tuning import Tuning
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    weighted_majority.weigh(tuning, learner, round_)
-    # Laying the yes votes first makes the draw's meaning independent of the experts' order.
-    yes = no = spelling = 0.0
-    for i in range(len(round_.awake)):
-        if round_.forecasts[i, 0] > 0:
-            yes += round_.weights[i]
-        else:
-            no += round_.weights[i]
-            spelling = min(spelling, round_.forecasts[i, 0])
-    round_.prediction[0] = 1.0 if round_.draw < yes / (yes + no) else spelling
-    return 0.0
+@final
+@mypyc_attr(acyclic=True)
+class RandomizedWeightedMajority(ExponentialRule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, weighted_majority.temperature(self.tuning.eta))
+        # Laying the yes votes first makes the draw's meaning independent of the experts' order.
+        yes = 0.0
+        no = 0.0
+        for i in range(panel.count):
+            if panel.forecasts[i] > 0:
+                yes += panel.weights[i]
+            else:
+                no += panel.weights[i]
+        memo.value[0] = 1.0 if panel.draw < yes / (yes + no) else panel.spelling_of_no()
 
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        self.update(panel, memo, outcome)
+        return math.nan
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    exponential.update(tuning, learner, round_, outcome)
-    return math.nan
+    def is_random(self) -> bool:
+        return True
 
 
 def build(settings: Settings) -> Rule:
     weighted_majority.check(settings)
     settings.allow_only("eta", "prior", "seed")
-    return Rule(predict, learn, columns=1, eta=weighted_majority.LARGEST_ETA, random=True)
+    return RandomizedWeightedMajority(Tuning(settings, eta=weighted_majority.LARGEST_ETA))

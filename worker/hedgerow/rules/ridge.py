@@ -6,92 +6,109 @@ newcomer, whose offsets are 0, counts as having agreed with the combination.
 """
 
 import math
-from typing import Final
+from typing import Final, final
 
-import numpy as np
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Floats, Learner, Round, Rule, Tuning, kernel
+from hedgerow.events.limits import LARGEST_NUMBER
+from hedgerow.rules.arithmetic import TIE, clip, normalise, zeros
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import TIE, normalise
+from hedgerow.rules.tuning import Tuning
 
 DEFAULT_PENALTY: Final = 1.0
-LARGEST_PREDICTION: Final = 1e50  # As for any forecast.
-
-# Sums of products, where the error is the outcome less the prediction. First the scalars, then the columns.
-PREDICTION_PREDICTION: Final = 0
-PREDICTION_ERROR: Final = 1
-OFFSET_PREDICTION: Final = at.LEDGER_COLUMNS
-OFFSET_ERROR: Final = OFFSET_PREDICTION + 1
-OFFSET_OFFSET: Final = OFFSET_PREDICTION + 2  # One for each expert.
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    for i in range(len(round_.awake)):
-        round_.weights[i] = learner.experts[round_.awake[i], at.PRIOR]
-    normalise(round_.weights)
-    gram, step, noise = _equations(learner, round_, DEFAULT_PENALTY if math.isnan(tuning.penalty) else tuning.penalty)
-    _solve(gram, step, noise)
-    total = 0.0
-    for i in range(len(round_.awake)):
-        round_.weights[i] += step[i]
-        total += round_.weights[i] * round_.forecasts[i, 0]
-    round_.prediction[0] = min(max(total, tuning.low, -LARGEST_PREDICTION), tuning.high, LARGEST_PREDICTION)
-    return 0.0
+@final
+@mypyc_attr(acyclic=True)
+class Ridge(Rule):
+    """Each field is a sum of products. The error is the outcome less the prediction."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.prediction_prediction = 0.0
+        self.prediction_error = 0.0
+        self.offset_prediction = vec[float]()
+        self.offset_error = vec[float]()
+        self.offset_offset = vec[float]()
+
+    def visit(self, fields: Fields) -> None:
+        self.prediction_prediction = fields.amount(self.prediction_prediction)
+        self.prediction_error = fields.number(self.prediction_error)
+        self.offset_prediction = fields.column(self.offset_prediction)
+        self.offset_error = fields.column(self.offset_error)
+        self.offset_offset = fields.table(self.offset_offset)
+
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        for i in range(panel.count):
+            panel.weights[i] = ledger.prior[panel.rows[i]]
+        normalise(panel.weights, panel.count)
+        step = self._step(panel, ledger.experts())
+        total = 0.0
+        for i in range(panel.count):
+            panel.weights[i] += step[i]
+            total += panel.weights[i] * panel.forecasts[i]
+        memo.value[0] = clip(self.tuning.clip(total), -LARGEST_NUMBER, LARGEST_NUMBER)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        experts = ledger.experts()
+        prediction = memo.value[0]
+        error = outcome - prediction
+        self.prediction_prediction += prediction * prediction
+        self.prediction_error += prediction * error
+        for i in range(panel.count):
+            row = panel.rows[i]
+            offset = panel.forecasts[i] - prediction
+            self.offset_prediction[row] += offset * prediction
+            self.offset_error[row] += offset * error
+            for j in range(panel.count):
+                self.offset_offset[row * experts + panel.rows[j]] += offset * (panel.forecasts[j] - prediction)
+        return math.nan
+
+    def _step(self, panel: Panel, experts: i64) -> vec[float]:
+        """From the prior weights, which the panel holds, to the best ones. It solves the normal equations."""
+        penalty = DEFAULT_PENALTY if math.isnan(self.tuning.penalty) else self.tuning.penalty
+        count = panel.count
+        gram = zeros(count * count)
+        right = zeros(count)
+        noise = zeros(count)  # The size of each equation's rounding errors.
+        for i in range(count):
+            row = panel.rows[i]
+            right[i] = self.prediction_error + self.offset_error[row]
+            noise[i] = TIE * (self.prediction_prediction + self.offset_offset[row * experts + row])
+            for j in range(count):
+                other = panel.rows[j]
+                with_offset = self.offset_prediction[other] + self.offset_offset[row * experts + other]
+                gram[i * count + j] = self.prediction_prediction + self.offset_prediction[row] + with_offset
+                right[i] -= panel.weights[j] * with_offset
+            gram[i * count + i] += max(penalty, noise[i])
+        _solve(gram, right, noise)
+        return right
 
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    prediction, error = round_.prediction[0], outcome - round_.prediction[0]
-    learner.state[PREDICTION_PREDICTION] += prediction * prediction
-    learner.state[PREDICTION_ERROR] += prediction * error
-    for i in range(len(round_.awake)):
-        k, offset = round_.awake[i], round_.forecasts[i, 0] - prediction
-        learner.experts[k, OFFSET_PREDICTION] += offset * prediction
-        learner.experts[k, OFFSET_ERROR] += offset * error
-        for j in range(len(round_.awake)):
-            learner.experts[k, OFFSET_OFFSET + round_.awake[j]] += offset * (round_.forecasts[j, 0] - prediction)
-    return math.nan
-
-
-@kernel
-def _equations(learner: Learner, round_: Round, penalty: float) -> tuple[Floats, Floats, Floats]:
-    """The normal equations of the step from the prior weights, and the size of each row's rounding errors."""
-    count, experts, common = len(round_.awake), learner.experts, learner.state[PREDICTION_PREDICTION]
-    gram, right, noise = np.empty((count, count)), np.empty(count), np.empty(count)
-    for i in range(count):
-        k = round_.awake[i]
-        right[i] = learner.state[PREDICTION_ERROR] + experts[k, OFFSET_ERROR]
-        noise[i] = TIE * (common + experts[k, OFFSET_OFFSET + k])
-        for j in range(count):
-            other = round_.awake[j]
-            with_offset = experts[other, OFFSET_PREDICTION] + experts[k, OFFSET_OFFSET + other]
-            gram[i, j] = common + experts[k, OFFSET_PREDICTION] + with_offset
-            right[i] -= round_.weights[j] * with_offset
-        gram[i, i] += max(penalty, noise[i])
-    return gram, right, noise
-
-
-@kernel
-def _solve(gram: Floats, vector: Floats, noise: Floats) -> None:
+def _solve(gram: vec[float], vector: vec[float], noise: vec[float]) -> None:
     """Gaussian elimination, in place. An unknown whose pivot is lost in rounding stays 0."""
     count = len(vector)
     for i in range(count):
-        if not gram[i, i] > noise[i] / 2:
-            gram[i, i] = math.inf
+        if not gram[i * count + i] > abs(noise[i]) / 2:
+            gram[i * count + i] = math.inf
         for j in range(i + 1, count):
-            factor = gram[i, j] / gram[i, i]
+            factor = gram[i * count + j] / gram[i * count + i]
             vector[j] -= factor * vector[i]
             for column in range(j, count):
-                gram[j, column] -= factor * gram[i, column]
+                gram[j * count + column] -= factor * gram[i * count + column]
     for i in range(count - 1, -1, -1):
         for j in range(i + 1, count):
-            vector[i] -= gram[i, j] * vector[j]
-        vector[i] /= gram[i, i]
+            vector[i] -= gram[i * count + j] * vector[j]
+        vector[i] /= gram[i * count + i]
 
 
 def build(settings: Settings) -> Rule:
     settings.require_loss("square", because="solves least squares")
     settings.allow_only("lambda", "prior")
-    return Rule(predict, learn, scalars=2, columns=2, columns_per_expert=1)
+    return Ridge(Tuning(settings))

@@ -4,41 +4,50 @@ Littlestone and Warmuth (1994), "The weighted majority algorithm".
 """
 
 import math
-from typing import Final
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules import bounds, exponential
-from hedgerow.rules import ledger as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
+from hedgerow.rules.exponential import ExponentialRule
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.weights import vote
+from hedgerow.rules.tuning import Tuning
 
 LARGEST_ETA: Final = 0.5  # Also the default.
 
 
-@kernel
-def weigh(tuning: Tuning, learner: Learner, round_: Round) -> None:
-    exponential.weigh(learner, round_, -1 / math.log1p(-tuning.eta))
+@final
+@mypyc_attr(acyclic=True)
+class WeightedMajority(ExponentialRule):
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        self.weigh(ledger, panel, temperature(self.tuning.eta))
+        panel.vote(memo.value)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        self.update(panel, memo, outcome)
+        return self._bound(ledger) if ledger.is_textbook else math.nan
+
+    def _bound(self, ledger: Ledger) -> float:
+        """Each expert gives a bound on the mistakes. The least, less the best expert's mistakes, bounds the regret."""
+        eta = self.tuning.eta
+        priors = ledger.total_prior()
+        allowed = math.inf
+        fewest = math.inf
+        for row in range(ledger.experts()):
+            mistakes = ledger.expert_loss[row]
+            surprise = math.log(priors / ledger.prior[row])
+            allowed = min(allowed, 2 * (1 + eta) * mistakes + 2 * surprise / eta)
+            fewest = min(fewest, mistakes)
+        return allowed - fewest
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    weigh(tuning, learner, round_)
-    return vote(round_)
-
-
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    exponential.update(tuning, learner, round_, outcome)
-    if not learner.ledger[at.TEXTBOOK]:
-        return math.nan
-    # Each expert gives a bound on the mistakes. The least of them, less the best expert's mistakes, bounds the regret.
-    priors, allowed, fewest = bounds.total_prior(learner), math.inf, math.inf
-    for k in range(len(learner.experts)):
-        mistakes, surprise = learner.experts[k, at.EXPERT_LOSS], math.log(priors / learner.experts[k, at.PRIOR])
-        allowed = min(allowed, 2 * (1 + tuning.eta) * mistakes + 2 * surprise / tuning.eta)
-        fewest = min(fewest, mistakes)
-    return allowed - fewest
+def temperature(eta: float) -> float:
+    """At which a mistake multiplies a weight by 1 - eta."""
+    return -1 / math.log1p(-eta)
 
 
 def check(settings: Settings) -> None:
@@ -50,4 +59,4 @@ def check(settings: Settings) -> None:
 def build(settings: Settings) -> Rule:
     check(settings)
     settings.allow_only("eta", "prior")
-    return Rule(predict, learn, columns=1, eta=LARGEST_ETA)
+    return WeightedMajority(Tuning(settings, eta=LARGEST_ETA))

@@ -1,9 +1,12 @@
 """The default rule. It has no parameter, no range and no unit. docs/accuracy.md describes it."""
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules.auto import numbers, probabilities, quantiles
-from hedgerow.rules.base import Rule
+from hedgerow.rules.auto.numbers import AutoForNumbers
+from hedgerow.rules.auto.probabilities import AutoForProbabilities
+from hedgerow.rules.auto.quantiles import AutoForQuantiles
+from hedgerow.rules.rule import Rule
 from hedgerow.rules.settings import Settings
+from hedgerow.rules.tuning import Tuning
 
 
 def build(settings: Settings) -> Rule:
@@ -13,6 +16,7 @@ def build(settings: Settings) -> Rule:
             'set rule = "weighted_majority" or "randomized_weighted_majority"'
         )
     settings.allow_only("prior")
-    if settings.shape == "classes" or settings.loss == "relative_entropy":
-        return probabilities.RULE
-    return quantiles.RULE if settings.shape == "quantiles" else numbers.RULE
+    tuning = Tuning(settings)
+    if tuning.has_classes or settings.loss == "relative_entropy":
+        return AutoForProbabilities(tuning)
+    return AutoForQuantiles(tuning) if tuning.has_quantiles else AutoForNumbers(tuning)

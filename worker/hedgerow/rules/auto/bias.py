@@ -1,16 +1,18 @@
 """The bias: what the blend is about to miss by, regressed on four signals by a Kalman filter."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Floats, Round, inline
+from mypy_extensions import i64, mypyc_attr
 
-Signals = tuple[float, float, float, float]
+from hedgerow.rules.arithmetic import clip, square, zeros
+from hedgerow.rules.auto.memos import NumberMemo
+from hedgerow.rules.fields import Fields
 
-MEMORY: Final = 20  # In rounds, of the blend's squared error.
-QUICK: Final = 2
-SLOW: Final = 10
+SIGNALS: Final = 4
+MEMORY: Final = 20.0  # In rounds, of the blend's squared error.
+QUICK: Final = 2.0
+SLOW: Final = 10.0
 PRIOR_VARIANCE: Final = 0.08  # Of each slope.
 DRIFT: Final = 1e-5  # The share of its certainty that the filter gives up each round.
 STALE_DRIFT: Final = 0.01
@@ -18,79 +20,109 @@ LASTING: Final = 0.6
 FADE: Final = 0.995
 LARGEST: Final = 3.0  # In RMS errors of the blend.
 
-
-@inline
-def predict(state: Floats, round_: Round) -> float:
-    """The bias to add to the blend, which is the prediction so far."""
-    memo, blend, scale = round_.memo, round_.prediction[0], math.sqrt(state[at.BLEND_ERROR])
-    if not state[at.BELIEVED]:
-        return 0.0
-    signals, foreseen = (state[at.QUICK_RESIDUAL], state[at.SLOW_RESIDUAL], state[at.LAST] - blend, scale), 0.0
-    for i in range(at.SIGNALS):
-        memo[at.SEEN_SIGNALS + i] = signals[i]
-        foreseen += state[at.SLOPES + i] * signals[i]
-    memo[at.FORESEEN] = foreseen = min(max(foreseen, -LARGEST * scale), LARGEST * scale)
-    # The filter fits the past. Only as much of its answer is used as has paid in advance, starting from half.
-    return foreseen * min(max(float((state[at.PAYOFF] + 2.5) / (state[at.STAKE] + 5)), 0.0), 1.0)
+Signals = tuple[float, float, float, float]
 
 
-@inline
-def observe(state: Floats, residual: float) -> float:
-    """Take the outcome less the blend. Returns the blend's RMS error."""
-    believed = state[at.BELIEVED]
-    state[at.QUICK_RESIDUAL] += (residual - state[at.QUICK_RESIDUAL]) / min(believed, QUICK)
-    state[at.SLOW_RESIDUAL] += (residual - state[at.SLOW_RESIDUAL]) / min(believed, SLOW)
-    state[at.BLEND_ERROR] += (residual**2 - state[at.BLEND_ERROR]) / min(believed, MEMORY)
-    return math.sqrt(state[at.BLEND_ERROR])
+@final
+@mypyc_attr(acyclic=True)
+class Bias:
+    def __init__(self) -> None:
+        self.blend_error = 0.0  # A recent mean square.
+        self.quick_residual = 0.0
+        self.slow_residual = 0.0
+        # The sums that regress the residual on the bias that was foreseen.
+        self.payoff = 0.0
+        self.stake = 0.0
+        self.slopes = zeros(SIGNALS)
+        # The slopes' prior covariance, less their covariance now. It is symmetric, so only a triangle is kept.
+        self.certainty = zeros(SIGNALS * (SIGNALS + 1) // 2)
+
+    def visit(self, fields: Fields) -> None:
+        self.blend_error = fields.amount(self.blend_error)
+        self.quick_residual = fields.number(self.quick_residual)
+        self.slow_residual = fields.number(self.slow_residual)
+        self.payoff = fields.number(self.payoff)
+        self.stake = fields.amount(self.stake)
+        self.slopes = fields.numbers(self.slopes)
+        self.certainty = fields.numbers(self.certainty)
+
+    def predict(self, memo: NumberMemo, last_outcome: float) -> float:
+        """The bias to add to the memo's blend."""
+        memo.quick_residual = self.quick_residual
+        memo.slow_residual = self.slow_residual
+        memo.gap_to_last = last_outcome - memo.blend
+        memo.scale = math.sqrt(self.blend_error)
+        foreseen = _dot(self._slopes(), _signals(memo, 1.0))
+        memo.foreseen = clip(foreseen, -LARGEST * memo.scale, LARGEST * memo.scale)
+        # The filter fits the past. Only as much of its answer is used as has paid in advance, starting from half.
+        return memo.foreseen * clip((self.payoff + 2.5) / (self.stake + 5), 0.0, 1.0)
+
+    def observe(self, residual: float, believed: float) -> float:
+        """Take the outcome less the blend, and the count of believed outcomes. Returns the blend's RMS error."""
+        self.quick_residual += (residual - self.quick_residual) / min(believed, QUICK)
+        self.slow_residual += (residual - self.slow_residual) / min(believed, SLOW)
+        self.blend_error += (square(residual) - self.blend_error) / min(believed, MEMORY)
+        return math.sqrt(self.blend_error)
+
+    def learn(self, memo: NumberMemo, residual: float, added: float, weight: float) -> None:
+        """The bias should have been `residual`, and was `added`."""
+        signals = _signals(memo, 1.0)
+        # In this unit every number below is small, so no round has much leverage.
+        unit = math.sqrt(weight) / math.sqrt(self.blend_error + _dot(signals, signals) / 40)
+        foreseen = unit * memo.foreseen
+        self.payoff = FADE * self.payoff + foreseen * unit * residual
+        self.stake = FADE * self.stake + square(foreseen)
+        # An error that is nearly all one lasting offset says that the slopes are out of date.
+        is_stale = square(self.slow_residual - added) > LASTING * self.blend_error
+        drift = STALE_DRIFT * square(weight) if is_stale else DRIFT
+        self._filter(_signals(memo, unit), unit * residual, drift)
+
+    def start_over(self) -> None:
+        """Forget what the slopes were before the level jumped."""
+        self.payoff = 0.0
+        self.stake = 0.0
+        self.slopes = zeros(len(self.slopes))
+        self.certainty = zeros(len(self.certainty))
+
+    def _filter(self, signals: Signals, target: float, drift: float) -> None:
+        gains = (self._gain(signals, 0), self._gain(signals, 1), self._gain(signals, 2), self._gain(signals, 3))
+        variance = 1.0
+        surprise = target
+        for i in range(i64(SIGNALS)):
+            variance += _at(gains, i) * _at(signals, i)
+            surprise -= self.slopes[i] * _at(signals, i)
+        for i in range(i64(SIGNALS)):
+            gain = _at(gains, i) / variance
+            self.slopes[i] += gain * surprise
+            for j in range(i + 1):
+                cell = _cell(i, j)
+                self.certainty[cell] = (1 - drift) * (self.certainty[cell] + gain * _at(gains, j))
+
+    def _gain(self, signals: Signals, i: i64) -> float:
+        """A row of the covariance, times the signals."""
+        total = PRIOR_VARIANCE * _at(signals, i)
+        for j in range(i64(SIGNALS)):
+            total -= self.certainty[_cell(max(i, j), min(i, j))] * _at(signals, j)
+        return total
+
+    def _slopes(self) -> Signals:
+        return self.slopes[0], self.slopes[1], self.slopes[2], self.slopes[3]
 
 
-@inline
-def learn(state: Floats, memo: Floats, residual: float, added: float, weight: float) -> None:
-    """The bias should have been `residual`, and was `added`."""
-    seen, size = at.SEEN_SIGNALS, 0.0
-    for i in range(at.SIGNALS):
-        size += memo[seen + i] ** 2
-    # In this unit every number below is small, so no round has much leverage.
-    unit = math.sqrt(weight) / math.sqrt(state[at.BLEND_ERROR] + size / 40)
-    signals = (unit * memo[seen], unit * memo[seen + 1], unit * memo[seen + 2], unit * memo[seen + 3])
-    foreseen = unit * memo[at.FORESEEN]
-    state[at.PAYOFF] = FADE * state[at.PAYOFF] + foreseen * unit * residual
-    state[at.STAKE] = FADE * state[at.STAKE] + foreseen**2
-    # An error that is nearly all one lasting offset says that the slopes are out of date.
-    stale = (state[at.SLOW_RESIDUAL] - added) ** 2 > LASTING * state[at.BLEND_ERROR]
-    _filter(state, signals, unit * residual, STALE_DRIFT * weight**2 if stale else DRIFT)
+def _signals(memo: NumberMemo, unit: float) -> Signals:
+    return unit * memo.quick_residual, unit * memo.slow_residual, unit * memo.gap_to_last, unit * memo.scale
 
 
-@inline
-def start_over(state: Floats) -> None:
-    """Forget what the slopes were before the level jumped."""
-    for i in range(at.PAYOFF, at.SCALARS):
-        state[i] = 0
+def _dot(left: Signals, right: Signals) -> float:
+    return left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3]
 
 
-@inline
-def _filter(state: Floats, signals: Signals, target: float, drift: float) -> None:
-    gains = (_gain(state, signals, 0), _gain(state, signals, 1), _gain(state, signals, 2), _gain(state, signals, 3))
-    variance, surprise = 1.0, target
-    for i in range(at.SIGNALS):
-        variance += gains[i] * signals[i]
-        surprise -= state[at.SLOPES + i] * signals[i]
-    for i in range(at.SIGNALS):
-        gain = gains[i] / variance
-        state[at.SLOPES + i] += gain * surprise
-        for j in range(i + 1):
-            state[_cell(i, j)] = (1 - drift) * (state[_cell(i, j)] + gain * gains[j])
+def _at(signals: Signals, i: i64) -> float:
+    """As `signals[i]`, for which compiled code would build a Python tuple."""
+    if i < 2:
+        return signals[1] if i else signals[0]
+    return signals[2] if i == 2 else signals[3]
 
 
-@inline
-def _gain(state: Floats, signals: Signals, i: int) -> float:
-    """A row of the covariance, times the signals."""
-    total = PRIOR_VARIANCE * signals[i]
-    for j in range(at.SIGNALS):
-        total -= state[_cell(max(i, j), min(i, j))] * signals[j]
-    return total
-
-
-@inline
-def _cell(row: int, column: int) -> int:
-    return at.CERTAINTY + row * (row + 1) // 2 + column
+def _cell(row: i64, column: i64) -> i64:
+    return row * (row + 1) // 2 + column

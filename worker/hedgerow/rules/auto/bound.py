@@ -5,50 +5,65 @@ fails takes the regret past it. No prediction depends on it.
 """
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Floats, Tuning, inline
-from hedgerow.rules.losses import loss, slope
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from hedgerow.rules.arithmetic import TINY, square
+from hedgerow.rules.auto.memos import AutoMemo
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.losses import Loss
+from hedgerow.rules.panel import Panel
 
 PRECISION: Final = 1e-15  # What each expert may add to the relative error of a weighted mean.
-TINY: Final = 1e-300  # Stands in for what has underflowed.
 
 
-@inline
-def on_debt(state: Floats, allowance: float, lag: float, screened: bool) -> float:
-    """The most that a debt which this round raised can be. `screened` says that one is to a set-aside expert."""
-    by_count = (1 + screened) * allowance + lag * float(state[at.LARGEST])
+@final
+@mypyc_attr(acyclic=True)
+class Bound:
+    def __init__(self) -> None:
+        self.spread = 0.0  # The widest range of losses in a guarded round.
+        self.rise = 0.0  # With the spread added, the most that the guard's gap can be.
+        self.known_experts = 0.0  # How many there were at the last guarded outcome.
+
+    def visit(self, fields: Fields) -> None:
+        self.spread = fields.amount(self.spread)
+        self.rise = fields.number(self.rise)
+        self.known_experts = fields.amount(self.known_experts)
+
+    def on_hedge(self) -> float:
+        """The most that the regret of the guarded rounds can be."""
+        return 2 * (self.rise + self.spread)
+
+    def charge(self, ledger: Ledger, memo: AutoMemo, worst: float, spread: float, error: float) -> None:
+        """Allow for the most that a guarded round can have raised the potential."""
+        experts = float(ledger.experts())
+        log_experts = ledger.log_experts()
+        self.spread = max(self.spread, spread)
+        if self.known_experts:
+            newcomers = experts - self.known_experts
+            self.rise += (self.rise + self.spread) * newcomers / (square(experts) * log_experts)
+        self.known_experts = experts
+        if 0 < memo.known_experts < experts:  # Newcomers have moved the temperature.
+            self.rise += worst
+        else:
+            reach = log_experts * (spread / 4 + 2.5 * (ledger.lag(memo) - 1) * self.spread)
+            self.rise = math.hypot(self.rise, math.sqrt(spread) * math.sqrt(reach)) + min(worst, error)
+
+
+def bound_on_debt(allowance: float, squares: float, largest: float, lag: float, is_screened: bool) -> float:
+    """The most that a debt which this round raised can be. `is_screened` says that one is to a set-aside expert."""
+    by_count = (2 * allowance if is_screened else allowance) + lag * largest
     if by_count <= 2 * allowance:  # As is usual, and it saves a logarithm.
         return by_count
-    return min(by_count, 2 * allowance + math.sqrt((state[at.SQUARES] + TINY) * (1 + math.log(lag))))
+    return min(by_count, 2 * allowance + math.sqrt((squares + TINY) * (1 + math.log(lag))))
 
 
-@inline
-def on_hedge(state: Floats) -> float:
-    """The most that the regret of the guarded rounds can be."""
-    return 2 * float(state[at.RISE] + state[at.SPREAD])
-
-
-@inline
-def charge(state: Floats, known: float, count: int, lag: float, worst: float, spread: float, error: float) -> None:
-    """Allow for the most that a guarded round can have raised the potential. `known` is KNOWN at its prediction."""
-    log_experts = math.log(max(count, 2))
-    state[at.SPREAD] = max(state[at.SPREAD], spread)
-    if state[at.KNOWN]:
-        state[at.RISE] += (state[at.RISE] + state[at.SPREAD]) * (count - state[at.KNOWN]) / (count**2 * log_experts)
-    state[at.KNOWN] = count
-    if 0 < known < count:  # Newcomers have moved the temperature.
-        state[at.RISE] += worst
-    else:
-        reach = log_experts * (spread / 4 + 2.5 * (lag - 1) * state[at.SPREAD])
-        state[at.RISE] = math.hypot(state[at.RISE], math.sqrt(spread) * math.sqrt(reach)) + min(worst, error)
-
-
-@inline
-def rounding(tuning: Tuning, prediction: Floats, outcome: float, count: int) -> float:
+def rounding_error(loss: Loss, panel: Panel, prediction: vec[float], outcome: float) -> float:
     """What a rounded mean can lose beyond what convexity allows. Between neighbouring doubles, it is only a vote."""
-    size = loss(tuning, prediction, outcome)
-    for component in range(len(prediction)):
-        size += abs(prediction[component] * slope(tuning, prediction[component], component, outcome))
-    return PRECISION * count * size + TINY
+    size = panel.prediction_loss
+    for component in range(panel.width):
+        size += abs(prediction[component] * loss.slope(prediction[component], component, outcome))
+    return PRECISION * float(panel.count) * size + TINY

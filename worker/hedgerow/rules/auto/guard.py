@@ -1,137 +1,137 @@
 """The guarantee, proved in docs/accuracy.md. While the debt to an awake expert passes an allowance, AdaHedge predicts.
 
-In `Round.weights`, NaN marks an expert that the screen set aside, both when predicting and when learning.
+The panel comes from the screen, which has set some experts aside, both when predicting and when learning.
 """
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import bound
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Learner, Round, Tuning, inline, kernel
-from hedgerow.rules.ledger import BOUND, REGRET, ROUNDS
-from hedgerow.rules.losses import loss
-from hedgerow.rules.weights import average
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-# A round's modes.
-FREE: Final = 0
-GUARDED: Final = 1
-UNSCREENED: Final = 2  # Guarded, and nobody is set aside.
+from hedgerow.rules.arithmetic import TINY, square
+from hedgerow.rules.auto.bound import Bound, bound_on_debt, rounding_error
+from hedgerow.rules.auto.memos import FREE, GUARDED, UNSCREENED, AutoMemo
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.losses import Loss
+from hedgerow.rules.panel import Panel
 
 ROUNDING: Final = 1e-9
 MARGIN: Final = 1 + 2 * ROUNDING
 
 
-@inline
-def takes_over(learner: Learner, round_: Round) -> bool:
-    """Predict by AdaHedge if that is due."""
-    allowance, mode = _allowance(learner), FREE
-    for i in range(len(round_.awake)):
-        debt = learner.experts[round_.awake[i], at.DEBT]
-        if debt > allowance:
-            if not math.isnan(round_.weights[i]):
-                mode = max(mode, GUARDED)
-            elif debt > 2 * allowance:
-                mode = UNSCREENED
-    round_.memo[at.MODE], round_.memo[at.ROUNDS_BEFORE] = mode, learner.ledger[ROUNDS]
-    round_.memo[at.KNOWN_BEFORE] = learner.state[at.KNOWN]
-    if mode != FREE:
-        _hedge(learner, round_)
-    return mode != FREE
+@final
+@mypyc_attr(acyclic=True)
+class Guard:
+    def __init__(self) -> None:
+        self.squares = 0.0  # The sum under the allowance's root.
+        self.largest_regret = 0.0  # Of any one round.
+        self.gap = 0.0  # AdaHedge's temperature times ln K: the largest that its potential has been.
+        self.debt = vec[float]()  # The regret against an expert over the rounds in which AdaHedge did not weigh it.
+        self.bound = Bound()
+
+    def visit(self, fields: Fields) -> None:
+        self.squares = fields.amount(self.squares)
+        self.largest_regret = fields.amount(self.largest_regret)
+        self.gap = fields.amount(self.gap)
+        self.debt = fields.column(self.debt)
+        self.bound.visit(fields)
+
+    def takes_over(self, ledger: Ledger, panel: Panel, memo: AutoMemo) -> bool:
+        """Predict by AdaHedge if that is due."""
+        allowance = self._allowance(ledger)
+        for i in range(panel.count):
+            debt = self.debt[panel.rows[i]]
+            if debt > allowance:
+                if panel.is_used(i):
+                    memo.mode = max(memo.mode, GUARDED)
+                elif debt > 2 * allowance:
+                    memo.mode = UNSCREENED
+        memo.known_experts = self.bound.known_experts
+        if memo.mode == FREE:
+            return False
+        self._hedge(ledger, panel, memo)
+        return True
+
+    def learn(self, loss: Loss, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> float:
+        """Returns the bound on the regret."""
+        worst = 0.0
+        most_hedged = 0.0
+        is_screened = False
+        for i in range(panel.count):
+            row = panel.rows[i]
+            regret = panel.regret(i)
+            if not _is_weighed(panel, memo, i):
+                self.debt[row] += regret
+                if not panel.is_used(i) and regret > 0:
+                    is_screened = True
+            worst = max(worst, regret)
+            most_hedged = max(most_hedged, self._hedged(ledger, row))
+        self.largest_regret = max(self.largest_regret, worst)
+        lag = ledger.lag(memo)
+        before = self.bound.on_hedge()
+        if memo.mode == FREE:
+            self.squares += lag * square(worst)
+        else:
+            # Charging a guarded round in full lets the allowance soon outgrow a debt that a burst of outliers left.
+            self.squares += lag * square(self.largest_regret)
+            self._learn_guarded(loss, ledger, panel, memo, outcome)
+        self.gap = max(self.gap, most_hedged / 2)  # Only rounding can make this the larger.
+        on_debt = bound_on_debt(self._allowance(ledger), self.squares, self.largest_regret, lag, is_screened)
+        on_hedge = self.bound.on_hedge()
+        # The last bound covers the debts that this round did not raise. It is NaN before the first round.
+        old = ledger.bound + (on_hedge - before) * MARGIN
+        new = (on_debt + on_hedge) * MARGIN
+        return old if old > new else new
+
+    def _learn_guarded(self, loss: Loss, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> None:
+        self.gap = max(self.gap, self._potential(ledger))
+        least = 0.0
+        most = 0.0
+        for i in range(panel.count):
+            if _is_weighed(panel, memo, i):
+                least = min(least, panel.regret(i))
+                most = max(most, panel.regret(i))
+        error = rounding_error(loss, panel, memo.value, outcome)
+        self.bound.charge(ledger, memo, most, most - least, error)
+
+    def _hedge(self, ledger: Ledger, panel: Panel, memo: AutoMemo) -> None:
+        temperature = self._temperature(ledger)
+        most = -math.inf
+        for i in range(panel.count):
+            if _is_weighed(panel, memo, i):
+                most = max(most, self._hedged(ledger, panel.rows[i]))
+        total = 0.0
+        for i in range(panel.count):
+            if _is_weighed(panel, memo, i):
+                panel.weights[i] = math.exp((self._hedged(ledger, panel.rows[i]) - most) / temperature)
+                total += panel.weights[i]
+        for i in range(panel.count):
+            panel.weights[i] /= total
+        panel.average(memo.value)
+
+    def _hedged(self, ledger: Ledger, row: i64) -> float:
+        """The regret of the rounds in which AdaHedge weighed the expert, less what rounding may have added to it."""
+        debt = self.debt[row]
+        return ledger.regret[row] - debt - ROUNDING * abs(debt)
+
+    def _potential(self, ledger: Ledger) -> float:
+        temperature = self._temperature(ledger)
+        most = -math.inf
+        for row in range(ledger.experts()):
+            most = max(most, self._hedged(ledger, row))
+        total = 0.0
+        for row in range(ledger.experts()):
+            total += math.exp((self._hedged(ledger, row) - most) / temperature)
+        return most + temperature * math.log(total / float(ledger.experts()))
+
+    def _allowance(self, ledger: Ledger) -> float:
+        return 2 * math.sqrt(ledger.log_experts() * self.squares)
+
+    def _temperature(self, ledger: Ledger) -> float:
+        return max(self.gap / ledger.log_experts(), TINY)
 
 
-@inline
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    """Returns the bound on the regret."""
-    state, guarded, late = learner.state, round_.memo[at.MODE] != FREE, lag(learner, round_)
-    ours, worst, hedged, screened = loss(tuning, round_.prediction, outcome), 0.0, 0.0, False
-    for i in range(len(round_.awake)):
-        k, regret = round_.awake[i], ours - loss(tuning, round_.forecasts[i], outcome)
-        if not (guarded and _is_weighed(round_, i)):
-            learner.experts[k, at.DEBT] += regret
-            if math.isnan(round_.weights[i]):
-                screened |= regret > 0
-        worst, hedged = max(worst, regret), max(hedged, _hedged(learner, k))
-    state[at.LARGEST] = max(state[at.LARGEST], worst)
-    # Charging a guarded round in full lets the allowance soon outgrow a debt that a burst of outliers left.
-    state[at.SQUARES] += late * (state[at.LARGEST] if guarded else worst) ** 2
-    before = bound.on_hedge(state)
-    if guarded:
-        _learn_guarded(tuning, learner, round_, outcome)
-    state[at.GAP] = max(state[at.GAP], hedged / 2)  # Only rounding can make this the larger.
-    on_debt, on_hedge = bound.on_debt(state, _allowance(learner), late, screened), bound.on_hedge(state)
-    # The last bound covers the debts that this round did not raise. It is NaN before the first round.
-    old, new = learner.ledger[BOUND] + (on_hedge - before) * MARGIN, (on_debt + on_hedge) * MARGIN
-    return float(old if old > new else new)
-
-
-@inline
-def lag(learner: Learner, round_: Round) -> float:
-    """The outcomes since the round was predicted, its own included."""
-    return float(learner.ledger[ROUNDS] - round_.memo[at.ROUNDS_BEFORE])
-
-
-@kernel
-def _learn_guarded(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> None:
-    """Seldom needed, so it is kept out of the usual path's code."""
-    state, ours, least, most = learner.state, loss(tuning, round_.prediction, outcome), 0.0, 0.0
-    state[at.GAP] = max(state[at.GAP], _potential(learner))
-    for i in range(len(round_.awake)):
-        if _is_weighed(round_, i):
-            regret = ours - loss(tuning, round_.forecasts[i], outcome)
-            least, most = min(least, regret), max(most, regret)
-    known, error = round_.memo[at.KNOWN_BEFORE], bound.rounding(tuning, round_.prediction, outcome, len(round_.awake))
-    bound.charge(state, known, len(learner.experts), lag(learner, round_), most, most - least, error)
-
-
-@inline
-def _is_weighed(round_: Round, i: int) -> bool:
-    mode = round_.memo[at.MODE]
-    return bool(mode == UNSCREENED or (mode == GUARDED and not math.isnan(round_.weights[i])))
-
-
-@kernel
-def _hedge(learner: Learner, round_: Round) -> None:
-    temperature, most, total = _temperature(learner), -math.inf, 0.0
-    for i in range(len(round_.awake)):
-        if _is_weighed(round_, i):
-            most = max(most, _hedged(learner, round_.awake[i]))
-    for i in range(len(round_.awake)):
-        if _is_weighed(round_, i):
-            round_.weights[i] = math.exp((_hedged(learner, round_.awake[i]) - most) / temperature)
-            total += round_.weights[i]
-    for i in range(len(round_.awake)):
-        round_.weights[i] /= total
-    average(round_)
-
-
-@inline
-def _hedged(learner: Learner, k: int) -> float:
-    """The regret of the rounds in which AdaHedge weighed the expert, less what rounding may have added to it."""
-    debt = learner.experts[k, at.DEBT]
-    return float(learner.experts[k, REGRET] - debt - ROUNDING * abs(debt))
-
-
-@inline
-def _potential(learner: Learner) -> float:
-    count, temperature, most, total = len(learner.experts), _temperature(learner), -math.inf, 0.0
-    for k in range(count):
-        most = max(most, _hedged(learner, k))
-    for k in range(count):
-        total += math.exp((_hedged(learner, k) - most) / temperature)
-    return most + temperature * math.log(total / count)
-
-
-@inline
-def _allowance(learner: Learner) -> float:
-    return 2 * math.sqrt(_log_experts(learner) * learner.state[at.SQUARES])
-
-
-@inline
-def _temperature(learner: Learner) -> float:
-    return max(float(learner.state[at.GAP]) / _log_experts(learner), 1e-300)
-
-
-@inline
-def _log_experts(learner: Learner) -> float:
-    return math.log(max(len(learner.experts), 2))
+def _is_weighed(panel: Panel, memo: AutoMemo, i: i64) -> bool:
+    return memo.mode == UNSCREENED or (memo.mode == GUARDED and panel.is_used(i))

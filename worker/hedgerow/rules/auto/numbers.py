@@ -1,12 +1,24 @@
 """`auto` for numbers: screen the advice, blend it, and add a bias."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import bias, blend, guard, screen
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, inline, kernel
-from hedgerow.rules.losses import PERCENTAGE, PINBALL, SQUARE
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import TINY, clip, square
+from hedgerow.rules.auto.bias import Bias
+from hedgerow.rules.auto.blend import Blend, contrast, learn_form, relative_loss
+from hedgerow.rules.auto.guard import Guard
+from hedgerow.rules.auto.memos import NumberMemo
+from hedgerow.rules.auto.screen import FALSE, NEW_LEVEL, SETTLED, Screen, admit
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.losses import Loss, PercentageLoss, PinballLoss, SquareLoss
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
+from hedgerow.rules.tuning import Tuning
 
 SUSPECT: Final = 6.0  # In yardsticks from the centre.
 NOISE: Final = 5.0  # Evidence counts against this many rounds of the blend's squared error.
@@ -14,85 +26,106 @@ FORM_MEMORY: Final = 10.0
 FORM_PATIENCE: Final = 5.0
 LARGEST_RESIDUAL: Final = 5.0  # In RMS errors.
 LARGEST_PULL: Final = 2.0
+LARGEST_PERCENTAGE_PULL: Final = 10.0
 CORNER: Final = 0.2  # A loss with a corner is rounded off within this many RMS errors of it.
 STRIDE: Final = 1.25  # Newton's step under such a loss, for normal errors.
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    screen.survey(learner, round_)
-    screen.admit(round_, SUSPECT)
-    guarded, added = guard.takes_over(learner, round_), 0.0
-    if not guarded:
-        for i in range(len(round_.awake)):
-            round_.scratch[i] = 1 / blend.relative_loss(learner, round_.awake[i], at.FORM) ** 2
-        blend.weigh(learner, round_, NOISE * learner.state[at.BLEND_ERROR])
-        added = bias.predict(learner.state, round_)
-    round_.memo[at.BLEND] = round_.prediction[0]
-    value = screen.confine(learner, round_, round_.prediction[0] + added)
-    round_.prediction[0] = min(max(value, tuning.low), tuning.high)
-    return added
+@final
+@mypyc_attr(acyclic=True)
+class AutoForNumbers(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.screen = Screen()
+        self.guard = Guard()
+        self.blend = Blend()
+        self.bias = Bias()
+        self.form = vec[float]()
 
+    def visit(self, fields: Fields) -> None:
+        self.screen.visit(fields)
+        self.guard.visit(fields)
+        self.blend.visit(fields)
+        self.bias.visit(fields)
+        self.form = fields.column(self.form)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    screen.admit(round_, SUSPECT)
-    bound, state = guard.learn(tuning, learner, round_, outcome), learner.state
-    usual = math.sqrt(max(state[at.MEDIAN_ERROR], state[at.BLEND_ERROR]))
-    verdict = screen.judge(learner, round_, outcome)
-    if verdict == screen.FALSE:
+    def blank_memo(self, width: i64) -> Memo:
+        return NumberMemo(width)
+
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        assert isinstance(memo, NumberMemo)
+        self.screen.survey(panel, memo)
+        admit(panel, memo, SUSPECT)
+        if self.guard.takes_over(ledger, panel, memo):
+            memo.blend = memo.value[0]
+        else:
+            self._predict_blend(ledger, panel, memo)
+            if self.screen.believed:
+                panel.bias = self.bias.predict(memo, self.screen.last)
+        memo.value[0] = self.tuning.clip(self.screen.confine(panel, memo.blend + panel.bias))
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        assert isinstance(memo, NumberMemo)
+        screen = self.screen
+        admit(panel, memo, SUSPECT)
+        bound = self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
+        usual_error = math.sqrt(max(screen.median_error, self.bias.blend_error))
+        verdict = screen.judge(panel, memo, outcome)
+        if verdict == FALSE:
+            return bound
+        if verdict == NEW_LEVEL:
+            self.bias.start_over()
+        elif screen.believed > SETTLED and usual_error > 0:
+            limit = LARGEST_RESIDUAL * usual_error
+            screen.last = clip(screen.last, memo.blend - limit, memo.blend + limit)
+        self._learn_believed(ledger, panel, memo, screen.last)
         return bound
-    blended = round_.memo[at.BLEND]
-    if verdict == screen.NEW_LEVEL:
-        bias.start_over(state)
-    elif state[at.BELIEVED] > screen.SETTLED and usual > 0:
-        limit = LARGEST_RESIDUAL * usual
-        state[at.LAST] = min(max(state[at.LAST], blended - limit), blended + limit)
-    _learn_from(tuning, learner, round_, state[at.LAST])
-    return bound
+
+    def _predict_blend(self, ledger: Ledger, panel: Panel, memo: NumberMemo) -> None:
+        for i in range(panel.count):
+            panel.scratch[i] = 1 / square(relative_loss(self.form[panel.rows[i]]))
+        self.blend.weigh(ledger, panel, NOISE * self.bias.blend_error)
+        panel.average(memo.value)
+        memo.blend = memo.value[0]
+        memo.contrast = contrast(panel, 0, memo.centre)
+
+    def _learn_believed(self, ledger: Ledger, panel: Panel, memo: NumberMemo, outcome: float) -> None:
+        loss = self.tuning.loss
+        errors = panel.scratch
+        for i in range(panel.count):
+            error = panel.forecasts[i] - outcome
+            errors[i] = abs(error) * _side(loss, error)
+        learn_form(self.form, ledger, panel, errors, FORM_MEMORY, FORM_PATIENCE)
+        scale = self.bias.observe(outcome - memo.blend, self.screen.believed)
+        if scale < 1e-150:  # The blend is exact, or too nearly so to square its error.
+            return
+        prediction = memo.value[0]
+        pull = _pull(loss, prediction, outcome, scale)
+        for i in range(panel.count):
+            if panel.is_used(i):
+                self.blend.credit(panel.rows[i], panel.weights[i] * pull * (memo.blend - panel.forecasts[i]))
+        self.blend.learn_lean(-pull * memo.contrast, NOISE * square(scale))
+        # Least squares minimises any loss if its target lies down that loss's gradient.
+        target = prediction - scale * pull * (1.0 if isinstance(loss, SquareLoss) else STRIDE)
+        # Rounds that were open together tend to share one surprise, so together they count as one.
+        self.bias.learn(memo, target - memo.blend, prediction - memo.blend, 1 / ledger.lag(memo))
 
 
-@inline
-def _learn_from(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> None:
-    state, memo, blended = learner.state, round_.memo, round_.memo[at.BLEND]
-    for i in range(len(round_.awake)):
-        error = round_.forecasts[i, 0] - outcome
-        round_.scratch[i] = abs(error) * _side(tuning, error)
-    blend.learn_form(learner, round_, at.FORM, FORM_MEMORY, FORM_PATIENCE)
-    scale = bias.observe(state, outcome - blended)
-    if scale < 1e-150:  # The blend is exact, or too nearly so to square its error.
-        return
-    prediction = round_.prediction[0]
-    pull = _pull(tuning, prediction, outcome, scale)
-    for i in range(len(round_.awake)):
-        if not math.isnan(round_.weights[i]):
-            blend.credit(learner, round_.awake[i], round_.weights[i] * pull * (blended - round_.forecasts[i, 0]))
-    blend.lean(learner, -pull * memo[at.MEMO], NOISE * scale**2)
-    # Least squares minimises any loss if its target lies down that loss's gradient.
-    target = prediction - scale * pull * (1.0 if tuning.loss == SQUARE else STRIDE)
-    # Rounds that were open together tend to share one surprise, so together they count as one.
-    bias.learn(state, memo, target - blended, prediction - blended, 1 / guard.lag(learner, round_))
-
-
-@inline
-def _pull(tuning: Tuning, prediction: float, outcome: float, scale: float) -> float:
+def _pull(loss: Loss, prediction: float, outcome: float, scale: float) -> float:
     """The gradient of the policy's loss at the prediction, capped, and scaled to be about 1 in any unit."""
     error = (prediction - outcome) / scale
-    if tuning.loss == SQUARE:
-        return min(max(error, -LARGEST_PULL), LARGEST_PULL)
-    pull = _side(tuning, error) * min(max(error / CORNER, -1.0), 1.0)
-    if tuning.loss == PERCENTAGE:
-        pull *= min(max(abs(prediction), scale) / abs(outcome), 10.0)
+    if isinstance(loss, SquareLoss):
+        return clip(error, -LARGEST_PULL, LARGEST_PULL)
+    pull = _side(loss, error) * clip(error / CORNER, -1.0, 1.0)
+    if isinstance(loss, PercentageLoss):
+        # What is believed of an outcome can be 0, though the outcome cannot.
+        pull *= min(max(abs(prediction), scale) / max(abs(outcome), TINY), LARGEST_PERCENTAGE_PULL)
     return pull
 
 
-@inline
-def _side(tuning: Tuning, error: float) -> float:
+def _side(loss: Loss, error: float) -> float:
     """Pinball loss weighs errors by their sign."""
-    if tuning.loss != PINBALL:
+    if not isinstance(loss, PinballLoss):
         return 1.0
-    tau = float(tuning.levels[0])
+    tau = max(loss.levels[0], 1e-100)  # Any nearer to 0, and the squares of these weights would overflow.
     return (1 - tau if error > 0 else tau) / math.sqrt(tau * (1 - tau))
-
-
-RULE: Final = Rule(predict, learn, scalars=at.SCALARS, columns=at.COLUMNS, memo=at.MEMO, memo_per_component=1)

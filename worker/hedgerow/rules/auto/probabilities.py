@@ -1,42 +1,77 @@
 """`auto` for probabilities. An expert's form is its Bayesian posterior, kept above a floor so that it can recover."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import blend, guard
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.ledger import ROUNDS
-from hedgerow.rules.losses import loss
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import TINY
+from hedgerow.rules.auto.blend import Blend
+from hedgerow.rules.auto.guard import Guard
+from hedgerow.rules.auto.memos import VectorMemo
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
+from hedgerow.rules.tuning import Tuning
 
 NOISE: Final = 1.0
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    most = -math.inf
-    for i in range(len(round_.awake)):
-        round_.weights[i], most = 1.0, max(most, learner.experts[round_.awake[i], at.FORM])
-    if not guard.takes_over(learner, round_):
-        for i in range(len(round_.awake)):
-            round_.scratch[i] = math.exp(learner.experts[round_.awake[i], at.FORM] - most)
-        blend.weigh(learner, round_, NOISE)
-    return 0.0
+@final
+@mypyc_attr(acyclic=True)
+class AutoForProbabilities(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.guard = Guard()
+        self.blend = Blend()
+        self.form = vec[float]()  # The logarithm of the posterior, not normalised.
+
+    def visit(self, fields: Fields) -> None:
+        self.guard.visit(fields)
+        self.blend.visit(fields)
+        self.form = fields.column(self.form)
+
+    def blank_memo(self, width: i64) -> Memo:
+        return VectorMemo(width)
+
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        assert isinstance(memo, VectorMemo)
+        _admit_all(panel)
+        if self.guard.takes_over(ledger, panel, memo):
+            return
+        best = -math.inf
+        for i in range(panel.count):
+            best = max(best, self.form[panel.rows[i]])
+        for i in range(panel.count):
+            panel.scratch[i] = math.exp(self.form[panel.rows[i]] - best)
+        self.blend.weigh_vectors(ledger, panel, memo, NOISE)
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        assert isinstance(memo, VectorMemo)
+        _admit_all(panel)
+        self._learn_form(ledger, panel)
+        self.blend.learn_vectors(self.tuning.loss, panel, memo, outcome, 1.0, NOISE)
+        return self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
+
+    def _learn_form(self, ledger: Ledger, panel: Panel) -> None:
+        """The awake experts share out the mass that they had, so a sleeper's stays as it is."""
+        posterior = panel.scratch
+        before = 0.0
+        after = 0.0
+        for i in range(panel.count):
+            mass = math.exp(self.form[panel.rows[i]])
+            posterior[i] = mass * math.exp(-panel.losses[i])
+            before += mass
+            after += posterior[i]
+        floor = 1 / float(ledger.experts() * (ledger.rounds + 100))
+        for i in range(panel.count):
+            self.form[panel.rows[i]] = math.log(max(posterior[i] * before / max(after, TINY), floor))
 
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    experts, count, before, after = learner.experts, len(round_.awake), 0.0, 0.0
-    for i in range(count):
-        mass = math.exp(experts[round_.awake[i], at.FORM])
-        round_.weights[i], round_.scratch[i] = 1.0, mass * math.exp(-loss(tuning, round_.forecasts[i], outcome))
-        before, after = before + mass, after + round_.scratch[i]
-    # The awake experts share out the mass that they had, so a sleeper's stays as it is.
-    floor = 1 / (len(experts) * (learner.ledger[ROUNDS] + 100))
-    for i in range(count):
-        experts[round_.awake[i], at.FORM] = math.log(max(round_.scratch[i] * before / after, floor))
-    blend.learn_vectors(tuning, learner, round_, outcome, 1.0, NOISE)
-    return guard.learn(tuning, learner, round_, outcome)
-
-
-RULE: Final = Rule(predict, learn, scalars=at.BELIEVED, columns=at.COLUMNS, memo=at.REACH, memo_per_component=1)
+def _admit_all(panel: Panel) -> None:
+    """No probability is absurd, so there is no screen."""
+    for i in range(panel.count):
+        panel.weights[i] = 1.0

@@ -1,44 +1,71 @@
 """`auto` for quantiles: screen the advice, and average it level by level under one set of weights."""
 
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import blend, guard, screen
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Learner, Round, Rule, Tuning, kernel
-from hedgerow.rules.losses import loss
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import cube, square
+from hedgerow.rules.auto.blend import Blend, learn_form, relative_loss
+from hedgerow.rules.auto.guard import Guard
+from hedgerow.rules.auto.memos import VectorMemo
+from hedgerow.rules.auto.screen import ABSURD, FALSE, Screen, admit
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.rule import Rule
+from hedgerow.rules.tuning import Tuning
 
 NOISE: Final = 1.0
 FORM_MEMORY: Final = 30.0
 QUICK_MEMORY: Final = 2.0
 FORM_PATIENCE: Final = 1.0
-FORM_POWER: Final = 6  # Pinball losses differ less between experts than errors do, since each pays for its width.
 
 
-@kernel
-def predict(tuning: Tuning, learner: Learner, round_: Round) -> float:
-    screen.survey(learner, round_)
-    screen.admit(round_, screen.ABSURD)
-    if not guard.takes_over(learner, round_):
-        for i in range(len(round_.awake)):
-            k = round_.awake[i]
-            form = blend.relative_loss(learner, k, at.FORM) + blend.relative_loss(learner, k, at.QUICK_FORM)
-            round_.scratch[i] = 1 / form**FORM_POWER
-        blend.weigh(learner, round_, NOISE)
-    return 0.0
+@final
+@mypyc_attr(acyclic=True)
+class AutoForQuantiles(Rule):
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.screen = Screen()
+        self.guard = Guard()
+        self.blend = Blend()
+        self.form = vec[float]()
+        self.quick_form = vec[float]()
 
+    def visit(self, fields: Fields) -> None:
+        self.screen.visit(fields)
+        self.guard.visit(fields)
+        self.blend.visit(fields)
+        self.form = fields.column(self.form)
+        self.quick_form = fields.column(self.quick_form)
 
-@kernel
-def learn(tuning: Tuning, learner: Learner, round_: Round, outcome: float) -> float:
-    screen.admit(round_, screen.ABSURD)
-    bound = guard.learn(tuning, learner, round_, outcome)
-    if screen.judge(learner, round_, outcome) != screen.FALSE:
-        for i in range(len(round_.awake)):
-            round_.scratch[i] = loss(tuning, round_.forecasts[i], outcome)
-        blend.learn_form(learner, round_, at.QUICK_FORM, QUICK_MEMORY, FORM_PATIENCE)
-        usual = blend.learn_form(learner, round_, at.FORM, FORM_MEMORY, FORM_PATIENCE)
-        if usual > 0:
-            blend.learn_vectors(tuning, learner, round_, outcome, usual, NOISE)
-    return bound
+    def blank_memo(self, width: i64) -> Memo:
+        return VectorMemo(width)
 
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        assert isinstance(memo, VectorMemo)
+        self.screen.survey(panel, memo)
+        admit(panel, memo, ABSURD)
+        if self.guard.takes_over(ledger, panel, memo):
+            return
+        for i in range(panel.count):
+            row = panel.rows[i]
+            form = relative_loss(self.form[row]) + relative_loss(self.quick_form[row])
+            # The sixth power: pinball losses differ less between experts than errors do, as each pays for its width.
+            panel.scratch[i] = 1 / cube(square(form))
+        self.blend.weigh_vectors(ledger, panel, memo, NOISE)
 
-RULE: Final = Rule(predict, learn, scalars=at.BLEND_ERROR, columns=at.COLUMNS + 1, memo=at.BLEND, memo_per_component=1)
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        assert isinstance(memo, VectorMemo)
+        loss = self.tuning.loss
+        admit(panel, memo, ABSURD)
+        bound = self.guard.learn(loss, ledger, panel, memo, outcome)
+        if self.screen.judge(panel, memo, outcome) == FALSE:
+            return bound
+        learn_form(self.quick_form, ledger, panel, panel.losses, QUICK_MEMORY, FORM_PATIENCE)
+        usual_loss = learn_form(self.form, ledger, panel, panel.losses, FORM_MEMORY, FORM_PATIENCE)
+        if usual_loss > 0:
+            self.blend.learn_vectors(loss, panel, memo, outcome, usual_loss, NOISE)
+        return bound

@@ -1,139 +1,145 @@
 """What is plausible: which forecasts to set aside, which outcomes to believe, and where a prediction may lie."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Floats, Learner, Round, inline
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.arithmetic import clip, cube, median, square
+from hedgerow.rules.auto.memos import AutoMemo
+from hedgerow.rules.fields import Fields
+from hedgerow.rules.panel import Panel
 
 ABSURD: Final = 20.0  # In yardsticks from the centre.
-MEMORY: Final = 100
-SETTLED: Final = 5  # The outcomes that it takes to know the scale.
+MEMORY: Final = 100.0
+SETTLED: Final = 5.0  # The outcomes that it takes to know the scale.
 JUMP: Final = 3.5  # The fourth absurd outcome in a row is believed.
 
 # Verdicts on an outcome.
-FALSE, ORDINARY, NEW_LEVEL = range(3)
+FALSE: Final = 0
+ORDINARY: Final = 1
+NEW_LEVEL: Final = 2
 
 
-@inline
-def survey(learner: Learner, round_: Round) -> None:
-    """Note the centre of the advice, and the reach beyond which a number is absurd."""
-    state, places, count = learner.state, round_.scratch, len(round_.awake)
-    for i in range(count):
-        places[i] = _place(round_, i)
-    yardstick = math.sqrt(state[at.MEDIAN_ERROR])
-    settled = state[at.BELIEVED] >= SETTLED and yardstick > 0
-    if count == 2:
-        # Two cannot outvote each other, so the last outcome decides.
-        low, high, last = min(places[0], places[1]), max(places[0], places[1]), state[at.LAST]
-        centre = low if abs(low - last) <= abs(high - last) else high
-        yardstick = max(yardstick, abs(centre - last) if state[at.BELIEVED] else max(abs(low), abs(high)))
-    else:
-        centre = _median(places)
-        yardstick = _widen_to_deviation(places, centre, yardstick)
-    if not settled:
-        yardstick = max(yardstick, 5 * abs(centre))
-    round_.memo[at.CENTRE], round_.memo[at.REACH] = centre, ABSURD * yardstick if yardstick > 0 else 1e300
+@final
+@mypyc_attr(acyclic=True)
+class Screen:
+    def __init__(self) -> None:
+        self.believed = 0.0  # How many outcomes were.
+        self.median_error = 0.0  # A recent mean square.
+        self.doubt = 0.0  # A fading count of absurd outcomes.
+        # Of the believed outcomes.
+        self.last = 0.0
+        self.lowest = 0.0
+        self.highest = 0.0
+
+    def visit(self, fields: Fields) -> None:
+        self.believed = fields.amount(self.believed)
+        self.median_error = fields.amount(self.median_error)
+        self.doubt = fields.amount(self.doubt)
+        self.last = fields.number(self.last)
+        self.lowest = fields.number(self.lowest)
+        self.highest = fields.number(self.highest)
+
+    def survey(self, panel: Panel, memo: AutoMemo) -> None:
+        """Note the centre of the advice, and the reach beyond which a number is absurd."""
+        places = panel.scratch
+        for i in range(panel.count):
+            places[i] = _place(panel, i)
+        yardstick = math.sqrt(self.median_error)
+        is_settled = self.believed >= SETTLED and yardstick > 0
+        if panel.count == 2:
+            # Two cannot outvote each other, so the last outcome decides.
+            low = min(places[0], places[1])
+            high = max(places[0], places[1])
+            centre = low if abs(low - self.last) <= abs(high - self.last) else high
+            yardstick = max(yardstick, abs(centre - self.last) if self.believed else max(abs(low), abs(high)))
+        else:
+            centre = median(places, panel.count)
+            yardstick = _widen_to_deviation(places, panel.count, centre, yardstick)
+        if not is_settled:
+            yardstick = max(yardstick, 5 * abs(centre))
+        memo.centre = centre
+        memo.reach = ABSURD * yardstick if yardstick > 0 else 1e300
+
+    def judge(self, panel: Panel, memo: AutoMemo, outcome: float) -> i64:
+        """Learn the scale and the span from an outcome, as far as it is believed. Returns the verdict."""
+        scale = math.sqrt(self.median_error)
+        reach = max(memo.reach, ABSURD * scale)
+        nearest = math.inf
+        least = self.lowest
+        for i in range(panel.count):
+            nearest = min(nearest, abs(_place(panel, i) - outcome))
+            if panel.is_used(i):
+                least = min(least, panel.forecast(i, 0))
+        possible = outcome if least < 0 else max(outcome, 0.0)
+        error = abs(possible - memo.centre)
+        if nearest > reach:
+            if error <= reach < abs(outcome - possible):
+                return FALSE  # A code such as -999, however long it lasts.
+            self.doubt += 1
+            if self.doubt < JUMP:
+                if self.doubt > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
+                    self.median_error *= 2
+                return FALSE
+        if error > reach:
+            self._believe(possible, error)
+            return NEW_LEVEL
+        if self.believed >= SETTLED and scale > 0:
+            error = min(error, ABSURD / 2 * scale)
+        self._believe(possible, error)
+        return ORDINARY
+
+    def confine(self, panel: Panel, value: float) -> float:
+        """Clip a number to the span of the advice used and the believed outcomes."""
+        least = self.lowest if self.believed else math.inf
+        most = self.highest if self.believed else -math.inf
+        for i in range(panel.count):
+            if panel.is_used(i):
+                least = min(least, panel.forecasts[i])
+                most = max(most, panel.forecasts[i])
+        return clip(value, least, most)
+
+    def _believe(self, outcome: float, error: float) -> None:
+        self.lowest = min(self.lowest, outcome) if self.believed else outcome
+        self.highest = max(self.highest, outcome) if self.believed else outcome
+        self.last = outcome
+        self.believed += 1
+        self.doubt = 0.9 * self.doubt if self.doubt > 1e-3 else 0.0
+        self.median_error += (square(error) - self.median_error) / min(self.believed, MEMORY)
 
 
-@inline
-def admit(round_: Round, suspect: float) -> None:
+def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
     """Give each expert, as its weight, a credit of at most 1, or NaN to set it aside.
 
     From `suspect` yardsticks on, credit falls with the cube of the distance.
     """
-    centre, reach = round_.memo[at.CENTRE], round_.memo[at.REACH]
-    near = reach * (suspect / ABSURD)
-    for i in range(len(round_.awake)):
-        distance = abs(_place(round_, i) - centre)
+    near = memo.reach * (suspect / ABSURD)
+    for i in range(panel.count):
+        distance = abs(_place(panel, i) - memo.centre)
         if distance <= near:
-            round_.weights[i] = 1.0
+            panel.weights[i] = 1.0
+        elif distance <= memo.reach:
+            panel.weights[i] = cube(near / distance)
         else:
-            round_.weights[i] = (near / distance) ** 3 if distance <= reach else math.nan
+            panel.weights[i] = math.nan
 
 
-@inline
-def judge(learner: Learner, round_: Round, outcome: float) -> int:
-    """Learn the scale and the span from an outcome, as far as it is believed."""
-    state, centre, scale = learner.state, round_.memo[at.CENTRE], math.sqrt(learner.state[at.MEDIAN_ERROR])
-    reach, nearest, least = max(round_.memo[at.REACH], ABSURD * scale), math.inf, state[at.LOWEST]
-    for i in range(len(round_.awake)):
-        nearest = min(nearest, abs(_place(round_, i) - outcome))
-        if not math.isnan(round_.weights[i]):
-            least = min(least, round_.forecasts[i, 0])
-    possible = outcome if least < 0 else max(outcome, 0.0)
-    if nearest > reach:
-        if abs(possible - centre) <= reach < abs(outcome - possible):
-            return FALSE  # A code such as -999, however long it lasts.
-        state[at.DOUBT] += 1
-        if state[at.DOUBT] < JUMP:
-            if state[at.DOUBT] > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
-                state[at.MEDIAN_ERROR] *= 2
-            return FALSE
-    error = abs(possible - centre)
-    verdict = NEW_LEVEL if error > reach else ORDINARY
-    if verdict == ORDINARY and state[at.BELIEVED] >= SETTLED and scale > 0:
-        error = min(error, ABSURD / 2 * scale)
-    _believe(state, possible, error)
-    return verdict
-
-
-@inline
-def confine(learner: Learner, round_: Round, value: float) -> float:
-    """Clip to the span of the advice used and the believed outcomes."""
-    state = learner.state
-    least, most = (state[at.LOWEST], state[at.HIGHEST]) if state[at.BELIEVED] else (math.inf, -math.inf)
-    for i in range(len(round_.awake)):
-        if not math.isnan(round_.weights[i]):
-            least, most = min(least, round_.forecasts[i, 0]), max(most, round_.forecasts[i, 0])
-    return float(min(max(value, least), most))
-
-
-@inline
-def _believe(state: Floats, outcome: float, error: float) -> None:
-    state[at.LOWEST] = min(state[at.LOWEST], outcome) if state[at.BELIEVED] else outcome
-    state[at.HIGHEST] = max(state[at.HIGHEST], outcome) if state[at.BELIEVED] else outcome
-    state[at.LAST] = outcome
-    state[at.BELIEVED] += 1
-    state[at.DOUBT] = 0.9 * state[at.DOUBT] if state[at.DOUBT] > 1e-3 else 0.0
-    state[at.MEDIAN_ERROR] += (error**2 - state[at.MEDIAN_ERROR]) / min(state[at.BELIEVED], MEMORY)
-
-
-@inline
-def _place(round_: Round, i: int) -> float:
+def _place(panel: Panel, i: i64) -> float:
     """A forecast as one number: itself, or the mean of its quantiles."""
-    width, total = len(round_.prediction), round_.forecasts[i, 0]
-    for component in range(1, width):
-        total += round_.forecasts[i, component]
-    return float(total if width == 1 else total / width)
+    if panel.width == 1:
+        return panel.forecasts[i]
+    total = 0.0
+    for component in range(panel.width):
+        total += panel.forecast(i, component)
+    return total / float(panel.width)
 
 
-@inline
-def _widen_to_deviation(places: Floats, centre: float, yardstick: float) -> float:
+def _widen_to_deviation(places: vec[float], count: i64, centre: float, yardstick: float) -> float:
     """The larger of the yardstick and the median deviation, which seldom needs finding."""
-    beyond = 0
-    for i in range(len(places)):
+    beyond: i64 = 0
+    for i in range(count):
         places[i] = abs(places[i] - centre)
         beyond += places[i] > yardstick
-    return max(yardstick, _median(places)) if 2 * beyond >= len(places) else yardstick
-
-
-@inline
-def _median(values: Floats) -> float:
-    """Hoare's selection, in place: `np.median` allocates."""
-    middle, first, last = len(values) // 2, 0, len(values) - 1
-    while first < last:
-        pivot, i, j = values[middle], first, last
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        first, last = i if j < middle else first, j if middle < i else last
-    below = values[middle] if len(values) % 2 else -math.inf
-    for i in range(middle):
-        below = max(below, values[i])
-    return float(below + values[middle]) / 2
+    return max(yardstick, median(places, count)) if 2 * beyond >= count else yardstick

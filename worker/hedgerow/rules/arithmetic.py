@@ -1,0 +1,88 @@
+"""Small steps of arithmetic that the rules share."""
+
+import math
+from typing import Final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+TINY: Final = 1e-300  # Stands in for what has underflowed.
+TIE: Final = 1e-12  # Sums that differ by less than this share of their size differ only by rounding.
+
+
+def zeros(count: i64) -> vec[float]:
+    return vec[float]([0.0] * count)
+
+
+def every_row(count: i64) -> vec[i64]:
+    return vec[i64]([row for row in range(count)])  # noqa: C416 (compiled, this form builds no list)
+
+
+def square(value: float) -> float:
+    return value * value
+
+
+def cube(value: float) -> float:
+    return value * value * value
+
+
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def normalise(numbers: vec[float], count: i64) -> None:
+    """Make the first `count` numbers sum to 1. They become equal where all are 0."""
+    total = 0.0
+    for i in range(count):
+        total += numbers[i]
+    for i in range(count):
+        numbers[i] = numbers[i] / total if total > 0 else 1 / float(count)
+
+
+def softmax(numbers: vec[float], count: i64) -> None:
+    """Turn logarithms of weights into weights that sum to 1."""
+    largest = -math.inf
+    for i in range(count):
+        largest = max(largest, numbers[i])
+    for i in range(count):
+        numbers[i] = math.exp(numbers[i] - largest)
+    normalise(numbers, count)
+
+
+def middle_pair(numbers: vec[float], count: i64) -> tuple[float, float]:
+    """The two middle values of the first `count` numbers, which it reorders. An odd count has one, given twice."""
+    middle = count >> 1
+    _select(numbers, count, middle)
+    upper = numbers[middle]
+    lower = upper if count & 1 else -math.inf
+    for i in range(middle):
+        lower = max(lower, numbers[i])
+    return lower, upper
+
+
+def median(numbers: vec[float], count: i64) -> float:
+    lower, upper = middle_pair(numbers, count)
+    return (lower + upper) / 2
+
+
+def _select(numbers: vec[float], count: i64, rank: i64) -> None:
+    """Hoare's selection: put the number of this rank in its place, with none larger before it."""
+    first: i64 = 0
+    last = count - 1
+    while first < last:
+        pivot = numbers[rank]
+        i = first
+        j = last
+        while i <= j:
+            while numbers[i] < pivot:
+                i += 1
+            while numbers[j] > pivot:
+                j -= 1
+            if i <= j:
+                numbers[i], numbers[j] = numbers[j], numbers[i]
+                i += 1
+                j -= 1
+        if j < rank:
+            first = i
+        if rank < i:
+            last = j

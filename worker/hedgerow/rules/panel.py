@@ -1,0 +1,97 @@
+"""The experts who are awake in one round, and the ways to combine their forecasts."""
+
+import math
+from typing import final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from hedgerow.rules.arithmetic import TIE, clip, zeros
+from hedgerow.rules.losses import Loss
+
+
+@final
+class Panel:
+    """It is reused from round to round, so only the first `count` entries of each vector mean anything."""
+
+    def __init__(self) -> None:
+        self.count: i64 = 0
+        self.width: i64 = 1  # The components of a forecast: one number, the quantiles, or the classes.
+        self.rows = vec[i64]()  # Where each expert is in the learner's columns.
+        self.forecasts = vec[float]()  # `width` numbers for each.
+        self.draw = 0.0  # For a random rule: uniform in [0, 1), and fixed by the seed and the round.
+        self.scratch = vec[float]()  # A number for each, which lasts only as long as one call to a rule.
+        # Written by predicting.
+        self.weights = vec[float]()  # NaN sets an expert aside.
+        self.bias = 0.0
+        # Written by scoring.
+        self.losses = vec[float]()
+        self.prediction_loss = 0.0
+
+    def begin(self, width: i64, most: i64) -> None:
+        """Empty the panel, with space for `most` experts."""
+        self.count = 0
+        self.width = width
+        if len(self.rows) < most:
+            self.rows = vec[i64]([0] * most)
+            self.scratch = zeros(most)
+            self.weights = zeros(most)
+            self.losses = zeros(most)
+        if len(self.forecasts) < most * width:
+            self.forecasts = zeros(most * width)
+
+    def add(self, row: i64, numbers: vec[float], start: i64) -> None:
+        """Append an expert whose forecast begins at `start`. Rows come in rising order."""
+        self.rows[self.count] = row
+        for component in range(self.width):
+            self.forecasts[self.count * self.width + component] = numbers[start + component]
+        self.count += 1
+
+    def forecast(self, i: i64, component: i64) -> float:
+        return self.forecasts[i * self.width + component]
+
+    def is_used(self, i: i64) -> bool:
+        return not math.isnan(self.weights[i])
+
+    def clip(self, low: float, high: float) -> None:
+        forecasts = self.forecasts
+        for i in range(self.count * self.width):
+            forecasts[i] = clip(forecasts[i], low, high)
+
+    def score(self, loss: Loss, prediction: vec[float], outcome: float) -> None:
+        self.prediction_loss = loss.total(prediction, 0, self.width, outcome)
+        forecasts = self.forecasts
+        for i in range(self.count):
+            self.losses[i] = loss.total(forecasts, i * self.width, self.width, outcome)
+
+    def regret(self, i: i64) -> float:
+        """How much more the prediction lost than this expert."""
+        return self.prediction_loss - self.losses[i]
+
+    def average(self, prediction: vec[float]) -> None:
+        """Predict the weighted mean of the forecasts that were not set aside."""
+        for component in range(self.width):
+            total = 0.0
+            least = math.inf
+            most = -math.inf
+            for i in range(self.count):
+                if self.is_used(i):
+                    forecast = self.forecast(i, component)
+                    total += self.weights[i] * forecast
+                    least = min(least, forecast)
+                    most = max(most, forecast)
+            prediction[component] = clip(total, least, most)  # Rounding could take a probability to 1.
+
+    def vote(self, prediction: vec[float]) -> None:
+        """Predict the weighted majority, and yes on a tie."""
+        margin = 0.0
+        for i in range(self.count):
+            margin += self.weights[i] if self.forecasts[i] > 0 else -self.weights[i]
+        prediction[0] = 1.0 if margin > -TIE else self.spelling_of_no()
+
+    def spelling_of_no(self) -> float:
+        """0 or -1, as the advice has it."""
+        no = 0.0
+        for i in range(self.count):
+            no = min(no, self.forecasts[i])
+        return no

@@ -1,0 +1,55 @@
+"""What a rule is. Each rule's module also has a `build(settings)`, which returns one or raises `ConfigError`."""
+
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules.fields import Stateful
+from hedgerow.rules.ledger import Ledger
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.tuning import Tuning
+
+
+@mypyc_attr(acyclic=True)
+class Rule(Stateful):
+    """One learner's own state under a rule. A subclass lists its fields in `visit`."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        self.tuning = tuning
+
+    def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
+        """Write the panel's weights, its bias if there is one, and the memo. It changes nothing else."""
+        raise NotImplementedError
+
+    def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
+        """Learn from a scored panel. Returns a bound on the learner's regret so far, or NaN."""
+        raise NotImplementedError
+
+    def blank(self) -> "Rule":
+        """The same rule, with no experts and nothing learned."""
+        return type(self)(self.tuning)
+
+    def blank_memo(self, width: i64) -> Memo:
+        return Memo(width)
+
+    def is_random(self) -> bool:
+        """Whether it reads `Panel.draw`."""
+        return False
+
+    def combine(self, panel: Panel, prediction: vec[float]) -> None:
+        """Count votes, and average anything else."""
+        if self.tuning.has_votes:
+            panel.vote(prediction)
+        else:
+            panel.average(prediction)
+
+    def instant_regret(self, panel: Panel, i: i64, memo: Memo, outcome: float) -> float:
+        """How much worse the prediction was than an expert, under the linearised loss if the policy asks for it."""
+        if not self.tuning.gradient:
+            return panel.regret(i)
+        total = 0.0
+        for component in range(panel.width):
+            value = memo.value[component]
+            slope = self.tuning.loss.slope(value, component, outcome)
+            total += slope * (value - panel.forecast(i, component))
+        return total
