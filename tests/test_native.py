@@ -47,7 +47,9 @@ def test_with_no_compiler_the_wheel_is_still_built_and_says_why_it_is_slower(tmp
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     environment = {**os.environ, native.SWITCH: "", "CC": "/nonexistent/cc", "PYTHONPATH": ""}
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "--no-deps", "-qw", tmp_path, source], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", "-qw", tmp_path, source], env=environment, check=True
+    )
     [wheel] = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(tmp_path / "installed")
 

@@ -207,4 +207,6 @@ def undisturbed(stamped_events, policies=()):
             engine.settle(msgspec.convert(event, Outcome), stamp)
     engine.finish()
     predictions = last_predictions(json.loads(msgspec.json.encode(engine.take_predictions())))
-    return predictions, {name: stream.horizons[""].record().state for name, stream in engine.streams.items() if stream.horizons}
+    return predictions, {
+        name: stream.horizons[""].record().state for name, stream in engine.streams.items() if stream.horizons
+    }

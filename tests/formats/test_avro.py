@@ -13,7 +13,7 @@ from hedgerow.adapters.codecs import codec_for
 from hedgerow.config import Config, RegistryConfig
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events.codec import Codec
-from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
+from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.ports import UnavailableError
 from tests.formats.events import LONGEST_MESSAGE, SOUND, damaged
 from tests.formats.registry import HANG_UP

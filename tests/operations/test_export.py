@@ -12,7 +12,7 @@ from hedgerow.engine.records import FORMAT, LearnerRecord, PageRecord, RoundReco
 from hedgerow.operations import archive
 from hedgerow.storage.encoding import decode_stream
 from tests.deployment import eventually
-from tests.operations.engines import advice, engine_for, records_of, feed, outcome, rounds
+from tests.operations.engines import advice, engine_for, feed, outcome, records_of, rounds
 from tests.operations.shop import POLICY, Shop
 
 STREAMS = [f"s/{number}" for number in range(8)]
@@ -60,7 +60,9 @@ def test_every_export_under_load_is_a_state_that_was_committed(running):
     for records in (records for export in exports for records in export.values()):
         settled = sum(len(record.entries) // 16 for record in records if isinstance(record, PageRecord))
         assert [record.target for record in records if isinstance(record, RoundRecord)] in ([], [settled])
-        assert not settled or [record.state for record in records if isinstance(record, LearnerRecord)] == [after[settled]]
+        assert not settled or [record.state for record in records if isinstance(record, LearnerRecord)] == [
+            after[settled]
+        ]
     assert states(exports[0]) != states(exports[-1])
 
 

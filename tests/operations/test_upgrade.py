@@ -54,7 +54,9 @@ class OldShop(Shop):
         consumer.commit(offsets=offsets, asynchronous=False)
         consumer.close()
         fields = dict(SAMPLE.redis)
-        fields[b"position"] = json.dumps(json.loads(fields[b"position"]) | {"log": log, "offset": len(SAMPLE.changelog)})
+        fields[b"position"] = json.dumps(
+            json.loads(fields[b"position"]) | {"log": log, "offset": len(SAMPLE.changelog)}
+        )
         self.redis, self.key = redis.Redis.from_url(self.redis_url), f"{self.name}:{{0}}:state"
         self.redis.hset(self.key, mapping=fields)
         self.redis.set(f"{self.name}:partitions", 1)

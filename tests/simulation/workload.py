@@ -57,7 +57,9 @@ def workload(seed):
             for topic, event in _events(rng, stream, target):
                 away = stream == "astray" or (stream == "split" and topic is Topic.ADVICE)
                 partition = (home_of(stream, PARTITIONS) + away) % PARTITIONS
-                output = Output(topic, partition, stream.encode(), FRAME + json.dumps({"stream": stream, **event}).encode())
+                output = Output(
+                    topic, partition, stream.encode(), FRAME + json.dumps({"stream": stream, **event}).encode()
+                )
                 pause_ms = 500 if rng.random() < 0.02 else rng.choice([1, 1, 5, 40])
                 sends.append(Send(pause_ms, output, rng.choice([None, None, True])))
                 if rng.random() < 0.05:

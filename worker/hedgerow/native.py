@@ -19,7 +19,6 @@ _COMPILED = (
     "rules/**/*.py",
     "engine/*.py",
     "events/codec.py",
-    "adapters/kafka/messages.py",
     "monitoring/shortlist.py",
     "monitoring/survey.py",
     "monitoring/totals.py",
@@ -61,6 +60,12 @@ def why_interpreted() -> str | None:
     if stamp != fingerprint():
         return "its source has changed since it was compiled: run `make install`"
     return None
+
+
+def slowness() -> str | None:
+    """What an operator should be told."""
+    why = why_interpreted()
+    return why and f"the engine is interpreted, and so several times slower, because {why}"
 
 
 def pass_over_unusable_code() -> None:

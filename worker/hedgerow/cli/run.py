@@ -7,6 +7,7 @@ from functools import partial
 
 import click
 
+from hedgerow import native
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
 
@@ -46,9 +47,12 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
     from hedgerow.storage.redis_copy import read_learners
 
     configure_logs()
+    log = structlog.get_logger("hedgerow")
+    if slowness := native.slowness():
+        log.warning(slowness)
     gc.set_threshold(200_000, 20, 100)  # State is many long-lived containers with no cycles among them.
     sys.setswitchinterval(0.001)  # A write to Redis waits this long for the interpreter, some hundreds of times.
     monitor = Monitor(config.metrics)
     with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
-        structlog.get_logger("hedgerow").info("listening", address=address)
+        log.info("listening", address=address)
         serve(config, monitor, stopping.is_set, accept_loss)

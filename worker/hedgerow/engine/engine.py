@@ -179,6 +179,11 @@ class Engine:
     def stream_count(self) -> int:
         return len(self.streams)
 
+    def is_open(self, name: str, label: str | int | None, target: int) -> bool:
+        stream = self.streams.get(name)
+        horizon = None if stream is None else stream.horizons.get(horizon_of(label))
+        return horizon is not None and target in horizon.rounds
+
     def stream_names(self) -> list[str]:
         return list(self.streams)
 
@@ -220,6 +225,10 @@ class Engine:
         stream = self.streams.get(name)
         horizon = None if stream is None else stream.horizons.get(horizon_of(label))
         return None if horizon is None else report_on(horizon)
+
+    def take_changed_reports(self) -> list[LearnerReport]:
+        """In place of `take_changes`, for a caller that stores nothing: those of the learners that have changed."""
+        return [report_on(piece) for piece in self.changes.take().written if isinstance(piece, Horizon)]
 
     def reports(self) -> Iterator[LearnerReport]:
         for stream in self.streams.values():

@@ -201,7 +201,7 @@ class Forecasts(Table):
         return True
 
     def _match_classes(self, submission: Submission) -> None:
-        if self.classes.size and submission.classes.size and self.binary != submission.binary:
+        if self.awake and submission.classes.size and self.binary != submission.binary:
             raise mixed_probabilities()
         submission.use_classes(class_roster({*self.classes.names, *submission.classes.names}))
 

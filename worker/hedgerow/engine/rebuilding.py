@@ -1,6 +1,5 @@
 """Making a stream out of its records. They come from outside, so each is checked on the way."""
 
-
 from collections.abc import Iterable
 from operator import attrgetter
 
@@ -16,7 +15,6 @@ from hedgerow.errors import UnsoundError
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
 from hedgerow.rules.method import Method, method_of
-
 
 _MISLAID = "a round's forecasts do not have its policy's shape"
 

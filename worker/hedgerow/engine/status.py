@@ -1,4 +1,4 @@
-"""How a stream is doing, for monitoring. Unlike a report it copies next to nothing, so read it before the next event."""
+"""How a stream is doing, for monitoring. It copies next to nothing, so read it before the next event."""
 
 import math
 from typing import final

@@ -54,7 +54,6 @@ def from_fields(kind: type[Event], fields: Any) -> Event:
 
 
 def with_sound_names(advice: Advice) -> Advice:
-    """See `ExpertName`."""
     longest: int = NAME_LENGTH
     for expert in advice.forecasts:
         if not 0 < len(expert) <= longest:

@@ -8,8 +8,6 @@ from hedgerow.errors import HedgerowError
 from hedgerow.events.limits import LARGEST_NUMBER, NAME_LENGTH
 
 Name = Annotated[str, Meta(min_length=1, max_length=NAME_LENGTH)]
-# msgspec reuses a dictionary's keys only if it need not check them, so the codec does that.
-ExpertName = Annotated[str, Meta(extra_json_schema={"minLength": 1, "maxLength": NAME_LENGTH})]
 Number = Annotated[float, Meta(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Target = Annotated[str, Meta(max_length=64)] | Integer
@@ -24,7 +22,9 @@ class Advice(Struct, gc=False, omit_defaults=True):
     stream: Annotated[Name, Meta(description="What is forecast.")]
     target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
     forecasts: Annotated[
-        dict[ExpertName, Forecast | None],
+        # msgspec reuses a dictionary's keys only if it need not check them, so the codec checks these names.
+        dict[str, Forecast | None],
+        Meta(extra_json_schema={"propertyNames": {"maxLength": NAME_LENGTH, "minLength": 1}}),
         Meta(description="By expert: a number, class probabilities, quantiles, or null to sit the round out."),
     ]
     horizon: Annotated[Name | Integer | None, Meta(description="Each horizon has a learner of its own.")] = None

@@ -13,7 +13,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hedgerow.engine.shapes import Forecasts, Numbers
+from hedgerow.engine.forecasts import Submission
+from hedgerow.engine.shapes import Shape
 from hedgerow.events.targets import spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.history.read.cells import Ints
@@ -102,7 +103,7 @@ class Timeline:
         return list(map(_spell_date, targets.tolist(), zones))
 
 
-def sift(advice: Advice, shape: Numbers) -> list[Advice]:
+def sift(advice: Advice, shape: Shape) -> list[Advice]:
     """The advice with each bad forecast in an event of its own, so that it costs no other."""
     if _fits(advice.forecasts, shape):
         return [advice]
@@ -111,9 +112,9 @@ def sift(advice: Advice, shape: Numbers) -> list[Advice]:
     return [replace(advice, forecasts=part) for part in (good, *({expert: bad[expert]} for expert in bad)) if part]
 
 
-def _fits(forecasts: Forecasts, shape: Numbers) -> bool:
+def _fits(forecasts: dict[str, Any], shape: Shape) -> bool:
     try:
-        shape.read(forecasts)
+        shape.read(forecasts, Submission())
     except RejectedError:
         return False
     return True

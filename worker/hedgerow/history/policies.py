@@ -1,13 +1,12 @@
 """The policies of a backtest: the deployment's, with the user's settings laid over them and fitted to the history."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
 
 from hedgerow.engine.plans import Plan
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Policy, first_match, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.history.read.model import History
 
@@ -39,8 +38,8 @@ def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any
     """Those that some stream of the history matches, in order. The others need not suit the settings."""
     if "streams" in settings:
         raise ConfigError("`streams` cannot be set: the settings apply to every stream")
-    candidates = [*policies, Policy()]
-    used = {next(i for i, p in enumerate(candidates) if fnmatchcase(name, p.streams)) for name in history.streams}
+    candidates = with_default(policies)
+    used = {first_match(candidates, name) for name in history.streams}
     return [_fit(history, msgspec.to_builtins(candidates[i]), settings) for i in sorted(used)]
 
 

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.policy import Policy
-from hedgerow.engine.shapes import shape_of
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.history.events import Timeline, sift
 from hedgerow.history.policies import fit
@@ -20,8 +19,8 @@ def replay_events(
     history: History, policies: Sequence[Policy] = (), publish: bool = False
 ) -> Iterator[tuple[int, Advice | Outcome, bool]]:
     """Each event with its stamp, and whether it is quiet: advice for a round that the history itself settles."""
-    fitted = [(policy.streams, shape_of(policy)) for policy in fit(history, policies, {})]
-    shapes = {name: next(shape for streams, shape in fitted if fnmatchcase(name, streams)) for name in history.streams}
+    plans = Plans(fit(history, policies, {}))
+    shapes = {name: plans.match(name).shape for name in history.streams}
     settled = ~np.isnan(history.rounds.outcome[history.advice.round])
     superseded = _superseded(history, ~settled)
     for chunk in Timeline(history).chunks():
@@ -56,7 +55,7 @@ def _superseded(history: History, left_open: NDArray[np.bool_]) -> dict[int, lis
 def misfit(history: History, policies: Sequence[Policy]) -> str | None:
     """A warning, where these policies would make dead letters of the history's kind of forecast."""
     for name in history.streams if history.kind != "numbers" else ():
-        if next((policy for policy in policies if fnmatchcase(name, policy.streams)), Policy()).shape != history.kind:
+        if policy_for(policies, name).shape != history.kind:
             needs = 'loss = "log" or "brier"' if history.kind == "classes" else 'loss = "pinball" and `quantiles`'
             return f"The worker's policy for {quote(name)} needs {needs}, or this advice becomes dead letters."
     return None

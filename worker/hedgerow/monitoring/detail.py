@@ -8,9 +8,9 @@ from itertools import zip_longest
 from hedgerow.config import MetricsConfig
 from hedgerow.engine.status import LearnerStatus, StreamStatus
 from hedgerow.monitoring import catalogue as metrics
+from hedgerow.monitoring.budget import cost
 from hedgerow.monitoring.catalogue import Sample
 from hedgerow.monitoring.shortlist import Chosen
-from hedgerow.monitoring.budget import cost
 from hedgerow.monitoring.survey import Engines, Survey
 
 STREAM_BYTES = 7000  # Of a scrape, for each stream that the settings allow. Streams leave to others what they spare.
@@ -83,7 +83,7 @@ def _learner(learner: LearnerStatus, labels: tuple[str, str], budget: int) -> tu
 def _ledger(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[Sample]:
     ledger = learner.ledger
     yield metrics.REGRET, labels, learner.regret()
-    yield metrics.ROUNDS, labels, ledger.rounds
+    yield metrics.ROUNDS, labels, float(ledger.rounds)
     yield metrics.LOSS, (*labels, "combination", "overall"), ledger.loss
     yield metrics.LOSS, (*labels, "combination", "recent"), ledger.recent_loss
     yield metrics.LOSS, (*labels, "average", "overall"), ledger.average_loss

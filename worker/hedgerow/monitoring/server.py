@@ -15,8 +15,8 @@ import msgspec
 import structlog
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from hedgerow.engine.records import LearnerRecord
 from hedgerow.engine.rebuilding import report
+from hedgerow.engine.records import LearnerRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.monitoring.monitor import Monitor
 

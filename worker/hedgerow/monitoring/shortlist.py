@@ -11,7 +11,9 @@ from hedgerow.config import MetricsConfig
 
 _LEAST_PINNED: Final = 200  # Wildcards may pin this many streams, however low the cap.
 _STARVED_MS: Final = 300_000
-_INCUMBENT: Final = 1.1  # A stream that is shown stays until another is clearly worse, since each change makes new series.
+_INCUMBENT: Final = (
+    1.1  # A stream that is shown stays until another is clearly worse, since each change makes new series.
+)
 
 
 class Chosen(NamedTuple):

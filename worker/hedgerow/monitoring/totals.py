@@ -120,7 +120,11 @@ class Totals:
         for rival in (self.average, self.best_expert, self.recent_average, self.recent_best_expert):
             yield metrics.POLICY_LOSS, (policy, rival.name, rival.period), rival.loss
             for index, ratio in enumerate(RATIOS):
-                yield metrics.LOSS_RATIO, (policy, rival.name, rival.period, f"{ratio:g}"), float(rival.ratios.counts[index])
+                yield (
+                    metrics.LOSS_RATIO,
+                    (policy, rival.name, rival.period, f"{ratio:g}"),
+                    float(rival.ratios.counts[index]),
+                )
         for index, wait in enumerate(WAITS):
             yield metrics.WAITING, (policy, wait), float(self.waits.counts[index])
         for level, scored in self.scored.items():

@@ -1,7 +1,6 @@
 """The export file. It is JSON lines: a header, a line for each stream, and a trailer with a checksum of the streams."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -9,12 +8,13 @@ from typing import BinaryIO
 import msgspec
 from msgspec import Struct
 
-from hedgerow.engine.loading import STAGE
-from hedgerow.engine.records import FORMAT, Record
-from hedgerow.errors import HedgerowError
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.rebuilding import by_stream, rebuild
+from hedgerow.engine.records import FORMAT, NO_STREAM
+from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.snapshot import Snapshot
-from hedgerow.storage.changelog import check_format
-from hedgerow.storage.soundness import UnsoundError, decode_stream
+from hedgerow.storage.encoding import check_format, decode_stream, pack
+from hedgerow.storage.format1 import upgraded
 
 
 class Header(Struct, tag="hedgerow-export"):
@@ -25,6 +25,7 @@ class Header(Struct, tag="hedgerow-export"):
 class Entry(Struct, tag="stream"):
     stream: str
     records: bytes  # As Redis holds them, in one MessagePack array.
+    format: int = 1  # Format 1 said so only in the header.
 
 
 class Trailer(Struct, tag="end"):
@@ -33,6 +34,7 @@ class Trailer(Struct, tag="end"):
     incomplete: list[str]  # Why the file may lack some of the committed state.
 
 
+_ANY_PLANS = Plans()
 _decode = msgspec.json.Decoder(Header | Entry | Trailer).decode
 
 
@@ -43,9 +45,9 @@ def write(file: BinaryIO, name: str, snapshots: Iterable[Snapshot]) -> Trailer:
     for partition, snapshot in enumerate(snapshots):
         if snapshot.doubt:
             trailer.incomplete.append(f"partition {partition}: {snapshot.doubt}")
-        for entry in _entries(snapshot.records.values()):
+        for entry in _entries(snapshot):
             try:
-                decode_stream(entry.records)
+                _checked_name(entry)
             except UnsoundError as error:
                 trailer.incomplete.append(f"stream {entry.stream!r} is left out, since {error}")
                 continue
@@ -67,10 +69,10 @@ def verify(path: Path) -> Trailer:
             trailer = line
             continue
         try:
-            head, _ = decode_stream(line.records)
+            name = _checked_name(line)
         except UnsoundError as error:
             raise _damaged(path, f"the stream on line {number} is unsound, since {error}") from None
-        if head.stream != line.stream or line.stream in streams:
+        if name != line.stream or line.stream in streams:
             raise _damaged(path, f"the stream on line {number} was renamed or repeated")
         digest.update(line.records)
         streams.add(line.stream)
@@ -85,11 +87,14 @@ def read(path: Path) -> Iterator[Entry]:
     return (line for _, line in _lines(path) if isinstance(line, Entry))
 
 
-def _entries(records: Iterable[Record]) -> Iterator[Entry]:
-    streams = defaultdict[str, list[Record]](list)
-    for record in records:
-        streams[record.stream].append(record)
-    return (Entry(stream, msgspec.msgpack.encode(streams[stream])) for stream in sorted(streams) if stream != STAGE)
+def _entries(snapshot: Snapshot) -> Iterator[Entry]:
+    streams = by_stream(upgraded(snapshot.records.values()))
+    return (Entry(stream, pack(streams[stream]), FORMAT) for stream in sorted(streams) if stream != NO_STREAM)
+
+
+def _checked_name(entry: Entry) -> str:
+    """That of the stream whose records these are. Raises `UnsoundError`."""
+    return rebuild(decode_stream(entry.records, entry.format), _ANY_PLANS).stream
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Header | Entry | Trailer]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from hedgerow import native
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import check_settings
 from hedgerow.adapters.kafka.clients import DeniedError
@@ -42,6 +43,7 @@ _ok, _warn, _fail = partial(Finding, "ok"), partial(Finding, "warn"), partial(Fi
 def examine(config: Config) -> Iterator[tuple[str, Finding]]:
     """Each finding, with the part that it is about."""
     yield from _part("configuration", partial(_configuration, config))
+    yield "engine", _warn(slowness) if (slowness := native.slowness()) else _ok("it is compiled")
     yield from _part("Redis", partial(_redis, config))
     try:
         kafka = KafkaView.connected(config)

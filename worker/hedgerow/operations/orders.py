@@ -45,7 +45,7 @@ def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answ
 def imports(path: Path) -> Iterator[Parcel]:
     """They are stamped 0, so that events that are already waiting build on the imported state."""
     for entry in archive.read(path):
-        for part in parts_of(entry.records):
+        for part in parts_of(entry.records, entry.format):
             yield entry.stream, Envelope("import", 0), part
 
 

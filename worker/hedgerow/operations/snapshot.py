@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import Key, Record
+from hedgerow.engine.records import Key
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint, decode_segment
+from hedgerow.storage.format1 import AnyRecord
 from hedgerow.storage.mirror import is_whole
 from hedgerow.storage.restore import RedisCopy, check_owner, checkpoints_in, rebuild, run_to_end
 
@@ -24,7 +25,7 @@ _TRIES = 3
 class Snapshot:
     """One partition."""
 
-    records: dict[Key, Record] = field(default_factory=dict)
+    records: dict[Key, AnyRecord] = field(default_factory=dict)
     doubt: str | None = None  # Why it may not be the whole of the last committed state.
 
 
@@ -95,7 +96,7 @@ class Snapshots:
             return None
         position = copy.position
         usable = position is not None and position.log == self._log and position.offset <= held.end
-        start = max(held.first, position.offset) if position and usable else held.first
+        start = max(held.first, position.offset) if position and usable and copy.has_checksums else held.first
         messages = kafka.read(Topic.CHANGELOG, {partition: OffsetRange(start, held.end)})
         segments = [(each.offset(), decode_segment(value)) for each in messages if (value := each.value())]
         last = next((each.checkpoint for _, each in reversed(segments) if each.checkpoint), None)

@@ -7,13 +7,13 @@ from msgspec import Struct
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.loading import STAGE
-from hedgerow.engine.records import HEAD
+from hedgerow.engine.records import HEAD, NO_STREAM
 from hedgerow.errors import HedgerowError
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
-from hedgerow.storage.redis_copy import decode_position, encode_field
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import checkpoints_in
 
 _NEWEST_OFFSETS = 2000  # Of each partition of the dead letters.
@@ -63,8 +63,8 @@ def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoin
     position = decode_position(store.position(status.partition))
     if position is None or (checkpoint and checkpoint.log != position.log):
         return
-    stage = encode_field((HEAD, STAGE))
-    status.streams = len(store.fields(status.partition, stage.removesuffix(b'"]')) - {stage})
+    nameless = encode_field((HEAD, NO_STREAM))
+    status.streams = len(store.fields(status.partition, nameless.removesuffix(b'"]')) - {nameless})
     status.redis_behind = max(checkpoint.segment - position.segment, 0) if checkpoint else 0
 
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Self, TypeVar, cast
 
-import msgspec
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine.records import FORMAT, Key, Record
-from hedgerow.errors import HedgerowError
+from hedgerow.engine.records import FORMAT, Key
+from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.ports import (
     INPUTS,
     AbortedError,
@@ -26,6 +25,7 @@ from hedgerow.ports import (
     UnavailableError,
 )
 from hedgerow.storage.changelog import Checkpoint, Segment, decode_changes, decode_checkpoint, decode_segment
+from hedgerow.storage.format1 import AnyRecord
 from hedgerow.storage.mirror import Seen, is_whole
 from hedgerow.storage.redis_copy import Position, decode_position, read_partition
 
@@ -41,9 +41,9 @@ log = structlog.get_logger()
 class Restored:
     checkpoint: Checkpoint
     seen: Seen
-    records: dict[Key, Record] = field(default_factory=dict)
+    records: dict[Key, AnyRecord] = field(default_factory=dict)
     offset: int = 0  # In the changelog, just past the checkpoint.
-    newer_than_redis: dict[Key, Record | None] = field(default_factory=dict)  # None deletes.
+    newer_than_redis: set[Key] = field(default_factory=set)
     redis_is_current: bool = False  # Even with the same records, its position may be older.
     unlogged: bool = False  # Whether the changelog lacks these records.
 
@@ -54,18 +54,24 @@ class RedisCopy:
 
     raw_position: bytes | None = None
     position: Position | None = None
-    records: dict[Key, Record] = field(default_factory=dict)
+    records: dict[Key, AnyRecord] = field(default_factory=dict)
 
     @classmethod
     def read(cls, store: Store, partition: int) -> Self:
         try:
             raw, records = read_partition(store, partition)
-        except msgspec.DecodeError:
-            log.warning("Redis's copy is damaged, so state is read from the changelog", partition=partition)
+        except UnsoundError as error:
+            log.warning(
+                "Redis's copy is damaged, so state is read from the changelog", partition=partition, cause=str(error)
+            )
             return cls()
         if records is None:
             return cls(raw)
         return cls(raw, decode_position(raw), {record.key: record for record in records})
+
+    @property
+    def has_checksums(self) -> bool:
+        return self.position is not None and self.position.format > 1
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         position = self.position
@@ -74,14 +80,18 @@ class RedisCopy:
 
 def rebuild(checkpoint: Checkpoint, copy: RedisCopy, segments: SegmentReader, end: int) -> Steps[Restored | None]:
     """The state at the checkpoint, built on the copy if that will do. None where the changelog lacks what it takes."""
+    nothing = Restored(checkpoint, Seen(copy.raw_position, ours=False), offset=checkpoint.base_offset)
+    starts = [(nothing, checkpoint.base - 1)]
     position = copy.position
     if position and position.log == checkpoint.log and position.offset <= end and _builds_on(checkpoint, position):
-        restored = Restored(checkpoint, Seen(copy.raw_position, ours=True), dict(copy.records), position.offset)
-        restored.redis_is_current = copy.is_at(checkpoint)
-        if (yield from _replay(restored, position.segment, segments)):
+        # A copy in an earlier format is the last resort, and is replaced.
+        on_copy = Restored(checkpoint, Seen(copy.raw_position, copy.has_checksums), dict(copy.records), position.offset)
+        on_copy.redis_is_current = copy.has_checksums and copy.is_at(checkpoint)
+        starts.insert(0 if copy.has_checksums else 1, (on_copy, position.segment))
+    for restored, after in starts:
+        if (yield from _replay(restored, after, segments)):
             return restored
-    restored = Restored(checkpoint, Seen(copy.raw_position, ours=False), offset=checkpoint.base_offset)
-    return restored if (yield from _replay(restored, checkpoint.base - 1, segments)) else None
+    return None
 
 
 def _builds_on(checkpoint: Checkpoint, position: Position) -> bool:
@@ -90,7 +100,7 @@ def _builds_on(checkpoint: Checkpoint, position: Position) -> bool:
 
 def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
     """Apply the segments after the given one. Returns whether all were there."""
-    parts: list[memoryview] = []
+    parts: list[Segment] = []
     segments = read(restored.offset)
     while after < restored.checkpoint.segment:
         if (found := next(segments, None)) is None:
@@ -101,15 +111,15 @@ def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
                 return False
             after = segment.number
             restored.offset = offset + 1
-            parts.append(segment.data)
+            parts.append(segment)
             if segment.checkpoint:
-                _apply(restored, dict(decode_changes(parts)))
+                _apply(restored, decode_changes(parts))
                 parts = []
         yield
     return True
 
 
-def _apply(restored: Restored, changes: dict[Key, Record | None]) -> None:
+def _apply(restored: Restored, changes: dict[Key, AnyRecord | None]) -> None:
     for key, record in changes.items():
         if record is None:
             restored.records.pop(key, None)
@@ -169,6 +179,7 @@ class Restorer:
             inputs=tuple(self.layout.ids[topic] for topic in INPUTS),
             offsets=tuple(self._bounds[topic, partition][0] for topic in INPUTS),
             deployment=self.layout.deployment,
+            base_format=FORMAT,
         )
 
     @cached_property
@@ -236,12 +247,17 @@ class Restorer:
         return self._logged_anew(partition, checkpoint, copy, records)
 
     def _logged_anew(
-        self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, Record]
+        self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, AnyRecord]
     ) -> Restored:
         name, end = self.layout.names[Topic.CHANGELOG], self._bounds[Topic.CHANGELOG, partition][1]
         log.warning("the changelog lacks the committed state, and is written anew", topic=name, partition=partition)
         rebased = replace(
-            checkpoint, log=self.layout.ids[Topic.CHANGELOG], base=checkpoint.segment + 1, base_offset=end, log_bytes=0
+            checkpoint,
+            log=self.layout.ids[Topic.CHANGELOG],
+            base=checkpoint.segment + 1,
+            base_offset=end,
+            log_bytes=0,
+            base_format=FORMAT,
         )
         return Restored(rebased, Seen(copy.raw_position, ours=False), records, end, unlogged=True)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import Learner
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.backtest.run import Collector, Run
 from hedgerow.history.events import Chunk, Timeline, sift
@@ -42,9 +41,8 @@ def _run_events(
             if not len(moments):
                 engine.take_changes()
             advance(len(chunk.events))
-        for record in engine.take_changes().written:
-            if isinstance(record, Learner):
-                collector.note(record)
+        for report in engine.take_changed_reports():
+            collector.note(report)
     engine.finish()
     collector.keep(engine.take_predictions())
     collector.absorb(engine)

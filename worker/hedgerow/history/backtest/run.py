@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import Learner, place_of
-from hedgerow.engine.rebuilding import report
 from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import Tally
 from hedgerow.events import limits
@@ -113,15 +111,15 @@ class Collector:
 
     def spare_dropped(self, engine: Engine, outcome: Outcome, position: int) -> None:
         """Before an outcome is settled: those of its rounds that the engine dropped are scored for nobody."""
-        history, stream = self._history, engine.streams.get(outcome.stream)
+        history = self._history
         target = int(history.outcomes.target[position - len(history.advice.round)])
         for round_ in self._rounds_at(outcome.stream, target).tolist():
             _, horizon = history.learners[history.rounds.learner[round_]]
-            if stream is None or place_of(target, horizon or "") not in stream.rounds:
+            if not engine.is_open(outcome.stream, horizon, target):
                 self.run.outcomes[round_] = np.nan
 
-    def note(self, learner: Learner) -> None:
-        if (noted := report(learner)).rounds:
+    def note(self, noted: LearnerReport) -> None:
+        if noted.rounds:
             self.run.trail.append((self._position(noted), noted))
 
     def absorb(self, engine: Engine) -> None:
