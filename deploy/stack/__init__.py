@@ -4,6 +4,6 @@ from deploy.stack.errors import StackError
 from deploy.stack.kafka import Kafka
 from deploy.stack.ports import free_port
 from deploy.stack.prometheus import Prometheus
-from deploy.stack.redis import Redis
+from deploy.stack.redis import Redis, Sentinel
 
-__all__ = ["Kafka", "Prometheus", "Redis", "StackError", "free_port"]
+__all__ = ["Kafka", "Prometheus", "Redis", "Sentinel", "StackError", "free_port"]

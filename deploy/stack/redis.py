@@ -1,4 +1,4 @@
-"""One Redis server."""
+"""One Redis server, or one Sentinel."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,3 +27,18 @@ class Redis(Service):
 
     def _prepare(self) -> list[str]:
         return [program("redis-server"), "--bind", HOST, "--port", str(self.port), *self.arguments]
+
+
+class Sentinel(Service):
+    """A Sentinel whose configuration file starts as these `lines`."""
+
+    name = "Sentinel"
+    ready_line = "+monitor master"
+
+    def __init__(self, folder: Path, port: int | None = None, *, lines: Sequence[str]) -> None:
+        super().__init__(folder, port)
+        self.lines = list(lines)
+
+    def _prepare(self) -> list[str]:
+        (self.folder / "sentinel.conf").write_text("\n".join([f"bind {HOST}", f"port {self.port}", *self.lines, ""]))
+        return [program("redis-server"), "sentinel.conf", "--sentinel"]

@@ -61,7 +61,7 @@ class Secured:
         eventually(lambda: set(bindings) <= set(self.admin.describe_acls(granted).result()))
 
     def redis_tls(self, port):
-        return _redis_tls(self.authority.parent, port)
+        return redis_tls(self.authority.parent, port)
 
     def add_redis_user(self, user, keys, rights=REDIS_RIGHTS, server=None):
         client = redis.Redis("127.0.0.1", (server or self.redis).port, password=self.redis_password)
@@ -86,7 +86,7 @@ def secured(tmp_path_factory):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",  # The plain listener, on which the tests administer it and play its users.
     }
-    tls = _redis_tls(folder, port := free_port())
+    tls = redis_tls(folder, port := free_port())
     with (
         Kafka(folder / "kafka", properties=properties, protocols=("SASL_SSL",)) as kafka,
         Redis(folder / "redis", arguments=[*tls, "--requirepass", Secured.redis_password]) as server,
@@ -94,7 +94,7 @@ def secured(tmp_path_factory):
         yield Secured(kafka, server, folder / "authority.pem", port)
 
 
-def _redis_tls(folder, port):
+def redis_tls(folder, port):
     pem, authority = str(folder / "server.pem"), str(folder / "authority.pem")
     files = ["--tls-cert-file", pem, "--tls-key-file", pem, "--tls-ca-cert-file", authority]
     return ["--tls-port", str(port), "--tls-auth-clients", "no", *files]

@@ -78,6 +78,12 @@ def test_a_mistyped_line_does_not_show_its_secret(tmp_path, text):
         f"redis://{ADDRESS}?socket_timeout=S3CRET",
         f"rediss://{ADDRESS}?ssl_cert_reqs=S3CRET",
         "redis://:S3CRET",
+        f"redis+sentinel://:S3CRET@{ADDRESS}",
+        f"redis+sentinel://:S3/CRET@{ADDRESS}/main",
+        f"redis+sentinel://me:123/S3CRET@{ADDRESS}/main",
+        f"redis+sentinel://{ADDRESS},other:S3CRET/main",
+        f"redis+sentinel://{ADDRESS}/main/S3CRET",
+        f"rediss+sentinel://{ADDRESS}/main?pasword=S3CRET",
     ],
 )
 def test_a_mistyped_redis_url_is_refused_without_being_shown(url):

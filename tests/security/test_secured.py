@@ -2,19 +2,22 @@
 
 import json
 import logging
+from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
 import redis
 import trustme
 
-from deploy.stack import Redis, free_port
+from deploy.stack import Redis, Sentinel, free_port
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config, RedisConfig
-from hedgerow.ports import Chunk
+from hedgerow.errors import HedgerowError
+from hedgerow.ports import Chunk, UnavailableError
 from tests.deployment import becomes, eventually
 from tests.operations.engines import rounds
 from tests.operations.shop import CONFIG, Shop
+from tests.security.conftest import redis_tls
 
 
 class SecuredDeployment(Shop):
@@ -163,3 +166,32 @@ def test_a_cluster_works_over_tls_with_the_same_user(secured, tmp_path):
         assert store.write(0, Chunk(None, b"1", [b"field", b"value"], [b"gone"]), "draft")
         assert store.promote(0, "draft", b"1", None)
         assert (list(store.scan(0)), store.denied_commands()) == ([[b"value"]], [])
+
+
+@pytest.mark.parametrize("kind", ["cluster", "sentinel"])
+def test_announced_addresses_that_a_certificate_lacks_get_advice_that_works(kind, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    cluster = ["--cluster-enabled", "yes", "--cluster-port", str(free_port()), "--tls-cluster", "yes"]
+    arguments = [*redis_tls(tmp_path, port), *(cluster if kind == "cluster" else [])]
+    with ExitStack() as running:
+        server = running.enter_context(Redis(tmp_path / "redis", arguments=arguments))
+        if kind == "cluster":
+            admin = redis.Redis("127.0.0.1", server.port)
+            admin.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16_383)
+            eventually(lambda: "cluster_state:ok" in str(admin.execute_command("CLUSTER", "INFO")))
+            url = f"rediss://localhost:{port}"
+        else:
+            tls = redis_tls(tmp_path, sentinel_port := free_port())
+            lines = [f"{key.removeprefix('--')} {value}" for key, value in zip(tls[::2], tls[1::2], strict=True)]
+            lines += ["tls-replication yes", f"sentinel monitor main 127.0.0.1 {port} 1"]
+            running.enter_context(Sentinel(tmp_path / "sentinel", lines=lines))
+            url = f"rediss+sentinel://localhost:{sentinel_port}/main"
+        url += f"?ssl_ca_certs={tmp_path / 'authority.pem'}"
+
+        with pytest.raises(HedgerowError, match=r"announce names.*ssl_check_hostname=false") as refusal:
+            RedisStore(Config(redis=RedisConfig(url=url))).check()
+        assert not isinstance(refusal.value, UnavailableError)
+        store = RedisStore(Config(redis=RedisConfig(url=f"{url}&ssl_check_hostname=false")))
+        assert store.write(0, Chunk(None, b"1", [b"field", b"value"], []))

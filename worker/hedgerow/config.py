@@ -46,6 +46,7 @@ _OBJECT_KAFKA_KEYS = frozenset({"default.topic.config", "logger", "on_commit", "
 _KAFKA_VARIABLE = re.compile(r"HEDGEROW_KAFKA_((?:SASL|SSL|SECURITY)_\w+)")
 _REGISTRY_VARIABLE = re.compile(r"HEDGEROW_REGISTRY_((?:BEARER|SSL)_\w+)")
 _SECRET_FILE = re.compile(r"(HEDGEROW_(?:KAFKA|REDIS|REGISTRY)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET|TOKEN))_FILE")
+_REDIS_LOGINS = ("username", "password", "sentinel_username", "sentinel_password")
 _REGISTRY_LOGIN = "basic.auth.user.info"
 
 
@@ -57,6 +58,8 @@ class RedisConfig(_Table, frozen=True):
     url: str = "redis://localhost:6379/0"
     username: str | None = None  # These two need no escaping, and beat the URL's.
     password: str | None = None
+    sentinel_username: str | None = None  # Sentinels have logins of their own.
+    sentinel_password: str | None = None
 
     def __repr__(self) -> str:
         return "RedisConfig(...)"  # The URL may hold a password.
@@ -153,14 +156,11 @@ def load_config(
         raise ConfigError(f"{path or 'the settings'}: {problem}") from None
     variables = _variables()
     settings = config.kafka | _client_settings(_KAFKA_VARIABLE, variables)
+    redis_logins = {key: value for key in _REDIS_LOGINS if (value := variables.get(f"HEDGEROW_REDIS_{key.upper()}"))}
     return replace(
         config,
         kafka=settings if kafka is None else settings | {"bootstrap.servers": kafka},
-        redis=RedisConfig(
-            url=config.redis.url if redis is None else redis,
-            username=variables.get("HEDGEROW_REDIS_USERNAME", config.redis.username),
-            password=variables.get("HEDGEROW_REDIS_PASSWORD", config.redis.password),
-        ),
+        redis=replace(config.redis, url=config.redis.url if redis is None else redis, **redis_logins),
         registry=config.registry and _with_credentials(config.registry, variables),
     )
 

@@ -1,6 +1,7 @@
 """Checks a deployment's configuration, services, topics and permissions, and says what to mend. It changes nothing."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +10,7 @@ from hedgerow.adapters.kafka.broker import check_settings
 from hedgerow.adapters.kafka.clients import DeniedError
 from hedgerow.adapters.kafka.topics import REPLICAS, count_faults, setting_faults
 from hedgerow.adapters.kafka.view import KafkaView
-from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
@@ -49,6 +50,7 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         yield "Kafka", _fail(str(error))
         return
     yield "Kafka", _ok(f"it answers, and has {kafka.brokers} broker{'s' * (kafka.brokers > 1)}")
+    yield from _part("Redis", partial(_claim, kafka))
     for name, check in (("permissions", _permissions), ("topics", _topics), ("state", _state), ("workers", _workers)):
         yield from _part(name, partial(check, kafka))
 
@@ -90,9 +92,17 @@ def _redis(config: Config) -> Findings:
     store.check()
     if denied := store.denied_commands():
         yield _fail(f"allow this user {', '.join(denied)} on the keys {config.name}:*")
-    for partition in range(store.partitions() or 0):  # In a cluster, each may be on another node.
+        return
+    for partition in range(store.partitions() or 1):  # In a cluster, each may be on another node.
         decode_position(store.position(partition))
+        store.check_writable(partition)
     yield _ok(f"{'the cluster' if store.is_cluster else 'it'} answers, and allows what a worker needs")
+
+
+def _claim(kafka: KafkaView) -> Findings:
+    with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
+        if RedisStore(kafka.config).claimant() not in (None, kafka.cluster_id):
+            yield _fail(SHARED)
 
 
 def _permissions(kafka: KafkaView) -> Findings:

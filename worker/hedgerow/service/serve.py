@@ -17,11 +17,13 @@ from hedgerow.service.worker import Worker
 
 def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False) -> None:
     """Run a worker until `stopping` says so."""
-    plans, codec, store, broker = Plans(config.policies), codec_for(config), RedisStore(config), KafkaBroker(config)
+    plans, codec, broker = Plans(config.policies), codec_for(config), KafkaBroker(config)
+    store = RedisStore(config, broker.cluster_id)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
     with suppress(UnavailableError):  # The first warm-up compiles for a while, and producers need the topics now.
         broker.layout()
+        store.wait_until_unclaimed(stopping)
     plans.warm_up()
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:

@@ -7,6 +7,7 @@ succeeded. They are written on another thread, so that a slow Redis delays no pr
 import secrets
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -180,16 +181,17 @@ class Mirror:
             expected = chunks[-1].position
         return chunks
 
-    # These three run on the executor.
+    # These run on the executor.
 
     def _look(self, expected: bytes | None) -> Seen:
         position = self._store.position(self._partition)
-        if self._store.partitions() != self._changelog.checkpoint.partitions:
-            self._store.set_partitions(self._changelog.checkpoint.partitions)
+        self._keep_partition_count()
         return Seen(position, ours=position is not None and position == expected)
 
     def _update(self, chunks: list[Chunk]) -> Seen:
         if all(self._store.write(self._partition, chunk) for chunk in chunks):
+            with suppress(UnavailableError):  # In a cluster, it may be on a node that is down.
+                self._keep_partition_count()
             return Seen(chunks[-1].position, ours=True)
         return self._look(None)
 
@@ -198,6 +200,11 @@ class Mirror:
         if all(self._store.write(self._partition, chunk, draft) for chunk in chunks):
             self._store.promote(self._partition, draft, position, replacing)
         return self._look(position)
+
+    def _keep_partition_count(self) -> None:
+        """Redis may evict it, and no stream can be found without it."""
+        if self._store.partitions() != self._changelog.checkpoint.partitions:
+            self._store.set_partitions(self._changelog.checkpoint.partitions)
 
 
 def whose_turn(mirrors: Iterable[Mirror], now_ms: int) -> list[Mirror]:

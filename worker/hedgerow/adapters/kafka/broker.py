@@ -56,6 +56,10 @@ class KafkaBroker:
         self._transactor.fit(layout, self._view.config)
         return layout
 
+    def cluster_id(self) -> str | None:
+        """As of the last `layout`."""
+        return self._view.cluster_id
+
     def topics_changed(self) -> bool:
         return self._admin.topics_changed()
 

@@ -35,6 +35,7 @@ class KafkaView:
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
         self.topics = {name: topic for topic, name in self.names.items()}
         self.brokers = 0
+        self.cluster_id: str | None = None
         self.counts: dict[Topic, int] = {}  # The partitions of each topic that exists.
         self._given = config
         # It keeps to a broker that has gone silent until a request to it times out, by default after a minute.
@@ -52,6 +53,7 @@ class KafkaView:
         cluster = self._connection.metadata()
         self.config = with_brokers(self._given, cluster.brokers.values())
         self.brokers = len(cluster.brokers)
+        self.cluster_id = cluster.cluster_id
         listed = {topic: cluster.topics[name] for topic, name in self.names.items() if name in cluster.topics}
         self.counts = {topic: len(each.partitions) for topic, each in listed.items() if each.partitions}
 

@@ -1,26 +1,31 @@
 """The adapter for Redis: see `hedgerow.ports.Store`."""
 
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
+import structlog
 from redis.exceptions import NoPermissionError, ReadOnlyError, RedisClusterException
-from redis.retry import Retry
 
-from hedgerow.config import Config, RedisConfig
-from hedgerow.errors import ConfigError, HedgerowError
+from hedgerow.adapters.redis.connection import Endpoint, outage, refusal
+from hedgerow.config import Config
+from hedgerow.errors import HedgerowError
 from hedgerow.ports import Chunk, UnavailableError
 
 _POSITION = b"position"
-_TIMEOUT_S = 5
 _DRAFT_LIFE_S = 60  # Renewed by each chunk, so that only an abandoned draft expires.
+CLAIM_LIFE_S = 30  # Workers renew their claims ten times as often.
+SHARED = (
+    "Redis holds the streams of a deployment of this name on another Kafka, whose workers are running: give this one "
+    "another --name, or another Redis or database"
+)
+
+log = structlog.get_logger()
 
 # A script that fails is not rolled back, so the position moves last. A repeat of a write that succeeded is a success.
 _WRITE = """
@@ -46,6 +51,12 @@ redis.call('RENAME', KEYS[2], KEYS[1])
 redis.call('PERSIST', KEYS[1])
 return 1
 """
+# A Redis that takes no writes can still be read, so a failure to renew is let pass.
+_CLAIM = """
+if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
+redis.pcall('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
+return 1
+"""
 _DENIED = """
 local denied = {}
 for _, command in ipairs({{'GET'}, {'SET', 0}, {'HGET', 0}, {'HMGET', 0}, {'HSCAN', 0}, {'HSET', 0, 0}, {'HDEL', 0},
@@ -59,20 +70,52 @@ return denied
 
 
 class RedisStore:
-    """One server, or a cluster through any of its nodes."""
+    """One server, a cluster through any of its nodes, or the primary that Sentinel names.
 
-    def __init__(self, config: Config) -> None:
-        self._name, self._options = config.name, _options(config.redis)
+    A worker's store is given `kafka_id`, and claims the partitions that it uses for that Kafka cluster. Two deployments
+    of one name would otherwise overwrite each other's copy.
+    """
+
+    def __init__(self, config: Config, kafka_id: Callable[[], str | None] = lambda: None) -> None:
+        self._name = config.name
+        self._endpoint = Endpoint(config.redis)
+        self._kafka_id = kafka_id
+        self._renew_at: dict[int, float] = {}  # By partition.
 
     def check(self) -> None:
         """Raises `UnavailableError` if Redis does not answer, and another error if only a person can mend it."""
         with self._translated():
             try:
                 self._redis.get(self._partitions_key)
-            except redis.RedisError as error:
-                if refusal := _refusal(error):
-                    raise HedgerowError(refusal) from None
+            except (redis.RedisError, RedisClusterException) as error:
+                if mend := refusal(error):
+                    raise HedgerowError(mend) from None
                 raise
+
+    def check_writable(self, partition: int) -> None:
+        """A replica, or a server that is full or cannot save, refuses even this write, which changes nothing."""
+        with self._translated():
+            try:
+                self._redis.set(self._key(partition, draft="never"), "", xx=True)
+            except ReadOnlyError:
+                raise HedgerowError("this is a read-only replica: give the primary's URL, or its Sentinels'") from None
+
+    def claimant(self) -> str | None:
+        """The id of the Kafka cluster whose workers use these keys now."""
+        with self._translated():
+            kafka_id = self._redis.get(self._claim_key(0))
+        return None if kafka_id is None else str(kafka_id, errors="replace")
+
+    def wait_until_unclaimed(self, stopping: Callable[[], bool]) -> None:
+        """Another Kafka's claim soon expires, unless its workers still run. Then this raises."""
+        if self._claim(0):
+            return
+        log.warning("waiting to see whether workers on another Kafka still use this Redis", seconds=CLAIM_LIFE_S)
+        deadline = time.monotonic() + CLAIM_LIFE_S + 1
+        while not (stopping() or self._claim(0)):
+            if time.monotonic() > deadline:
+                raise HedgerowError(SHARED)
+            time.sleep(0.2)
 
     def denied_commands(self) -> list[str]:
         """Those that a worker needs and this user may not run. It writes nothing. Redis 6 cannot tell."""
@@ -88,6 +131,7 @@ class RedisStore:
             return isinstance(self._redis, redis.RedisCluster)
 
     def position(self, partition: int) -> bytes | None:
+        self._require_claim(partition)
         return self.get(partition, [_POSITION])[0]
 
     def scan(self, partition: int) -> Iterator[list[bytes]]:
@@ -104,6 +148,7 @@ class RedisStore:
             return list(self._redis.hmget(self._key(partition), fields)) if fields else []
 
     def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
+        self._require_claim(partition)
         head = chunk.expected or b"", chunk.position, _DRAFT_LIFE_S if draft else 0
         return self._run(_WRITE, [self._key(partition, draft)], [*head, *_joined(chunk.puts), *_joined(chunk.deletes)])
 
@@ -118,8 +163,9 @@ class RedisStore:
 
     def erase(self, partitions: int) -> None:
         """Remove all that the deployment keeps."""
+        keys = [key(partition) for partition in range(partitions) for key in (self._key, self._claim_key)]
         with self._translated():
-            self._redis.unlink(self._partitions_key, *map(self._key, range(partitions)))
+            self._redis.unlink(self._partitions_key, *keys)
 
     def set_partitions(self, count: int) -> None:
         with self._translated():
@@ -127,15 +173,7 @@ class RedisStore:
 
     @cached_property
     def _redis(self) -> Any:
-        """Made on first use, since only the server can say whether it belongs to a cluster."""
-        server: Any = redis.Redis(**self._options)
-        try:
-            server.execute_command("CLUSTER", "SLOTS")
-        except redis.ResponseError:
-            return server
-        server.close()
-        options = {key: value for key, value in self._options.items() if key != "db"}
-        return redis.RedisCluster(**options, require_full_coverage=False)
+        return self._endpoint.connect()
 
     @property
     def _partitions_key(self) -> str:
@@ -144,6 +182,23 @@ class RedisStore:
     def _key(self, partition: int, draft: str | None = None) -> str:
         # The braces keep a hash and its drafts in one slot of a cluster.
         return f"{self._name}:{{{partition}}}:{f'draft:{draft}' if draft else 'state'}"
+
+    def _claim_key(self, partition: int) -> str:
+        return f"{self._name}:{{{partition}}}:kafka"
+
+    def _claim(self, partition: int) -> bool:
+        kafka_id = self._kafka_id()
+        now = time.monotonic()
+        if kafka_id is None or now < self._renew_at.get(partition, now):
+            return True
+        if not self._run(_CLAIM, [self._claim_key(partition)], [kafka_id, CLAIM_LIFE_S]):
+            return False
+        self._renew_at[partition] = now + CLAIM_LIFE_S / 10
+        return True
+
+    def _require_claim(self, partition: int) -> None:
+        if not self._claim(partition):
+            raise UnavailableError(SHARED)
 
     def _scan(self, partition: int, pattern: bytes | None = None) -> Iterator[dict[bytes, bytes]]:
         cursor = None
@@ -165,46 +220,9 @@ class RedisStore:
             # No node that it knows answers, or a failover has made this one a replica. Redis 6 buries that in a text.
             if isinstance(error, RedisClusterException | ReadOnlyError) or "READONLY" in str(error):
                 vars(self).pop("_redis", None)  # The next try starts from the URL.
-            # A server that does not know a command repeats its arguments, and those of a login hold the password.
-            cause = str(error).partition(", with args beginning")[0]
-            raise UnavailableError(_refusal(error) or f"Redis: {cause}") from None
+            raise UnavailableError(refusal(error) or outage(error)) from None
 
 
 def _joined(items: Sequence[bytes]) -> tuple[bytes, bytes]:
     """As one argument, and their lengths as another, since redis-py spends half a microsecond on each argument."""
     return b"".join(items), msgspec.json.encode(list(map(len, items)))
-
-
-def _options(config: RedisConfig) -> dict[str, Any]:
-    """No message repeats the URL or a part of it: after a slip, any part may be the password."""
-    try:
-        url, given = urlsplit(config.url.strip()), dict[str, Any](parse_url(config.url.strip()))  # type: ignore[no-untyped-call]
-        if "@" in url.path + url.fragment + url.query.partition("=")[0]:
-            raise ValueError
-        if url.scheme == "unix":
-            given["unix_socket_path"] = given.pop("path")
-        elif not url.hostname or not re.fullmatch(r"/?\d*/?", url.path):
-            raise ValueError
-        given.pop("connection_class", None)
-        given |= {key: value for key in ("username", "password") if (value := getattr(config, key))}
-        options = {"socket_timeout": _TIMEOUT_S, "socket_connect_timeout": _TIMEOUT_S / 5, **given}
-        options |= {"ssl": url.scheme == "rediss", "retry": Retry(NoBackoff(), 1)}
-        redis.Redis(**options).connection_pool.make_connection()  # Checks the options, and does not connect.
-    except (ValueError, TypeError, KeyError, redis.RedisError):
-        raise ConfigError(
-            "the Redis URL must look like redis://[USER:PASSWORD@]HOST:PORT/DB, or rediss:// for TLS, with only "
-            "redis-py's options after a `?`. Percent-encode the password, or give it in HEDGEROW_REDIS_PASSWORD"
-        ) from None
-    return options
-
-
-def _refusal(error: Exception) -> str | None:
-    if isinstance(error, redis.AuthenticationError):
-        return "Redis refuses the login: check the user name and the password"
-    if isinstance(error, NoPermissionError):
-        return "Redis denies this user a command or a key: `hedgerow doctor` lists what is missing"
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "Redis's certificate is not trusted, or is for another host: add ?ssl_ca_certs=PATH to the URL"
-    if re.search("SELECT is not allowed|DB index is out of range", str(error)):
-        return "Redis has no database of that number, and a cluster has only one: end the URL with /0"
-    return None
