@@ -10,6 +10,7 @@ EVERYTHING = [
     "--set=serviceMonitor.enabled=true,serviceMonitor.labels.release=watcher",
     "--set=keda.enabled=true,keda.authentication=kafka-login,keda.lagPerWorker=2000000",
     "--set=secrets.env=logins,secrets.files=certificates",
+    "--set=serviceAccountName=forecaster,podLabels.team=grid",
     "--set-file=config=deploy/hedgerow.toml,prometheusRule.rules=deploy/prometheus/hedgerow.rules.yml",
 ]
 
@@ -45,6 +46,8 @@ def test_every_option_together(render):
     pod = objects["Deployment"]["spec"]["template"]["spec"]
     [worker], [trigger] = pod["containers"], objects["ScaledObject"]["spec"]["triggers"]
     assert "Secret" not in objects and "replicas" not in objects["Deployment"]["spec"]
+    assert pod["serviceAccountName"] == "forecaster"
+    assert objects["Deployment"]["spec"]["template"]["metadata"]["labels"]["team"] == "grid"
     assert worker["envFrom"] == [{"secretRef": {"name": "logins"}}]
     assert [mount["name"] for mount in worker["volumeMounts"]] == [volume["name"] for volume in pod["volumes"]]
     assert objects["ConfigMap"]["data"]["hedgerow.toml"] == (DEPLOY / "hedgerow.toml").read_text()
@@ -54,6 +57,20 @@ def test_every_option_together(render):
     assert monitor["spec"]["selector"]["matchLabels"].items() <= objects["Service"]["metadata"]["labels"].items()
     assert monitor["metadata"]["labels"]["release"] == "watcher"
     assert (trigger["metadata"]["consumerGroup"], trigger["metadata"]["lagThreshold"]) == ("hedgerow", "2000000")
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("kafka=kafka:9092", "kafka.grid.svc:9092"),
+        (r"kafka=a:9092\, SASL_SSL://b-1:9093", "a.grid.svc:9092,b-1.grid.svc:9093"),
+        (r"kafka=kafka.shared:9092\,10.0.0.1:9092\,[fd00::1]:9092", "kafka.shared:9092,10.0.0.1:9092,[fd00::1]:9092"),
+        ("keda.kafka=kafka-0.headless.grid.svc:9092", "kafka-0.headless.grid.svc:9092"),
+    ],
+)
+def test_keda_gets_brokers_that_another_namespace_can_resolve(render, setting, expected):
+    objects = render("--namespace=grid", "--set=keda.enabled=true", f"--set={setting}")
+    assert objects["ScaledObject"]["spec"]["triggers"][0]["metadata"]["bootstrapServers"] == expected
 
 
 def test_the_settings_may_come_from_a_secret(render):

@@ -18,11 +18,12 @@ def matching(*labels: str) -> str:
 
 
 def variable(label: str, series: str, *, or_all: bool) -> dashboard.QueryVariable:
+    """Grafana 12 may rewrite a `label_values` selector's backticks as quotes. It leaves a `query_result` as it is."""
     chooser = (
         dashboard.QueryVariable(label)
         .datasource(SOURCE)
-        .query(f"label_values({series}, {label})")
-        .regex("/^[^`]*$/")  # A backtick would end the raw string.
+        .query(f"query_result(count by ({label}) (last_over_time({series}[$__range])))")
+        .regex(f'/^\\{{{label}="([^`]*)"\\}} [\\d. ]+$/')  # A backtick would end the raw string.
         .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(models.VariableSort.ALPHABETICAL_ASC)
     )
@@ -41,7 +42,7 @@ def board(
         .time("now-30m", "now")
         .refresh("10s")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
-        .link(others.keep_time(True))
+        .link(others.keep_time(True).include_vars(True))
         .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
     )
     for each in (variable("namespace", "hedgerow_ready", or_all=True), variable("job", "hedgerow_ready", or_all=True)):
@@ -78,7 +79,8 @@ def number(title: str, about: str, query: str, unit: str = "short") -> stat.Pane
 def listing(title: str, about: str, query: str, value: str, unit: str = "short", span: int = 8) -> table.Panel:
     """The query's series now, largest first. A stream's name leads to its dashboard."""
     columns = {"excludeByName": {"Time": True}, "renameByName": {"Value": value}}
-    link = {"title": "Open", "url": "/d/hedgerow-stream?var-stream=${__value.raw:percentencode}&${__url_time_range}"}
+    kept = "${datasource:queryparam}&${namespace:queryparam}&${job:queryparam}&${__url_time_range}"
+    link = {"title": "Open", "url": "/d/hedgerow-stream?var-stream=${__value.raw:percentencode}&" + kept}
     return (
         table.Panel()
         .title(title)

@@ -8,7 +8,6 @@ import re
 import time
 import urllib.request
 import uuid
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -24,6 +23,7 @@ DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "hedgerow.rules.yml"
 STREAM = 'fr/load "peak" (kW) \\ é'
 ODD_STREAM = "line\nbreak\r\0 {}"
+OFFERED = {"namespace": set(), "job": {"hedgerow"}, "policy": {"*"}, "stream": {STREAM, ODD_STREAM}, "horizon": set()}
 METRICS = {metric.name for section in SECTIONS.values() for metric in section}
 
 
@@ -90,7 +90,18 @@ def test_it_counts_the_events_and_raises_the_alerts(watched):
 def interpolate(query):
     """As Grafana does, with one stream chosen and All of the rest."""
     query = query.replace("${stream:regex}", re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", STREAM))
-    return re.sub(r"\$\{\w+:regex\}", ".*", query).replace("$__rate_interval", "10m")
+    return re.sub(r"\$\{\w+:regex\}", ".*", query).replace("$__rate_interval", "10m").replace("$__range", "30m")
+
+
+def options(watched, variable):
+    """As Grafana makes them: it writes each series as a line, with its labels unescaped, and applies the regex."""
+    query = re.fullmatch(r"query_result\((.+)\)", interpolate(variable["query"]))[1]
+    lines = []
+    for series in watched.ask("query", query=query)["result"]:
+        labels = ",".join(f'{name}="{value}"' for name, value in series["metric"].items())
+        seconds, value = series["value"]
+        lines.append(f"{{{labels}}} {value} {1000 * seconds}")
+    return lines, {found[1] for line in lines if (found := re.search(variable["regex"].strip("/"), line))}
 
 
 @pytest.mark.parametrize("name", ["fleet", "stream"])
@@ -104,9 +115,16 @@ def test_every_panel_and_variable_has_data(watched, name):
 
     becomes(lambda: [(title, query) for title, query in queries if not has_numbers(query)], [])
     for variable in dashboard["templating"]["list"][1:]:
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", interpolate(variable["query"])).groups()
-        found = eventually(partial(watched.query, series, label))
-        assert None not in found or variable["includeAll"], variable["name"]
+        lines, offered = options(watched, variable)
+        assert lines and offered == OFFERED[variable["name"]]
+
+
+def test_a_link_keeps_every_variable_that_both_dashboards_have():
+    fleet, stream = map(json.loads, files().values())
+    shared = set.intersection(*({each["name"] for each in board["templating"]["list"]} for board in (fleet, stream)))
+    urls = re.findall(r'"url": "(/d/[^"]+)"', "".join(files().values()))
+    assert urls and all(set(re.findall(r"\$\{(\w+):queryparam\}", url)) == shared for url in urls)
+    assert all(link["includeVars"] for board in (fleet, stream) for link in board["links"])
 
 
 def test_the_committed_dashboards_are_those_that_the_code_builds():

@@ -37,8 +37,11 @@ keda:  # Scales on the consumer group's lag. Needs KEDA.
   minReplicas: 1
   maxReplicas: 12  # Keep it at or below the number of partitions.
   lagPerWorker: 50000
+  kafka: ""  # The brokers as KEDA's operator reaches them. Default: `kafka`, with this namespace added to bare names.
   authentication: ""  # The name of a TriggerAuthentication, for SASL or TLS.
 
+serviceAccountName: ""  # One that you have made, such as for a cloud's identity. Default: the namespace's.
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -16,3 +16,14 @@ labels:
   app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{/* KEDA's operator runs in another namespace, where a Service's bare name means nothing. */}}
+{{- define "hedgerow.kafkaForKeda" -}}
+{{- $brokers := list }}
+{{- range splitList "," (.Values.keda.kafka | default .Values.kafka | nospace) }}
+{{- $address := regexReplaceAll "^\\w+://" . "" }}
+{{- $qualified := printf "${1}.%s.svc${2}" $.Release.Namespace }}
+{{- $brokers = append $brokers (regexReplaceAll "^([\\w-]+)(:\\d+)?$" $address $qualified) }}
+{{- end }}
+{{- join "," $brokers }}
+{{- end }}

@@ -16,13 +16,19 @@ spec:
     metadata:
       labels:
         {{- include "hedgerow.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations:
         checksum/config: {{ sha256sum .Values.config | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      automountServiceAccountToken: false
+      {{- with .Values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      automountServiceAccountToken: false  # Workers never call Kubernetes. A cloud's identity mounts its own token.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60  # To commit, flush to Redis and leave the group.
       securityContext:

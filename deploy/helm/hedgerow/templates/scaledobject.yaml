@@ -16,7 +16,7 @@ spec:
   triggers:
     - type: kafka
       metadata:  # With no topic, KEDA counts every topic of the group.
-        bootstrapServers: {{ quote .Values.kafka }}
+        bootstrapServers: {{ include "hedgerow.kafkaForKeda" . | quote }}
         consumerGroup: {{ quote .Values.name }}
         lagThreshold: {{ .Values.keda.lagPerWorker | int64 | quote }}
         offsetResetPolicy: earliest
