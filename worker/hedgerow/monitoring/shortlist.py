@@ -11,9 +11,8 @@ from hedgerow.config import MetricsConfig
 
 _LEAST_PINNED: Final = 200  # Wildcards may pin this many streams, however low the cap.
 _STARVED_MS: Final = 300_000
-_INCUMBENT: Final = (
-    1.1  # A stream that is shown stays until another is clearly worse, since each change makes new series.
-)
+# A stream that is shown stays until another is clearly worse, since each change makes new series.
+_INCUMBENT: Final = 1.1
 
 
 class Chosen(NamedTuple):
@@ -77,4 +76,4 @@ class Shortlist:
     def worst(self) -> list[Chosen]:
         """Each kind of trouble takes its turn, so that a common one cannot hide a rare one."""
         turns = zip_longest(self._losing.ranked(), self._starved.ranked(), self._deserted.ranked())
-        return list(dict.fromkeys(each for turn in turns for each in turn if each))
+        return list(dict.fromkeys([each for turn in turns for each in turn if each]))

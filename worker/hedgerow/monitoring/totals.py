@@ -178,7 +178,7 @@ def expert_samples(policies: Mapping[str, Totals]) -> Iterator[Sample]:
 def _by_interest(experts: Mapping[str, ExpertTotals], count: int) -> list[str]:
     silent = nlargest(count, experts, key=lambda name: (experts[name].silences, experts[name].weight))
     heavy = nlargest(count, experts, key=lambda name: experts[name].weight)
-    by_turns = dict.fromkeys(name for pair in zip(silent, heavy, strict=True) for name in pair)
+    by_turns = dict.fromkeys([name for pair in zip(silent, heavy, strict=True) for name in pair])
     return [name for name in by_turns if name != OTHERS][:count]
 
 
