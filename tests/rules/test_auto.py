@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from librt.vecs import vec
 
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.errors import ConfigError
-from hedgerow.rules.auto import screen
+from hedgerow.rules.arithmetic import median
 from tests.rules.play import Game, values
 
 
@@ -46,8 +47,9 @@ def test_a_prior_still_counts_after_learning():
 
 
 def test_ten_experts_need_little_state():
-    method = Game().engine.plans.match("s").method
-    assert len(method.welcome(method.blank, list("abcdefghij"))) < 1250
+    learner = Game().engine.plan_of("s").method.start()
+    learner.welcome("abcdefghij")
+    assert len(learner.save()) < 1250
 
 
 @pytest.mark.parametrize("delay", [0, 5])
@@ -198,4 +200,4 @@ def test_a_prediction_is_its_weights_and_bias_clipped_to_what_is_plausible(rows,
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=40))
 def test_the_screen_finds_the_median(numbers):
-    assert screen._median(np.array(numbers, float)) == np.median(numbers)
+    assert median(vec[float](map(float, numbers)), len(numbers)) == np.median(numbers)

@@ -1,108 +1,116 @@
 """`auto`'s bound is a theorem about its guard: it holds behind the worst blend, and fails behind a broken guard."""
 
-from dataclasses import replace
+import os
+import subprocess
+import sys
 from math import log, sqrt
+from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from librt.vecs import vec
 
-from hedgerow.rules import ledger
-from hedgerow.rules.auto import guard, numbers
-from hedgerow.rules.auto import layout as at
-from hedgerow.rules.base import Learner, Round
+from hedgerow import native
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings
-from tests.rules.play import Game
+from tests.rules.helpers import panel_of
 
 
 class Guarded:
-    """The guard, uncompiled, under absolute loss. Where it does not take over, the caller's prediction stands."""
+    """The guard alone, under absolute loss. Where it does not take over, the caller's prediction stands."""
 
-    def __init__(self, experts):
-        self.tuning = Method(Settings(loss="absolute")).tuning
-        rows = np.zeros((experts, ledger.LEDGER_COLUMNS + at.COLUMNS))
-        self.learner = Learner(np.zeros(ledger.LEDGER_SCALARS), np.zeros(at.SCALARS), rows)
+    def __init__(self):
+        self.learner = Method(Settings(loss="absolute")).start()
+        self.learner.welcome(["first", "second"])
+        self.ledger = self.learner.ledger
+        self.guard = self.learner.rule.guard
         self.regret = self.bound = 0.0
 
-    def welcome(self):
-        self.learner = self.learner._replace(experts=np.pad(self.learner.experts, ((0, 1), (0, 0))))
-
     def predict(self, forecasts, free, set_aside=False):
-        awake = np.flatnonzero(~np.isnan(forecasts))
-        screen = np.where(set_aside, np.nan, np.ones(len(forecasts)))[awake]
-        advice, memo = np.array(forecasts, float)[awake, None], np.zeros(at.MEMO)
-        round_ = Round(awake, advice, screen.copy(), np.array([free], float), memo, 0.0, np.zeros(len(awake)))
-        guard.takes_over(self.learner, round_)
-        return round_._replace(weights=screen)
+        panel = panel_of(forecasts)
+        screen = np.where(set_aside, np.nan, np.ones(len(forecasts)))[~np.isnan(forecasts)]
+        memo = self.learner.method.blank_memo(1)
+        memo.rounds_before = self.ledger.rounds
+        memo.value[0] = free
+        panel.weights = vec[float](screen)
+        self.let_the_guard_act(panel, memo)
+        panel.weights = vec[float](screen)
+        return panel, memo
 
-    def settle(self, round_, outcome):
-        regrets = abs(round_.prediction[0] - outcome) - abs(round_.forecasts[:, 0] - outcome)
-        self.learner.ledger[ledger.ROUNDS] += 1
-        self.learner.experts[round_.awake, ledger.REGRET] += regrets
-        self.bound = guard.learn(self.tuning, self.learner, round_, float(outcome))
-        self.learner.ledger[ledger.BOUND] = self.bound
-        self.regret = self.learner.experts[:, ledger.REGRET].max()
+    def let_the_guard_act(self, panel, memo):
+        self.guard.takes_over(self.ledger, panel, memo)
+
+    def settle(self, panel, memo, outcome):
+        tuning = self.learner.method.tuning
+        panel.score(tuning.loss, memo.value, outcome)
+        self.ledger.record(tuning, panel, memo, outcome)
+        self.bound = self.ledger.bound = self.guard.learn(tuning.loss, self.ledger, panel, memo, outcome)
+        self.regret = max(self.ledger.regret)
 
 
-def never_takes_over(learner, round_):
-    round_.memo[at.MODE], round_.memo[at.ROUNDS_BEFORE] = guard.FREE, learner.ledger[ledger.ROUNDS]
-    return False
+class NeverTakesOver(Guarded):
+    def let_the_guard_act(self, panel, memo):
+        pass
 
 
-def contradict(rounds, lag, low=0.0, high=1.0):
+class HedgesTheWrongWay(Guarded):
+    def let_the_guard_act(self, panel, memo):
+        if self.guard.takes_over(self.ledger, panel, memo):
+            memo.value[0] = panel.forecasts[0]
+
+
+def contradict(game, rounds, lag, low=0.0, high=1.0):
     """Two experts disagree, and each outcome is the one farther from the prediction. Yields after each outcome."""
-    game = Guarded(2)
     for _ in range(rounds // lag):
-        for round_ in [game.predict([low, high], free=low) for _ in range(lag)]:
-            game.settle(round_, high if round_.prediction[0] - low < high - round_.prediction[0] else low)
+        for panel, memo in [game.predict([low, high], free=low) for _ in range(lag)]:
+            game.settle(panel, memo, high if memo.value[0] - low < high - memo.value[0] else low)
             yield game
 
 
 @pytest.mark.parametrize("lag", [1, 2, 30])
 def test_the_bound_holds_and_grows_as_a_root_behind_a_blend_that_never_learns(lag):
     lags = 0
-    for t, game in enumerate(contradict(3000, lag)):
+    for t, game in enumerate(contradict(Guarded(), 3000, lag)):
         lags += 1 + t % lag
         root = sqrt(lags * log(2))
         assert game.regret <= game.bound <= (5 * root + 3 if lag == 1 else 8 * root + lag + 2)
-    assert game.learner.state[at.GAP] > 0
+    assert game.guard.gap > 0
     assert game.regret > game.bound / 4
 
 
 @pytest.mark.parametrize(("low", "high"), [(0.3, 0.1 + 0.2), (0.0, 1e-200), (0.0, 1e-305)])
 def test_rounding_and_underflow_do_not_take_the_regret_past_the_bound(low, high):
-    assert all(game.regret <= game.bound for game in contradict(2000, 2, low, high))
+    assert all(game.regret <= game.bound for game in contradict(Guarded(), 2000, 2, low, high))
 
 
+@pytest.mark.parametrize("fault", [NeverTakesOver, HedgesTheWrongWay])
 @pytest.mark.parametrize("lag", [1, 5])
-def test_a_guard_that_never_takes_over_exceeds_the_bound(monkeypatch, lag):
-    monkeypatch.setattr(guard, "takes_over", never_takes_over)
-    *_, game = contradict(3000, lag)
+def test_a_broken_guard_exceeds_the_bound(fault, lag):
+    *_, game = contradict(fault(), 3000, lag)
     assert game.regret > 2 * game.bound
 
 
-@pytest.mark.parametrize("lag", [1, 5])
-def test_a_guard_that_hedges_the_wrong_way_exceeds_the_bound(monkeypatch, lag):
-    def follow_the_first(_, round_):
-        round_.prediction[:] = round_.forecasts[0]
+WITHOUT_THE_GUARD = """
+import numpy as np
+from hedgerow.rules.auto.guard import Guard
+from tests.rules.play import Game
 
-    monkeypatch.setattr(guard, "_hedge", follow_the_first)
-    *_, game = contradict(3000, lag)
-    assert game.regret > 2 * game.bound
+Guard.takes_over = lambda *_: False
+outcomes = np.random.default_rng(0).integers(0, 2, 5000)
+game = Game(loss="absolute", prior={"e00": 1e-100, "e01": 1})
+game.play(np.column_stack([outcomes, np.full(5000, 0.5)]), outcomes)
+print(game.report.regret, game.report.regret_bound)
+"""
 
 
-def test_the_whole_rule_without_its_guard_reports_a_regret_over_its_bound(monkeypatch):
+def test_the_whole_rule_without_its_guard_reports_a_regret_over_its_bound():
     """With its guard, it stays within the bound on this very sequence: see test_auto_guard.py."""
-    monkeypatch.setattr(guard, "takes_over", numba.njit(never_takes_over))
-    unguarded = numba.njit(error_model="numpy")(numbers.predict.py_func)
-    monkeypatch.setattr(numbers, "RULE", replace(numbers.RULE, predict=unguarded))
-    outcomes = np.random.default_rng(0).integers(0, 2, 5000)
-    game = Game(loss="absolute", prior={"e00": 1e-100, "e01": 1})
-    game.play(np.column_stack([outcomes, np.full(5000, 0.5)]), outcomes)
-    assert game.report.regret > 2 * game.report.regret_bound
+    interpreted = os.environ | {native.SWITCH: "1"}  # Compiled code cannot be patched.
+    command = [sys.executable, "-c", WITHOUT_THE_GUARD]
+    regret, bound = subprocess.check_output(command, env=interpreted, cwd=Path(__file__).parents[2]).split()
+    assert float(regret) > 2 * float(bound)
 
 
 @settings(max_examples=40)
@@ -115,20 +123,19 @@ def test_the_whole_rule_without_its_guard_reports_a_regret_over_its_bound(monkey
     growth=st.sampled_from([0.98, 1, 1.02]),
 )
 def test_each_step_of_the_proof_holds_with_outcomes_in_any_order(seed, in_flight, asleep, joining, screened, growth):
-    game, random, pending = Guarded(2), np.random.default_rng(seed), []
+    game, random, pending = Guarded(), np.random.default_rng(seed), []
     for t in range(300):
         if random.random() < joining:
-            game.welcome()
-        count, size = len(game.learner.experts), growth**t
+            game.learner.welcome(["newcomer"])
+        count, size = game.ledger.experts(), growth**t
         forecasts, set_aside = size * (np.arange(count) % 2), random.random(count) < screened
         forecasts = np.where(random.random(count) < asleep, np.nan, forecasts)
         forecasts[0], set_aside[0] = 0, False
-        round_ = game.predict(forecasts, -size, set_aside)
-        pending.append((round_, size * (round_.prediction[0] < size / 2)))
+        panel, memo = game.predict(forecasts, -size, set_aside)
+        pending.append((panel, memo, size * (memo.value[0] < size / 2)))
         while len(pending) > in_flight:
             game.settle(*pending.pop(random.integers(len(pending))))
-            state, debt = game.learner.state, game.learner.experts[:, at.DEBT].max()
-            on_hedge = state[at.RISE] + state[at.SPREAD]
-            assert state[at.GAP] <= on_hedge * (1 + 1e-9) + 1e-12 * game.bound
-            assert debt <= game.bound - 2 * on_hedge
+            on_hedge = game.guard.bound.rise + game.guard.bound.spread
+            assert game.guard.gap <= on_hedge * (1 + 1e-9) + 1e-12 * game.bound
+            assert max(game.guard.debt) <= game.bound - 2 * on_hedge
             assert game.regret <= game.bound

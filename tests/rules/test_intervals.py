@@ -1,17 +1,11 @@
 """Intervals around any rule's number."""
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import loading
-from hedgerow.engine.records import Record
-from hedgerow.rules import driver
-from hedgerow.rules.base import Rule, kernel
-from hedgerow.rules.method import Method
-from hedgerow.rules.settings import Settings
+from tests.rules.helpers import reloaded
 from tests.rules.play import Game, values
 
 ROUNDS = 5000
@@ -38,14 +32,6 @@ def ends(predictions, level):
 def held(predictions, outcomes, level):
     low, high = ends(predictions, level)
     return (low <= outcomes) & (outcomes <= high)
-
-
-def reloaded(game, **policy):
-    game.engine.take_changes()
-    saved, heir = msgspec.msgpack.encode(list(game.engine.streams["s"].records())), Game(**policy)
-    loading.load(heir.engine, msgspec.msgpack.decode(saved, type=list[Record]))
-    heir.opened = game.opened
-    return heir
 
 
 @pytest.mark.parametrize("kind", ["normal", "heavy", "skewed", "biased", "stormy", "growing"])
@@ -177,19 +163,3 @@ def test_another_change_of_policy_keeps_the_intervals():
     heir = reloaded(game, intervals=[0.9], range=[0, 1000])
     assert heir.report.coverage == game.report.coverage
     assert heir.predict(forecasts[100]).intervals == game.predict(forecasts[100]).intervals
-
-
-@kernel
-def _reverse(tuning, learner, round_):
-    round_.weights[0] = 1.0
-    for component in range(len(round_.prediction)):
-        round_.prediction[component] = -round_.forecasts[0, component]
-    return 0.0
-
-
-def test_the_driver_uncrosses_any_rules_quantiles():
-    method = Method(Settings(rule="mean", loss="pinball", quantiles=(0.1, 0.5, 0.9)))
-    method.rule = Rule(_reverse, method.rule.learn)
-    tape = driver.STEP.pack(driver.PREDICT, 0, 3, 0, 0) + np.array([1.0, 2.0, 3.0]).tobytes()
-    results = method.run(tape, [method.welcome(method.blank, ["only"])], 3 + method.memo_size(3))
-    assert results[4:].tolist() == [-3, -2, -1]

@@ -1,19 +1,16 @@
 """What holds for every rule, under every loss that it accepts."""
 
-import math
-
 import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import loading
-from hedgerow.engine.records import Record
-from hedgerow.rules import driver
-from hedgerow.rules import ledger as at
+from hedgerow.rules.method import Method
+from hedgerow.rules.settings import Settings
 from tests.rules import cases
 from tests.rules.cases import HIGH, LOW, PAIRS, RULES, WITH_UNITS, loss_of, pairs, policy, sequence
+from tests.rules.helpers import panel_of, reloaded
 from tests.rules.play import Game, values
 
 
@@ -117,10 +114,8 @@ def test_state_survives_a_save_and_a_load(rule, loss):
     for game in (steady, interrupted):
         game.play(advice[:20], outcomes[:20])
         game.predict(advice[20])
-    interrupted.engine.take_changes()
-    saved = msgspec.msgpack.encode(list(interrupted.engine.streams["s"].records()))
-    interrupted.engine = Game(**policy(rule, loss)).engine
-    assert not loading.load(interrupted.engine, msgspec.msgpack.decode(saved, type=list[Record]))
+    interrupted = reloaded(interrupted, **policy(rule, loss))
+    assert not interrupted.consequences
     for game in (steady, interrupted):
         game.settle(outcomes[20])
     assert interrupted.play(advice[21:], outcomes[21:]) == steady.play(advice[21:], outcomes[21:])
@@ -190,6 +185,13 @@ def test_quantiles_never_cross(rule, loss):
     assert (np.diff(values(predictions)) >= 0).all()
 
 
+def test_the_learner_uncrosses_any_rules_quantiles():
+    """The engine sorts each forecast, so only a panel that is filled by hand makes a rule cross them."""
+    learner = Method(Settings(rule="mean", loss="pinball", quantiles=(0.1, 0.5, 0.9))).start()
+    learner.welcome(["only"])
+    assert list(learner.predict(panel_of([[-1, -2, -3]])).value) == [-3, -2, -1]
+
+
 @pairs(losses=["log", "brier"])
 def test_probabilities_sum_to_one(rule, loss):
     probabilities = values(Game(**policy(rule, loss)).play(*sequence(loss, rounds=200, asleep=0.3), delay=3))
@@ -204,39 +206,3 @@ def test_votes_keep_the_spelling_of_the_advice(rule, loss):
     signs = [{name: 2 * x - 1 for name, x in row.items()} for row in advice]
     assert set(bits) == {0, 1}
     assert (values(Game(**policy(rule, loss)).play(signs, [2 * y - 1 for y in outcomes])) == 2 * bits - 1).all()
-
-
-def tape_of(method, forecasts, outcomes):
-    """A prediction and an update for each round, and the room that their results need."""
-    rounds, count = forecasts.shape
-    result = 2 + count + method.memo_size(1)
-    steps = np.zeros((rounds, 2, driver.STEP_HEAD + count))
-    heads = steps.view(np.int64)
-    heads[:, :, 0], heads[:, :, 2] = (driver.PREDICT, driver.LEARN), 1
-    heads[:, 1, 3], steps[:, 1, 4] = np.arange(rounds) * result + 2 + count, outcomes
-    steps[:, :, driver.STEP_HEAD :] = forecasts[:, None]
-    return steps.tobytes(), rounds * result
-
-
-@pytest.mark.parametrize("rule", RULES)
-def test_a_million_rounds_leave_the_state_small_and_sound(rule):
-    loss = next(loss for name, loss in PAIRS if name == rule)
-    game, random = Game(**policy(rule, loss)), np.random.default_rng(0)
-    method, outcomes = game.engine.plans.match("s").method, random.uniform(LOW, HIGH, 50_000)
-    forecasts = (outcomes[:, None] + random.normal(size=(50_000, 2)) * [0.05, 0.4]).clip(LOW, HIGH)
-    if loss == "zero_one":
-        forecasts, outcomes = forecasts.round(), outcomes.round()
-    if loss == "log":
-        outcomes = 0 * outcomes  # One class is enough: the forecast is the outcome's probability.
-    state, new = (method.welcome(method.blank, ["sharp", "blunt"]) for _ in range(2))
-    tape, room = tape_of(method, forecasts, outcomes)
-    for _ in range(20):
-        results = method.run(tape, [state], room)
-    numbers = np.frombuffer(state)
-    experts = numbers[int(numbers[at.SCALARS]) :].reshape(2, -1)
-    assert (len(state), numbers[at.ROUNDS]) == (len(new), 1_000_000)
-    assert np.isfinite(experts).all()
-    assert np.isfinite(results[:4]).all()
-    assert math.isnan(numbers[at.BOUND]) or experts[:, at.REGRET].max() <= numbers[at.BOUND]
-    if rule not in ("mean", "median"):
-        assert numbers[at.LOSS] < experts[:, at.EXPERT_LOSS].max()

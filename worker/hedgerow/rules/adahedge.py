@@ -2,6 +2,16 @@
 
 De Rooij, van Erven, Grünwald and Koolen (2014), "Follow the leader if you can, hedge if you must". The gaps are those
 of the published predictions, so the bound survives late outcomes and sleepers.
+
+It starts bold, and grows wary only when the lead changes hands:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("adahedge")
+>>> combiner.advise(1, {"low": 0, "high": 10}).value
+5.0
+>>> combiner.observe(1, 8)
+>>> round(combiner.advise(2, {"low": 0, "high": 10}).value, 2)
+10.0
 """
 
 from typing import final

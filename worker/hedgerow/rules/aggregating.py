@@ -2,6 +2,18 @@
 
 Vovk (1990), "Aggregating strategies"; for Brier loss, Vovk and Zhdanov (2009), "Prediction with expert advice for the
 Brier game".
+
+The bound, ln 2 / eta here, does not grow with the rounds:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("aggregating", range=[0, 10])
+>>> combiner.advise(1, {"low": 0, "high": 10}).value
+5.0
+>>> combiner.observe(1, 8)
+>>> round(combiner.advise(2, {"low": 0, "high": 10}).value, 2)
+7.17
+>>> round(combiner.report().regret_bound, 2)
+34.66
 """
 
 import math

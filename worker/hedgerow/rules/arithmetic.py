@@ -66,23 +66,29 @@ def median(numbers: vec[float], count: i64) -> float:
 
 
 def _select(numbers: vec[float], count: i64, rank: i64) -> None:
-    """Hoare's selection: put the number of this rank in its place, with none larger before it."""
-    first: i64 = 0
-    last = count - 1
-    while first < last:
+    """Quickselect: put the number of this rank in its place, with none larger before it."""
+    start: i64 = 0
+    end = count
+    while end - start > 1:
         pivot = numbers[rank]
-        i = first
-        j = last
-        while i <= j:
-            while numbers[i] < pivot:
-                i += 1
-            while numbers[j] > pivot:
-                j -= 1
-            if i <= j:
-                numbers[i], numbers[j] = numbers[j], numbers[i]
-                i += 1
-                j -= 1
-        if j < rank:
-            first = i
-        if rank < i:
-            last = j
+        smaller_end = _partition(numbers, start, end, pivot, False)
+        if rank < smaller_end:
+            end = smaller_end
+            continue
+        start = _partition(numbers, smaller_end, end, pivot, True)
+        if rank < start:
+            return
+
+
+def _partition(numbers: vec[float], start: i64, end: i64, pivot: float, or_equal: bool) -> i64:
+    """Move the numbers below the pivot to the front, and return where they end.
+
+    It swaps every number, since a branch here would be mispredicted half of the time.
+    """
+    front = start
+    for i in range(start, end):
+        number = numbers[i]
+        numbers[i] = numbers[front]
+        numbers[front] = number
+        front += number <= pivot if or_equal else number < pivot
+    return front

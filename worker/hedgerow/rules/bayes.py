@@ -2,6 +2,16 @@
 
 Sleepers are the specialists of Freund, Schapire, Singer and Warmuth (1997), "Using and combining predictors that
 specialize", so the bound holds against each expert over the rounds in which it was awake.
+
+The expert that gave the outcome three times the probability gets three times the weight:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("bayes", loss="log")
+>>> advice = {"wet": {"rain": 0.75, "dry": 0.25}, "fair": {"rain": 0.25, "dry": 0.75}}
+>>> _ = combiner.advise(1, advice)
+>>> combiner.observe(1, "rain")
+>>> round(combiner.advise(2, advice).weights["wet"], 2)
+0.75
 """
 
 from typing import final

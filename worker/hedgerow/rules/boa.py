@@ -2,6 +2,16 @@
 
 Wintenberger (2017), "Optimal learning with Bernstein online aggregation". V sums the squares of an expert's instant
 regrets. An expert with none would have an infinite rate and take all the weight, so it starts from the others' mean V.
+
+It seeks the best mix, which no expert need be near:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("boa")
+>>> for target, outcome in enumerate([7, 8, 7, 8]):
+...     _ = combiner.advise(target, {"low": 0, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(4, {"low": 0, "high": 10}).value, 2)
+8.06
 """
 
 import math

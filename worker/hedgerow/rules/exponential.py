@@ -32,13 +32,13 @@ class ExponentialRule(Rule):
         super().__init__(tuning)
         self.regret = vec[float]()  # Unlike the ledger's, it is linearised under `gradient`.
         self.covered_rounds: i64 = 0  # Those that met the premises of the bound.
-        self.ceiling = 0.0  # On the potential.
+        self.ceiling = 0.0  # On the potential. NaN where none is known.
         self.ceiling_temperature = 0.0  # At which the ceiling holds.
 
     def visit(self, fields: Fields) -> None:
         self.regret = fields.column(self.regret)
         self.covered_rounds = fields.count(self.covered_rounds)
-        self.ceiling = fields.number(self.ceiling)
+        self.ceiling = fields.optional(self.ceiling)
         self.ceiling_temperature = fields.amount(self.ceiling_temperature)
 
     def weigh(self, ledger: Ledger, panel: Panel, temperature: float) -> None:
@@ -75,7 +75,7 @@ class ExponentialRule(Rule):
         """The most that the gap of a prompt weighted mean can be under a convex loss, by Hoeffding's lemma."""
         if self.tuning.widest_spread < math.inf:
             spread = self.tuning.widest_spread
-        return spread / temperature * spread / 8 if temperature > 0 else math.inf
+        return spread / temperature * spread / 8 if temperature > 0 else math.nan
 
     def potential(self, ledger: Ledger, rows: vec[i64], count: i64, temperature: float) -> float:
         """Over the experts in the first `count` of these rows."""

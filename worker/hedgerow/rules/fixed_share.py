@@ -1,6 +1,16 @@
 """Fixed share: Hedge that hands a share `alpha` of the weight back to the prior each round, to track a changing leader.
 
 Herbster and Warmuth (1998), "Tracking the best expert".
+
+One round is enough to leave an expert that led for long:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("fixed_share", eta=0.1, alpha=0.1)
+>>> for target, outcome in enumerate([0, 0, 0, 0, 10]):
+...     _ = combiner.advise(target, {"low": 0, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(5, {"low": 0, "high": 10}).value, 2)
+9.49
 """
 
 import math

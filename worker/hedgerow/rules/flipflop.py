@@ -1,6 +1,16 @@
 """FlipFlop: follows the leader while that is cheap, and runs AdaHedge while it is not.
 
 De Rooij, van Erven, Grünwald and Koolen (2014), "Follow the leader if you can, hedge if you must".
+
+While one expert keeps the lead, it comes to follow that one alone:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("flipflop")
+>>> for target, outcome in enumerate([8, 9, 8, 9]):
+...     _ = combiner.advise(target, {"low": 0, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(4, {"low": 0, "high": 10}).value, 2)
+10.0
 """
 
 from typing import Final, final

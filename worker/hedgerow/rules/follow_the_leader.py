@@ -1,6 +1,16 @@
 """Follow the leader: equal weights on the experts with the least loss so far. It has no guarantee.
 
 Kalai and Vempala (2005), "Efficient algorithms for online decision problems", name it and show how it fails.
+
+After one round, the nearer expert has all the weight:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("follow_the_leader")
+>>> combiner.advise(1, {"low": 0, "high": 10}).value
+5.0
+>>> combiner.observe(1, 8)
+>>> round(combiner.advise(2, {"low": 0, "high": 10}).value, 2)
+10.0
 """
 
 import math

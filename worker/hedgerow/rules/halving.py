@@ -1,6 +1,16 @@
 """Halving: the majority of the experts that have made no mistake. With none of them awake, that of the leaders.
 
 Littlestone (1988), "Learning quickly when irrelevant attributes abound", after Barzdin and Freivalds (1972).
+
+One mistake silences an expert:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("halving", loss="zero_one")
+>>> combiner.advise(1, {"a": 1, "b": 0, "c": 0}).value
+0.0
+>>> combiner.observe(1, 1)
+>>> combiner.advise(2, {"a": 1, "b": 0, "c": 0}).weights
+{'a': 1.0, 'b': 0.0, 'c': 0.0}
 """
 
 import math

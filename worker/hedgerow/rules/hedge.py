@@ -1,6 +1,16 @@
 """Hedge: exponential weights at a rate that is given, tuned for a number of rounds, or falls with time.
 
 Freund and Schapire (1997), "A decision-theoretic generalization of on-line learning and an application to boosting".
+
+Losses of 64 and 4 leave the weights in the ratio exp(-0.64) to exp(-0.04):
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("hedge", eta=0.01)
+>>> combiner.advise(1, {"low": 0, "high": 10}).value
+5.0
+>>> combiner.observe(1, 8)
+>>> round(combiner.advise(2, {"low": 0, "high": 10}).value, 2)
+6.46
 """
 
 import math

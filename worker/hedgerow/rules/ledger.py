@@ -63,16 +63,8 @@ class Ledger(Stateful):
         if memo.rounds_before != self.rounds or panel.count < self.experts():
             self.is_textbook = False
         self.rounds += 1
-        rounds = float(self.rounds)
+        self._record_experts(panel)
         ours = panel.prediction_loss
-        for i in range(panel.count):
-            row = panel.rows[i]
-            theirs = panel.losses[i]
-            self.awake_rounds[row] += 1
-            self.expert_loss[row] += theirs
-            self.regret[row] += ours - theirs
-            self.recent_regret[row] = RECENT * self.recent_regret[row] + ours - theirs
-            self.last_awake[row] = rounds
         average_loss = _average_loss(tuning, panel, outcome)
         self.loss += ours
         self.average_loss += average_loss
@@ -84,6 +76,23 @@ class Ledger(Stateful):
         else:
             self.last_prediction = memo.value[panel.width // 2]
             self.last_outcome = outcome
+
+    def _record_experts(self, panel: Panel) -> None:
+        awake_rounds = self.awake_rounds
+        expert_loss = self.expert_loss
+        regret = self.regret
+        recent_regret = self.recent_regret
+        last_awake = self.last_awake
+        rounds = float(self.rounds)
+        ours = panel.prediction_loss
+        for i in range(panel.count):
+            row = panel.rows[i]
+            theirs = panel.losses[i]
+            awake_rounds[row] += 1
+            expert_loss[row] += theirs
+            regret[row] += ours - theirs
+            recent_regret[row] = RECENT * recent_regret[row] + ours - theirs
+            last_awake[row] = rounds
 
     def void_bound(self) -> None:
         """Something happened that no theorem allows for."""

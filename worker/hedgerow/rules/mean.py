@@ -1,4 +1,11 @@
-"""The plain average of the awake experts, or their plain majority: the baseline to beat."""
+"""The plain average of the awake experts, or their plain majority: the baseline to beat.
+
+Every expert counts the same:
+
+>>> from hedgerow import Combiner
+>>> Combiner("mean").advise(1, {"a": 1, "b": 2, "c": 9}).value
+4.0
+"""
 
 import math
 from typing import final

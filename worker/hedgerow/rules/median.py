@@ -1,4 +1,11 @@
-"""The median of the awake experts, level by level or class by class: the baseline that no outlier moves."""
+"""The median of the awake experts, level by level or class by class: the baseline that no outlier moves.
+
+The wild forecast does not count:
+
+>>> from hedgerow import Combiner
+>>> Combiner("median").advise(1, {"a": 1, "b": 2, "c": 900}).value
+2.0
+"""
 
 import math
 from typing import final

@@ -2,6 +2,16 @@
 
 It applies the multiple learning rates of Gaillard, Stoltz and van Erven (2014), "A second-order bound with excess
 losses", to exponential weights.
+
+It seeks the best mix, which no expert need be near:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("ml_ewa")
+>>> for target, outcome in enumerate([7, 8, 7, 8]):
+...     _ = combiner.advise(target, {"low": 0, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(4, {"low": 0, "high": 10}).value, 2)
+8.09
 """
 
 import math

@@ -1,6 +1,16 @@
 """ML-Poly: weights in proportion to positive regret, at a rate of each expert's own, as R's opera computes them.
 
 Gaillard, Stoltz and van Erven (2014), "A second-order bound with excess losses".
+
+It seeks the best mix, which no expert need be near:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("ml_poly")
+>>> for target, outcome in enumerate([7, 8, 7, 8]):
+...     _ = combiner.advise(target, {"low": 0, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(4, {"low": 0, "high": 10}).value, 2)
+8.39
 """
 
 import math

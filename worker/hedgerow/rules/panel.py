@@ -54,6 +54,8 @@ class Panel:
         return not math.isnan(self.weights[i])
 
     def clip(self, low: float, high: float) -> None:
+        if low == -math.inf and high == math.inf:
+            return
         forecasts = self.forecasts
         for i in range(self.count * self.width):
             forecasts[i] = clip(forecasts[i], low, high)
@@ -61,8 +63,9 @@ class Panel:
     def score(self, loss: Loss, prediction: vec[float], outcome: float) -> None:
         self.prediction_loss = loss.total(prediction, 0, self.width, outcome)
         forecasts = self.forecasts
+        losses = self.losses
         for i in range(self.count):
-            self.losses[i] = loss.total(forecasts, i * self.width, self.width, outcome)
+            losses[i] = loss.total(forecasts, i * self.width, self.width, outcome)
 
     def regret(self, i: i64) -> float:
         """How much more the prediction lost than this expert."""

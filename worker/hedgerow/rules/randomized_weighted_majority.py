@@ -2,6 +2,13 @@
 
 Littlestone and Warmuth (1994), "The weighted majority algorithm". Its guarantee is on the expected mistakes, which
 is no bound on one run, so it reports none.
+
+A third of the weight says yes, and so do about a third of the draws:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("randomized_weighted_majority", loss="zero_one")
+>>> sum(combiner.advise(target, {"a": 1, "b": 0, "c": 0}).value for target in range(300))
+108.0
 """
 
 import math

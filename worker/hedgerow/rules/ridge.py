@@ -3,6 +3,16 @@
 Azoury and Warmuth (2001), "Relative loss bounds for on-line density estimation with the exponential family of
 distributions". The sums are kept over each forecast's offset from the published prediction. So a sleeper or a
 newcomer, whose offsets are 0, counts as having agreed with the combination.
+
+It can predict beyond every forecast:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("ridge")
+>>> for target, outcome in enumerate([20, 20, 20]):
+...     _ = combiner.advise(target, {"low": 5, "high": 10})
+...     combiner.observe(target, outcome)
+>>> round(combiner.advise(3, {"low": 5, "high": 10}).value, 2)
+19.97
 """
 
 import math

@@ -1,6 +1,16 @@
 """Weighted majority: a vote in which each mistake multiplies an expert's weight by 1 - eta.
 
 Littlestone and Warmuth (1994), "The weighted majority algorithm".
+
+Two experts that were wrong twice no longer outvote one that was right:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner("weighted_majority", loss="zero_one")
+>>> for target, outcome in enumerate([1, 1]):
+...     _ = combiner.advise(target, {"a": 1, "b": 0, "c": 0})
+...     combiner.observe(target, outcome)
+>>> combiner.advise(2, {"a": 1, "b": 0, "c": 0}).value
+1.0
 """
 
 import math

@@ -34,7 +34,7 @@ class Bias:
         self.payoff = 0.0
         self.stake = 0.0
         self.slopes = zeros(SIGNALS)
-        # The slopes' prior covariance, less their covariance now. It is symmetric, so only a triangle is kept.
+        # The slopes' prior covariance, less their covariance now. It is symmetric, so the lower triangle is kept.
         self.certainty = zeros(SIGNALS * (SIGNALS + 1) // 2)
 
     def visit(self, fields: Fields) -> None:
@@ -85,25 +85,30 @@ class Bias:
         self.certainty = zeros(len(self.certainty))
 
     def _filter(self, signals: Signals, target: float, drift: float) -> None:
-        gains = (self._gain(signals, 0), self._gain(signals, 1), self._gain(signals, 2), self._gain(signals, 3))
+        gains = self._covariance_times(signals)
         variance = 1.0
         surprise = target
+        slopes = self.slopes
         for i in range(i64(SIGNALS)):
             variance += _at(gains, i) * _at(signals, i)
-            surprise -= self.slopes[i] * _at(signals, i)
+            surprise -= slopes[i] * _at(signals, i)
+        certainty = self.certainty
+        cell: i64 = 0
         for i in range(i64(SIGNALS)):
             gain = _at(gains, i) / variance
-            self.slopes[i] += gain * surprise
+            slopes[i] += gain * surprise
             for j in range(i + 1):
-                cell = _cell(i, j)
-                self.certainty[cell] = (1 - drift) * (self.certainty[cell] + gain * _at(gains, j))
+                certainty[cell] = (1 - drift) * (certainty[cell] + gain * _at(gains, j))
+                cell += 1
 
-    def _gain(self, signals: Signals, i: i64) -> float:
-        """A row of the covariance, times the signals."""
-        total = PRIOR_VARIANCE * _at(signals, i)
-        for j in range(i64(SIGNALS)):
-            total -= self.certainty[_cell(max(i, j), min(i, j))] * _at(signals, j)
-        return total
+    def _covariance_times(self, signals: Signals) -> Signals:
+        cells = self.certainty
+        return (
+            _less_dot(PRIOR_VARIANCE * signals[0], (cells[0], cells[1], cells[3], cells[6]), signals),
+            _less_dot(PRIOR_VARIANCE * signals[1], (cells[1], cells[2], cells[4], cells[7]), signals),
+            _less_dot(PRIOR_VARIANCE * signals[2], (cells[3], cells[4], cells[5], cells[8]), signals),
+            _less_dot(PRIOR_VARIANCE * signals[3], (cells[6], cells[7], cells[8], cells[9]), signals),
+        )
 
     def _slopes(self) -> Signals:
         return self.slopes[0], self.slopes[1], self.slopes[2], self.slopes[3]
@@ -117,12 +122,12 @@ def _dot(left: Signals, right: Signals) -> float:
     return left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3]
 
 
+def _less_dot(start: float, left: Signals, right: Signals) -> float:
+    return start - left[0] * right[0] - left[1] * right[1] - left[2] * right[2] - left[3] * right[3]
+
+
 def _at(signals: Signals, i: i64) -> float:
     """As `signals[i]`, for which compiled code would build a Python tuple."""
     if i < 2:
         return signals[1] if i else signals[0]
     return signals[2] if i == 2 else signals[3]
-
-
-def _cell(row: i64, column: i64) -> i64:
-    return row * (row + 1) // 2 + column

@@ -71,10 +71,15 @@ class Blend:
         for component in range(panel.width):
             memo.contrasts[component] = contrast(panel, component, memo.centre)
 
-    def credit(self, row: i64, regret: float) -> None:
-        self.record_squares[row] += square(regret)
-        floor = -WORST_RECORD * math.sqrt(self.record_squares[row])
-        self.record[row] = max(self.record[row] + regret, floor)
+    def learn_records(self, panel: Panel, regrets: vec[float]) -> None:
+        """Add a linearised regret for each expert of the panel that was used."""
+        record = self.record
+        squares = self.record_squares
+        for i in range(panel.count):
+            if panel.is_used(i):
+                row = panel.rows[i]
+                squares[row] += square(regrets[i])
+                record[row] = max(record[row] + regrets[i], -WORST_RECORD * math.sqrt(squares[row]))
 
     def learn_lean(self, evidence: float, noise: float) -> None:
         """Take the linearised loss that the weights by record saved over the weights by form."""
@@ -85,7 +90,7 @@ class Blend:
     def learn_vectors(
         self, loss: Loss, panel: Panel, memo: VectorMemo, outcome: float, unit: float, noise: float
     ) -> None:
-        """Credit every expert and learn the lean, by the loss's own gradient, in multiples of `unit`."""
+        """Learn the records and the lean, by the loss's own gradient, in multiples of `unit`."""
         regrets = panel.scratch
         for i in range(panel.count):
             regrets[i] = 0.0
@@ -97,18 +102,20 @@ class Blend:
             for i in range(panel.count):
                 regrets[i] += slope * (value - panel.forecast(i, component))
         for i in range(panel.count):
-            if panel.is_used(i):
-                self.credit(panel.rows[i], panel.weights[i] * _limited(regrets[i] / unit))
+            regrets[i] = panel.weights[i] * _limited(regrets[i] / unit)
+        self.learn_records(panel, regrets)
         self.learn_lean(_limited(evidence / unit), noise)
 
     def _mix(self, panel: Panel, noise: float, records: float, forms: float, forfeit: float) -> None:
         share = clip(0.5 + 0.5 * self.lean / self._decisive(noise), 0.0, 1.0)
+        weights = panel.weights
+        scratch = panel.scratch
         for i in range(panel.count):
             if panel.is_used(i):
-                by_form = panel.scratch[i] / forms
-                by_record = panel.weights[i] / records + forfeit * by_form
-                panel.weights[i] = share * by_record + (1 - share) * by_form
-                panel.scratch[i] = by_record - by_form
+                by_form = scratch[i] / forms
+                by_record = weights[i] / records + forfeit * by_form
+                weights[i] = share * by_record + (1 - share) * by_form
+                scratch[i] = by_record - by_form
 
     def _decisive(self, noise: float) -> float:
         return DECISIVE * math.sqrt(self.lean_squares + noise + TINY)

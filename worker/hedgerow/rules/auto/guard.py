@@ -59,11 +59,12 @@ class Guard:
         worst = 0.0
         most_hedged = 0.0
         is_screened = False
+        debt = self.debt
         for i in range(panel.count):
             row = panel.rows[i]
             regret = panel.regret(i)
             if not _is_weighed(panel, memo, i):
-                self.debt[row] += regret
+                debt[row] += regret
                 if not panel.is_used(i) and regret > 0:
                     is_screened = True
             worst = max(worst, regret)

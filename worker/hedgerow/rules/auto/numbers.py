@@ -1,4 +1,12 @@
-"""`auto` for numbers: screen the advice, blend it, and add a bias."""
+"""`auto` for numbers: screen the advice, blend it, and add a bias.
+
+An absurd forecast is set aside:
+
+>>> from hedgerow import Combiner
+>>> prediction = Combiner().advise(1, {"a": 50, "b": 52, "c": 51_000})
+>>> prediction.value, prediction.set_aside
+(51.0, ['c'])
+"""
 
 import math
 from typing import Final, final
@@ -82,8 +90,9 @@ class AutoForNumbers(Rule):
         return bound
 
     def _predict_blend(self, ledger: Ledger, panel: Panel, memo: NumberMemo) -> None:
+        by_form = panel.scratch
         for i in range(panel.count):
-            panel.scratch[i] = 1 / square(relative_loss(self.form[panel.rows[i]]))
+            by_form[i] = 1 / square(relative_loss(self.form[panel.rows[i]]))
         self.blend.weigh(ledger, panel, NOISE * self.bias.blend_error)
         panel.average(memo.value)
         memo.blend = memo.value[0]
@@ -101,9 +110,10 @@ class AutoForNumbers(Rule):
             return
         prediction = memo.value[0]
         pull = _pull(loss, prediction, outcome, scale)
+        regrets = panel.scratch
         for i in range(panel.count):
-            if panel.is_used(i):
-                self.blend.credit(panel.rows[i], panel.weights[i] * pull * (memo.blend - panel.forecasts[i]))
+            regrets[i] = panel.weights[i] * pull * (memo.blend - panel.forecasts[i])
+        self.blend.learn_records(panel, regrets)
         self.blend.learn_lean(-pull * memo.contrast, NOISE * square(scale))
         # Least squares minimises any loss if its target lies down that loss's gradient.
         target = prediction - scale * pull * (1.0 if isinstance(loss, SquareLoss) else STRIDE)

@@ -1,4 +1,15 @@
-"""`auto` for probabilities. An expert's form is its Bayesian posterior, kept above a floor so that it can recover."""
+"""`auto` for probabilities. An expert's form is its Bayesian posterior, kept above a floor so that it can recover.
+
+It leans to the expert that foresaw the outcome:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner(loss="log")
+>>> advice = {"wet": {"rain": 0.75, "dry": 0.25}, "fair": {"rain": 0.25, "dry": 0.75}}
+>>> _ = combiner.advise(1, advice)
+>>> combiner.observe(1, "rain")
+>>> round(combiner.advise(2, advice).value["rain"], 2)
+0.67
+"""
 
 import math
 from typing import Final, final

@@ -1,4 +1,12 @@
-"""`auto` for quantiles: screen the advice, and average it level by level under one set of weights."""
+"""`auto` for quantiles: screen the advice, and average it level by level under one set of weights.
+
+At first the experts count the same:
+
+>>> from hedgerow import Combiner
+>>> combiner = Combiner(loss="pinball", quantiles=[0.1, 0.9])
+>>> combiner.advise(1, {"a": {"0.1": 2, "0.9": 8}, "b": {"0.1": 4, "0.9": 12}}).value
+{'0.1': 3.0, '0.9': 10.0}
+"""
 
 from typing import Final, final
 

@@ -6,7 +6,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, cube, median, square
+from hedgerow.rules.arithmetic import clip, cube, median, square, zeros
 from hedgerow.rules.auto.memos import AutoMemo
 from hedgerow.rules.fields import Fields
 from hedgerow.rules.panel import Panel
@@ -44,9 +44,7 @@ class Screen:
 
     def survey(self, panel: Panel, memo: AutoMemo) -> None:
         """Note the centre of the advice, and the reach beyond which a number is absurd."""
-        places = panel.scratch
-        for i in range(panel.count):
-            places[i] = _place(panel, i)
+        places = _places(panel)
         yardstick = math.sqrt(self.median_error)
         is_settled = self.believed >= SETTLED and yardstick > 0
         if panel.count == 2:
@@ -56,8 +54,11 @@ class Screen:
             centre = low if abs(low - self.last) <= abs(high - self.last) else high
             yardstick = max(yardstick, abs(centre - self.last) if self.believed else max(abs(low), abs(high)))
         else:
-            centre = median(places, panel.count)
-            yardstick = _widen_to_deviation(places, panel.count, centre, yardstick)
+            reordered = panel.scratch
+            for i in range(panel.count):
+                reordered[i] = places[i]
+            centre = median(reordered, panel.count)
+            yardstick = _widen_to_deviation(reordered, panel.count, centre, yardstick)
         if not is_settled:
             yardstick = max(yardstick, 5 * abs(centre))
         memo.centre = centre
@@ -67,10 +68,11 @@ class Screen:
         """Learn the scale and the span from an outcome, as far as it is believed. Returns the verdict."""
         scale = math.sqrt(self.median_error)
         reach = max(memo.reach, ABSURD * scale)
+        places = _places(panel)
         nearest = math.inf
         least = self.lowest
         for i in range(panel.count):
-            nearest = min(nearest, abs(_place(panel, i) - outcome))
+            nearest = min(nearest, abs(places[i] - outcome))
             if panel.is_used(i):
                 least = min(least, panel.forecast(i, 0))
         possible = outcome if least < 0 else max(outcome, 0.0)
@@ -115,25 +117,30 @@ def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
 
     From `suspect` yardsticks on, credit falls with the cube of the distance.
     """
+    places = _places(panel)
+    credit = panel.weights
     near = memo.reach * (suspect / ABSURD)
     for i in range(panel.count):
-        distance = abs(_place(panel, i) - memo.centre)
+        distance = abs(places[i] - memo.centre)
         if distance <= near:
-            panel.weights[i] = 1.0
+            credit[i] = 1.0
         elif distance <= memo.reach:
-            panel.weights[i] = cube(near / distance)
+            credit[i] = cube(near / distance)
         else:
-            panel.weights[i] = math.nan
+            credit[i] = math.nan
 
 
-def _place(panel: Panel, i: i64) -> float:
-    """A forecast as one number: itself, or the mean of its quantiles."""
+def _places(panel: Panel) -> vec[float]:
+    """Each forecast as one number: itself, or the mean of its quantiles."""
     if panel.width == 1:
-        return panel.forecasts[i]
-    total = 0.0
-    for component in range(panel.width):
-        total += panel.forecast(i, component)
-    return total / float(panel.width)
+        return panel.forecasts
+    places = zeros(panel.count)
+    for i in range(panel.count):
+        total = 0.0
+        for component in range(panel.width):
+            total += panel.forecast(i, component)
+        places[i] = total / float(panel.width)
+    return places
 
 
 def _widen_to_deviation(places: vec[float], count: i64, centre: float, yardstick: float) -> float:
