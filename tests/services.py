@@ -28,7 +28,7 @@ def kafka_address(folder):
     """Yield a broker's "host:port"."""
     if address := os.environ.get("HEDGEROW_TEST_KAFKA"):
         yield address
-    elif docker_answers():
+    elif not os.environ.get("KAFKA_VERSION") and docker_answers():
         with _kafka_container() as container:
             yield container.get_bootstrap_server()
     else:
@@ -41,7 +41,7 @@ def redis_address(folder):
     """Yield a Redis URL."""
     if url := os.environ.get("HEDGEROW_TEST_REDIS"):
         yield url
-    elif docker_answers():
+    elif not os.environ.get("REDIS_SERVER") and docker_answers():
         from testcontainers.community.redis import RedisContainer
 
         with RedisContainer(REDIS_IMAGE) as container:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import logging
 import os
-import subprocess
+import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from confluent_kafka import KafkaException, Producer
 
 from deploy.stack.errors import StackError
 from deploy.stack.ports import HOST, free_port
-from deploy.stack.programs import install_once, java, program
+from deploy.stack.programs import install_once, java, maven, run_step
 from deploy.stack.service import START_TIMEOUT_S, Service
 
 POM = Path(__file__).with_name("pom.xml")
@@ -74,18 +74,19 @@ class Kafka(Service):
         jvm = [java(), "-Xmx1G", "-Djava.net.preferIPv4Stack=true", "-cp", str(broker_jars() / "*")]
         if not (self.folder / "data" / "meta.properties").exists():
             arguments = ["format", "--config=server.properties", f"--cluster-id={self.cluster_id}"]
-            _run("Formatting Kafka's storage", [*jvm, "kafka.tools.StorageTool", *arguments], self.folder)
+            run_step("Formatting Kafka's storage", [*jvm, "kafka.tools.StorageTool", *arguments], self.folder)
         return [*jvm, "-Dlog4j2.level=INFO", "kafka.Kafka", "server.properties"]
 
     def _settings(self) -> dict[str, str]:
-        listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
+        listeners = {name: f"{name}://{address}" for name, address in self.addresses.items()}
+        advertised = [listener for name, listener in listeners.items() if name != "CONTROLLER"]  # Kafka 3.9 refuses it.
         protocols = {name: name for name in self._listeners} | {"CONTROLLER": "PLAINTEXT"}
         return {
             **SINGLE_NODE,
             # A static quorum is not written into the data, so the controller's port may differ at the next start.
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
-            "listeners": listeners,
-            "advertised.listeners": listeners,
+            "listeners": ",".join(listeners.values()),
+            "advertised.listeners": ",".join(advertised),
             "listener.security.protocol.map": ",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
             **self.properties,
         }
@@ -102,20 +103,13 @@ class Kafka(Service):
 
 
 def broker_jars() -> Path:
-    """The folder of the jars that pom.xml names, fetched on first use."""
+    """The folder of the jars that pom.xml names, fetched on first use. KAFKA_VERSION chooses another release."""
+    pom = POM.read_text()
+    if version := os.environ.get("KAFKA_VERSION"):
+        pom = re.sub(r"(kafka_2.13</artifactId>\s*<version>)[^<]+", rf"\g<1>{version}", pom)
 
     def fetch(folder: Path) -> None:
-        (folder / "pom.xml").write_bytes(POM.read_bytes())
-        maven = [program("mvn", "maven"), "--batch-mode", "--quiet", "dependency:copy-dependencies"]
-        _run("Fetching Kafka with Maven", [*maven, "-DincludeScope=runtime", "-DoutputDirectory=libs"], folder)
+        (folder / "pom.xml").write_text(pom)
+        maven("Kafka", ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs"], folder)
 
-    return install_once(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", fetch) / "libs"
-
-
-def _run(purpose: str, command: list[str], folder: Path) -> None:
-    # Maven looks for Java on PATH, which lacks one that was installed into the cache.
-    path = os.pathsep.join([str(Path(java()).parent), *os.get_exec_path()])
-    environment = os.environ | {"PATH": path}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise StackError(f"{purpose} failed:\n{(done.stdout + done.stderr)[-2000:]}")
+    return install_once(f"kafka-{hashlib.sha256(pom.encode()).hexdigest()[:12]}", fetch) / "libs"

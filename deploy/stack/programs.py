@@ -58,12 +58,24 @@ def program(name: str, package: str | None = None) -> str:
 
 
 @functools.cache
-def java() -> str:
-    """The path of a Java that is new enough for Kafka."""
-    found = shutil.which("java")
-    if found and _java_version(found) >= OLDEST_JAVA:
-        return found
-    return str(conda_prefix("openjdk") / "bin" / "java")
+def java(oldest: int = OLDEST_JAVA) -> str:
+    """The path of a Java of at least that version: the one on PATH, another of the system's, or conda-forge's."""
+    installed = filter(None, [shutil.which("java"), *map(str, sorted(Path("/usr/lib/jvm").glob("*/bin/java")))])
+    found = next((path for path in installed if _java_version(path) >= oldest), None)
+    return found or str(conda_prefix("openjdk") / "bin" / "java")
+
+
+def maven(what: str, arguments: list[str], folder: Path) -> None:
+    run_step(f"Fetching {what} with Maven", [program("mvn", "maven"), "--batch-mode", "--quiet", *arguments], folder)
+
+
+def run_step(purpose: str, command: list[str], folder: Path) -> None:
+    # Maven looks for Java on PATH, which lacks one that was installed into the cache.
+    path = os.pathsep.join([str(Path(java()).parent), *os.get_exec_path()])
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise StackError(f"{purpose} failed:\n{(done.stdout + done.stderr)[-2000:]}")
 
 
 def _java_version(path: str) -> int:

@@ -1,5 +1,6 @@
 """One Redis server, or one Sentinel."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Redis(Service):
         return f"redis://{self.address}/0"
 
     def _prepare(self) -> list[str]:
-        return [program("redis-server"), "--bind", HOST, "--port", str(self.port), *self.arguments]
+        return [_server(), "--bind", HOST, "--port", str(self.port), *self.arguments]
 
 
 class Sentinel(Service):
@@ -41,4 +42,9 @@ class Sentinel(Service):
 
     def _prepare(self) -> list[str]:
         (self.folder / "sentinel.conf").write_text("\n".join([f"bind {HOST}", f"port {self.port}", *self.lines, ""]))
-        return [program("redis-server"), "sentinel.conf", "--sentinel"]
+        return [_server(), "sentinel.conf", "--sentinel"]
+
+
+def _server() -> str:
+    """REDIS_SERVER=valkey-server chooses Valkey."""
+    return program(os.environ.get("REDIS_SERVER") or "redis-server")

@@ -16,6 +16,15 @@ SCHEMAS = Path(__file__).resolve().parents[2] / "schemas"
 HANG_UP = 0
 
 
+def serializer(url, schema):
+    """confluent-kafka's own, for a file in schemas/ or for an Avro schema."""
+    kind = JSONSerializer if str(schema).endswith(".json") else AvroSerializer
+    text = (SCHEMAS / schema).read_text() if isinstance(schema, str) else json.dumps(schema)
+    serialize = kind(schema_str=text, schema_registry_client=SchemaRegistryClient({"url": url}))
+    topic = schema if isinstance(schema, str) else "events"  # A real registry wants one kind of record in a subject.
+    return lambda event: serialize(event, SerializationContext(topic, MessageField.VALUE))
+
+
 class RegistryStandIn(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -44,11 +53,7 @@ class RegistryStandIn(ThreadingHTTPServer):
         return b"\0" + self.add({"schema": json.dumps(schema), **entry}).to_bytes(4)
 
     def serializer(self, schema):
-        """confluent-kafka's own, for a file in schemas/ or for an Avro schema."""
-        kind = JSONSerializer if str(schema).endswith(".json") else AvroSerializer
-        text = (SCHEMAS / schema).read_text() if isinstance(schema, str) else json.dumps(schema)
-        serializer = kind(schema_str=text, schema_registry_client=SchemaRegistryClient({"url": self.url}))
-        return lambda event: serializer(event, SerializationContext("events", MessageField.VALUE))
+        return serializer(self.url, schema)
 
     def answer(self, path, body):
         match path.strip("/").split("/"):

@@ -1,12 +1,15 @@
 """A real worker between confluent-kafka's serializers and its deserializer."""
 
-from confluent_kafka.schema_registry import SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroDeserializer
+import json
+
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from deploy.stack import Apicurio
 from hedgerow.client import Client
 from tests.deployment import eventually, last_predictions
-from tests.formats.registry import HANG_UP
+from tests.formats.registry import HANG_UP, serializer
 
 
 def advice(target, forecast=2.0):
@@ -28,6 +31,46 @@ def waits(worker):
     return worker.output().count("the schema registry")
 
 
+def avro_predictions(deployment, registry):
+    deserialize = AvroDeserializer(SchemaRegistryClient({"url": registry.url}))
+    context = SerializationContext(f"{deployment.name}.predictions", MessageField.VALUE)
+    return [deserialize(message.value(), context) for message in deployment.read("predictions")]
+
+
+def with_a_reference(registry, event):
+    """As Avro, under a schema of the producer's own that refers to another."""
+    client = SchemaRegistryClient({"url": registry.url})
+    origin = {"type": "record", "name": "Origin", "fields": [{"name": "team", "type": "string"}]}
+    client.register_schema("origin", Schema(json.dumps(origin), "AVRO"))
+    types = {"stream": "string", "target": "long", "forecasts": {"type": "map", "values": "double"}, "origin": "Origin"}
+    record = {
+        "type": "record",
+        "name": "Run",
+        "fields": [{"name": name, "type": type_} for name, type_ in types.items()],
+    }
+    schema = Schema(json.dumps(record), "AVRO", [SchemaReference("Origin", "origin", 1)])
+    serialize = AvroSerializer(schema_registry_client=client, schema_str=schema)
+    return serialize(event | {"origin": {"team": "grid"}}, SerializationContext("runs", MessageField.VALUE))
+
+
+def test_every_form_goes_in_and_avro_comes_out_through_a_real_registry(deployment, tmp_path):
+    with Apicurio(tmp_path / "registry") as registry:
+        as_avro, as_json = serializer(registry.url, "advice.avsc"), serializer(registry.url, "advice.schema.json")
+        start_worker(deployment, registry, predictions="avro")
+        sound = [as_json(advice(1)), as_avro(advice(2, 3.0)), with_a_reference(registry, advice(3, 4.0))]
+        send(deployment, "advice", b"\0\0\0\0\x63\2s", as_avro(advice(2))[:-3], *sound)
+        send(
+            deployment, "outcomes", serializer(registry.url, "outcome.avsc")({"stream": "s", "target": 1, "value": 5.0})
+        )
+        eventually(lambda: deployment.inspect("s").get("loss") == 9.0 and len(deployment.read("predictions")) == 3)
+
+        predictions = avro_predictions(deployment, registry)
+    assert sorted((each["target"], each["value"]) for each in predictions) == [(1, 2.0), (2, 3.0), (3, 4.0)]
+    unknown, cut = (letter["message"] for letter in deployment.dead_letters())
+    assert "has no schema 99" in unknown
+    assert "not one Avro record" in cut
+
+
 def test_avro_and_framed_json_go_in_and_avro_comes_out_also_after_an_outage(deployment, registry):
     as_avro, as_json = registry.serializer("advice.avsc"), registry.serializer("advice.schema.json")
     first, worker = as_json(advice(1)), start_worker(deployment, registry, predictions="avro")
@@ -41,9 +84,7 @@ def test_avro_and_framed_json_go_in_and_avro_comes_out_also_after_an_outage(depl
     send(deployment, "outcomes", registry.serializer("outcome.avsc")({"stream": "s", "target": 1, "value": 5.0}))
     eventually(lambda: deployment.inspect("s").get("loss") == 9.0 and len(deployment.read("predictions")) == 3)
 
-    deserialize = AvroDeserializer(SchemaRegistryClient({"url": registry.url}))
-    context = SerializationContext(f"{deployment.name}.predictions", MessageField.VALUE)
-    predictions = [deserialize(message.value(), context) for message in deployment.read("predictions")]
+    predictions = avro_predictions(deployment, registry)
     assert sorted((each["target"], each["value"]) for each in predictions) == [(1, 2.0), (2, 3.0), (3, 4.0)]
     assert f"{deployment.name}.predictions-value" in registry.subjects
     client = Client(deployment.kafka, name=deployment.name, config=deployment.config)
