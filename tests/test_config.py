@@ -59,7 +59,7 @@ def test_a_mistake_is_named(write, text, named):
 
 
 def test_help_imports_nothing_heavy():
-    heavy = "{'numba', 'numpy', 'duckdb', 'confluent_kafka', 'redis'}"
+    heavy = "{'numpy', 'duckdb', 'confluent_kafka', 'redis'}"
     script = "import sys; from hedgerow.cli.main import main; main(['--help'], standalone_mode=False)"
     script += f"; print({heavy} & set(sys.modules))"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

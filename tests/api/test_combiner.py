@@ -145,7 +145,7 @@ def test_an_unknown_learner_is_named():
 
 def test_every_export_exists_and_none_is_loaded_before_use():
     assert all(getattr(hedgerow, name).__name__ == name for name in hedgerow.__all__)
-    program = "import sys, hedgerow; print(*{'numpy', 'numba', 'duckdb', 'confluent_kafka'} & set(sys.modules))"
+    program = "import sys, hedgerow; print(*{'numpy', 'duckdb', 'confluent_kafka'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""
 
 

@@ -141,4 +141,4 @@ def test_the_client_is_light_to_import():
     script = "import sys; from hedgerow import Client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "hedgerow.client" in loaded
-    assert not {"numba", "numpy", "pandas", "duckdb", "redis", "fastavro"} & set(loaded)
+    assert not {"numpy", "pandas", "duckdb", "redis", "fastavro"} & set(loaded)

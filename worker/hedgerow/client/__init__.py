@@ -1,4 +1,4 @@
-"""A client for a running deployment. It imports neither numpy nor numba."""
+"""A client for a running deployment. It does not import numpy."""
 
 from hedgerow.client.client import Client
 from hedgerow.client.sender import DeliveryError

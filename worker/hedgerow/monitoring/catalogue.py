@@ -120,9 +120,7 @@ SILENT = _add("expert_silent", f"{_LEARNER} expert", "1 for an expert that is si
 
 _add = _Section("How complete is this picture?")
 SHOWN = _add("shown_streams", "", "Streams that have series of their own in this scrape.")
-HIDDEN_PINNED = _add(
-    "hidden_pinned_streams", "", "Pinned streams that were left out. Raise [metrics] max_streams."
-)
+HIDDEN_PINNED = _add("hidden_pinned_streams", "", "Pinned streams that were left out. Raise [metrics] max_streams.")
 SURVEY_AGE = _add("survey_age_seconds", "", "How stale the series with a policy label may be.")
 
 
