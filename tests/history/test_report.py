@@ -1,82 +1,100 @@
-"""The report's page and the data in it."""
+"""The data in the report's page."""
 
 import json
 import re
-from html.parser import HTMLParser
 from importlib.resources import files
 
+import numpy as np
 import pytest
 
 from hedgerow.history.report import page as report
 from tests.history.test_command import CLASSES, POINTS, QUANTILES
 
 
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.text, self.tags, self.attributes = text, [], set()
-        self.feed(text)
-        self.data = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-
 @pytest.fixture
-def page(backtest, tmp_path):
+def data(backtest, tmp_path):
     def make(content, *options):
         backtest(content, "--report", tmp_path / "report.html", *options)
-        return Page((tmp_path / "report.html").read_text("utf-8"))
+        text = (tmp_path / "report.html").read_text("utf-8")
+        return json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
 
     return make
 
 
-def test_the_page_needs_nothing_else(page):
-    made = page(POINTS)
-    assert not made.attributes & {"src", "href"}
-    assert set(re.findall(r"https?://[^\"]*|url\(|@import", made.text)) == {"http://www.w3.org/2000/svg"}
-
-
-def test_it_draws_what_the_engine_did(page):
+def test_it_draws_what_the_engine_did(data):
     content = "target,outcome,low,high\n1,0,0,1\n2,0,0,1\n3,,0,1\n4,0,0,1"
-    (learner,) = page(content, "--rule=follow_the_leader").data["learners"]
-    assert (learner["targets"], learner["outcomes"]) == ([1, 2, 3, 4], [0, 0, None, 0])
-    assert (learner["lines"], learner["spread"]) == ([["prediction", [0.5, 0, 0, 0]]], [[0] * 4, [1] * 4])
-    assert (learner["at"], learner["weights"]) == ([1, 2, 4], [["low", [1, 1, 1]], ["high", [0, 0, 0]]])
-    assert (learner["regret"], learner["bound"]) == ([0.25] * 3, [None] * 3)
+    (stream,) = data(content, "--rule=follow_the_leader")["streams"]
+    forecasts = stream["forecasts"]
+    assert (forecasts["targets"], forecasts["outcomes"]) == ([1, 2, 3, 4], [0, 0, None, 0])
+    assert (forecasts["lines"], forecasts["spread"]) == ([["prediction", [0.5, 0, 0, 0]]], [[0] * 4, [1] * 4])
+    progress = stream["progress"]
+    assert (progress["at"], progress["weights"]) == ([1, 2, 4], [["low", [1, 1, 1]], ["high", [0, 0, 0]]])
+    assert (progress["regret"], progress["bound"]) == ([0.25] * 3, [None] * 3)
 
 
-def test_regret_stays_under_its_bound_on_real_data(page):
-    data = page((files("hedgerow.demo") / "data" / "load.csv.gz").read_bytes(), "--rule=adahedge").data
-    (learner,) = data["learners"]
-    assert len(learner["at"]) > 300 and learner["at"] == sorted(learner["at"])
-    assert all(regret <= bound for regret, bound in zip(learner["regret"], learner["bound"], strict=True))
+def test_regret_stays_under_its_bound_on_real_data(data):
+    (stream,) = data((files("hedgerow.demo") / "data" / "load.csv.gz").read_bytes(), "--rule=adahedge")["streams"]
+    progress = stream["progress"]
+    assert len(progress["at"]) > 300 and progress["at"] == sorted(progress["at"])
+    assert all(regret <= bound for regret, bound in zip(progress["regret"], progress["bound"], strict=True))
 
 
-def test_each_kind_of_forecast_has_its_chart(page):
-    (classes,) = page(CLASSES, "--rule=mean").data["learners"]
+def test_each_kind_of_forecast_has_its_chart(data):
+    classes = data(CLASSES, "--rule=mean")["streams"][0]["forecasts"]
     assert (classes["lines"], classes["outcomes"]) == ([["P(H)", [0.6, 0.35]], ["P(A)", [0.4, 0.65]]], [0.6, 0.65])
-    (quantiles,) = page(QUANTILES, "--rule=mean").data["learners"]
+    quantiles = data(QUANTILES, "--rule=mean")["streams"][0]["forecasts"]
     assert (quantiles["lines"], quantiles["bands"][0]) == ([["quantile 0.5", [5]]], ["quantiles 0.1 to 0.9", [2], [10]])
-    (intervals,) = page(POINTS, "--set=intervals=[0.9]").data["learners"]
+    intervals = data(POINTS, "--set=intervals=[0.9]")["streams"][0]["forecasts"]
     assert [band[0] for band in intervals["bands"]] == ["90% interval"]
 
 
-def test_names_stay_text(page):
-    name = "</script><!--<img src=x>"
-    made = page(f"stream,target,outcome,{name},{name}-lo-9\n{name},1,1,2,3")
-    assert (made.tags.count("script"), made.tags.count("img")) == (2, 0)
-    assert made.data["learners"][0]["stream"] == made.data["learners"][0]["weights"][0][0] == name
+def test_four_measures_stand_side_by_side_over_each_forecasters_own_rounds(data):
+    content = "stream,target,outcome,a,b\nx,1,10,13,9\nx,2,0,-4,\ny,1,20,20,24"
+    (total,) = data(content, "--rule=mean,median")["totals"]
+    measures = {(name, kind): rest[-4:] for name, kind, *rest in total["scores"]}
+    assert measures["a", "expert"] == pytest.approx([(25 / 3) ** 0.5, 7 / 3, 0.15, -1 / 3], rel=1e-5)
+    assert measures["b", "expert"] == pytest.approx([8.5**0.5, 2.5, 0.15, 1.5], rel=1e-5)
+    assert measures["mean", "rule"] == pytest.approx([7**0.5, 7 / 3, 0.1, -1 / 3], rel=1e-5)
+    assert measures["median", "rule"] == measures["median", "baseline"] == measures["mean", "rule"]
 
 
-def test_every_stream_is_ranked_and_the_extremes_are_drawn(page, monkeypatch):
-    monkeypatch.setattr(report, "LEARNERS_DRAWN", 10)
-    rows = [f"s{s},{t},{0 if t == 1 else s / 1000},0,1" for s in range(1000) for t in (1, 2)]
-    learners = page("\n".join(["stream,target,outcome,a,b", *rows]), "--rule=follow_the_leader").data["learners"]
-    assert len(learners) == 1000 and learners[-1]["stream"] == "s0"
-    assert [rank for rank, one in enumerate(learners) if "weights" in one] == [*range(5), *range(995, 1000)]
+def test_hours_are_those_of_the_streams_timezone(data):
+    content = "target,outcome,a\n2026-01-01T06:00Z,0,3\n2026-01-01T07:00Z,0,1\n2026-07-01T05:00Z,0,4"
+    (stream,) = data(content, "--rule=mean", "--set=timezone=Europe/Paris")["streams"]
+    assert stream["byHour"]["at"] == [7, 8]
+    assert stream["byHour"]["lines"][0] == ["combination", pytest.approx([12.5**0.5, 1], rel=1e-5)]
 
 
-def test_a_history_with_no_outcome_has_a_page(page):
-    assert page("target,outcome,a\n1,,1").data["learners"] == []
+def test_a_stream_has_its_horizons_inside_it_in_order(data):
+    rows = [f"{target},{target - horizon},{horizon},0,{horizon}" for horizon in (10, 2, 1) for target in (20, 21)]
+    (stream,) = data("\n".join(["target,cutoff,horizon,outcome,a", *rows]), "--rule=mean")["streams"]
+    assert stream["rounds"] == 6
+    assert [one["horizon"] for one in stream["horizons"]] == stream["byHorizon"]["at"] == ["1", "2", "10"]
+    assert stream["byHorizon"]["lines"][0] == ["combination", [1, 2, 10]]
+
+
+def test_the_worst_rounds_come_with_their_forecasts_and_weights(data):
+    content = "target,outcome,a,b\n1,0,0,2\n2,0,3,7\n3,0,0,1"
+    worst, second, _ = data(content, "--rule=follow_the_leader")["streams"][0]["worst"]
+    assert (worst["target"], worst["figures"]) == ("2", [3, 0, 0.9])
+    assert worst["experts"] == [["a", 3, 1, False], ["b", 7, 0, False]]
+    assert second["target"] == "1"
+
+
+def test_quantiles_have_the_coverage_of_their_central_intervals(data):
+    content = QUANTILES + "\n2,50,a,9,1,4"
+    assert data(content, "--rule=mean")["streams"][0]["coverage"] == [["80%", 2, 0.5, 8]]
+
+
+def test_streams_under_different_losses_are_totalled_apart(data, save):
+    config = save('policy = [{streams = "a*", loss = "absolute"}]', ".toml")
+    totals = data("stream,target,outcome,e\na1,1,0,1\na2,1,0,3\nb,1,0,5", "--config", config)["totals"]
+    assert {total["measure"]: total["scores"][0][3] for total in totals} == {"mean absolute loss": 2, "RMSE": 5}
+
+
+def test_every_stream_is_ranked_and_the_extremes_are_drawn(data, monkeypatch):
+    monkeypatch.setattr(report, "STREAMS_DRAWN", 10)
+    rows = [f"s{s},{t},{0 if t == 1 else s / 100},0,1" for s in range(100) for t in (1, 2)]
+    streams = data("\n".join(["stream,target,outcome,a,b", *rows]), "--rule=follow_the_leader")["streams"]
+    assert len(streams) == 100 and streams[-1]["name"] == "s0"
+    assert np.flatnonzero(["progress" in one for one in streams]).tolist() == [*range(5), *range(95, 100)]

@@ -16,8 +16,10 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.errors import ConfigError
 from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
 from hedgerow.history.backtest.feed import run_backtest
-from hedgerow.history.backtest.output import predicted
+from hedgerow.history.backtest.output import predicted, weighted
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.summary import summarise
+from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
 from hedgerow.history.events import label
 from hedgerow.history.policies import fit, timezones
 from hedgerow.history.read.model import History
@@ -37,9 +39,10 @@ class Backtest:
         self._history, self._run = history, run
         library = next((name for name in ("pandas", "polars") if comes_from(source, name)), None)
         self._frame = sys.modules[library].DataFrame if library else dict
+        self._keys = _keys(source, library, history)
         self.learners: list[LearnerReport] = run.learners
         """One for each stream and horizon."""
-        self.predictions: Any = self._frame(_keys(source, library, history) | predicted(history, [run]))
+        self.predictions: Any = self._frame(self._keys | predicted(history, [run]))
         """A row for each round that has advice, with the columns of `hedgerow backtest --output`."""
 
     @cached_property
@@ -48,15 +51,40 @@ class Backtest:
         scores = totals(self._scores.values())
         return self._frame({name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__})
 
-    def write_report(self, path: str | PathLike[str]) -> None:
+    @cached_property
+    def summary(self) -> list[str]:
+        """The sentences that `hedgerow backtest` prints above its table."""
+        return list(summarise(self._history, self._run))
+
+    @cached_property
+    def weights(self) -> Any:
+        """Each round's outcome, bias and weights, as `hedgerow backtest --weights` has them."""
+        run = run_backtest(self._history, self._run.plans, weights=True)
+        columns = weighted(self._history, [run])
+        if self._history.kind == "classes":
+            columns["outcome"] = columns["outcome"].tolist()  # polars would not take an array of objects for text.
+        return self._frame(self._keys | columns)
+
+    @cached_property
+    def worth(self) -> Any:
+        """The summed loss without each expert, and with it. The history is run again for each."""
+        rows = worth_rows(self._worth.values())
+        return self._frame({name: [row[name] for row in rows] for name in WORTH_COLUMNS})
+
+    def write_report(self, path: str | PathLike[str], *, worth: bool = False) -> None:
         """Write the page of `hedgerow backtest --report`. The history is run again, to note the weights on the way."""
-        run = run_backtest(self._history, self._run.plans, report.checkpoints(self._history))
+        run = run_backtest(self._history, self._run.plans, report.checkpoints(self._history), weights=True)
         title = fsencode(Path(path).stem).decode(errors="replace")
-        Path(path).write_text(report.render(title, self._history, run, self._scores), "utf-8")
+        page = report.render(title, self._history, [run], self.summary, self._scores, self._worth if worth else {})
+        Path(path).write_text(page, "utf-8")
 
     @cached_property
     def _scores(self) -> Scores:
         return compare(self._history, [self._run])
+
+    @cached_property
+    def _worth(self) -> Scores:
+        return measure_worth(self._history, self._run)
 
 
 def backtest(

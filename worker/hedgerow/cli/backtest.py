@@ -29,8 +29,10 @@ _SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read o
     "--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A policy key, or RULE.KEY for one rule. Repeatable."
 )
 @click.option("--output", metavar="CSV", type=_FILE, help="Write each round's prediction here.")
+@click.option("--weights", metavar="CSV", type=_FILE, help="Write each round's weights, bias and outcome here.")
+@click.option("--worth", "with_worth", is_flag=True, help="Run again without each expert, to see what it is worth.")
 @click.option("--report", metavar="HTML", type=_FILE, help="Write a page of charts here.")
-@click.option("--json", "as_json", is_flag=True, help="Print the learners as JSON, and nothing else.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary and the learners as JSON, and nothing else.")
 @with_config
 @with_history
 def command(
@@ -41,6 +43,8 @@ def command(
     loss: str | None,
     pairs: tuple[str, ...],
     output: Path | None,
+    weights: Path | None,
+    with_worth: bool,
     report: Path | None,
     as_json: bool,
 ) -> None:
@@ -53,39 +57,46 @@ def command(
     from hedgerow.engine.plans import Plans
     from hedgerow.history.backtest.comparison import compare, totals
     from hedgerow.history.backtest.feed import run_backtest
-    from hedgerow.history.backtest.output import write_csv
+    from hedgerow.history.backtest.output import predicted, weighted, write_csv
     from hedgerow.history.backtest.summary import summarise
+    from hedgerow.history.backtest.worth import measure_worth, reruns, worth_rows
     from hedgerow.history.policies import fit, timezones
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.report.page import checkpoints, render
 
-    _check_destinations([file, click.get_current_context().params["config_path"]], [output, report])
+    _check_destinations([file, click.get_current_context().params["config_path"]], [output, weights, report])
     variants = _variants(rules, loss, pairs)
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
         history = read_history(file, read_options, timezones(config.policies, variants[0]))
         plans = [Plans(fit(history, config.policies, variant)) for variant in variants]
         progress.update(task, description="Backtesting", total=history.events * len(plans))
-        runs = [
-            run_backtest(
-                history, one, checkpoints(history) if report and one is plans[0] else 0, partial(progress.advance, task)
-            )
-            for one in plans
-        ]
+        advance = partial(progress.advance, task)
+        moments = checkpoints(history) if report else 0
+        first = run_backtest(history, plans[0], moments, advance, weights=bool(weights or report))
+        runs = [first, *(run_backtest(history, rival, 0, advance, weights=bool(weights)) for rival in plans[1:])]
+        for path, columns in ((output, predicted), (weights, weighted)):
+            if path:
+                with _writing(path):
+                    write_csv(history, runs, columns(history, runs), path)
+        worth = {}
+        if with_worth:
+            progress.reset(task, description="Leaving each expert out", total=history.events * len(reruns(first)))
+            worth = measure_worth(history, first, advance)
         progress.update(task, description="Comparing")
-        if output:
-            with _writing(output):
-                write_csv(history, runs, output)
+        summary = list(summarise(history, first))
         scores = compare(history, runs) if report or not as_json else {}
         if report:
+            page = render(click.format_filename(file.name), history, runs, summary, scores, worth)
             with _writing(report):
-                report.write_text(render(click.format_filename(file.name), history, runs[0], scores), "utf-8")
+                report.write_text(page, "utf-8")
     for line in dict.fromkeys(line for run in runs for line in run.warnings()):
         click.echo(plain(line).plain, err=True)
     if as_json:
-        click.echo(msgspec.json.encode({"learners": [learner for run in runs for learner in run.learners]}))
+        result = {"learners": [learner for run in runs for learner in run.learners], "summary": summary}
+        click.echo(msgspec.json.encode(result | ({"worth": worth_rows(worth.values())} if with_worth else {})))
     else:
-        print_comparison(summarise(history, runs[0]), totals(scores.values()))
+        print_comparison(summary, totals(scores.values()), totals(worth.values()))
 
 
 def _variants(rules: Sequence[str], loss: str | None, pairs: Sequence[str]) -> list[dict[str, Any]]:

@@ -34,7 +34,7 @@ def learner_table(report: LearnerReport) -> Table:
     return table
 
 
-def print_comparison(summary: Iterable[str], scores: Sequence[Score]) -> None:
+def print_comparison(summary: Iterable[str], scores: Sequence[Score], worth: Sequence[Score]) -> None:
     from rich.console import Console
 
     console = Console()
@@ -42,19 +42,32 @@ def print_comparison(summary: Iterable[str], scores: Sequence[Score]) -> None:
         console.print(plain(line), soft_wrap=True)
     for _, group in groupby(scores, attrgetter("loss_name")):
         console.print(comparison_table(list(group)))
+    for _, group in groupby(worth, attrgetter("loss_name")):
+        console.print(worth_table(list(group)))
 
 
 def comparison_table(scores: Sequence[Score]) -> Table:
     """Scores under one loss, the combination's first."""
-    loss_name = scores[0].loss_name
-    table = _table("", "Rounds", "RMSE" if loss_name == "square" else f"Mean {loss_name} loss", "Combination", "Change")
+    measure = scores[0].measure
+    table = _table("", "Rounds", measure[0].upper() + measure[1:], "Combination", "Change")
     table.caption = "Combination: its score over that row's rounds. A negative change is a gain."
     for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
         theirs, ours = score.means
         name = f"combination ({score.name})" if score.kind == "rule" else score.name
-        cells = ("", "") if score is scores[0] else (number(ours), _change(ours / theirs - 1) if theirs else "n/a")
-        style, last = "bold" if score is scores[0] else "", following.kind != score.kind
-        table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=last)
+        cells = ("", "") if score is scores[0] else (number(ours), _change(score.change))
+        style = "bold" if score is scores[0] else ""
+        is_last = following.kind != score.kind
+        table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=is_last)
+    return table
+
+
+def worth_table(scores: Sequence[Score]) -> Table:
+    """The combination without each expert, under one loss."""
+    table = _table("What each expert is worth", "Rounds", "With it", "Without it", "Change")
+    table.caption = f"The combination's {scores[0].measure}. A positive change is what losing that expert would cost."
+    for score in scores:
+        without, ours = score.means
+        table.add_row(plain(score.name), f"{score.rounds:,}", number(ours), number(without), _change(score.cost))
     return table
 
 
@@ -80,8 +93,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}" if value else "0"
 
 
-def _change(share: float) -> str:
+def _change(share: float | None) -> str:
     """Against a rival with almost no loss, all of its digits would push the names out of the table."""
+    if share is None:
+        return "n/a"
     return f"{share:+z.1%}" if share < 1e4 else f"{100 * share:+.1e}%"
 
 

@@ -40,15 +40,16 @@ class Chunk:
 
 
 class Timeline:
-    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them."""
+    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them.
 
-    def __init__(self, history: History, raw_targets: bool = False) -> None:
+    `only` says which events to keep, among the history's advice followed by its outcomes.
+    """
+
+    def __init__(self, history: History, raw_targets: bool = False, only: NDArray[np.bool_] | None = None) -> None:
         self._history, self._spelled = history, history.timed and not raw_targets
         self._advice = len(history.advice.time)
-        self._order, self._times, self._stamps = _order(history)
+        self._order, self._times, self._stamps = _order(history, only)
         self._streams, self._experts = np.array(history.streams, object), np.array(history.experts, object)
-        positions = {name: i for i, name in enumerate(history.streams)}
-        self._stream_of = np.array([positions[stream] for stream, _ in history.learners])
         self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -75,7 +76,7 @@ class Timeline:
         pairs = zip(self._experts[advice.expert[entries]].tolist(), self._values(advice.forecast[entries]), strict=True)
         forecasts = map(dict, map(islice, repeat(pairs), lengths.tolist()))
         learners = rounds.learner[advice.round[chosen]]
-        streams = self._stream_of[learners]
+        streams = self._history.stream_of[learners]
         targets = self._targets(streams, rounds.target[advice.round[chosen]])
         labels = self._labels[learners].tolist()
         return map(Advice, self._streams[streams].tolist(), targets, forecasts, labels, repeat(True))
@@ -125,11 +126,13 @@ def label(horizon: str | None) -> str | int | None:
     return int(horizon) if horizon and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", horizon) else horizon
 
 
-def _order(history: History) -> tuple[Ints, Ints, Ints]:
+def _order(history: History, only: NDArray[np.bool_] | None) -> tuple[Ints, Ints, Ints]:
     """The events' positions in the order in which they happen, their times and their stamps."""
     times = np.concatenate([history.advice.time, history.outcomes.target])
     is_advice = np.arange(len(times)) < len(history.advice.time)
     order = np.lexsort((is_advice, times))
+    if only is not None:
+        order = order[only[order]]
     is_advice, times = is_advice[order], times[order]
     # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
     steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]))

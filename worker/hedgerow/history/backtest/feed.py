@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
@@ -14,12 +15,24 @@ from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History
 
 
-def run_backtest(history: History, plans: Plans, checkpoints: int = 0, advance: Callable[[int], object] = int) -> Run:
-    """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done."""
-    collector, moments = Collector(history, plans), _moments(history, checkpoints)
+def run_backtest(
+    history: History,
+    plans: Plans,
+    checkpoints: int = 0,
+    advance: Callable[[int], object] = int,
+    *,
+    weights: bool = False,
+    only: NDArray[np.bool_] | None = None,
+) -> Run:
+    """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done.
+
+    `weights` keeps those of every round. `only` picks some events, as for a `Timeline`.
+    """
+    collector = Collector(history, plans, weights)
+    moments = _moments(history, checkpoints)
     # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
     raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
-    _run_events(Engine(plans), Timeline(history, raw_targets), collector, moments, advance)
+    _run_events(Engine(plans), Timeline(history, raw_targets, only), collector, moments, advance)
     return collector.close()
 
 

@@ -1,10 +1,10 @@
-"""A backtest's predictions, as columns and as a CSV file."""
+"""A backtest's predictions and weights, as columns and as CSV files."""
 
 import csv
 import io
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +16,10 @@ from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.cells import connect
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.options import HistoryError
 
+MOST_WEIGHTS = 500_000_000
+_OWN_COLUMNS = ("stream", "target", "horizon", "rule", "outcome", "bias")
 _SPELL_TIME = r"rtrim(rtrim(strftime(make_timestamp(target), '%Y-%m-%dT%H:%M:%S.%f'), '0'), '.') || 'Z'"
 
 
@@ -34,16 +37,36 @@ def predicted(history: History, runs: Sequence[Run]) -> dict[str, Floats]:
     return columns
 
 
+def weighted(history: History, runs: Sequence[Run]) -> dict[str, Any]:
+    """The columns that hold each round's outcome, bias and weights, one run after another."""
+    rounds = len(history.rounds.target)
+    if (cells := rounds * len(runs) * len(history.experts)) > MOST_WEIGHTS:
+        raise HistoryError(f"the table of weights would have {cells:,} cells, past {MOST_WEIGHTS:,}: split the history")
+    _, round_ = history.forecasts_of(slice(0, rounds))
+    weights = np.full((len(history.experts), len(runs), rounds), np.nan)
+    for i, run in enumerate(runs):
+        weights[history.advice.expert, i, round_] = run.weights
+    outcomes = np.concatenate([run.outcomes for run in runs])
+    if history.kind == "classes":
+        outcomes = np.array([*history.components, None])[np.nan_to_num(outcomes, nan=-1).astype(int)]
+    columns = {"outcome": outcomes, "bias": np.concatenate([run.bias for run in runs])}
+    taken = {*_OWN_COLUMNS, *history.experts}
+    for name, column in zip(history.experts, weights, strict=True):
+        if name in _OWN_COLUMNS:
+            while name in taken:
+                name = f"weight_{name}"
+        columns[name] = column.ravel()
+    return columns
+
+
 def percent(coverage: float) -> str:
     return f"{100 * coverage:.12g}"
 
 
-def write_csv(history: History, runs: Sequence[Run], path: Path) -> None:
-    """A line for each round. With several runs, a column `rule` tells them apart."""
-    numbers, rounds = predicted(history, runs), history.rounds
-    arrays: dict[str, NDArray[Any]] = {
-        f"n{i}": np.ascontiguousarray(column) for i, column in enumerate(numbers.values())
-    }
+def write_csv(history: History, runs: Sequence[Run], table: Mapping[str, NDArray[Any]], path: Path) -> None:
+    """A line for each round, with the table's columns. With several runs, a column `rule` tells them apart."""
+    rounds = history.rounds
+    arrays = {f"n{i}": _cells(column) for i, column in enumerate(table.values())}
     arrays |= {"learner": np.tile(rounds.learner, len(runs)), "target": np.tile(rounds.target, len(runs))}
     arrays["run"] = np.repeat(np.arange(len(runs)), len(rounds.target))
     columns = {"stream": "$streams[learner + 1]", "target": _SPELL_TIME if history.timed else "target"}
@@ -53,9 +76,9 @@ def write_csv(history: History, runs: Sequence[Run], path: Path) -> None:
         names["horizons"] = [horizon and as_text(horizon) for _, horizon in history.learners]
     if len(runs) > 1:
         columns["rule"], names["rules"] = "$rules[run + 1]", [run.rule for run in runs]
-    columns |= {name: f"nullif(n{i}, 'nan'::DOUBLE)" for i, name in enumerate(numbers)}
+    columns |= {name: f"n{i}" for i, name in enumerate(table)}
     # DuckDB's own header would rename a class that differs from another only in letter case.
-    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(columns)
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(map(as_text, columns))
     select, options = ", ".join(columns.values()), "FORMAT csv, HEADER false, PREFIX $header, SUFFIX E'\\n'"
     with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch) as db:
         written = Path(scratch, "predictions.csv.gz" if path.suffix.lower() == ".gz" else "predictions.csv")
@@ -64,6 +87,13 @@ def write_csv(history: History, runs: Sequence[Run], path: Path) -> None:
         db.execute(f"COPY (SELECT {select} FROM predictions) TO $path ({options})", parameters)
         with written.open("rb") as source, path.open("wb") as destination:
             shutil.copyfileobj(source, destination)
+
+
+def _cells(column: NDArray[Any]) -> NDArray[Any]:
+    """DuckDB reads NaN and None as empty cells."""
+    if column.dtype == object:
+        return np.array([name and as_text(name) for name in column], object)
+    return np.ascontiguousarray(column)
 
 
 def as_text(name: str) -> str:

@@ -1,5 +1,6 @@
 """One learner's scored rounds, with the forecasts that the engine took in each."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,21 +57,18 @@ class Panel:
         return table
 
 
-def panel_of(history: History, run: Run, learner: int) -> Panel:
-    """Where an expert revised its forecast, the last one stands."""
-    policy = run.plans.match(history.learners[learner][0]).policy
-    advice = history.advice
-    span = history.rounds_of(learner)
-    first, last = np.searchsorted(advice.round, [span.start, span.stop])
-    entries = slice(advice.start[first], advice.start[last])
-    round_ = np.repeat(advice.round[first:last], np.diff(advice.start[first : last + 1]))
-    expert = advice.expert[entries]
-    forecasts = advice.forecast[entries]
+def panel_of(history: History, run: Run, span: slice) -> Panel:
+    """Of some rounds of one learner. Where an expert revised its forecast, the last one stands."""
+    stream, _ = history.learners[history.rounds.learner[span.start]]
+    policy = run.plans.match(stream).policy
+    entries, round_ = history.forecasts_of(span)
+    expert = history.advice.expert[entries]
+    forecasts = history.advice.forecast[entries]
 
     kept = run.taken[entries] & ~np.isnan(run.outcomes[span])[round_ - span.start]
     if policy.exclude:
         kept &= ~np.isin(expert, history.positions_of(policy.exclude))
-    if last - first > span.stop - span.start:
+    if len(history.advice.round) > len(history.rounds.target):
         kept[kept] = _is_last(round_[kept] * len(history.experts) + expert[kept])
     if not kept.all():
         round_ = round_[kept]
@@ -105,6 +103,26 @@ def vectors(history: History, policy: Policy, forecasts: Floats) -> Floats:
     if policy.loss in ("log", "relative_entropy"):
         forecasts = forecasts.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     return forecasts
+
+
+def losses_of(history: History, run: Run, policy: Policy, rounds: Ints) -> Floats:
+    """The run's loss in each of these rounds, which it scored under this policy."""
+    return round_losses(policy, vectors(history, policy, run.values[rounds]), run.outcomes[rounds])
+
+
+def combination_losses(history: History, run: Run) -> dict[str, tuple[Ints, Floats]]:
+    """By the loss's name, the scored rounds and the loss in each."""
+    plans = [run.plans.match(stream) for stream in history.streams]
+    scored = run.scored(slice(None))
+    parts = defaultdict(list)
+    for plan in dict.fromkeys(plans):
+        follows = np.array([each is plan for each in plans])[history.stream_of]
+        rounds = np.flatnonzero(scored & follows[history.rounds.learner])
+        parts[plan.policy.loss].append((rounds, losses_of(history, run, plan.policy, rounds)))
+    return {
+        name: (np.concatenate([rounds for rounds, _ in part]), np.concatenate([losses for _, losses in part]))
+        for name, part in parts.items()
+    }
 
 
 def _is_last(keys: Ints) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,6 +39,12 @@ class Run:
     """Which of the history's forecasts the engine took."""
     outcomes: Floats
     """Each round's outcome, where the engine took it and did not drop the round."""
+    weights: Floats
+    """Of each of the history's forecasts in its round's last prediction, or NaN. Empty unless they were asked for."""
+    bias: Floats
+    """Of each round's last prediction. It comes with the weights."""
+    set_aside: dict[int, list[str]] = field(default_factory=dict)
+    """By round, the experts whose forecasts were judged absurd."""
     learners: list[LearnerReport] = field(default_factory=list)
     trail: list[tuple[int, LearnerReport]] = field(default_factory=list)
     """Learners as they were along the way, once scored, each with its position among the history's."""
@@ -65,8 +72,23 @@ class Run:
         return lines
 
 
+class Coverage(NamedTuple):
+    rounds: int
+    share: float
+    width: float
+
+
+def coverage_of(bounds: Floats, outcomes: Floats) -> Coverage | None:
+    """How often these intervals held their outcomes, and their mean width."""
+    judged = ~np.isnan(outcomes + bounds[:, 0])
+    if not judged.any():
+        return None
+    held = (bounds[:, 0] <= outcomes) & (outcomes <= bounds[:, 1])
+    return Coverage(int(judged.sum()), float(held[judged].mean()), float(np.diff(bounds[judged]).mean()))
+
+
 class Collector:
-    def __init__(self, history: History, plans: Plans) -> None:
+    def __init__(self, history: History, plans: Plans, weights: bool) -> None:
         rounds, size = history.rounds, len(history.rounds.target)
         coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
         self.run = Run(
@@ -75,6 +97,8 @@ class Collector:
             bounds={coverage: np.full((size, 2), np.nan) for coverage in coverages},
             taken=np.ones(len(history.advice.expert), bool),
             outcomes=rounds.outcome.copy(),
+            weights=np.full(len(history.advice.expert) if weights else 0, np.nan),
+            bias=np.full(size if weights else 0, np.nan),
         )
         self._history = history
         self._learners = {(stream, label(horizon)): i for i, (stream, horizon) in enumerate(history.learners)}
@@ -94,6 +118,15 @@ class Collector:
         for coverage, bounds in self.run.bounds.items():
             key, absent_bounds = str(coverage), (np.nan, np.nan)
             bounds[rounds] = [(prediction.intervals or {}).get(key, absent_bounds) for prediction in predictions]
+        for round_, prediction in zip(rounds.tolist(), predictions, strict=True):
+            self.run.set_aside.pop(round_, None)
+            if prediction.set_aside:
+                self.run.set_aside[round_] = prediction.set_aside
+            if len(self.run.bias):
+                entries, _ = self._history.forecasts_of(slice(round_, round_ + 1))
+                experts = [self._history.experts[i] for i in self._history.advice.expert[entries].tolist()]
+                self.run.weights[entries] = [prediction.weights.get(name, np.nan) for name in experts]
+                self.run.bias[round_] = prediction.bias
 
     def reject(self, event: Advice | Outcome, position: int, error: RejectedError) -> None:
         history, advice = self._history, self._history.advice

@@ -1,28 +1,94 @@
-"""A backtest in a few sentences, for the terminal and the report."""
+"""A backtest in a few sentences: what was read, and whatever should temper trust in its scores."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
+from hedgerow.history.backtest.covariates import likely_covariates
+from hedgerow.history.backtest.delay import delay_warnings
 from hedgerow.history.backtest.output import percent
-from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.panel import combination_losses
+from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.read.model import History
-from hedgerow.history.read.options import count
+from hedgerow.history.read.options import count, quote
+
+MOST_NAMED = 5
+FEWEST_ROUNDS = 20  # Among fewer, it is usual for one round to have most of the loss.
+FEW = 0.01  # As a share of the rounds.
 
 
 def summarise(history: History, run: Run) -> Iterator[str]:
-    scored, rounds = sum(learner.rounds for learner in run.learners), len(history.rounds.target)
-    horizons = len({horizon for _, horizon in history.learners})
-    scope = count(len({stream for stream, _ in history.learners}), "stream")
-    scope += f" at {count(horizons, 'horizon')}" if horizons > 1 else ""
-    yield f"{count(rounds, 'round')} of {scope}, with {count(len(history.experts), 'expert')}; {scored:,} scored."
+    yield _size(history, run)
     yield from history.notes
     if unmatched := run.tally.fates["unmatched_outcome"]:
         yield f"{count(unmatched, 'outcome')} had no forecast."
-    if set_aside := run.tally.set_aside.total():
-        yield f"{count(set_aside, 'forecast')} seemed absurd, and had no part in the combination."
+    yield from delay_warnings(history, run)
+    if covariates := likely_covariates(history, run):
+        yield (
+            f"These columns look like covariates and not forecasts: {', '.join(map(quote, covariates))}. "
+            "They were combined like any expert. To leave them out, name each real forecast with --expert."
+        )
+    if run.set_aside:
+        yield _set_aside(history, run)
+    yield from _dominant_rounds(history, run)
     for coverage, bounds in run.bounds.items():
-        if (judged := ~np.isnan(run.outcomes + bounds[:, 0])).any():
-            share = ((bounds[:, 0] <= run.outcomes) & (run.outcomes <= bounds[:, 1]))[judged].mean()
-            width = np.diff(bounds[judged]).mean()
-            yield f"The {percent(coverage)}% intervals held {share:.1%} of outcomes, with a mean width of {width:.4g}."
+        if found := coverage_of(bounds, run.outcomes):
+            yield (
+                f"The {percent(coverage)}% intervals held {found.share:.1%} of outcomes, "
+                f"with a mean width of {found.width:.4g}."
+            )
+
+
+def _size(history: History, run: Run) -> str:
+    scored = sum(learner.rounds for learner in run.learners)
+    horizons = len({horizon for _, horizon in history.learners})
+    scope = count(len({stream for stream, _ in history.learners}), "stream")
+    scope += f" at {count(horizons, 'horizon')}" if horizons > 1 else ""
+    rounds = count(len(history.rounds.target), "round")
+    return f"{rounds} of {scope}, with {count(len(history.experts), 'expert')}; {scored:,} scored."
+
+
+def _set_aside(history: History, run: Run) -> str:
+    counts: Counter[str] = Counter()
+    first: dict[str, int] = {}
+    for round_, experts in run.set_aside.items():
+        counts.update(experts)
+        for expert in experts:
+            first.setdefault(expert, round_)
+    parts = (
+        f"{times:,} from {quote(expert)} ({'first ' if times > 1 else ''}{_where(history, first[expert])})"
+        for expert, times in counts.most_common()
+    )
+    subject = count(counts.total(), "forecast")
+    return f"{subject} seemed absurd, and had no part in the combination: {_list(parts, len(counts))}."
+
+
+def _dominant_rounds(history: History, run: Run) -> Iterator[str]:
+    for loss_name, (rounds, losses) in combination_losses(history, run).items():
+        if len(rounds) < FEWEST_ROUNDS or not losses.any():
+            continue
+        few = max(int(FEW * len(rounds)), min(3, len(rounds) // FEWEST_ROUNDS))
+        worst = np.argpartition(losses, -few)[-few:]
+        worst = worst[np.argsort(-losses[worst])]
+        shares = losses[worst].cumsum() / losses.sum()
+        if shares[-1] > 0.5:
+            needed = 1 + int((shares > 0.5).argmax())
+            places = (_where(history, round_) for round_ in rounds[worst[:needed]])
+            yield (
+                f"Most of the combination's {loss_name} loss, {shares[needed - 1]:.0%}, comes from "
+                f"{needed:,} of {len(rounds):,} rounds: {_list(places, needed)}."
+            )
+
+
+def _where(history: History, round_: int) -> str:
+    stream, horizon = history.learners[history.rounds.learner[round_]]
+    place = f"at {history.spell_target(round_)}"
+    place += f" in {quote(stream)}" if len(history.streams) > 1 else ""
+    return place if horizon is None else f"{place}, horizon {horizon}"
+
+
+def _list(parts: Iterable[str], size: int) -> str:
+    named = "; ".join(islice(parts, MOST_NAMED))
+    return named if size <= MOST_NAMED else f"{named}; and {size - MOST_NAMED:,} more"

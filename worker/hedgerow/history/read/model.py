@@ -3,10 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.events.targets import spell
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.layout import Kind
 from hedgerow.history.read.numbers import Floats
@@ -85,6 +87,21 @@ class History:
 
     def rounds_of(self, learner: int) -> slice:
         return slice(*np.searchsorted(self.rounds.learner, [learner, learner + 1]).tolist())
+
+    @cached_property
+    def stream_of(self) -> Ints:
+        """Each learner's stream."""
+        positions = {name: i for i, name in enumerate(self.streams)}
+        return np.array([positions[stream] for stream, _ in self.learners])
+
+    def forecasts_of(self, rounds: slice) -> tuple[slice, Ints]:
+        """Where these rounds' forecasts are among the advice's, and each one's round."""
+        first, end = np.searchsorted(self.advice.round, [rounds.start, rounds.stop])
+        start = self.advice.start[first : end + 1]
+        return slice(start[0], start[-1]), self.advice.round[first:end].repeat(np.diff(start))
+
+    def spell_target(self, round_: int) -> str:
+        return str(spell(int(self.rounds.target[round_]), self.timed))
 
 
 def spans(start: Ints, chosen: Ints) -> tuple[Ints, Ints]:

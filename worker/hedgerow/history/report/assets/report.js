@@ -1,143 +1,213 @@
-// The page: a ranking of streams, and the tables and charts of the chosen one.
+// The page: a list of streams, and the tables and charts of the chosen view.
 const byId = (id) => document.getElementById(id);
-const { timed, kind, totals, learners } = JSON.parse(byId("data").textContent);
-const COLOURS = ["#2a8c57", "#3b7dc4", "#e39a2d", "#b5569c", "#55b8c4", "#cf5c45", "#8f7bd1", "#a3b545", "#9aa39c"];
+const { timed, kind, totals, streams } = JSON.parse(byId("data").textContent);
 const PAGE = 100;
-const view = { learner: learners[0], by: "toMean", descending: true, listed: PAGE, last: 250 };
+const state = { view: totals[0] ?? streams[0], open: null, by: "toMean", descending: true, listed: PAGE, last: 250 };
 
-const score = ([name, kind, loss, rounds, theirs, ours]) => {
-  return { name, kind, loss, rounds, theirs, ours, change: theirs ? ours / theirs - 1 : ours ? Infinity : 0 };
-};
-
-for (const learner of learners) {
-  const scores = learner.scores.map(score);
-  learner.name = learner.horizon === null ? learner.stream : `${learner.stream}, horizon ${learner.horizon}`;
-  learner.toMean = scores.find((one) => one.kind === "baseline").change;
-  // An expert with a few lucky rounds is not the best one.
-  const experts = scores.filter((one) => one.kind === "expert"), most = Math.max(...experts.map((one) => one.rounds));
-  learner.toBest = Math.max(...experts.filter((one) => 2 * one.rounds >= most).map((one) => one.change));
+// Text is only ever appended as text, so no name is taken for markup.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
-function changeCell(change) {
-  const text = Number.isFinite(change) ? `${change > 0 ? "+" : ""}${(100 * change).toFixed(1)}%` : "worse";
-  return element("td", { class: change < 0 ? "gain" : change > 0 ? "loss" : "" }, text);
+const whole = (count) => count.toLocaleString("en");
+const percent = (share) => (share === null ? "" : `${figure(100 * share, 3)}%`);
+const horizonName = (view) => (view.horizon === null ? "no horizon" : `horizon ${view.horizon}`);
+
+function figure(value, digits = 5) {
+  if (value === null) return "";
+  const size = Math.abs(value);
+  if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(2);
+  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
 
-const cells = (tag, ...texts) => texts.map((text) => element(tag, {}, text));
-
-function scoreTables(rows) {
-  const scores = rows.map(score);
-  return [...new Set(scores.map((one) => one.loss))].map((loss) => {
-    const head = cells("th", "Forecaster", "Rounds", loss === "square" ? "RMSE" : `${loss} loss`, "Combination", "Change");
-    const body = scores.filter((one) => one.loss === loss).map((one, i, all) => {
-      const name = one.kind === "rule" ? `combination (${one.name})` : one.name;
-      const against = i ? [...cells("td", figure(one.ours)), changeCell(one.change)] : cells("td", "", "");
-      const style = { class: `${one.kind} ${one.kind === all[i - 1]?.kind ? "" : "first"}` };
-      return element("tr", style, ...cells("td", name, one.rounds.toLocaleString("en"), figure(one.theirs)), ...against);
-    });
-    return element("table", {}, element("tr", {}, ...head), ...body);
-  });
+function change(share, className = share < 0 ? "gain" : share > 0 ? "loss" : "") {
+  if (share === null) return "n/a";
+  const size = share < 100 ? (100 * share).toFixed(1) : figure(100 * share);
+  return element("span", { className }, `${share > 0 ? "+" : ""}${size}%`);
 }
+
+const row = (cells, className = "", tag = "td") => element("tr", { className }, ...cells.map((cell) => element(tag, {}, cell)));
+const table = (head, rows) => element("table", {}, row(head, "", "th"), ...rows);
 
 function drawRanking() {
-  const wanted = byId("search").value.toLowerCase(), { by, descending } = view;
+  const wanted = byId("search").value.toLowerCase();
+  const { by, descending } = state;
   const order = by === "name" ? (a, b) => a.name.localeCompare(b.name, "en", { numeric: true }) : (a, b) => a[by] - b[by];
-  const found = learners.filter((one) => one.name.toLowerCase().includes(wanted));
+  const found = streams.filter((stream) => stream.name.toLowerCase().includes(wanted));
   found.sort((a, b) => (descending ? order(b, a) : order(a, b)));
-  byId("ranking").tBodies[0].replaceChildren(...found.slice(0, view.listed).map(rankingRow));
-  byId("more").hidden = found.length <= view.listed;
-  byId("more").textContent = `Show more of the other ${(found.length - view.listed).toLocaleString("en")}`;
+  const rows = totals.map((view) => rankingRow(view, view.name, "total"));
+  for (const stream of found.slice(0, state.listed)) {
+    rows.push(rankingRow(stream, stream.name, "stream"));
+    if (stream === state.open) rows.push(...stream.horizons.map((view) => rankingRow(view, horizonName(view), "horizon")));
+  }
+  byId("ranking").tBodies[0].replaceChildren(...rows);
+  byId("more").hidden = found.length <= state.listed;
+  byId("more").textContent = `Show more of the other ${whole(found.length - state.listed)}`;
   for (const button of document.querySelectorAll("[data-by]")) {
     button.parentNode.ariaSort = button.dataset.by !== by ? "none" : descending ? "descending" : "ascending";
   }
 }
 
-function rankingRow(learner) {
-  const row = element("tr", { tabindex: 0, "aria-current": learner === view.learner });
-  row.append(...cells("td", learner.name, learner.rounds.toLocaleString("en")), ...[learner.toMean, learner.toBest].map(changeCell));
-  row.onclick = () => {
-    for (const other of row.parentNode.children) other.ariaCurrent = other === row;
-    view.learner = learner;
-    drawLearner();
+function rankingRow(view, name, className) {
+  const made = row([name, whole(view.rounds), change(view.toMean), change(view.toBest)], className);
+  made.tabIndex = 0;
+  made.ariaCurrent = view === state.view;
+  if (view.horizons) made.ariaExpanded = view === state.open;
+  made.onkeydown = (event) => event.key === "Enter" && made.click();
+  made.onclick = () => {
+    const closes = view === state.view && view === state.open;
+    if (className !== "horizon") state.open = view.horizons && !closes ? view : null;
+    state.view = view;
+    drawRanking();
+    drawView();
+    document.querySelector("[aria-current=true]").focus({ preventScroll: true });
   };
-  row.onkeydown = (event) => event.key === "Enter" && row.click();
-  return row;
+  return made;
 }
 
-function drawLearner() {
-  const { learner } = view;
-  byId("scores-title").textContent = learner.name;
-  byId("scores").replaceChildren(...scoreTables(learner.scores));
-  byId("forecasts-title").textContent = `Forecasts and outcomes: ${learner.name}`;
-  if (learner.targets) return [drawForecasts, drawWeights, drawRegret].forEach((draw) => draw(learner));
-  for (const id of ["zoom", "forecasts", "weights", "regret", "regret-note"]) byId(id).replaceChildren();
-  byId("forecasts-note").textContent = "Only the best and the worst streams have charts. Backtest this one alone to see its own.";
-}
-
-function drawForecasts({ targets, outcomes, lines, bands, spread, allRounds }) {
-  const last = Math.min(view.last, targets.length), cut = (values) => values.slice(-last);
-  const band = ([name, low, high]) => ({ name, values: cut(high), floor: cut(low), colour: COLOURS[0], opacity: 0.2 });
-  const series = [
-    ...(spread ? [{ ...band(["the experts' range", ...spread]), colour: COLOURS[8], opacity: 0.35, cropped: true }] : []),
-    ...bands.map(band),
-    ...lines.map(([name, values], i) => ({ name, values: cut(values), colour: COLOURS[i] })),
-    { name: "outcome", values: cut(outcomes), colour: "var(--ink)", dots: true },
-  ];
-  chart(byId("forecasts"), { xs: cut(targets), timed, series, height: 240 });
-  const scope = last < allRounds ? `The last ${last.toLocaleString("en")} of ${allRounds.toLocaleString("en")} rounds` : "Every round";
-  byId("forecasts-note").textContent =
-    `${scope}.${timed ? " Times are in UTC." : ""}` +
-    (kind === "classes" ? " A dot marks the class that came about." : "");
-  const choices = [...[50, 250, 1000].filter((count) => count < targets.length), targets.length];
-  byId("zoom").replaceChildren(...(choices.length > 1 ? choices : []).map((count) => {
-    const button = element("button", { "aria-pressed": count === last }, count.toLocaleString("en"));
-    button.onclick = () => { view.last = count; drawForecasts(view.learner); };
-    return button;
-  }));
-}
-
-function drawWeights({ at, weights }) {
-  // Ridge regression's weights can be negative, and those cannot be stacked.
-  const stacked = at.length > 1 && weights.every(([, values]) => values.every((weight) => weight >= 0));
-  let top = at.map(() => 0);
-  const series = weights.map(([name, shown], i) => {
-    if (!stacked) return { name, values: shown, colour: COLOURS[i] };
-    const floor = top;
-    top = floor.map((below, t) => below + shown[t]);
-    return { name, shown, values: top, floor, colour: COLOURS[i], opacity: 0.85 };
+// Each section is drawn into its last child, and returns the note that goes above it.
+function drawScores(body, { measure, scores, worst }) {
+  const undrawn = "This page has charts for only some streams and horizons. Backtest this one alone to see its own.";
+  body.replaceChildren();
+  if (!scores) return undrawn;
+  const isSquare = measure === "RMSE";
+  const hasPoints = scores[0][5] !== null;
+  const head = [...(isSquare ? [] : [measure]), ...(hasPoints ? ["RMSE", "MAE", "MAPE", "Bias"] : [])];
+  const rows = scores.map(([name, role, rounds, loss, share, rmse, mae, mape, bias], i) => {
+    const points = [figure(isSquare ? loss : rmse), figure(mae), percent(mape), figure(bias, 3)];
+    const cells = [...(isSquare ? [] : [figure(loss)]), ...(hasPoints ? points : [])];
+    const className = role === scores[i - 1]?.[1] ? role : `${role} first`;
+    return row([role === "rule" ? `combination (${name})` : name, whole(rounds), ...cells, i ? change(share) : ""], className);
   });
-  chart(byId("weights"), { xs: at, timed, series, height: 180 });
+  body.append(table(["Forecaster", "Rounds", ...head, "Change"], rows));
+  return [
+    `Change: the combination's ${measure} against that row's, over that row's rounds.`,
+    hasPoints ? "Bias is forecast minus outcome." : "",
+    hasPoints && kind === "quantiles" ? "RMSE, MAE, MAPE and bias are the median's." : "",
+    worst ? "" : undrawn,
+  ].join(" ");
 }
 
-function drawRegret({ at, regret, regretToMean, bound }) {
-  const bounded = bound.some((value) => value !== null);
-  const series = [
-    { name: "against the best expert", values: regret, colour: COLOURS[0] },
-    { name: "against the mean", values: regretToMean, colour: COLOURS[1] },
+function drawWorth(body, { measure, worth }) {
+  const rows = worth.map(([name, rounds, without, ours, share]) => {
+    return row([name, whole(rounds), figure(ours), figure(without), change(share, "")]);
+  });
+  body.replaceChildren(table(["Expert", "Rounds", "With it", "Without it", "Change"], rows));
+  return `The combination's ${measure}, run again without each expert. Above zero is what losing it would cost.`;
+}
+
+function drawForecasts(body, forecasts) {
+  const drawn = forecasts.targets.length;
+  const last = Math.min(state.last, drawn);
+  const spans = [...[50, 250, 1000].filter((count) => count < drawn), drawn];
+  byId("spans").replaceChildren(...(spans.length > 1 ? spans : []).map((count) => {
+    const onclick = () => {
+      state.last = count;
+      drawView();
+    };
+    return element("button", { ariaPressed: count === last, onclick }, whole(count));
+  }));
+  plotForecasts(body, forecasts, timed, last);
+  return [
+    last < forecasts.allRounds ? `The last ${whole(last)} of ${whole(forecasts.allRounds)} rounds.` : "Every round.",
+    timed ? "Times are in UTC." : "",
+    kind === "classes" ? "A dot marks the class that came about." : "",
+    "Drag to zoom, and double-click to go back.",
+  ].join(" ");
+}
+
+function drawByHour(body, { measure, byHour }) {
+  plotErrors(body, byHour, "linear");
+  return `The ${measure}, by the target's hour in its stream's timezone.`;
+}
+
+function drawByHorizon(body, { measure, byHorizon }) {
+  plotErrors(body, byHorizon, "category");
+  return `The ${measure} at each horizon.`;
+}
+
+function drawWeights(body, progress) {
+  plotWeights(body, progress, timed);
+  return "What each expert would get in a round with all of them awake.";
+}
+
+function drawRegret(body, progress) {
+  plotRegret(body, progress, timed);
+  const isBounded = progress.bound.some((value) => value !== null);
+  const bound = isBounded ? "Click the bound in the legend to hide it." : "No theorem bounds this rule on this stream.";
+  return `The combination's summed loss minus its rival's. ${bound}`;
+}
+
+function drawCoverage(body, coverage) {
+  const rows = coverage.map(([name, rounds, share, width]) => row([name, whole(rounds), percent(share), figure(width)]));
+  body.replaceChildren(table(["Interval", "Rounds", "Held", "Mean width"], rows));
+  return "How often each central interval held its outcome.";
+}
+
+function drawWorst(body, worst) {
+  body.replaceChildren(...worst.map((round, i) => {
+    const [prediction, bias, share] = round.figures;
+    const place = [round.stream, ...(round.horizon === null ? [] : [horizonName(round)]), round.target].join(", ");
+    const outcome = kind === "classes" ? round.outcome : figure(round.outcome, 6);
+    const heading = `${place}: the outcome was ${outcome}. ${percent(share)} of the loss.`;
+    const experts = round.experts.toSorted((a, b) => b[2] - a[2]).map(([name, forecast, weight, isAbsurd]) => {
+      return row([name, figure(forecast, 6), isAbsurd ? "set aside" : weight === null ? "" : `${(100 * weight).toFixed(1)}%`]);
+    });
+    const ours = [row(["combination", figure(prediction, 6), ""], "rule"), ...(bias ? [row(["its bias", figure(bias), ""])] : [])];
+    const forecasts = table(["Forecaster", round.quantity, "Weight"], [...ours, ...experts]);
+    return element("details", { open: !i }, element("summary", {}, heading), forecasts);
+  }));
+  return "Open a round to see what each expert forecast, and its weight.";
+}
+
+function drawView() {
+  const { view, open } = state;
+  const isHorizon = view.name === undefined;
+  const name = isHorizon ? open.name : view.name;
+  byId("scores").firstElementChild.textContent = isHorizon || view.horizon ? `${name}, ${horizonName(view)}` : name;
+  // Each horizon has a learner of its own, so a stream's charts over time are those of its first.
+  const learner = view.horizons?.[0] ?? view;
+  const whose = view.horizons ? `At ${horizonName(learner)}. ` : "";
+  const sections = [
+    ["scores", drawScores, view],
+    ["worth", drawWorth, view.worth?.length && view],
+    ["forecasts", drawForecasts, learner.forecasts, whose],
+    ["by-hour", drawByHour, view.byHour && view],
+    ["by-horizon", drawByHorizon, view.byHorizon && view],
+    ["weights", drawWeights, learner.progress, whose],
+    ["regret", drawRegret, learner.progress, whose],
+    ["coverage", drawCoverage, view.coverage?.length && view.coverage],
+    ["worst", drawWorst, view.worst],
   ];
-  if (bounded && byId("with-bound").checked) series.push({ name: "bound", values: bound, colour: COLOURS[5], dashed: true });
-  chart(byId("regret"), { xs: at, timed, series, height: 180 });
-  byId("with-bound").parentNode.hidden = !bounded;
-  byId("regret-note").textContent =
-    "The combination's summed loss minus its rival's. " +
-    (bounded ? "The bound is drawn while a theorem covers the stream." : "No theorem bounds this rule on this stream.");
+  // A chart takes its width from its section, which depends on which of the others are shown.
+  for (const [id, , data] of sections) byId(id).hidden = !data;
+  for (const [id, draw, data, prefix = ""] of sections) {
+    const body = byId(id).lastElementChild;
+    Plotly.purge(body);
+    if (data) body.previousElementSibling.textContent = prefix + draw(body, data);
+  }
 }
 
 for (const button of document.querySelectorAll("[data-by]")) {
   button.onclick = () => {
     const { by } = button.dataset;
-    Object.assign(view, { by, descending: by === view.by ? !view.descending : by !== "name" });
+    state.descending = by === state.by ? !state.descending : by !== "name";
+    state.by = by;
     drawRanking();
   };
 }
 byId("search").oninput = drawRanking;
-byId("more").onclick = () => { view.listed += 5 * PAGE; drawRanking(); };
-byId("all").hidden = learners.length < 2;
-byId("totals").replaceChildren(...scoreTables(totals));
-if (learners.length) {
-  window.onresize = byId("with-bound").onchange = drawLearner;
+byId("more").onclick = () => {
+  state.listed += 5 * PAGE;
   drawRanking();
-  drawLearner();
+};
+if (streams.length) {
+  if (state.view.horizons) state.open = state.view;
+  document.querySelector("aside").hidden = streams.length === 1 && !state.open;
+  drawRanking();
+  drawView();
 } else {
   document.querySelector("main").replaceChildren("No round has an outcome, so there is nothing to score.");
 }

@@ -1,0 +1,99 @@
+"""What the summary says when a score should not be taken at its word, and that it is silent otherwise."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hedgerow
+from hedgerow.history.backtest import delay
+
+
+def load(size=600, persistence=0.0, seed=0):
+    """Hourly forecasts that share an error. Where it persists, the last outcome gives the next error away."""
+    generator = np.random.default_rng(seed)
+    shared = np.zeros(size)
+    for t in range(1, size):
+        shared[t] = persistence * shared[t - 1] + generator.normal(0, 10)
+    outcome = 1000 + 200 * np.sin(np.arange(size) * np.pi / 12)
+    forecasts = {name: outcome + shared + generator.normal(0, 5, size) for name in "abc"}
+    return pd.DataFrame({"target": pd.date_range("2026-01-01", periods=size, freq="h"), "outcome": outcome} | forecasts)
+
+
+def said(result, words):
+    return next((line for line in result.summary if words in line), "")
+
+
+def rmse(result):
+    return f"{(result.scores.loss[0] / result.scores.rounds[0]) ** 0.5:.5g}"
+
+
+def test_a_gain_that_needs_the_last_outcome_comes_with_the_score_at_a_days_delay():
+    frame = load(persistence=0.95)
+    prompt = hedgerow.backtest(frame)
+    delayed = hedgerow.backtest(frame, delay="24h")
+    assert f"the RMSE is {rmse(delayed)} (" in said(prompt, "day's delay")
+    assert f"and not {rmse(prompt)} (" in said(prompt, "day's delay")
+
+
+def test_no_delay_is_suggested_where_one_is_given_or_would_change_nothing():
+    frame = load(persistence=0.95)
+    results = [
+        hedgerow.backtest(frame, delay="1h"),
+        hedgerow.backtest(frame.assign(cutoff=frame.target - pd.Timedelta(hours=1))),
+        hedgerow.backtest(frame.assign(target=pd.date_range("2026-01-01", periods=len(frame)))),
+        hedgerow.backtest(frame, "mean"),
+    ]
+    assert not any(said(result, "day's delay") for result in results)
+
+
+@pytest.mark.parametrize(("numbers", "rounds"), [(1800, 600), (900, 301)])
+def test_a_large_history_is_delayed_on_a_sample(monkeypatch, numbers, rounds):
+    frames = [load(persistence=0.95, seed=seed).assign(stream=f"s{seed}") for seed in range(2)]
+    expected = rmse(hedgerow.backtest(frames[0].head(rounds), delay="24h"))
+    monkeypatch.setattr(delay, "SAMPLE_NUMBERS", numbers)
+    assert f"on a sample of the history, the RMSE is {expected}" in said(hedgerow.backtest(pd.concat(frames)), "delay")
+
+
+def test_covariates_are_named_and_poor_forecasts_are_not():
+    frame = load()
+    generator = np.random.default_rng(1)
+    frame = frame.assign(
+        temperature=frame.outcome / 100,
+        holiday=0,
+        pressure=generator.normal(1000, 200, len(frame)),
+        climatology=1000,
+        biased=frame.a + 400,
+        glitchy=frame.b.where(frame.index % 100 > 0, 1e7),
+    )
+    line = said(hedgerow.backtest(frame), "covariates")
+    assert ": 'holiday', 'pressure', 'temperature'." in line
+    assert "--expert" in line
+
+
+def test_forecasts_that_were_set_aside_are_named():
+    frame = load()
+    frame.loc[[100, 200], "b"] = 1e9
+    frame.loc[300, "c"] = -1e9
+    line = said(hedgerow.backtest(frame), "absurd")
+    assert line.startswith("3 forecasts")
+    assert "2 from 'b' (first at 2026-01-05T04:00:00Z); 1 from 'c' (at 2026-01-13T12:00:00Z)" in line
+
+
+def test_a_few_rounds_with_most_of_the_loss_are_named():
+    frame = load()
+    frame.loc[[100, 200, 300], "outcome"] += [1000, 950, 850]
+    line = said(hedgerow.backtest(frame, "mean"), "Most of")
+    assert line.endswith("comes from 2 of 600 rounds: at 2026-01-05T04:00:00Z; at 2026-01-09T08:00:00Z.")
+
+
+def test_a_sound_history_gets_no_warning():
+    assert len(hedgerow.backtest(load(), delay="24h").summary) == 2
+
+
+def test_json_and_the_table_have_the_same_summary(backtest):
+    content = load(persistence=0.95).to_csv(index=False)
+    summary = json.loads(backtest(content, "--json").stdout)["summary"]
+    assert any("day's delay" in line for line in summary)
+    assert backtest(content).stdout.splitlines()[: len(summary)] == summary

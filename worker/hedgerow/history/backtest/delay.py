@@ -1,0 +1,68 @@
+"""Whether a gain rests on the assumption that each forecast has seen every earlier outcome."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.history.backtest.comparison import Score, best_expert, ledger_scores, totals
+from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.model import History
+
+DAY = 86_400_000_000  # In microseconds.
+SAMPLE_NUMBERS = 1_500_000  # A history with more forecasts is judged by a sample of this size.
+NOTABLE_CHANGE = 0.02
+
+
+def delay_warnings(history: History, run: Run) -> Iterator[str]:
+    """Where the history gave no cutoff and no delay, it is run again as if its forecasts were made a day ahead."""
+    if not history.timed:
+        return
+    targets = history.rounds.target[history.advice.round]
+    assumed = history.advice.time == targets - 1
+    steps = np.diff(history.rounds.target)[np.diff(history.rounds.learner) == 0]
+    if not (assumed.any() and (steps < DAY).any()):
+        return
+    times = np.where(assumed, targets - DAY, history.advice.time)
+    day_ahead = replace(history, advice=replace(history.advice, time=times))
+    sample = _sample(history)
+    prompt = run if sample is None else run_backtest(history, run.plans, only=sample)
+    delayed = run_backtest(day_ahead, run.plans, only=sample)
+    scope = "" if sample is None else ", on a sample of the history,"
+    for loss_name in sorted({learner.loss_name for learner in prompt.learners if learner.rounds}):
+        before = _scores(prompt, loss_name)
+        after = _scores(delayed, loss_name)
+        if after and after[0].means[0] > (1 + NOTABLE_CHANGE) * before[0].means[0]:
+            yield (
+                "The score rests on each forecast having seen every earlier outcome, since there is no cutoff or "
+                f"--delay. At a day's delay{scope} the {before[0].measure} is {_standing(after)}, and not "
+                f"{_standing(before)}. If the forecasts were made ahead, give --delay."
+            )
+
+
+def _scores(run: Run, loss_name: str) -> list[Score]:
+    return totals(ledger_scores(one) for one in run.learners if one.rounds and one.loss_name == loss_name)
+
+
+def _standing(scores: list[Score]) -> str:
+    ours = f"{scores[0].means[0]:.5g}"
+    change = best_expert(scores).change
+    return ours if change is None else f"{ours} ({change:+z.1%} against the best expert)"
+
+
+def _sample(history: History) -> NDArray[np.bool_] | None:
+    """The events of evenly spaced streams, and only their earliest rounds if they are still too many."""
+    share = SAMPLE_NUMBERS / history.advice.forecast.size
+    if share >= 1:
+        return None
+    advised_streams = np.unique(history.stream_of)
+    streams = advised_streams[:: math.ceil(1 / share)]
+    rounds = history.advice.round
+    advice = np.isin(history.stream_of, streams)[history.rounds.learner[rounds]]
+    targets = history.rounds.target[rounds]
+    last = np.quantile(targets[advice], min(share / advice.mean(), 1), method="higher")
+    outcomes = np.isin(history.outcomes.stream, streams) & (history.outcomes.target <= last)
+    return np.concatenate([advice & (targets <= last), outcomes])
