@@ -7,6 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from hedgerow.cli.main import main
+from hedgerow.engine.policy import Policy
+from hedgerow.history.read.options import ReadOptions
+from hedgerow.history.read.reader import read_history
 
 
 @dataclass
@@ -34,6 +37,17 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def read(save):
+    """Reads a file's content, or a path or a frame, with the keywords of `ReadOptions`."""
+
+    def run(source, timezone="UTC", **options):
+        source = save(source) if isinstance(source, str | bytes) else source
+        return read_history(source, ReadOptions(**options), [Policy(timezone=timezone)])
+
+    return run
 
 
 @pytest.fixture

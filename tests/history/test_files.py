@@ -4,6 +4,7 @@ import gzip
 import io
 import random
 import re
+import zipfile
 from datetime import datetime
 from itertools import product
 
@@ -38,6 +39,13 @@ def dated(pattern):
 def parquet(content):
     frame = pl.read_csv(content.encode(), schema_overrides={"stream": pl.String}, try_parse_dates=True)
     frame.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
     return file.getvalue()
 
 
@@ -84,7 +92,32 @@ SAME = {
     "columns in another order": lines(*(",".join(row.split(",")[::-1]) for row in CLEAN.splitlines())),
     "another offset": CLEAN.replace("18:30:00Z", "20:30:00+02:00").replace("15T00:00:00Z", "14T19:00:00-0500"),
     "the end of a day": CLEAN.replace("15T00:00:00Z", "14 24:00"),
-    **{f"missing as {word}": CLEAN.replace(",,", f",{word},") for word in ("NA", "NaN", "#N/A", "null", "-", " ")},
+    "a row of units": lines(HEADER, ",,MW,[MW],MW", *ROWS),
+    "a stray byte": lines(HEADER, *ROWS[:-1]).encode() + b"# 5\xb0C\n" + ROWS[-1].encode(),
+    "an expert in two Unicode forms": lines(
+        HEADER + ",re\u0301gression", *ROWS[:3], *(re.sub(",([^,]*)$", r",,\1", row) for row in ROWS[3:])
+    ),
+    "zip": zipped({"data/history.csv": CLEAN, "readme.txt": "Hello", "__MACOSX/._history.csv": "x"}),
+    "zipped tabs that are called a workbook": zipped({"history.xls": CLEAN.replace(",", "\t").encode("cp1252")}),
+    "zipped Parquet": zipped({"history.parquet": parquet(CLEAN)}),
+    **{
+        f"the footer {footer}": CLEAN + footer
+        for footer in (
+            "\nEnd",
+            "Source: the grid, 2024",
+            "Total,,2199,2411.25,2305.875",
+            "(5 rows)\n\n\u00a9 2024 The grid",
+            "Generated on 2024-04-01 10:00, by the night job, for internal use",
+            "No warranty, express, implied, or otherwise, is given, for accuracy, fitness, or anything else\nEnd\n",
+        )
+    },
+    **{
+        f"missing as {word}": CLEAN.replace(",,", f",{word},")
+        for word in (
+            *("NA", "NaN", "null", "-", " ", "n/e", "ND", "n.d.", "No data", "--", ":", "inf", "-Infinity"),
+            *("#N/A", "#DIV/0!", "#NAME?", "#WERT!", "#NV", "#####", "Err:502"),
+        )
+    },
     **{
         f"dates as {pattern}": dated(pattern)
         for pattern in (
@@ -155,7 +188,7 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, ran
         ("target,outcome,a,b\n1,1,2,3\ntarget,outcome,b,a\n2,1,3,2", ["line 3", "'b'", "differs from the first"]),
         ("target,outcome,a\n1,1,2\n#N/A,,2", ["line 3", "no target"]),
         ("target,outcome,a\n2024-02-30,1,2", ["line 2", "not a time"]),
-        ("target,outcome,a\n2024-02-03 10:00 CET,1,2", ["line 2", "not a time"]),
+        ("target,outcome,a\n2024-02-03 10:00 IST,1,2", ["line 2", "timezone"]),
         ("target,outcome,a\n1,1,2\n2024-02-03,1,2", ["line 3", "integers or times"]),
         ("target,outcome,a\n1,1,2\n1.5,1,2", ["line 3", "'1.5'"]),
         ("target,outcome,a\n1,1,2\n99999999999999999999,1,2", ["line 3", "64-bit"]),
@@ -164,7 +197,12 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, ran
         ('target,outcome,a\n1,"1,234",2', ["line 2", "'1,234'", "--decimal"]),
         ("target;outcome;a\n1;1,5;2.5", ["line 2", "'1,5'", "one mark"]),
         ('Title\n\nstream,target,outcome,a\n"x\ny",1,1,2\n\n,,,\nx,2,1,oops', ["line 8", "'oops'", "--ignore-column"]),
-        ("target,outcome,a\n1,1,inf", ["line 2", "'inf'"]),
+        ("target,outcome,a\n1,1,few", ["line 2", "'few'", "--missing"]),
+        ("target,outcome,a\n1,1,2\n2,1,2\noops,1,2", ["line 4", "'oops'"]),
+        ("target,outcome,a\n2024-02-01,1,2\n2024-02-3O,1,2", ["line 3", "not a time"]),
+        (",outcome,a\n0,1,2\n1,1,2", ["--target-column"]),
+        ("target,a\n1,2", ["--outcome-column", "--outcomes"]),
+        ("target,outcome,expert,q0.3,q0.30000000000000004\n1,1,a,1,2", ["line 2", "another column"]),
         ("target,outcome,a\n1,1,1e51", ["line 2", "1e+50"]),
         ("target,outcome,a\n1,1,2\n2,1,2,5", ["line 3", "no header"]),
         ("Title\ntarget,outcome,a\n1,1,2\n2,1,2,5,6,7", ["line 4"]),
@@ -191,6 +229,8 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, ran
         ("target,outcome,a", ["no rows"]),
         ("", ["empty"]),
         (b"PK\x03\x04" + bytes(range(256)), ["save it as CSV"]),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), ["'a.csv', 'b.csv'", "--sheet"]),
+        (bytes(range(256)), ["save it as CSV"]),
         (b"PAR1 and no more", ["cannot be read"]),
         (gzip.compress(CLEAN.encode())[:-20], ["cannot be read"]),
     ],

@@ -24,6 +24,8 @@ HOURS = "target,outcome,low,high\n" + "".join(f"2024-01-01 0{t}:00,0,0,10\n" for
         (HOURS, [], 1, "just before its target"),
         (HOURS, ["--delay=2h"], 2, "2h before its target"),
         (HOURS, ["--delay=121m"], 3, "121m before its target"),
+        (HOURS, ["--delay=1h", "--lag=1h"], 2, "arrive 1h after their target"),
+        (STEPS.replace("\n", ",2\n").replace("high,2", "high,horizon"), ["--step=1"], 2, "its horizon times 1"),
         ("target,cutoff,outcome,low,high\n1,0,0,0,10\n2,0,0,0,10\n3,1,0,0,10\n4,1,0,0,10", [], 2, "after its cutoff"),
     ],
 )
@@ -39,6 +41,12 @@ def test_advice_knows_the_outcomes_up_to_its_time(backtest, content, options, bl
         ("target,cutoff,outcome,a\n2,1,0,0\n3,3,0,0", [], ["line 3", "not before"]),
         ("target,horizon,outcome,a\n2,1,0,0", [], ["line 2", "--delay"]),
         ("target,cutoff,horizon,outcome,a\n2,1,1,0,0\n3,,1,0,0", [], ["line 3", "--delay"]),
+        ("target,cutoff,outcome,a\n3,3,0,0", [], ["line 2", "--lag"]),
+        ("target,horizon,outcome,a\n2,0,0,0", ["--step=1"], ["line 2", "--lag"]),
+        ("target,horizon,outcome,a\n2,soon,0,0", ["--step=1"], ["line 2", "--delay"]),
+        ("target,horizon,outcome,a\n2,1,0,0\n3,3,0,0", ["--delay=2"], ["line 3", "--step"]),
+        ("target,horizon,outcome,a\n2024-01-01,48h,0,0", ["--delay=1d"], ["line 2", "longer than --delay"]),
+        (STEPS, ["--lag=-1"], ["zero or more"]),
         (STEPS, ["--delay=0"], ["above zero"]),
         (STEPS, ["--delay=1h"], ["whole number"]),
         (HOURS, ["--delay=3"], ["not a duration"]),
@@ -50,12 +58,12 @@ def test_what_could_leak_is_refused(refusal, content, options, words):
     assert all(word in message for word in words), message
 
 
-def test_a_target_under_several_cutoffs_takes_its_rank_as_its_horizon(backtest):
+def test_a_target_under_several_cutoffs_takes_its_steps_as_its_horizon(backtest):
     rows = [f"{s},{cutoff + h},{cutoff},1,{cutoff}" for s in "ab" for cutoff in (10, 12) for h in (2, 4, 6)]
     result = backtest("\n".join(["unique_id,ds,cutoff,y,model", *rows]), "--rule=mean")
     assert {
         (row["stream"], int(row["target"]), int(row["horizon"]), float(row["prediction"])) for row in result.rows
-    } == {(s, cutoff + 2 * rank, rank, cutoff) for s in "ab" for cutoff in (10, 12) for rank in (1, 2, 3)}
+    } == {(s, cutoff + 2 * steps, steps, cutoff) for s in "ab" for cutoff in (10, 12) for steps in (1, 2, 3)}
 
 
 def test_targets_under_one_cutoff_each_have_no_horizon(backtest):
@@ -76,8 +84,8 @@ def test_local_times_are_in_the_timezone_of_their_streams_policy(backtest, refus
     )
     targets = [row["target"] for row in backtest(content, "--config", config).rows]
     assert targets == ["2024-07-01T10:00:00Z", "2024-07-01T12:00:00Z", "2024-07-01T12:00:00Z"]
-    message = refusal("target,outcome,a\n2024-10-27 01:00,1,1\n2024-10-27 02:00,1,1", "--set=timezone=Europe/Paris")
-    assert "line 3" in message and "twice or never" in message
+    message = refusal("target,outcome,a\n2024-03-31 01:00,1,1\n2024-03-31 02:00,1,1", "--set=timezone=Europe/Paris")
+    assert "line 3" in message and "never happens" in message
 
 
 def test_daily_rows_pass_a_midnight_that_the_clocks_skip(backtest):

@@ -1,8 +1,7 @@
 """A backtest of a pandas or polars frame, or of a file."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike, fsencode
 from pathlib import Path
@@ -22,10 +21,10 @@ from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
 from hedgerow.history.events import label
 from hedgerow.history.policies import fit, timezones
+from hedgerow.history.read.frames import comes_from, with_index
 from hedgerow.history.read.model import History
-from hedgerow.history.read.options import ReadOptions
+from hedgerow.history.read.options import Duration, ReadOptions
 from hedgerow.history.read.reader import read_history
-from hedgerow.history.read.sources import comes_from, with_index
 from hedgerow.history.report import page as report
 
 
@@ -91,29 +90,50 @@ def backtest(
     history: Any,
     rule: str = "auto",
     *,
-    delay: str | int | timedelta | None = None,
-    columns: Mapping[str, str] | None = None,
+    outcomes: Any = None,
+    delay: Duration | None = None,
+    step: Duration | None = None,
+    lag: Duration | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    experts: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    sheet: str | None = None,
     day_first: bool | None = None,
     decimal: Literal[".", ","] | None = None,
     **settings: Any,
 ) -> Backtest:
     """Run the worker's engine over a frame or a file. The further keywords are the keys of a `[[policy]]` table.
 
-    `columns` gives the history's own names, such as `{"target": "time"}`, and `ignore` lists the columns that are no
-    experts. A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
+    The named keywords are the command's options. `columns` gives the history's own names, such as
+    `{"target": ["date", "time"], "outcome": "load"}`, and `outcomes` is a frame or a path.
+    A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
     """
     if decimal not in (None, ".", ","):
         raise ConfigError(f'`decimal` must be "." or ",", not {decimal!r}')
-    # A frame's columns may be labelled by numbers, and are known by their text.
-    ignore = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
-    columns = {role: str(name) for role, name in (columns or {}).items()}
-    read_options = ReadOptions(delay=delay, columns=columns, ignore=ignore, day_first=day_first, decimal=decimal)
+    read_options = ReadOptions(
+        outcomes=outcomes,
+        delay=delay,
+        step=step,
+        lag=lag,
+        columns={role: _texts(names) for role, names in (columns or {}).items()},
+        experts=_texts(experts),
+        ignore=_texts(ignore),
+        missing=_texts(missing),
+        sheet=sheet,
+        day_first=day_first,
+        decimal=decimal,
+    )
     read = read_history(history, read_options, timezones((), settings))
     run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)
     return Backtest(history, read, run)
+
+
+def _texts(names: Any) -> list[str]:
+    """One name or several. A frame's columns may be labelled by numbers, and are known by their text."""
+    return list(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
 
 
 def _keys(source: Any, library: str | None, history: History) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def command(
 ) -> None:
     """Try a combiner on a history file, with no services.
 
-    FILE is CSV (also gzipped) or Parquet, with the columns `target` and `outcome`, and one for each expert.
+    FILE is CSV, Parquet or a workbook, with the columns `target` and `outcome`, and one for each expert. It may be
+    zipped, or be a hub's folder.
     """
     import msgspec
 
@@ -64,7 +65,9 @@ def command(
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.report.page import checkpoints, render
 
-    _check_destinations([file, click.get_current_context().params["config_path"]], [output, weights, report])
+    _check_destinations(
+        [file, read_options.outcomes, click.get_current_context().params["config_path"]], [output, weights, report]
+    )
     variants = _variants(rules, loss, pairs)
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)

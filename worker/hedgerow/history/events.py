@@ -128,7 +128,7 @@ def label(horizon: str | None) -> str | int | None:
 
 def _order(history: History, only: NDArray[np.bool_] | None) -> tuple[Ints, Ints, Ints]:
     """The events' positions in the order in which they happen, their times and their stamps."""
-    times = np.concatenate([history.advice.time, history.outcomes.target])
+    times = np.concatenate([history.advice.time, history.outcomes.time])
     is_advice = np.arange(len(times)) < len(history.advice.time)
     order = np.lexsort((is_advice, times))
     if only is not None:

@@ -1,8 +1,12 @@
-"""A history's cells in a DuckDB table, before they have a meaning. Column `i` is called `c{i}`."""
+"""A history's cells, before they have a meaning, for DuckDB to query. Column `i` is called `c{i}`."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import numpy as np
@@ -11,16 +15,36 @@ from numpy.typing import NDArray
 from hedgerow.history.read.options import HistoryError, quote
 
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Distinct = tuple[list[str], Ints]
 
 QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.
+QUERY_ROWS = 2**16  # DuckDB holds a result twice over, so a table of numbers is fetched in parts.
+GROUP_CELLS = 2**19  # Each thread holds this many while it writes.
 
-MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "\\n", "-", "\u2013", "\u2014", ".")
+MISSING_WORDS = (
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "missing", "no data", "nodata"),
+    *("not available", "n/e", "n/d", "nd", "n.d.", "n.v.", "k.a.", "inf", "-inf", "+inf", "infinity", "-infinity"),
+    *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "\u2026", ":", "?"),
+)
+SPREADSHEET_ERROR = r"#[^\s#]{2,16}[!?]|#n[./]?[abdv]\.?|##+|err:\d+"  # Such as #DIV/0!, in any language.
+
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    # Give freed memory back at once, since the arrays are about to need it.
+    "allocator_bulk_deallocation_flush_threshold": "1MB",
+    "allocator_flush_threshold": "1MB",
+}
 
 
 def connect(scratch: str) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": scratch})
-    return db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    db = duckdb.connect(config=_SETTINGS | {"temp_directory": scratch})
+    return db.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")
+
+
+def literal(value: str) -> str:
+    """SQL for this text."""
+    return "'" + value.replace("'", "''").replace("\0", "") + "'"
 
 
 def text(column: int) -> str:
@@ -28,65 +52,145 @@ def text(column: int) -> str:
     return f"trim(coalesce(c{column}::VARCHAR, ''), E' \\t\\r\\n\u00a0\u202f\ufeff')"
 
 
-def is_missing(column: int) -> str:
-    words = "', '".join(MISSING)
-    return f"lower({text(column)}) IN ('{words}')"
+@dataclass
+class Workspace:
+    """A database and a scratch folder. Cells wait in Parquet files there, so that they take no memory."""
+
+    db: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def new_path(self, suffix: str = "") -> Path:
+        return self.folder / f"{uuid4().hex}{suffix}"
+
+    def store(self, query: str, width: int) -> str:
+        """Write out the query's result. Returns SQL for the file's name."""
+        path = literal(str(self.new_path(".parquet")))
+        options = f"COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 512, ROW_GROUP_SIZE {max(GROUP_CELLS // width, 1)}"
+        self.db.execute(f"COPY ({query}) TO {path} (FORMAT parquet, {options})")
+        return path
+
+    def number_rows(self, query: str, width: int) -> str:
+        """Write out the query's result. Returns SQL for it, with the further column `row`."""
+        path = self.store(query, width)
+        return f"(SELECT file_row_number AS row, * FROM {read_stored(path, 'file_row_number = true')})"
+
+
+def read_stored(*arguments: str) -> str:
+    return f"read_parquet({', '.join(arguments)}, hive_partitioning = false)"
 
 
 @dataclass
 class Cells:
-    db: duckdb.DuckDBPyConnection
-    """Holds the table `source`."""
+    workspace: Workspace
+    table: str
+    """SQL for the cells, and for `row`, which counts the source's rows from 0."""
     header: list[str]
     locate: Callable[[int], str]
     """Says where a row of the source is, such as "line 12"."""
     separator: str | None = None
+    missing_words: Sequence[str] = ()
+    """The user's own."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how they were understood."""
 
-    def __post_init__(self) -> None:
-        self.db.execute("CREATE VIEW cells AS SELECT rowid AS row, * FROM source")
-        self._types = self.db.table("source").types
+    @cached_property
+    def rows(self) -> Ints:
+        """Those of the source that are kept, which at first is all."""
+        return np.arange(self.select("count(*)")[0][0])
 
-    def skip(self, condition: str) -> None:
-        if self.first(condition) is not None:
-            self.db.execute(f"CREATE TABLE kept AS FROM cells WHERE NOT ({condition})")
-            self.db.execute("DROP VIEW cells; DROP TABLE source; CREATE VIEW cells AS FROM kept")
+    @cached_property
+    def _types(self) -> dict[str, str]:
+        relation = self.workspace.db.sql(f"FROM {self.table}")
+        return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
-    def is_text(self, column: int) -> bool:
-        return str(self._types[column]) == "VARCHAR"
+    @cached_property
+    def _missing(self) -> set[str]:
+        return {*MISSING_WORDS, *(word.strip().lower() for word in self.missing_words)}
 
-    def is_double(self, column: int) -> bool:
-        return str(self._types[column]) == "DOUBLE"
+    def type_of(self, column: int) -> str:
+        return self._types.get(f"c{column}", "VARCHAR")
+
+    def means_missing(self, cell: str) -> bool:
+        cell = cell.strip().lower()
+        return cell in self._missing or bool(re.fullmatch(SPREADSHEET_ERROR, cell))
+
+    def is_missing(self, column: int) -> str:
+        """SQL for `means_missing`."""
+        words = "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", word) for word in sorted(self._missing))
+        return f"regexp_full_match(lower({text(column)}), {literal(f'{words}|{SPREADSHEET_ERROR}')})"
+
+    def add_column(self, name: str, value: str) -> None:
+        """The same in every row."""
+        self.table = f"(SELECT *, {literal(value)} AS c{len(self.header)} FROM {self.table})"
+        self.header.append(name)
+
+    def keep(self, first: int, last: int) -> None:
+        self.rows = self.rows[slice(*self.rows.searchsorted([first, last + 1]))]
+        self.table = f"(FROM {self.table} WHERE row BETWEEN {first} AND {last})"
+
+    def skip(self, condition: str) -> int:
+        """Returns the number of rows for which it held."""
+        if self.first(condition) is None:
+            return 0
+        before = len(self.rows)
+        kept = self.workspace.store(f"FROM {self.table} WHERE NOT ({condition})", len(self.header))
+        self.table = read_stored(kept)
+        self.rows = self.fetch("row")
+        return before - len(self.rows)
+
+    def select(self, expressions: str, where: str = "true") -> list[tuple[Any, ...]]:
+        return self._query(expressions, where).fetchall()
 
     def fetch(self, expression: str) -> NDArray[Any]:
         """Its value in every row. It must never be NULL."""
-        return self.fetch_all([expression])[0]
+        return np.asarray(self._query(f"{expression} AS value").fetchnumpy()["value"])
 
-    def fetch_all(self, expressions: Sequence[str]) -> list[NDArray[Any]]:
-        named, columns = [f"{expression} AS e{i}" for i, expression in enumerate(expressions)], []
-        for at in range(0, len(named), QUERY_WIDTH):
-            select = ", ".join(named[at : at + QUERY_WIDTH])
-            columns += list(map(np.asarray, self.db.execute(f"SELECT {select} FROM cells").fetchnumpy().values()))
-        return columns
+    def fetch_numbers(self, expressions: Sequence[str]) -> NDArray[np.float64]:
+        """A row for each row, and a column for each expression."""
+        numbers = np.empty((len(self.rows), len(expressions)))
+        named = [f"{expression} AS e{i}" for i, expression in enumerate(expressions)]
+        for left in range(0, len(named), QUERY_WIDTH):
+            across = slice(left, left + QUERY_WIDTH)
+            for top in range(0, len(self.rows), QUERY_ROWS):
+                down = slice(top, top + QUERY_ROWS)
+                where = f"row BETWEEN {self.rows[down][0]} AND {self.rows[down][-1]}"
+                columns = self._query(", ".join(named[across]), where).fetchnumpy()
+                np.stack(list(map(np.asarray, columns.values())), axis=1, out=numbers[down, across])
+        return numbers
 
     def first(self, condition: str) -> int | None:
         """The first row of the source for which it holds."""
-        found = self.db.execute(f"SELECT row FROM cells WHERE {condition} LIMIT 1").fetchone()
-        return found[0] if found else None
+        found = self.select("row", f"{condition} LIMIT 1")
+        return found[0][0] if found else None
 
     def distinct(self, expression: str) -> Distinct:
         """The texts that it takes, and which of them each row has."""
-        self.db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM cells)")
-        texts = self.db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]
+        db = self.workspace.db
+        db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM {self.table})")
+        texts = db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]
         return texts, self.fetch(f"enum_code(({expression})::texts)").astype(np.int64)
 
     def cell(self, row: int, column: int) -> str:
-        return str(self.db.execute(f"SELECT {text(column)} FROM cells WHERE row = {row}").fetchall()[0][0])
+        return str(self.select(text(column), f"row = {row}")[0][0])
 
     def error(self, row: int, column: int, problem: str) -> HistoryError:
         name = quote(self.header[column]) if self.header[column] else str(column + 1)
         return HistoryError(f"{self.locate(row)}, column {name}: {quote(self.cell(row, column))} {problem}")
 
-    def refuse(self, wrong: NDArray[np.bool_], column: int, problem: str) -> None:
+    def refuse(self, wrong: Mask, column: int, problem: str) -> None:
         """Raise for the first of the rows that are wrong, if any is."""
         if wrong.any():
-            raise self.error(int(self.fetch("row")[wrong.argmax()]), column, problem)
+            raise self.error(int(self.rows[wrong.argmax()]), column, problem)
+
+    def disagreement(self, pair: Ints, column: int, subject: str) -> HistoryError:
+        """For two rows of the source that should have the same cell."""
+        first, second = sorted(pair.tolist())
+        other = f"{quote(self.cell(first, column))} in {self.locate(first)}"
+        advice = (
+            "remove one, or tell them apart with --stream-column, --horizon-column or --cutoff-column. "
+            "If the clocks went back, name the zone, as in --set timezone=Europe/Paris"
+        )
+        return self.error(second, column, f"disagrees with {other}, for the same {subject}: {advice}")
+
+    def _query(self, expressions: str, where: str = "true") -> duckdb.DuckDBPyConnection:
+        return self.workspace.db.execute(f"SELECT {expressions} FROM {self.table} WHERE {where}")

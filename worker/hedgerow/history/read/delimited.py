@@ -1,24 +1,27 @@
-"""Loading CSV text into a sheet: finding its header and its separator, and the line on which a row stands."""
+"""Loading CSV text as cells: finding its header and its separator, and the line on which a row stands."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
 
-from hedgerow.history.read.cells import Cells
-from hedgerow.history.read.layout import find_roles, lay_out
-from hedgerow.history.read.options import HistoryError, ReadOptions
+from hedgerow.history.read.cells import Cells, Workspace, literal
+from hedgerow.history.read.layout import Header, is_index
+from hedgerow.history.read.options import HistoryError
 
 TITLE_LINES = 100  # The header is looked for in this many.
+HEAD_CHARACTERS = 2**22
+FOOTER_BYTES = 2**13
 SEPARATORS = ",;\t|"
-PIECE = 2**16  # In characters.
 
-_LOAD = """CREATE TABLE source AS FROM read_csv($path, columns = $columns, delim = $separator, parallel = $parallel,
-    auto_detect = false, header = false, quote = '"', escape = '"', null_padding = true)"""
+_NUMERIC = re.compile(r"[-+.\u2212]?\d")
+_READ = """FROM read_csv({path}, columns = {columns}, delim = {separator}, parallel = {parallel}, auto_detect = false,
+    header = false, quote = '"', escape = '"', null_padding = true, buffer_size = 4194304, hive_partitioning = false)"""
 
 
 @dataclass
@@ -29,80 +32,115 @@ class _Body:
     separator: str
     width: int
     first_line: int
+    unit: str
+    """What the user calls a line."""
+    quoted: bool = False
 
-    def write(self, content: str, start: int) -> None:
-        """In pieces, which spares two copies of the whole text."""
+    def write(self, pieces: Iterator[str]) -> None:
         with self.path.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(content[at : at + PIECE] for at in range(start, len(content), PIECE))
+            for piece in pieces:
+                self.quoted = self.quoted or '"' in piece
+                file.write(piece)
+
+    def cut_long_footer(self) -> None:
+        """Prose below the table may hold more separators than the header, which no row may."""
+        with self.path.open("r+b") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - FOOTER_BYTES, 0))
+            end = size
+            for line in reversed(file.readlines()[1:]):
+                cells = _cells(line.decode(), self.separator)
+                if any(map(_NUMERIC.match, cells[: self.width - 1])):
+                    break
+                end -= len(line)
+                if any(cells[self.width :]):
+                    file.truncate(end)
 
     def lines(self) -> Iterator[int]:
         """The line on which each row starts. DuckDB does not keep it, and passes over an unclosed quote in silence."""
         with self.path.open(encoding="utf-8", newline="") as file:
-            reader, line = csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=True), 0
+            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=True)
+            line = self.first_line
             try:
                 for cells in reader:
                     if any(cells[self.width :]):
                         problem = "has more cells than the header: quote any cell that holds the separator"
-                        raise HistoryError(f"line {self.first_line + line} {problem}")
+                        raise HistoryError(f"line {line} {problem}")
                     if cells:
-                        yield self.first_line + line
-                    line = reader.line_num
+                        yield line
+                    line = self.first_line + reader.line_num
             except csv.Error:
                 problem = (
                     'has a quote that is not closed at the end of its cell: close it, and write one in a cell as ""'
                 )
-                raise HistoryError(f"line {self.first_line + line} {problem}") from None
+                raise HistoryError(f"line {line} {problem}") from None
 
     def check(self) -> None:
         max(self.lines(), default=0)
 
     def locate(self, row: int) -> str:
-        return f"line {next(islice(self.lines(), row, None), self.first_line + row)}"
+        return f"{self.unit} {next(islice(self.lines(), row, None), self.first_line + row)}"
+
+    def query(self, plain: list[int]) -> str:
+        """SQL that reads the plain columns as numbers, and the others as text."""
+        types = {f"c{i}": "VARCHAR" for i in range(self.width)} | {f"c{i}": "DOUBLE" for i in plain}
+        parallel = not self.quoted  # Threads cannot pad short rows where a cell may span lines.
+        path = literal(str(self.path))
+        return _READ.format(path=path, columns=types, separator=literal(self.separator), parallel=parallel)
 
 
-def load_csv(db: duckdb.DuckDBPyConnection, content: str, scratch: Path, reading: ReadOptions) -> Cells:
-    if "\r" in content:
-        content = content.replace("\r\n", "\n").replace("\r", "\n")
-    lines = content[: 2**22].split("\n", 2 * TITLE_LINES)[: 2 * TITLE_LINES]
-    at, separator, header = _find_header(lines, reading)
+def load_csv(workspace: Workspace, pieces: Iterator[str], expected: Header, unit: str = "line") -> Cells:
+    """`pieces` is the text, with "\\n" to end each line."""
+    head = ""
+    for piece in pieces:
+        head += piece
+        if len(head) > HEAD_CHARACTERS or head.count("\n") > 2 * TITLE_LINES:
+            break
+    lines = head.split("\n", 2 * TITLE_LINES)[: 2 * TITLE_LINES]
+    at, separator, header = _find_header(lines, expected)
     if _has_row_names(header, lines[at + 1 :], separator):
         header.insert(0, "")
     header.append("")  # So that a row with a cell too many is found, and named, like any other fault.
-    # Most files hold plain numbers, which are read quickest as such. A semicolon leaves the decimal mark in doubt.
-    plain = [] if separator == ";" or reading.decimal == "," else lay_out(header, reading).numbers
-    body = _Body(scratch, separator, len(header), first_line=at + 2)
-    body.write(content, start=sum(len(line) + 1 for line in lines[: at + 1]))
-    if quoted := '"' in content:
+    numbers = expected.lay_out(header).numbers
+    body = _Body(workspace.new_path(), separator, len(header), at + 2, unit)
+    body.write(chain([head[sum(len(line) + 1 for line in lines[: at + 1]) :]], pieces))
+    body.cut_long_footer()
+    if body.quoted:
         body.check()
+    # Most files hold plain numbers, which are read quickest as such. A semicolon leaves the decimal mark in doubt.
+    plain = [] if separator == ";" or expected.options.decimal == "," else numbers
     try:
-        _load(db, body, plain, parallel=not quoted)  # Threads cannot pad short rows where a cell may span lines.
+        table = _load(workspace, body, plain)
     except duckdb.InvalidInputException:
         body.check()
         raise
-    return Cells(db, header, body.locate, separator)
+    return Cells(workspace, table, header, body.locate, separator)
 
 
-def _load(db: duckdb.DuckDBPyConnection, body: _Body, plain: list[int], parallel: bool) -> None:
-    options = {"path": str(body.path), "separator": body.separator, "parallel": parallel}
-    texts = {f"c{i}": "VARCHAR" for i in range(body.width)}
+def _load(workspace: Workspace, body: _Body, plain: list[int]) -> str:
     try:
-        db.execute(_LOAD, options | {"columns": texts | {f"c{i}": "DOUBLE" for i in plain}})
+        return workspace.number_rows(body.query(plain), body.width)
     except duckdb.ConversionException:
-        db.execute(_LOAD, options | {"columns": texts})
+        return workspace.number_rows(body.query([]), body.width)
 
 
-def _find_header(lines: list[str], reading: ReadOptions) -> tuple[int, str, list[str]]:
-    """The first line that names the target and the outcome, or else the one that comes nearest, for the message."""
-
-    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
-        named = len(find_roles(candidate[2], reading).keys() & {"target", "outcome"})
-        is_comment = lines[candidate[0]].startswith("#")  # One above the header may list the columns too.
-        return named, not is_comment if named == 2 else sum(map(bool, candidate[2]))
-
-    candidates = [(i, mark, _cells(line, mark)) for i, line in enumerate(lines[:TITLE_LINES]) for mark in SEPARATORS]
-    if not any(any(cells) for _, _, cells in candidates):
+def _find_header(lines: list[str], expected: Header) -> tuple[int, str, list[str]]:
+    """The first line that names every column that is needed, or else the one that comes nearest."""
+    candidates = []
+    for at, line in enumerate(lines[:TITLE_LINES]):
+        for separator in SEPARATORS:
+            if not any(cells := _cells(line, separator)):
+                continue
+            lacks = len(expected.lacks(cells))
+            by_index = any(is_index(cells[i]) for i in expected.roles(cells).get("target", ()))
+            is_comment = line.startswith("#")  # One above the header may list the columns too.
+            if not (lacks or by_index or is_comment):
+                return at, separator, cells
+            words = sum(bool(cell) and not _NUMERIC.match(cell) for cell in cells)
+            candidates.append(((lacks, by_index, -words), (at, separator, cells)))
+    if not candidates:
         raise HistoryError("the file is empty")
-    return max(candidates, key=merit)
+    return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -111,6 +149,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _has_row_names(header: list[str], lines: list[str], separator: str) -> bool:
-    """R's write.table starts each row with its number, in quotes, and gives that column no cell in the header."""
+    """R's write.table starts each row with its name, in quotes, and gives that column no cell in the header."""
     first = next(filter(None, lines), "")
-    return bool(re.match(r'"\d+"', first)) and len(cells := _cells(first, separator)) > len(header) and bool(cells[-1])
+    cells = _cells(first, separator)
+    return bool(re.match(r'"\d[-\d :]*"', first)) and len(cells) > len(header) and bool(cells[-1])

@@ -1,101 +1,289 @@
 """What each column of a history means, from its header."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hedgerow.events import limits
-from hedgerow.history.read.options import ROLES, HistoryError, ReadOptions, quote
+from hedgerow.history.read.options import HistoryError, ReadOptions, listed, quote
 
 Kind = Literal["numbers", "classes", "quantiles"]
+Roles = dict[str, list[int]]
 
+# Each role's usual names, the preferred one first. `unique_id`, `ds` and `y` are Nixtla's.
+USUAL_NAMES = {
+    "stream": ("stream", "unique_id"),
+    "target": ("target", "ds"),
+    "cutoff": ("cutoff",),
+    "horizon": ("horizon",),
+    "outcome": ("outcome", "y"),
+    "expert": ("expert",),
+    "value": ("value",),
+}
+# In a hub, the column `target` says what is forecast, and not for when.
+HUB_NAMES = {
+    "stream": ("location",),
+    "target": ("target_end_date", "target_date"),
+    "reference": ("reference_date", "origin_date", "forecast_date"),
+    "horizon": ("horizon",),
+    "outcome": ("observation", "oracle_value", "observed", "outcome"),
+    "expert": ("model_id", "model"),
+    "value": ("value",),
+    "output_type": ("output_type",),
+    "level": ("output_type_id",),
+}
+OUTCOME_NAMES = {
+    "stream": (*USUAL_NAMES["stream"], *HUB_NAMES["stream"]),
+    "target": (*HUB_NAMES["target"], *USUAL_NAMES["target"], "date"),
+    "outcome": (*USUAL_NAMES["outcome"], *HUB_NAMES["outcome"], "value"),
+    "as_of": ("as_of",),
+}
+
+_SHARED_ROLES = ("stream", "target", "period", "outcome")  # With a file of outcomes.
 _INDEX = re.compile(r"unnamed: \d+|\.\.\.1|__index_level_\d+__|index|level_0", re.IGNORECASE)
 _INTERVAL = re.compile(r"(.+-)?(lo|hi)-\d+(\.\d+)?", re.IGNORECASE)
 _CLASS = re.compile(r"p[_ ](.+)", re.IGNORECASE | re.DOTALL)
-_QUANTILE = re.compile(r"q(0?[.,]\d+)", re.IGNORECASE)
+_QUANTILE = re.compile(r"q(0?[.,]\d+|\d([.,]\d+)?e-\d+)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
-    roles: dict[str, int]
-    kind: Kind
-    forecasts: dict[str, int]
-    """The columns that hold forecasts, in order: by expert in a wide file, and by class or level in a long one."""
-    unused: list[str]
-    unnamed: list[int]
+    roles: Roles
+    kind: Kind = "numbers"
+    forecasts: dict[str, list[int]] = field(default_factory=dict)
+    """By expert in a wide file, and by class or level in a long one. Columns that spell one name share an entry."""
+    unused: dict[str, int] = field(default_factory=dict)
+    unnamed: list[int] = field(default_factory=list)
     """Columns with no header, which must be empty."""
 
     @property
-    def is_long(self) -> bool:
-        return "expert" in self.roles
+    def is_hub(self) -> bool:
+        return "output_type" in self.roles
+
+    @property
+    def forecast_columns(self) -> list[int]:
+        return [column for columns in self.forecasts.values() for column in columns]
+
+    @property
+    def outcome_numbers(self) -> list[int]:
+        """The outcome's column, if there is one and it holds numbers."""
+        return [] if self.kind == "classes" else self.roles.get("outcome", [])
 
     @property
     def numbers(self) -> list[int]:
-        """The columns that hold numbers: the forecasts, and then the outcome unless it is a class."""
-        return [*self.forecasts.values(), *([] if self.kind == "classes" else [self.roles["outcome"]])]
+        return self.forecast_columns + self.outcome_numbers
+
+    @property
+    def time_column(self) -> int:
+        """The target's, or in a hub that has none, that of the date from which its horizons count."""
+        return (self.roles.get("target") or self.roles["reference"])[0]
+
+    def column(self, role: str) -> int:
+        return self.roles[role][0]
 
 
-def find_roles(header: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    if unknown := options.columns.keys() - ROLES.keys():
-        raise HistoryError(f"{quote(min(unknown))} is no column of a history: choose from {', '.join(ROLES)}")
-    ignored, roles = set(map(fold, options.ignore)), {}
-    folded = [None if fold(name) in ignored else fold(name) for name in header]
-    for role in sorted(ROLES, key=lambda role: role not in options.columns):
-        for name in (fold(options.columns[role]),) if role in options.columns else ROLES[role]:
-            if name in folded:
-                roles[role] = folded.index(name)
-                folded[roles[role]] = None
-                break
-    if "expert" not in roles and "value" not in options.columns:
-        roles.pop("value", None)  # In a wide file it is an expert like any other.
-    return roles
+@dataclass
+class ForecastHeader:
+    """Interprets the header of a file of forecasts."""
+
+    options: ReadOptions
+
+    def lacks(self, header: Sequence[str]) -> list[str]:
+        """The roles that it needs and does not name."""
+        roles = self.roles(header)
+        return [role for role in self._needed(roles) if role not in roles]
+
+    def roles(self, header: Sequence[str]) -> Roles:
+        options = self._own_options(header)
+        hub = _find_roles(header, HUB_NAMES, options)
+        is_hub = hub.keys() >= {"output_type", "level"}
+        roles = hub if is_hub else _find_roles(header, USUAL_NAMES, options)
+        if not is_hub and "expert" not in roles and "value" not in self.options.columns:
+            roles.pop("value", None)  # In a wide file it is an expert like any other.
+        return roles
+
+    def lay_out(self, header: Sequence[str]) -> Layout:
+        options = self._own_options(header)
+        roles = self.roles(header)
+        _require(header, roles, [*options.columns, *self._needed(roles)], options)
+        if absent := [name for name in options.ignore if not has_columns(header, [name])]:
+            raise HistoryError(f"there is no column {quote(absent[0])} to ignore: {_columns(header)}")
+        taken = {column for columns in roles.values() for column in columns}
+        ignored = set(map(fold, options.ignore))
+        rest = {name: i for i, name in enumerate(header) if name and i not in taken and fold(name) not in ignored}
+        layout = self._forecasts(header, roles, rest)
+        used = set(layout.forecast_columns)
+        _check_names(header, taken, used)
+        if options.outcomes is not None:
+            rest |= {header[i]: i for i in roles.pop("outcome", ())}
+        layout.unused = {name: i for name, i in rest.items() if i not in used}
+        first_named = next(i for i, name in enumerate(header) if name)  # Before it stands an index.
+        layout.unnamed = [i for i, name in enumerate(header) if not name and i > first_named and i not in taken]
+        return layout
+
+    def _own_options(self, header: Sequence[str]) -> ReadOptions:
+        """A column that this file lacks may be in the file of outcomes."""
+        if self.options.outcomes is None:
+            return self.options
+        columns = self.options.columns
+        own = {
+            role: names for role, names in columns.items() if role not in _SHARED_ROLES or has_columns(header, names)
+        }
+        return replace(self.options, columns=own)
+
+    def _needed(self, roles: Roles) -> list[str]:
+        if "output_type" in roles:
+            return ["value"] if roles.keys() >= {"reference", "horizon"} else ["target", "value"]
+        return ["target", "outcome"] if self.options.outcomes is None else ["target"]
+
+    def _forecasts(self, header: Sequence[str], roles: Roles, rest: dict[str, int]) -> Layout:
+        if "output_type" in roles:
+            return Layout(roles, "numbers", {"value": roles["value"]})
+        data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
+        if "expert" in roles:
+            return _long(data, roles)
+        if not self.options.experts:
+            return _wide(data, roles)
+        chosen = choose_experts(self.options.experts, list(rest))
+        return Layout(roles, "numbers", _by_name({name: rest[name] for name in chosen}))
 
 
-def lay_out(header: Sequence[str], options: ReadOptions) -> Layout:
-    roles = find_roles(header, options)
-    _check_header(header, roles, options)
-    ignored = set(map(fold, options.ignore))
-    rest = {name: i for i, name in enumerate(header) if name and i not in roles.values() and fold(name) not in ignored}
-    data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
-    kind, forecasts = _long(data, roles) if "expert" in roles else _wide(data, roles)
-    first_named = next(i for i, name in enumerate(header) if name)  # Before it stands an index.
-    unnamed = [i for i, name in enumerate(header) if not name and i > first_named]
-    return Layout(roles, kind, forecasts, [name for name, i in rest.items() if i not in forecasts.values()], unnamed)
+@dataclass
+class OutcomeHeader:
+    """Interprets the header of a file of outcomes. It may name its columns as the forecasts' file does, or as usual."""
+
+    options: ReadOptions
+    kind: Kind
+
+    def lacks(self, header: Sequence[str]) -> list[str]:
+        return [role for role in ("target", "outcome") if role not in self.roles(header)]
+
+    def roles(self, header: Sequence[str]) -> Roles:
+        columns = {
+            role: names
+            for role, names in self.options.columns.items()
+            if role == "outcome" or (role in _SHARED_ROLES and has_columns(header, names))
+        }
+        return _find_roles(header, OUTCOME_NAMES, ReadOptions(columns=columns))
+
+    def lay_out(self, header: Sequence[str]) -> Layout:
+        roles = self.roles(header)
+        _require(header, roles, ["target", "outcome"], self.options)
+        taken = {column for columns in roles.values() for column in columns}
+        _check_names(header, taken, set())
+        unused = {name: i for i, name in enumerate(header) if name and i not in taken}
+        return Layout(roles, self.kind, unused=unused, unnamed=[len(header) - 1] if not header[-1] else [])
+
+
+Header = ForecastHeader | OutcomeHeader
+
+
+def composed(name: str) -> str:
+    """One spelling for an accent, which Unicode can write as part of its letter or after it."""
+    return unicodedata.normalize("NFC", name)
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return composed(name).strip().casefold()
 
 
-def _check_header(header: Sequence[str], roles: dict[str, int], options: ReadOptions) -> None:
-    found = f"the columns are {', '.join(map(quote, [name for name in header if name][:12])) or 'unnamed'}"
-    for role in (*options.columns, "target", "outcome"):
+def unify(names: Sequence[str]) -> list[str]:
+    """Names that differ only in their Unicode form become one. A name in one form keeps it, to match live events."""
+    forms = Counter(map(composed, {name for name in names if not name.isascii()}))
+    return [name if name.isascii() or forms[composed(name)] == 1 else composed(name) for name in names]
+
+
+def has_columns(header: Sequence[str], names: Sequence[str]) -> bool:
+    return set(map(fold, header)).issuperset(map(fold, names))
+
+
+def is_index(name: str) -> bool:
+    return not name or bool(_INDEX.fullmatch(name))
+
+
+def level_name(level: float) -> str:
+    """Levels that agree to nine decimals are one."""
+    return str(round(level, 9))
+
+
+def choose_experts(wanted: Sequence[str], names: list[str]) -> list[str]:
+    """Letter case matters only between names that differ in nothing else."""
+    chosen = []
+    for expert in wanted:
+        found = [name for name in names if composed(name) == composed(expert)]
+        found = found or [name for name in names if fold(name) == fold(expert)]
+        if not found:
+            raise HistoryError(f"there is no expert {quote(expert)}: choose from {listed(names)}")
+        chosen += found
+    return chosen
+
+
+def _find_roles(header: Sequence[str], usual: Mapping[str, Sequence[str]], options: ReadOptions) -> Roles:
+    ignored = set(map(fold, options.ignore))
+    free = {name: i for i, name in reversed(list(enumerate(map(fold, header)))) if name not in ignored}
+    for name in options.experts:
+        free.pop(fold(name), None)
+    roles = {}
+    for role, names in options.columns.items():
+        wanted = list(map(fold, names))
+        if len(free.keys() & wanted) == len(wanted):
+            roles[role] = [free.pop(name) for name in wanted]
+    for role in [role for role in usual if role not in options.columns]:
+        if found := [name for name in usual[role] if name in free]:
+            roles[role] = [free.pop(found[0])]
+    if "target" not in roles and "target" not in options.columns and "output_type" not in roles:
+        leading = next((i for i, name in enumerate(header) if not is_index(name)), 0)
+        roles |= {"target": [leading - 1]} if leading else {}  # pandas gives a time index no name.
+    return roles
+
+
+def _require(header: Sequence[str], roles: Roles, needed: Sequence[str], options: ReadOptions) -> None:
+    for role in needed:
         if role not in roles:
-            name = quote(options.columns.get(role, role))
-            raise HistoryError(f"there is no column {name}: {found}. Name the right one with --{role}-column")
-    if missing := [name for name in options.ignore if fold(name) not in map(fold, header)]:
-        raise HistoryError(f"there is no column {quote(missing[0])} to ignore: {found}")
-    role_names, ignored = {fold(header[i]) for i in roles.values()}, set(map(fold, options.ignore))
+            names = options.columns.get(role, [role])
+            name = next((name for name in names if not has_columns(header, [name])), names[-1])
+            other_way = ", or give --outcomes FILE" if role == "outcome" and options.outcomes is None else ""
+            advice = f"Name the right one with --{role}-column{other_way}"
+            raise HistoryError(f"there is no column {quote(name)}: {_columns(header)}. {advice}")
+
+
+def _columns(header: Sequence[str]) -> str:
+    return f"the columns are {listed([name for name in header if name]) or 'unnamed'}"
+
+
+def _check_names(header: Sequence[str], roles: set[int], forecasts: set[int]) -> None:
+    """Columns that are not used may share a name."""
+    role_names = {fold(header[i]) for i in roles}
+    used = role_names | {header[i] for i in forecasts}
     names = Counter(fold(name) if fold(name) in role_names else name for name in header if name)
-    for name, count in names.items():
-        if count > 1 and fold(name) not in ignored:
-            raise HistoryError(f"{count} columns are called {quote(name)}: rename or remove all but one")
+    for name in filter(used.__contains__, names):
+        if names[name] > 1:
+            advice = "rename or remove all but one, or choose the experts with --expert"
+            raise HistoryError(f"{names[name]} columns are called {quote(name)}: {advice}")
         if len(name) > limits.NAME_LENGTH:
             raise HistoryError(f"the name of the column {quote(name)} is over {limits.NAME_LENGTH} characters long")
 
 
-def _wide(rest: dict[str, int], roles: dict[str, int]) -> tuple[Kind, dict[str, int]]:
-    experts = {name: rest[name] for name in sorted(rest) if not _INTERVAL.fullmatch(name)}
+def _by_name(columns: dict[str, int]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for name, column in sorted(zip(unify(list(columns)), columns.values(), strict=True)):
+        found.setdefault(name, []).append(column)
+    return found
+
+
+def _wide(rest: dict[str, int], roles: Roles) -> Layout:
+    experts = {name: i for name, i in rest.items() if not _INTERVAL.fullmatch(name)}
     if "value" in roles or (len(experts) > 1 and all(map(_QUANTILE.fullmatch, experts))):
         raise HistoryError("there is no column 'expert' to say whose forecasts these are: name it with --expert-column")
     if not experts:
         raise HistoryError("there are no forecasts: add a column for each expert, or the columns 'expert' and 'value'")
-    return "numbers", experts
+    return Layout(roles, "numbers", _by_name(experts))
 
 
-def _long(rest: dict[str, int], roles: dict[str, int]) -> tuple[Kind, dict[str, int]]:
+def _long(rest: dict[str, int], roles: Roles) -> Layout:
     classes = {match[1]: i for name, i in rest.items() if (match := _CLASS.fullmatch(name))}
     levels = sorted((float(m[1].replace(",", ".")), i) for name, i in rest.items() if (m := _QUANTILE.fullmatch(name)))
     if ("value" in roles) + bool(classes) + bool(levels) != 1:
@@ -103,10 +291,12 @@ def _long(rest: dict[str, int], roles: dict[str, int]) -> tuple[Kind, dict[str, 
             "a history with a column 'expert' needs just one of these: a column 'value', columns such as 'p_yes' and "
             "'p_no', or columns such as 'q0.1' and 'q0.9'. Use --value-column or --ignore-column"
         )
-    if classes:
-        return "classes", classes
-    if not levels:
-        return "numbers", {"value": roles["value"]}
-    if len(dict(levels)) < len(levels) or levels[0][0] == 0:
-        raise HistoryError("the quantile columns must have different levels, each between 0 and 1")
-    return "quantiles", {str(level): i for level, i in levels}
+    if "value" in roles:
+        return Layout(roles, "numbers", {"value": roles["value"]})
+    if not all(0 < float(level_name(level)) < 1 for level, _ in levels):
+        raise HistoryError("the level of each quantile column must be between 0 and 1")
+    names = unify(list(classes)) or [level_name(level) for level, _ in levels]
+    layout = Layout(roles, "classes" if classes else "quantiles")
+    for name, column in zip(names, classes.values() or [i for _, i in levels], strict=True):
+        layout.forecasts.setdefault(name, []).append(column)
+    return layout

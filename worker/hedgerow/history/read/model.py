@@ -1,9 +1,13 @@
-"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions."""
+"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions.
+
+Arrays that are equal may be one array, so none is to be written to.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +26,8 @@ class Outcomes:
     target: Ints
     value: Floats
     """A number, or the position of a class among the history's components."""
+    time: Ints
+    """When it arrives: at its target, or at its `as_of`."""
 
 
 @dataclass
@@ -31,7 +37,7 @@ class Rounds:
     learner: Ints
     target: Ints
     outcome: Floats
-    """NaN where the history leaves the round open."""
+    """The last value, if it was revised. NaN where the history leaves the round open."""
     row: Ints
     """One of its rows in the source."""
 
@@ -44,7 +50,8 @@ class Advices:
     time: Ints
     """It happens just after this."""
     start: Ints
-    expert: NDArray[np.int32]
+    expert: NDArray[Any]
+    """Of the smallest signed type that serves, since there is one for each forecast."""
     forecast: Floats
     """A row for each forecast, and a column for each component."""
 
@@ -69,6 +76,9 @@ class History:
     rounds: Rounds
     advice: Advices
     outcomes: Outcomes
+    """As they were first released."""
+    revisions: Outcomes
+    """Later releases that differ from the one before."""
     notes: list[str]
     """How the file was understood: when its advice happens, and what was left out."""
 

@@ -1,5 +1,6 @@
 """Reading numbers. A history has one decimal mark, which is settled from all of its number columns together."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.events import limits
-from hedgerow.history.read.cells import Cells, is_missing, text
+from hedgerow.history.read.cells import QUERY_WIDTH, Cells, text
 from hedgerow.history.read.options import quote
 
 Floats = NDArray[np.float64]
@@ -15,46 +16,63 @@ Floats = NDArray[np.float64]
 _SPACES = " ''\u2019\u00a0\u202f\u2009"  # They group thousands under either mark. SQL doubles the apostrophe.
 
 
-def read_numbers(sheet: Cells, columns: Sequence[int], decimal: str | None) -> Floats:
-    """A row of numbers for each column, with NaN where a cell is empty."""
-    written = [i for i in columns if sheet.is_text(i)]
+def read_numbers(cells: Cells, groups: Sequence[Sequence[int]], decimal: str | None) -> list[Floats]:
+    """A table for each group of columns, with NaN where a cell is missing."""
+    written = [i for columns in groups for i in columns if cells.type_of(i) == "VARCHAR"]
     # Most files need no more than a cast.
-    mark = decimal or (_decimal_mark(sheet, written) if sheet.separator == ";" else None)
-    numbers = _fetch_all(sheet, columns, mark)
-    if mark is None and written and np.isinf(numbers).any():
-        mark = _decimal_mark(sheet, written)
-        numbers = _fetch_all(sheet, columns, mark)
-    for row, i in zip(numbers, columns, strict=True):
-        if np.isinf(row).any() and sheet.is_text(i):
-            row[:] = _reconsider(sheet, i, row, mark or ".")
-        advice = "correct it or empty it. For a column that is no expert, use --ignore-column or, say, --stream-column"
-        sheet.refuse(np.isinf(row), i, f"is not a number: {advice}")
-        sheet.refuse(np.abs(row) > limits.LARGEST_NUMBER, i, f"is beyond {limits.LARGEST_NUMBER:g}: correct it")
-    return numbers
+    mark = decimal or (_decimal_mark(cells, written) if cells.separator == ";" else None)
+    tables = [_fetch(cells, columns, mark) for columns in groups]
+    if mark is None and written and any(_largest(table) == np.inf for table in tables):
+        mark = _decimal_mark(cells, written)
+        tables.clear()  # So that both attempts are not held at once.
+        tables += [_fetch(cells, columns, mark) for columns in groups]
+    for table, columns in zip(tables, groups, strict=True):
+        for word in cells.missing_words:
+            if re.fullmatch(r"[-+]?\d+([.,]\d*)?", word):  # Such as -999, which is missing however it is written.
+                table[table == float(word.replace(",", "."))] = np.nan
+        if _largest(table) > limits.LARGEST_NUMBER:
+            for numbers, column in zip(table.T, columns, strict=True):
+                _check(cells, column, numbers, mark or ".")
+    return tables
 
 
-def _fetch_all(sheet: Cells, columns: Sequence[int], mark: str | None) -> Floats:
+def _largest(table: Floats) -> float:
+    """In size, and without a copy of the table."""
+    return float(max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0)))
+
+
+def _fetch(cells: Cells, columns: Sequence[int], mark: str | None) -> Floats:
     def expression(i: int) -> str:
-        if sheet.is_double(i):
-            return f"coalesce(c{i}, 'nan'::DOUBLE)"
-        return _or_missing(i, _number(i, mark) if mark and sheet.is_text(i) else f"try_cast(c{i} AS DOUBLE)")
+        if cells.type_of(i) != "VARCHAR":
+            return f"CASE WHEN isfinite(c{i}::DOUBLE) THEN c{i}::DOUBLE ELSE 'nan'::DOUBLE END"
+        number = _number(i, mark) if mark else f"try_cast(c{i} AS DOUBLE)"
+        is_word = f"contains(c{i}, 'f') OR contains(c{i}, 'F')"  # A cast takes "inf" for a number.
+        return _or_missing(cells, i, f"CASE WHEN {is_word} THEN NULL ELSE {number} END")
 
-    return np.stack(sheet.fetch_all(list(map(expression, columns))))
+    return cells.fetch_numbers(list(map(expression, columns)))
 
 
-def _reconsider(sheet: Cells, column: int, numbers: Floats, mark: str) -> Floats:
+def _check(cells: Cells, column: int, numbers: Floats, mark: str) -> None:
     """A column with a cell that is no number may have another decimal mark, or hold only truth values."""
-    other = _number(column, "," if mark == "." else ".")
-    if (row := sheet.first(f"({_number(column, mark)}) IS NULL AND ({other}) IS NOT NULL")) is not None:
-        raise sheet.error(row, column, f"does not fit the file's decimal mark, {quote(mark)}: use one mark throughout")
-    if np.isfinite(numbers).any():
-        return numbers
-    return sheet.fetch(_or_missing(column, f"CASE lower({text(column)}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"))
+    if np.isinf(numbers).any():
+        other = _number(column, "," if mark == "." else ".")
+        if (row := cells.first(f"({_number(column, mark)}) IS NULL AND ({other}) IS NOT NULL")) is not None:
+            problem = f"does not fit the file's decimal mark, {quote(mark)}: use one mark throughout"
+            raise cells.error(row, column, problem)
+        if not np.isfinite(numbers).any():
+            truth = f"CASE lower({text(column)}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+            numbers[:] = cells.fetch(_or_missing(cells, column, truth))
+    advice = (
+        "correct it, or if it stands for a missing value, use --missing. "
+        "For a column that is no expert, use --expert, --ignore-column or, say, --stream-column"
+    )
+    cells.refuse(np.isinf(numbers), column, f"is not a number: {advice}")
+    cells.refuse(np.abs(numbers) > limits.LARGEST_NUMBER, column, f"is beyond {limits.LARGEST_NUMBER:g}: correct it")
 
 
-def _or_missing(column: int, number: str) -> str:
-    """A cell that is neither a number nor empty reads as infinite, which no valid one is."""
-    otherwise = f"CASE WHEN c{column} IS NULL THEN 'nan' WHEN {is_missing(column)} THEN 'nan' ELSE 'inf' END"
+def _or_missing(cells: Cells, column: int, number: str) -> str:
+    """A cell that is neither a number nor missing reads as infinite, which no valid one is."""
+    otherwise = f"CASE WHEN c{column} IS NULL THEN 'nan' WHEN {cells.is_missing(column)} THEN 'nan' ELSE 'inf' END"
     return f"coalesce({number}, ({otherwise})::DOUBLE)"
 
 
@@ -73,17 +91,18 @@ def _has_mark(column: int) -> str:
     return f"coalesce(bool_or(contains(c{column}, '.') OR contains(c{column}, ',')), false)"
 
 
-def _decimal_mark(sheet: Cells, columns: Sequence[int]) -> str:
+def _decimal_mark(cells: Cells, columns: Sequence[int]) -> str:
     """The mark of the first cell that can be read in only one way."""
-    marked = sheet.fetch_all(list(map(_has_mark, columns)))
+    batches = [columns[at : at + QUERY_WIDTH] for at in range(0, len(columns), QUERY_WIDTH)]
+    marked = [found for batch in batches for found in cells.select(", ".join(map(_has_mark, batch)))[0]]
     columns = list(compress(columns, marked))  # The others cannot tell, and each would cost two queries.
     for i in columns:
         point, comma = _number(i, "."), _number(i, ",")
-        if (row := sheet.first(f"(({point}) IS NULL) != (({comma}) IS NULL)")) is not None:
-            return "." if sheet.first(f"row = {row} AND ({comma}) IS NULL") is not None else ","
+        if (row := cells.first(f"(({point}) IS NULL) != (({comma}) IS NULL)")) is not None:
+            return "." if cells.first(f"row = {row} AND ({comma}) IS NULL") is not None else ","
     for i in columns:
-        doubtful = "true" if sheet.separator == ";" else f"contains(c{i}, ',')"
-        if (row := sheet.first(f"{doubtful} AND ({_number(i, '.')}) != ({_number(i, ',')})")) is not None:
+        doubtful = "true" if cells.separator == ";" else f"contains(c{i}, ',')"
+        if (row := cells.first(f"{doubtful} AND ({_number(i, '.')}) != ({_number(i, ',')})")) is not None:
             options = f"--decimal {quote('.')} or --decimal {quote(',')}"
-            raise sheet.error(row, i, f"could have a decimal mark or a thousands separator: choose with {options}")
+            raise cells.error(row, i, f"could have a decimal mark or a thousands separator: choose with {options}")
     return "."

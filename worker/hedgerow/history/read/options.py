@@ -3,20 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from hedgerow.errors import HedgerowError
 
-# Each role's names, the preferred one first. The second is Nixtla's.
-ROLES = {
-    "stream": ("stream", "unique_id"),
-    "target": ("target", "ds"),
-    "cutoff": ("cutoff",),
-    "horizon": ("horizon",),
-    "outcome": ("outcome", "y"),
-    "expert": ("expert",),
-    "value": ("value",),
-}
+ROLES = ("stream", "target", "period", "cutoff", "horizon", "outcome", "expert", "value")
+MOST_COLUMNS = {"stream": 16, "target": 2, "cutoff": 2}  # Every other role takes one.
+
+Duration = str | int | timedelta
+"""A number where targets are integers."""
 
 
 class HistoryError(HedgerowError, ValueError):
@@ -25,19 +20,43 @@ class HistoryError(HedgerowError, ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    delay: str | int | timedelta | None = None
+    delay: Duration | None = None
     """How long before its target a row's advice happens, where it has no cutoff."""
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's own names for `stream`, `target`, `cutoff`, `horizon`, `outcome`, `expert` and `value`."""
+    step: Duration | None = None
+    """The time between targets."""
+    lag: Duration | None = None
+    """How long after its target an outcome arrives."""
+    outcomes: Any = None
+    """A path or a frame, where the outcomes are not with the forecasts."""
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The file's own names for each role's columns."""
+    experts: Sequence[str] = ()
+    """The only experts, if any is given."""
     ignore: Sequence[str] = ()
     """Columns that are not experts."""
+    missing: Sequence[str] = ()
+    """Further words for a missing value."""
+    sheet: str | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
+
+    def __post_init__(self) -> None:
+        for role, names in self.columns.items():
+            if role not in ROLES:
+                raise HistoryError(f"{quote(role)} is no column of a history: choose from {', '.join(ROLES)}")
+            most = MOST_COLUMNS.get(role, 1)
+            if not 0 < len(names) <= most:
+                raise HistoryError(f"`{role}` takes up to {count(most, 'column')}, not {len(names)}")
 
 
 def quote(text: str) -> str:
     """A cell, for a message: short, and with no control characters."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(quote, names[:12])) + (", ..." if names[12:] else "")
 
 
 def count(number: int, noun: str) -> str:

@@ -1,175 +1,204 @@
 """Reading targets and cutoffs. Cells are split into a day and a clock, since a history has few of either."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, date, tzinfo
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hedgerow.events.targets import parse_time
-from hedgerow.events.types import RejectedError
-from hedgerow.history.read.cells import MISSING, Cells, Distinct, Ints, is_missing
+from hedgerow.history.read import spellings, zones
+from hedgerow.history.read.cells import Cells, Distinct, Ints, Mask, text
+from hedgerow.history.read.layout import Layout, is_index
+from hedgerow.history.read.options import HistoryError, ReadOptions
+from hedgerow.history.read.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, Clock, parse_day
 
 NONE = np.iinfo(np.int64).min
-DAY_US = 86_400_000_000
+TIME_ROLES = ("target", "cutoff", "reference", "as_of")
 
+_WRONG = NONE + 1
 _EPOCH = date(1970, 1, 1).toordinal()
-_MICROSECOND = timedelta(microseconds=1)
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
-_MONTHS = "january february march april may june july august september october november december"
-_CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*([-+][\d:]+)?", re.IGNORECASE)
-_BARE_HOUR = r"^\s*(\d{4}-?\d\d-?\d\d[T ]\d\d)(Z|[-+][\d:]+)?\s*$"  # ISO 8601 lets a clock stop at the hour.
-_FIRST, _LAST = np.array([datetime.min, datetime.max], "datetime64[us]").astype(np.int64)
 _NOT_AN_INTEGER = "is not a 64-bit integer, as the first target is: use integers or times throughout"
 _NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
+_IF_SERIAL = ". If these count Excel's days, say that they are times with a duration, such as --step 1h"
+_WHICH_ZONE = "has an unknown or ambiguous zone: set a `timezone` that uses it, as in --set timezone=America/Chicago"
+_RANGE_OR_OFFSET = 'could be a range or have a UTC offset: write "08:00 - 09:00" for one, or "08:00:00-09:00"'
 
 
 @dataclass
 class Times:
     values: Ints
     """Integers, or microseconds since 1970. NONE where a cell is empty."""
-    timed: bool
-    local: NDArray[np.bool_]
-    """Where the cell has no UTC offset."""
+    wall: Ints
+    """What each cell's clock shows, in microseconds, whatever its zone."""
+    timed: bool = True
     dates: bool = False
     """Whether every cell is a date with no clock."""
+    zones: list[tzinfo] = field(default_factory=lambda: [UTC])
+    zone_of: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    other: Ints | None = None
+    """The values after the clocks' change, if any differs: see `zones.instants`."""
+
+    @property
+    def empty(self) -> Mask:
+        return np.asarray(self.values == NONE)
+
+    def at(self, wall: Ints) -> "Times":
+        """Other clocks in the same zones."""
+        before, after = zones.instants(wall, self.zones, self.zone_of)
+        return Times(
+            before, wall, True, self.dates, self.zones, self.zone_of, after if (after != before).any() else None
+        )
 
 
-def read_times(sheet: Cells, columns: Sequence[int], day_first: bool | None) -> list[Times]:
-    """The columns are integers if the first target is one. They share one order of day and month."""
-    first = sheet.cell(sheet.first("true") or 0, columns[0])
-    if re.fullmatch(r"[-+]?\d+(\.0*)?", first):
-        return [_integers(sheet, column) for column in columns]
-    cells = {i: f"(c{i}::VARCHAR)" for i in columns}
-    if re.match(r"\d{8}T\d{4}", first):  # ISO 8601's basic format, which has no colon to split at.
-        cells = {i: rf"(regexp_replace({cell}, 'T(\d\d)(\d\d)', 'T\1:\2'))" for i, cell in cells.items()}
-    elif re.fullmatch(_BARE_HOUR, first):
-        cells = {i: rf"(regexp_replace({cell}, '{_BARE_HOUR}', '\1:00\2'))" for i, cell in cells.items()}
-    colons = {i: f"nullif(strpos({cell}, ':'), 0)" for i, cell in cells.items()}
-    days = {i: sheet.distinct(f"coalesce({cells[i]}[:{colons[i]} - 3], {cells[i]}, '')") for i in columns}
-    clocks = {i: sheet.distinct(f"coalesce({cells[i]}[{colons[i]} - 2:], '')") for i in columns}
+def read_times(cells: Cells, layout: Layout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
+    """By role. All are integers if the first target is one. `homes` has the timezone of each row's stream."""
+    roles = {role: layout.roles[role] for role in TIME_ROLES if role in layout.roles}
+    first = cells.cell(cells.rows[0], layout.time_column)
+    is_split = len(layout.roles.get("target", ())) > 1 or "period" in layout.roles
+    durations = [str(given).strip() for given in (options.delay, options.step, options.lag) if given is not None]
+    said_to_be_times = is_split or not all(map(INTEGER.fullmatch, durations))
+    could_be_time = COMPACT.fullmatch(first.partition(".")[0]) or EXCEL_SERIAL.fullmatch(first)
+    if INTEGER.fullmatch(first) and not (is_split or (said_to_be_times and could_be_time)):
+        if is_index(cells.header[layout.time_column]) and "target" not in options.columns:
+            raise HistoryError("there is no column 'target', nor an index of times. Name one with --target-column")
+        return {role: _integers(cells, columns[0]) for role, columns in roles.items()}
+    parts = {role: _days_and_clocks(cells, columns, said_to_be_times) for role, columns in roles.items()}
+    day_first = options.day_first
     if day_first is None:
-        _refuse_year_first(sheet, columns[0], days[columns[0]])
-        day_first = _settle_order(sheet, days)
-    return [_times(sheet, i, days[i], clocks[i], day_first) for i in columns]
+        day_first = _settle_order(cells, {roles[role][0]: days for role, (days, _) in parts.items()})
+    return {role: _times(cells, roles[role], *parts[role], day_first, homes) for role in roles}
 
 
-def localise(sheet: Cells, column: int, times: Times, rows: NDArray[np.bool_], timezone: str) -> None:
-    """Take these rows' local times to be in the timezone."""
-    rows = rows & times.local & (times.values != NONE)
-    clocks, which = np.unique(times.values[rows], return_inverse=True)
-    instants = []
-    spellings = np.datetime_as_string(clocks.astype("datetime64[us]"), "D" if times.dates else "us")
-    for clock, spelled in zip(clocks, spellings.tolist(), strict=True):
-        try:
-            instants.append(parse_time(spelled, timezone)[0])
-        except RejectedError:
-            problem = "is no day in {}" if times.dates else "happens twice or never in {}: add its UTC offset"
-            sheet.refuse(rows & (times.values == clock), column, problem.format(timezone))
-    times.values[rows] = np.array(instants, np.int64)[which]
+def _integers(cells: Cells, column: int) -> Times:
+    number = f"try_cast(c{column} AS BIGINT)"
+    cell = f"c{column}::VARCHAR"
+    whole = rf"{number} > {NONE} AND regexp_full_match({cell}, '\s*{INTEGER.pattern}\s*')"  # A cast would round.
+    otherwise = f"CASE WHEN {whole} THEN {number} WHEN {cells.is_missing(column)} THEN {NONE} ELSE {_WRONG} END"
+    values = cells.fetch(f"(CASE WHEN {number}::VARCHAR = {cell} THEN {number} ELSE {otherwise} END)::BIGINT")
+    if (wrong := values == _WRONG).any():
+        is_serial = EXCEL_SERIAL.fullmatch(cells.cell(cells.rows[wrong.argmax()], column))
+        cells.refuse(wrong, column, _NOT_AN_INTEGER + (_IF_SERIAL if is_serial else ""))
+    return Times(values, values, timed=False)
 
 
-def _integers(sheet: Cells, column: int) -> Times:
-    number, cell = f"try_cast(c{column} AS BIGINT)", f"c{column}::VARCHAR"
-    whole = rf"{number} > {NONE} AND regexp_full_match({cell}, '\s*[-+]?\d+(\.0*)?\s*')"  # A cast would round.
-    wrong = f"CASE WHEN {number}::VARCHAR = {cell} THEN false WHEN {whole} THEN false ELSE NOT {is_missing(column)} END"
-    if (row := sheet.first(wrong)) is not None:
-        raise sheet.error(row, column, _NOT_AN_INTEGER)
-    values = sheet.fetch(f"coalesce({number}, {NONE})::BIGINT")
-    return Times(values, False, np.zeros(len(values), bool))
+def _days_and_clocks(cells: Cells, columns: list[int], serials: bool) -> tuple[Distinct, Distinct]:
+    cell = f"coalesce(c{columns[0]}::VARCHAR, '')"
+    # Where most times differ, DuckDB cuts those whose day has ten characters, which leaves few texts to split here.
+    most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 1000 + len(cells.rows) / 16
+    usual = f"({cell} LIKE '__________ __:%' OR {cell} LIKE '__________T__:%')" if most_differ else "false"
+    heads, head_of = cells.distinct(f"CASE WHEN {usual} THEN {cell}[:10] ELSE {cell} END")
+    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, serials) for head in heads]
+    days = _merged([day for day, _ in split], head_of)
+    if len(columns) > 1:
+        return days, _clock_column(cells, columns[1], np.array([bool(day) for day in days[0]])[days[1]])
+    if not most_differ:
+        return days, _merged([clock for _, clock in split], head_of)
+    tails, tail_of = cells.distinct(f"CASE WHEN {usual} THEN {cell}[11:] ELSE '' END")
+    has_tail = np.array([bool(tail) for tail in tails])[tail_of]
+    return days, _merged(tails + [clock for _, clock in split], np.where(has_tail, tail_of, len(tails) + head_of))
 
 
-def _times(sheet: Cells, column: int, days: Distinct, clocks: Distinct, day_first: bool) -> Times:
-    (day_texts, day_of), (clock_texts, clock_of) = days, clocks
-    dates, read_clocks = [_day(day, day_first) for day in day_texts], list(map(_clock, clock_texts))
-    no_day = np.array([day.strip().lower() in MISSING for day in day_texts])[day_of]
-    empty = no_day & np.array([not clock for clock in clock_texts])[clock_of]
-    wrong = np.array([day is None for day in dates])[day_of] | np.array([c is None for c in read_clocks])[clock_of]
-    sheet.refuse(wrong & ~empty, column, _NOT_A_TIME)
-    _refuse_two_centuries(sheet, column, days, dates)
-    midnights = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])
-    since, local = np.array([clock or (0, True) for clock in read_clocks], np.int64).T
-    values = np.where(empty, NONE, midnights[day_of] + since[clock_of])
-    sheet.refuse(~empty & ((values < _FIRST) | (values > _LAST)), column, "is outside the years 1 to 9999 in UTC")
-    return Times(values, True, local.astype(bool)[clock_of], clock_texts == [""])
+def _clock_column(cells: Cells, column: int, needed: Mask) -> Distinct:
+    """Whole numbers are hours, or where some have three digits, hours and minutes that lost their leading zeros."""
+    texts, codes = cells.distinct(text(column))
+    clocks = ["" if cells.means_missing(cell) else re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in texts]
+    cells.refuse(needed & np.array([not clock for clock in clocks])[codes], column, "is no time of day: fill it in")
+    digits = max((len(clock) for clock in clocks if clock.isdecimal()), default=0)
+    padded = [clock.zfill(digits + digits % 2) if clock.isdecimal() else clock for clock in clocks]
+    return [spellings.split_time(clock)[1] or clock if ":" in clock else clock for clock in padded], codes
 
 
-def _refuse_two_centuries(sheet: Cells, column: int, days: Distinct, dates: list[date | None]) -> None:
+def _merged(texts: list[str], codes: Ints) -> Distinct:
+    """The same texts for each row, with none listed twice."""
+    positions: dict[str, int] = {}
+    moved = np.array([positions.setdefault(one, len(positions)) for one in texts])
+    return list(positions), moved[codes]
+
+
+def _times(
+    cells: Cells, columns: list[int], days: Distinct, clocks: Distinct, day_first: bool, homes: Distinct
+) -> Times:
+    day_texts, day_of = days
+    clock_texts, clock_of = clocks
+    has_clock = np.array([bool(clock) for clock in clock_texts])[clock_of]
+    empty = np.array([not day for day in day_texts])[day_of] & ~has_clock
+    dates = [parse_day(day, day_first) for day in day_texts]
+    hint = _IF_SERIAL if any(map(EXCEL_SERIAL.fullmatch, day_texts)) else ""
+    cells.refuse(np.array([day is None for day in dates])[day_of] & ~empty, columns[0], _NOT_A_TIME + hint)
+    _refuse_two_centuries(cells, columns[0], days, dates)
+    parsed = _clocks(cells, columns, clocks)
+    wall = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])[day_of]
+    wall += np.array([clock.since_midnight for clock in parsed])[clock_of]
+    times = Times(wall, wall, dates=not has_clock.any())
+    usual_zone = "" if times.dates else zones.zone_in(cells.header[columns[-1]])
+    names = _merged([clock.zone or usual_zone for clock in parsed], clock_of)
+    times.zones, times.zone_of = _zones(cells, columns[-1], wall, names, homes)
+    times = times.at(wall)
+    outside = (times.values < zones.FIRST_US) | (times.values > zones.LAST_US)
+    cells.refuse(outside, columns[0], "is outside the years 1 to 9999 in UTC")
+    if empty.any():
+        times.values = np.where(empty, NONE, times.values)
+        times.other = None if times.other is None else np.where(empty, NONE, times.other)
+    return times
+
+
+def _clocks(cells: Cells, columns: list[int], clocks: Distinct) -> list[Clock]:
+    texts, codes = clocks
+    ranges = spellings.dashes_are_ranges(texts)
+    if ranges is None and len(columns) > 1:
+        ranges = True  # A clock with no date seldom has an offset.
+    if ranges is None:
+        cells.refuse(np.array(list(map(spellings.is_dashed, texts)))[codes], columns[-1], _RANGE_OR_OFFSET)
+    parsed = [spellings.parse_clock(clock, bool(ranges)) for clock in texts]
+    no_clock = 'is no time of day: write it like "18:00", or if it counts the periods of a day, use --period-column'
+    problem = no_clock if len(columns) > 1 else _NOT_A_TIME
+    cells.refuse(np.array([clock is None for clock in parsed])[codes], columns[-1], problem)
+    return [clock or Clock(0) for clock in parsed]
+
+
+def _zones(cells: Cells, column: int, wall: Ints, names: Distinct, homes: Distinct) -> tuple[list[tzinfo], Ints]:
+    """The zones, and which of them each row is in."""
+    pair_of = names[1] * len(homes[0]) + homes[1]
+    found: dict[tzinfo, int] = {}
+    codes = np.zeros(len(names[0]) * len(homes[0]), np.int64)
+    for pair in np.flatnonzero(np.bincount(pair_of)).tolist():
+        name, home = divmod(pair, len(homes[0]))
+        row = int((pair_of == pair).argmax())
+        zone = zones.find_zone(names[0][name], homes[0][home], int(wall[row]))
+        if zone is None:
+            raise cells.error(cells.rows[row], column, _WHICH_ZONE)
+        codes[pair] = found.setdefault(zone, len(found))
+    return list(found), codes[pair_of] if len(found) > 1 else np.zeros(len(wall), np.int64)
+
+
+def _refuse_two_centuries(cells: Cells, column: int, days: Distinct, dates: list[date | None]) -> None:
     """68 reads as 2068 and 69 as 1969, so a history that runs through both would learn from its end first."""
     years = np.array([day.year if day else 0 for day in dates])
     if 1969 in years and 2068 in years:
         short = np.array(["2068" not in day for day in days[0]]) & (years == 2068)
-        sheet.refuse(short[days[1]], column, "could be in 1968 or 2068: write years in full")
+        cells.refuse(short[days[1]], column, "could be in 1968 or 2068: write years in full")
 
 
-def _refuse_year_first(sheet: Cells, column: int, days: Distinct) -> None:
-    """24-03-05 may be in March 2024. That is the likelier reading where the last field varies more than the first."""
+def _refuse_year_first(cells: Cells, column: int, days: Distinct) -> None:
+    """24-03-05 may be in March 2024. That is the likelier meaning where the last field varies more than the first."""
     found = [re.fullmatch(r"(\d\d)\D(0\d|1[012])\D([012]\d|3[01])", day.strip()) for day in days[0]]
     fields = [match.groups() for match in found if match]
     if len(fields) == len(found) and len({last for *_, last in fields}) > len({first for first, *_ in fields}):
         problem = "could start with its year: write years in full, or choose --day-first or --month-first"
-        sheet.refuse(days[1] >= 0, column, problem)
+        cells.refuse(days[1] >= 0, column, problem)
 
 
-def _settle_order(sheet: Cells, days: dict[int, Distinct]) -> bool:
+def _settle_order(cells: Cells, days: dict[int, Distinct]) -> bool:
     """Whether the day comes first, going by the first date that can be read in only one way."""
+    _refuse_year_first(cells, *next(iter(days.items())))
     doubtful = None
     for column, (texts, day_of) in days.items():
-        readings = [(_day(day, True), _day(day, False)) for day in texts]
-        telling = np.array([(first is None) != (second is None) for first, second in readings])[day_of]
+        meanings = [(parse_day(day, True), parse_day(day, False)) for day in texts]
+        telling = np.array([(first is None) != (second is None) for first, second in meanings])[day_of]
         if telling.any():
-            return readings[day_of[telling.argmax()]][0] is not None
-        if doubtful is None and any(differ := [first != second for first, second in readings]):
+            return meanings[day_of[telling.argmax()]][0] is not None
+        if doubtful is None and any(differ := [first != second for first, second in meanings]):
             doubtful = np.array(differ)[day_of], column
     if doubtful:
-        sheet.refuse(*doubtful, "could be day-first or month-first: choose with --day-first or --month-first")
+        cells.refuse(*doubtful, "could be day-first or month-first: choose with --day-first or --month-first")
     return True
-
-
-def _day(spelled: str, day_first: bool) -> date | None:
-    spelled = spelled.strip().removesuffix("T").removesuffix("t")
-    if re.search(r"\d[-+]$|^\d{9}", spelled):
-        return None  # What follows is an offset and no clock, or the digits hold more than a date.
-    with suppress(ValueError):
-        return date.fromisoformat(spelled)
-    spelled = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\s+at?$", "", _WEEKDAY.sub("", spelled))
-    parts = re.findall(r"\d+|[^\W\d]+", spelled.lower())
-    names = list(enumerate(_MONTHS.split(), 1))
-    months = [str(number) for part in parts for number, name in names if len(part) > 2 and name.startswith(part)]
-    digits = [part for part in parts if part.isdecimal()]
-    if len(months) + len(digits) != len(parts) or len(months) > 1 or not digits:
-        return None
-    if len(digits[0]) == 4:
-        fields = [digits[0], *months, *digits[1:]]
-    elif months or not day_first:
-        fields = [digits[-1], *months, *digits[:-1]]
-    else:
-        fields = digits[::-1]
-    if len(fields) == 2 and len(fields[0]) == 4 and (months or re.fullmatch(r"\d{4}-\d\d|\d\d?/\d{4}", spelled)):
-        fields.append("1")  # A month stands for its first day.
-    with suppress(ValueError, OverflowError):
-        year, month, day = fields
-        return date(datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year, int(month), int(day))
-    return None
-
-
-def _clock(spelled: str) -> tuple[int, bool] | None:
-    """Microseconds after the day's midnight in UTC, and whether the clock has no offset."""
-    if not spelled:
-        return 0, True
-    if not (match := _CLOCK.fullmatch(spelled.strip().lstrip("Tt_"))):
-        return None
-    hour, (rest, half, utc, offset) = int(match[1]), match.groups()[1:]
-    rest = re.sub(r"^(:\d\d)(?=\d)", r"\1:", rest)
-    if half:
-        hour = hour % 12 + 12 * (half.lower() == "p") if 0 < hour <= 12 else 99
-    try:
-        ends_day = hour == 24 and not rest.strip(":.0")
-        clock = time.fromisoformat(f"{0 if ends_day else hour:02}{rest}{offset or ''}")
-    except ValueError:
-        return None
-    since = timedelta(hours=hour, minutes=clock.minute, seconds=clock.second, microseconds=clock.microsecond)
-    return (since - (clock.utcoffset() or timedelta())) // _MICROSECOND, not (utc or offset)

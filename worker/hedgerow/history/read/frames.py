@@ -1,0 +1,79 @@
+"""Loading a data frame or a Parquet file as cells."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from hedgerow.history.read.cells import Cells, Workspace, literal
+from hedgerow.history.read.options import HistoryError
+
+_POLARS_CASTS = {"Null": str, "Int128": str, "UInt128": str, "Float16": float}  # DuckDB takes none of these.
+_MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix those with and without an offset.
+_NUMBER_TYPES = ("double", "float", "decimal", "bigint", "integer", "smallint", "tinyint", "boolean")
+
+
+def comes_from(source: Any, library: str) -> bool:
+    return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
+
+
+def with_index(frame: Any) -> Any:
+    """A pandas frame with its index as columns, if that has a name or holds times."""
+    if frame.index.names == [None] and frame.index.inferred_type.startswith(("date", "period")):
+        return frame.reset_index(names="", allow_duplicates=True)
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
+
+
+def load_frame(workspace: Workspace, frame: Any) -> Cells:
+    db = workspace.db
+    if comes_from(frame, "pandas"):
+        frame = with_index(frame)
+        plain = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
+        # A column of objects would take the type of a sample of its cells, and the others would be rounded to fit.
+        db.execute(f"SET pandas_analyze_sample = {len(frame) + 1}")
+        table = db.from_df(plain.assign(**dict(_recast(plain))))
+    elif comes_from(frame, "polars"):
+        casts = {name: _POLARS_CASTS[str(kind)] for name, kind in frame.schema.items() if str(kind) in _POLARS_CASTS}
+        table = db.from_arrow(frame.cast(casts).__arrow_c_stream__())
+    elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
+        table = db.from_arrow(frame.__arrow_c_stream__())
+    else:
+        raise HistoryError(f"a history is a path, or a pandas or polars DataFrame, not {type(frame).__name__}")
+    return _load(workspace, table, list(map(str, getattr(frame, "column_names", frame.columns))), first_row=0)
+
+
+def load_parquet(workspace: Workspace, path: Path) -> Cells:
+    """The header comes from the file's schema, since DuckDB renames columns that differ only in letter case."""
+    schema = workspace.db.execute(f"SELECT name, num_children FROM parquet_schema({literal(str(path))})").fetchall()
+    header = []
+    nested = 0
+    for name, children in schema[1:]:
+        if not nested:
+            header.append(name)
+        nested = max(nested - 1, 0) + (children or 0)
+    return _load(workspace, workspace.db.read_parquet(str(path), hive_partitioning=False), header, first_row=1)
+
+
+def _recast(frame: Any) -> Iterator[tuple[str, Any]]:
+    """The pandas columns that DuckDB cannot take, in types that it can."""
+    for name, column in frame.items():
+        kind = getattr(column.dtype, "categories", column).dtype.name
+        if kind.startswith("period"):
+            yield name, column.dt.start_time
+        elif kind.startswith("interval[datetime"):
+            yield name, column.astype("string")
+        elif kind.startswith(("interval", "complex", "Sparse")):
+            yield name, column.astype(object)
+        elif kind == "object" and sys.modules["pandas"].api.types.infer_dtype(column) in _MIXED_OBJECTS:
+            yield name, column.astype("string")
+
+
+def _load(workspace: Workspace, table: duckdb.DuckDBPyRelation, header: list[str], first_row: int) -> Cells:
+    workspace.db.execute("SET TimeZone = 'UTC'")
+    casts = ["" if kind.id in _NUMBER_TYPES else "::VARCHAR" for kind in table.types]
+    table.project(", ".join(f"#{i + 1}{cast} AS c{i}" for i, cast in enumerate(casts))).create_view("frame")
+    stored = workspace.number_rows("FROM frame", len(header))
+    return Cells(workspace, stored, [name.strip() for name in header], lambda row: f"row {row + first_row}")

@@ -1,0 +1,96 @@
+"""Passing over the rows that hold no data: empty ones, comments, repeated headers, units and footers."""
+
+import re
+from itertools import takewhile
+
+from hedgerow.history.read.cells import Cells, literal, text
+from hedgerow.history.read.layout import Layout, fold
+from hedgerow.history.read.options import HistoryError, quote
+from hedgerow.history.read.spellings import parse_day, split_time
+
+MARGIN_ROWS = 30  # Units and footers are looked for in this many at each end.
+
+_NUMBER = r"\s*[-+\u2212]?[.,]?\d[-+\d\s.,'eE]*"
+_LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max|sources?|notes?|copyright)\b|©", re.I)
+
+
+def keep_data(cells: Cells, layout: Layout) -> None:
+    if not len(cells.rows):
+        raise HistoryError("the history has a header and no rows")
+    _trim(cells, layout)
+    _skip_between(cells, layout)
+    if not len(cells.rows):
+        raise HistoryError("the history has a header and no rows")
+    for i in layout.unnamed:
+        if (row := cells.first(f"c{i} IS NOT NULL AND {text(i)} != ''")) is not None:
+            raise cells.error(row, i, "has no header above it: name its column, or quote the cell that it is part of")
+
+
+def _values(layout: Layout) -> list[int]:
+    return layout.forecast_columns + layout.roles.get("outcome", [])
+
+
+def _trim(cells: Cells, layout: Layout) -> None:
+    """A row at either end is no data if it has no time, and either no number or a label such as "Total"."""
+
+    def is_margin(row: tuple[int, str, str, list[str | None]]) -> bool:
+        _, first, time, values = row
+        filled = [value for value in values if value and not cells.means_missing(value)]
+        day = split_time(time)[0]
+        if parse_day(day, True) or parse_day(day, False):
+            return False
+        if re.fullmatch(_NUMBER, time):
+            return not filled
+        return bool(_LABEL.match(first)) or not any(re.fullmatch(_NUMBER, value) for value in filled)
+
+    values = ", ".join(f"c{i}::VARCHAR" for i in _values(layout))
+    columns = f"row, {text(0)}, {text(layout.time_column)}, [{values}]"
+    top = cells.select(columns, f"row <= {cells.rows[:MARGIN_ROWS][-1]}")
+    bottom = cells.select(columns, f"row >= {cells.rows[-MARGIN_ROWS:][0]}")
+    # A repeated header is left in, to be compared with the first.
+    name = fold(cells.header[layout.time_column])
+    above = list(takewhile(lambda row: is_margin(row) and not (name and fold(row[2]) == name), top))
+    below = list(takewhile(is_margin, reversed(bottom)))
+    if (above or below) and len(above) + len(below) < len(cells.rows):
+        cells.keep(cells.rows[len(above)], cells.rows[-1 - len(below)])
+        if footer := [row for row in below if row[1] and not re.fullmatch(_NUMBER, row[1])]:
+            cells.notes.append(f"The rows from {quote(footer[-1][1])} on are taken for a footer.")
+
+
+def _skip_between(cells: Cells, layout: Layout) -> None:
+    time = layout.time_column
+    usual = f"ascii(c{time}::VARCHAR) BETWEEN 48 AND 57"
+    if cells.first(f"NOT coalesce({usual}, false)") is None:
+        return
+    used = [*(column for columns in layout.roles.values() for column in columns), *layout.forecast_columns]
+    empty = " AND ".join(map(cells.is_missing, used))
+    header = f"{_is_name(cells, time)} AND {_is_name(cells, _values(layout)[-1])}"
+    if cells.header[time] and "outcome" not in layout.roles:
+        header = _is_name(cells, time)
+    _refuse_other_headers(cells, header, used)
+    cells.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({_is_comment(cells, layout)}) OR ({header}) END")
+
+
+def _is_comment(cells: Cells, layout: Layout) -> str:
+    """SQL for a row that starts with #. A stream's name may too, so the row must hold no number and no outcome."""
+    numbers = "".join(f", c{i}::VARCHAR" for i in layout.numbers)
+    is_data = rf"regexp_matches(concat_ws('|', ''{numbers}), '\|\s*[-+\x{{2212}}]?[.,]?\d')"
+    for outcome in layout.roles.get("outcome", ()):
+        is_data += rf" OR (NOT {cells.is_missing(outcome)} AND regexp_matches({text(layout.time_column)}, '^[^#]*\d'))"
+    return f"CASE WHEN starts_with({text(0)}, '#') THEN NOT ({is_data}) ELSE false END"
+
+
+def _is_name(cells: Cells, column: int) -> str:
+    """SQL for a cell that repeats its column's name."""
+    return f"lower({text(column)}) = lower({literal(cells.header[column])})"
+
+
+def _refuse_other_headers(cells: Cells, header: str, used: list[int]) -> None:
+    """Below another header, one expert's forecasts would be taken for another's."""
+    if cells.first(header) is None:
+        return
+    for row, *names in cells.select(f"row, {', '.join(map(text, used))}", header):
+        for column, name in zip(used, names, strict=True):
+            if fold(name) != fold(cells.header[column]):
+                problem = "is in a header that differs from the first: give the joined files the same columns, in order"
+                raise cells.error(row, column, problem)
