@@ -193,7 +193,7 @@ def test_a_backtest_needs_no_data_frame_library(save, tmp_path):
 
 def test_a_round_dropped_for_its_class_is_scored_for_no_baseline(backtest):
     content = "target,horizon,outcome,expert,p_a,p_b,p_c\n1,1,c,x,.2,.8,\n1,2,c,x,.2,.3,.5\n2,1,a,x,.2,.8,"
-    result = backtest(content, "--delay=1", "--rule=mean")
+    result = backtest(content, "--step=1", "--rule=mean")
     assert result.column("p_c") == [0, 0, 0.5]
     assert table(result)["mean"][:2] == ["2", f"{-math.log(0.5 * 0.2) / 2:.4f}"]
 

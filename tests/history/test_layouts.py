@@ -76,6 +76,20 @@ def test_the_first_release_arrives_at_its_time_and_the_last_is_scored(read, save
     assert (history.revisions.time.tolist(), history.revisions.value.tolist()) == ([5, 9], [20, 30])
 
 
+@pytest.mark.parametrize(
+    "forecasts",
+    ["target,a,b\n1,1,4\n2,,5\n3,2,9", "target,expert,q0.1,q0.9\n1,a,1,4\n1,b,2,9\n2,a,0,5\n3,b,2,9"],
+)
+def test_scores_are_on_the_last_values(save, forecasts):
+    """The mean learns nothing, so its predictions are the same whichever release it is told."""
+    revised = hedgerow.backtest(save(forecasts), "mean", outcomes=save(RELEASES))
+    final = hedgerow.backtest(save(forecasts), "mean", outcomes=save("target,outcome\n1,30\n2,7\n3,8"))
+    for name in ("loss", "combination_loss", "rounds"):
+        assert revised.scores[name] == pytest.approx(final.scores[name])
+    for name in ("loss", "regret", "average_loss"):
+        assert getattr(revised.learners[0], name) == pytest.approx(getattr(final.learners[0], name))
+
+
 def test_no_prediction_sees_an_outcome_before_its_release():
     forecasts = pl.DataFrame({"target": range(100), "low": 0, "high": 10})
     actual = pl.DataFrame({"target": range(100), "as_of": range(3, 103), "outcome": 0})
@@ -108,6 +122,11 @@ def test_a_name_in_one_unicode_form_keeps_it(read):
 def test_levels_that_differ_by_noise_are_one(read):
     history = read("target,outcome,expert,q0.3,q0.30000000000000004,q5e-1\n1,1,a,1,,2\n1,1,b,,3,4")
     assert events(history)[0].forecasts == {"a": {"0.3": 1, "0.5": 2}, "b": {"0.3": 3, "0.5": 4}}
+
+
+def test_a_policys_levels_may_have_noise_too(save):
+    path = save("target,outcome,expert,q0.30000000000000004,q0.5\n1,1,a,1,2")
+    assert hedgerow.backtest(path, "mean", quantiles=[0.1 + 0.2]).learners[0].rounds == 1
 
 
 def test_a_frame_may_have_its_times_in_an_unnamed_index():
@@ -188,7 +207,11 @@ def hub(tmp_path):
     write(root / "model-output/a-seir/2026-01-10-a-seir.csv", MODEL_OUTPUT)
     frame = pl.read_csv(MODEL_OUTPUT.encode(), infer_schema=False)
     (root / "model-output/b-trend").mkdir()
-    typed = frame.select(reversed(frame.columns)).cast({"value": float, "reference_date": pl.Date})
+    typed = (
+        frame.select(reversed(frame.columns))
+        .cast({"value": float})
+        .with_columns(pl.col("reference_date").str.to_date())
+    )
     typed.write_parquet(root / "model-output/b-trend/2026-01-10-b-trend.parquet")
     return root
 

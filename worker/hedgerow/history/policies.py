@@ -8,6 +8,7 @@ import msgspec
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.policy import Policy, first_match, with_default
 from hedgerow.errors import ConfigError
+from hedgerow.history.read.layout import level_name
 from hedgerow.history.read.model import History
 
 PARAMETERS = ("eta", "alpha", "lambda", "gradient", "prior", "rounds", "seed")
@@ -65,6 +66,7 @@ def _overlay(history: History, policy: dict[str, Any], settings: Mapping[str, An
             raise ConfigError("the history holds quantiles, which need pinball loss and no `tau`")
         table.setdefault("quantiles", levels)
     fitted = make_policy(table)
+    fitted = msgspec.structs.replace(fitted, quantiles=tuple(float(level_name(level)) for level in fitted.quantiles))
     if missing := [level for level in fitted.quantiles if level not in levels]:
         raise ConfigError(f"the policy asks for the quantile {missing[0]}, and the history has no column q{missing[0]}")
     return fitted

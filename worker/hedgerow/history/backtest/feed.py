@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.events.types import Advice, RejectedError
+from hedgerow.history.backtest.revised import score_last_values
 from hedgerow.history.backtest.run import Collector, Run
 from hedgerow.history.events import Chunk, Timeline, sift
 from hedgerow.history.read.cells import Ints
@@ -33,15 +34,18 @@ def run_backtest(
     # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
     raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
     _run_events(Engine(plans), Timeline(history, raw_targets, only), collector, moments, advance)
-    return collector.close()
+    run = collector.close()
+    if only is None and len(history.revisions.target):
+        score_last_values(history, run)
+    return run
 
 
 def _moments(history: History, checkpoints: int) -> Ints:
     """The times just after which learners are noted, with about as many outcomes up to each. The last ends them all."""
-    targets = history.outcomes.target
-    if not (checkpoints and len(targets)):
-        return targets[:0]
-    return np.unique(np.sort(targets)[:: -math.ceil(len(targets) / checkpoints)])
+    times = history.outcomes.time
+    if not (checkpoints and len(times)):
+        return times[:0]
+    return np.unique(np.sort(times)[:: -math.ceil(len(times) / checkpoints)])
 
 
 def _run_events(

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import numpy as np
 
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.history.read.cells import Cells, Mask
 from hedgerow.history.read.hub import targets_from_horizons
 from hedgerow.history.read.layout import Layout, choose_experts
@@ -77,7 +76,7 @@ def read_rows(
 def _timezones(streams: list[str], policies: Sequence[Policy]) -> list[str]:
     if all(policy.timezone == "UTC" for policy in policies):
         return ["UTC"] * len(streams)
-    return [next((p.timezone for p in policies if fnmatchcase(name, p.streams)), "UTC") for name in streams]
+    return [policy_for(policies, name).timezone for name in streams]
 
 
 def _choose_experts(cells: Cells, layout: Layout, expert: Names, advised: Mask, wanted: Sequence[str]) -> Names:

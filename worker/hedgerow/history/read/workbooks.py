@@ -20,7 +20,7 @@ def sheet_lines(path: Path, expected: Header) -> Iterator[str]:
     """A line for each row."""
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            rows = workbook.get_sheet_by_name(_choose_sheet(workbook, expected)).to_python(skip_empty_area=False)
+            rows = _rows(workbook, _choose_sheet(workbook, expected))
     except CalamineError as error:
         raise HistoryError(f"the workbook cannot be read ({error}): save it as CSV") from None
     mark = expected.options.decimal or "."
@@ -51,8 +51,12 @@ def _choose_sheet(workbook: CalamineWorkbook, expected: Header) -> str:
 
 
 def _has_columns(workbook: CalamineWorkbook, name: str, expected: Header) -> bool:
-    rows = workbook.get_sheet_by_name(name).to_python(nrows=TITLE_LINES)
+    rows = _rows(workbook, name, TITLE_LINES)
     return any(not expected.lacks([_spell(cell, ".") for cell in row]) for row in rows)
+
+
+def _rows(workbook: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+    return workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
 
 
 def _spell(cell: Any, mark: str) -> str:
