@@ -42,8 +42,16 @@ def run(bench, script, disturbed, **options):
     return last_predictions(msgspec.to_builtins(bench.predictions)), ledgers, fates
 
 
-@settings(max_examples=400)
-@given(events(plain, plain), st.sampled_from([{}, {"experts": ["a", "b"]}, {"rule": "auto"}]))
+POLICIES = [
+    {},
+    {"experts": ["a", "b"]},
+    {"rule": "auto"},
+    {"rule": "auto", "refresh": [1, 2]},
+]
+
+
+@settings(max_examples=600)
+@given(events(plain, plain), st.sampled_from(POLICIES))
 def test_a_live_run_in_stamp_order_ends_as_the_backtest_does(script, policy):
     assert run(Bench(**policy), script, disturbed=True) == run(Bench(**policy), script, disturbed=False, origin=None)
 
@@ -71,7 +79,7 @@ def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
     st.sampled_from([{}, {"loss": "percentage"}, {"loss": "log"}, {"loss": "pinball", "quantiles": [0.5]}]),
 )
 def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script, policy):
-    bench = Bench(rule="auto", **policy)
+    bench = Bench(rule="auto", refresh=[1], **policy)
     last, ledgers, _ = run(bench, script, disturbed=True)
     assert b"null" not in msgspec.json.encode(list(last.values()))  # As NaN and the infinities would be spelled.
     assert all(math.isfinite(ledger.loss + ledger.regret) for ledger in ledgers.values())

@@ -48,10 +48,13 @@ class Combiner:
         self._engine.advise(values.advice(stream, target, forecasts, horizon, complete=True), _STAMP)
         return next(reversed(self._take()), None)
 
-    def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> None:
-        """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open."""
+    def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> list[Prediction] | None:
+        """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open.
+
+        Returns the predictions that `refresh` made, or None if it made none.
+        """
         self._engine.settle(values.outcome(stream, target, value), _STAMP)
-        self._take()
+        return self._take() or None
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""

@@ -17,7 +17,7 @@ from typing import Any, Final, final
 
 from mypy_extensions import i64
 
-from hedgerow.engine import refusals
+from hedgerow.engine import refresh, refusals
 from hedgerow.engine.changes import Changes, Commit, Stored
 from hedgerow.engine.draws import draw
 from hedgerow.engine.forecasts import Forecasts, Submission
@@ -150,8 +150,9 @@ class Engine:
             return
         if isinstance(value, str):
             _refuse_unknown_class(rounds, value)
-        if origin is None:
+        if origin is None and stream.held:
             self.release_all(stream)
+            rounds = _rounds_at(stream, target)  # Those outcomes may have refreshed the target.
         if origin is None or (not stream.held and _are_complete(stream, rounds)):
             self._learn(stream, rounds, target, value, stamp, self.now_ms)
         else:
@@ -404,6 +405,21 @@ class Engine:
         for round_ in rounds:
             self._score(stream, round_, value, stamp)
         self._remember(stream, target, value, max(stamp, now_ms))
+        for lead in stream.plan.leads:
+            self._refresh(stream, lead.horizon, refresh.rounds_to_refresh(stream, lead, target, stamp), stamp)
+
+    def _refresh(self, stream: Stream, name: str, sources: list[Round], stamp: int) -> None:
+        """Predict these rounds' target again, in a round of this horizon."""
+        if not sources:
+            return
+        newest = sources[0]
+        horizon = stream.horizons.get(name) or self._add_horizon(stream, name)
+        round_ = self._open(stream, horizon, newest.target, name, refresh.resubmit(newest.forecasts), stamp)
+        for older in sources[1:]:
+            refresh.fill_gaps(round_.forecasts, older.forecasts)
+        round_.deadline = newest.deadline
+        round_.declared = True
+        self._publish(stream, horizon, round_, True, quiet=not newest.revisions)  # Replayed history stays quiet.
 
     def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> None:
         horizon = stream.horizons[round_.horizon]

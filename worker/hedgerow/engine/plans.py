@@ -6,6 +6,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from hedgerow.engine.leads import Lead
 from hedgerow.engine.policy import Policy, duration_ms, first_match, with_default
 from hedgerow.engine.roster import sorted_roster
 from hedgerow.engine.shapes import shape_of
@@ -38,6 +39,7 @@ class Plan:
         self.excluded: frozenset[str] = frozenset(policy.exclude)
         self.expected = sorted_roster(set(policy.experts) - self.excluded)
         self.coverages = [str(coverage) for coverage in policy.intervals]
+        self.leads = [Lead(lead, policy.timezone) for lead in policy.refresh]
         self.wait_ms: int = duration_ms(policy.wait)
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
         self.deadline_ms: int = duration_ms(policy.deadline)

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from msgspec import Meta
+
 from hedgerow.errors import ConfigError
-from hedgerow.events.types import Name
+from hedgerow.events.types import Integer, Name
 from hedgerow.rules.settings import Settings
 
 _UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -21,12 +24,17 @@ class Policy(Settings, frozen=True, kw_only=True):
     wait: str = "2s"
     deadline: str = "0s"
     timezone: str = "UTC"
+    refresh: Annotated[tuple[Annotated[str, Meta(max_length=32)] | Integer, ...], Meta(max_length=64)] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         duration_ms(self.deadline)
         if duration_ms(self.wait) < 0:
             raise ConfigError("`wait` cannot be negative")
+        if any((duration_ms(lead) if isinstance(lead, str) else lead) <= 0 for lead in self.refresh):
+            raise ConfigError('`refresh` takes leads above 0, such as ["1h", "3h"], or [1, 3] for integer targets')
+        if len(set(self.refresh)) < len(self.refresh):
+            raise ConfigError("`refresh` has a lead twice")
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

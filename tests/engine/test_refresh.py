@@ -1,0 +1,110 @@
+"""`refresh`: an outcome has the rounds that lie one lead ahead of it predicted again."""
+
+import random
+
+import pytest
+
+from hedgerow import Combiner, ConfigError
+from hedgerow.events.targets import parse_time
+from hedgerow.events.types import Advice
+from tests.engine.bench import Bench
+
+NOON = parse_time("2026-01-05T12:00Z", "UTC")[1]
+
+
+def refreshed(bench):
+    return [(each.horizon, each.target, each.value) for each in bench.published() if "refresh" in str(each.horizon)]
+
+
+def days_ahead(combiner, days=12):
+    """Each day's 24 forecasts come before its first reading, and share an error that drifts."""
+    noise = random.Random(0)
+    drift = 0.0
+    outcomes = {}
+    predictions = []
+    for first in range(0, 24 * days, 24):
+        for hour in range(first, first + 24):
+            predictions.append(combiner.advise(hour, {"a": 99.0 + hour % 5, "b": 101.0 + hour % 5}))
+        for hour in range(first, first + 24):
+            drift = 0.95 * drift + noise.gauss(0, 1)
+            outcomes[hour] = 100 + hour % 5 + drift
+            predictions += combiner.observe(hour, outcomes[hour]) or []
+    return predictions, outcomes
+
+
+def test_a_shorter_lead_is_sharper_and_the_first_predictions_are_untouched():
+    plain, _ = days_ahead(Combiner())
+    combiner = Combiner(refresh=[1, 3])
+    predictions, outcomes = days_ahead(combiner)
+    assert [each for each in predictions if each.horizon is None] == plain
+    reports = [combiner.report(horizon=horizon) for horizon in ("refresh-1", "refresh-3", None)]
+    assert [report.rounds for report in reports] == [12 * 23, 12 * 21, 12 * 24]
+    errors = [report.loss / report.rounds for report in reports]
+    assert errors == sorted(errors)
+    assert errors[0] < errors[2] / 2
+    losses = [(each.value - outcomes[each.target]) ** 2 for each in predictions if each.horizon == "refresh-1"]
+    assert reports[0].loss == pytest.approx(sum(losses))
+
+
+def test_each_expert_counts_with_its_newest_forecast_at_any_horizon():
+    bench = Bench(rule="mean", refresh=[1, 2])
+    bench.advise(2, {"a": 100, "b": 20, "c": 30}, horizon=24).advise(2, {"a": 10, "c": None}, horizon=6)
+    assert refreshed(bench.play(0, {"a": 1}, 1)) == [("refresh-2", 2, pytest.approx(20))]
+    bench.advise(2, {"a": 40}, horizon=6)  # The refreshed round is newer, but is no source of forecasts.
+    assert refreshed(bench.restart().play(1, {"a": 1}, 1)) == [("refresh-1", 2, pytest.approx(30))]
+    assert not bench.settle(2, 5).wait().engine.streams["s"].open_rounds
+
+
+def test_classes_are_refreshed_and_forecasts_that_cannot_share_a_round_are_left_out():
+    bench = Bench(rule="mean", loss="brier", refresh=[1])
+    bench.advise(1, {"a": 0.5}, horizon=3).advise(1, {"b": {"x": 1.0}}, horizon=2)
+    bench.advise(1, {"c": {"y": 1.0}}, horizon=1)
+    assert refreshed(bench.play(0, {"a": 0.5}, 1)) == [("refresh-1", 1, {"x": 0.5, "y": 0.5})]
+
+
+@pytest.mark.parametrize(
+    ("minutes_late", "deadline", "count"), [(5, "0s", 1), (60, "0s", 1), (61, "0s", 0), (5, "-1h", 0)]
+)
+def test_a_round_that_is_past_its_deadline_is_not_refreshed(minutes_late, deadline, count):
+    bench = Bench(refresh=["1h", 1], deadline=deadline)
+    for target in ("2026-01-05T12:00Z", "2026-01-05T13:00Z"):
+        bench.advise(target, {"a": 7}, stamp=0, complete=True)
+    bench.settle("2026-01-05T12:00Z", 7, stamp=NOON + 60_000 * minutes_late)
+    assert refreshed(bench) == count * [("refresh-1h", "2026-01-05T13:00:00Z", 7)]
+
+
+def test_a_lead_of_a_day_reaches_the_next_date_when_the_clocks_change():
+    combiner = Combiner(refresh=["1d"], timezone="Europe/Paris")
+    for day in ("2026-03-29", "2026-03-30", "9999-12-31"):
+        combiner.advise(day, {"a": 1})
+    assert [each.target for each in combiner.observe("2026-03-29", 1)] == ["2026-03-29T22:00:00Z"]
+    assert combiner.observe("9999-12-31", 1) is None
+
+
+def test_replayed_history_trains_the_lead_and_publishes_nothing():
+    bench = Bench(refresh=[1])
+    for target in (0, 1):
+        bench.engine.advise(Advice("s", target, {"a": 1.0}, complete=True), 0, quiet=True)
+    assert not bench.settle(0, 1, origin=None).settle(1, 1, origin=None).published()
+    assert bench.learner("refresh-1").rounds == 1
+
+
+def test_an_outcome_that_releases_a_held_one_settles_the_round_which_that_refreshes():
+    bench = Bench(refresh=[1]).advise(0, {"a": 1}).advise(1, {"a": 1}).settle(0, 1)
+    assert bench.settle(1, 1, origin=None).learner("refresh-1").rounds == 1
+
+
+def test_leads_come_and_go_with_the_policy_and_the_first_learner_keeps_its_bound():
+    bench = Bench().advise(1, {"a": 1}).advise(2, {"a": 1}).play(0, {"a": 1}, 2)
+    bench.plans = Bench(refresh=[1]).plans
+    assert refreshed(bench.restart().settle(1, 2).wait()) == [("refresh-1", 2, 1)]
+    bench.plans = Bench().plans
+    assert not refreshed(bench.restart().advise(3, {"a": 1}).settle(2, 2).wait())
+    assert bench.learner("refresh-1").rounds == 1
+    assert bench.learner().regret_bound is not None
+
+
+@pytest.mark.parametrize("leads", [[0], [-1], ["0s"], ["-1h"], ["soon"], ["1"], [1.5], [1, 1], "1h"])
+def test_bad_leads_are_refused(leads):
+    with pytest.raises(ConfigError):
+        Combiner(refresh=leads)
