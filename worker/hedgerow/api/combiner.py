@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
@@ -55,6 +56,14 @@ class Combiner:
         """
         self._engine.settle(values.outcome(stream, target, value), _STAMP)
         return self._take() or None
+
+    def clone(self, source: str, new: str) -> None:
+        """Start a stream with another's weights, at every horizon. It may have another unit or size."""
+        source_name, new_name = (values.outcome(name, 0, None).stream for name in (source, new))
+        if not self._engine.holds(source_name):
+            raise HedgerowError(f"there has been no advice for the stream {source!r}")
+        clone(self._engine, self._engine.streams[source_name], new_name)
+        self._take()
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""

@@ -247,7 +247,10 @@ class Engine:
             stream = self.streams[name] = Stream(name, self.plans.match(name), moment.timed)
             self.changes.write(stream)
         if moment.timed != stream.timed:
-            raise refusals.mixed_targets(stream)
+            if not stream.is_untouched():
+                raise refusals.mixed_targets(stream)
+            stream.timed = moment.timed
+            self.changes.write(stream)
         if origin is not None and (stream.origin is None or origin != stream.origin):
             if origin == ANYWHERE or stream.origin is not None:
                 stream.scattered_until = max(stream.scattered_until or stamp, stamp + SCATTERED_FOR_MS)
@@ -328,7 +331,7 @@ class Engine:
             # Only an outcome changes a learner, so until then newcomers join a copy of it.
             newcomers = forecasts.newcomers(experts)
             learner = learner.copy()
-            learner.welcome(newcomers)
+            learner.welcome(newcomers, experts.names)
             experts = experts.followed_by(newcomers)
             forecasts.seat(experts, panel)
         if stream.plan.method.is_random:
@@ -444,7 +447,7 @@ class Engine:
         excess = horizon.experts.size + len(newcomers) - limits.EXPERTS
         if excess > 0:
             self._drop_experts(horizon, forecasts, excess)
-        horizon.learner.welcome(newcomers)
+        horizon.learner.welcome(newcomers, horizon.experts.names)
         horizon.experts = horizon.experts.followed_by(newcomers)
 
     def _remember(self, stream: Stream, target: int, value: Value, now_ms: int) -> None:

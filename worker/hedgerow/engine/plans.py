@@ -39,6 +39,7 @@ class Plan:
         self.excluded: frozenset[str] = frozenset(policy.exclude)
         self.expected = sorted_roster(set(policy.experts) - self.excluded)
         self.coverages = [str(coverage) for coverage in policy.intervals]
+        self.thresholds: list[str] = policy.threshold_names()
         self.leads = [Lead(lead, policy.timezone) for lead in policy.refresh]
         self.wait_ms: int = duration_ms(policy.wait)
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.

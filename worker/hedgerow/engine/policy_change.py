@@ -11,7 +11,7 @@ from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.roster import NOBODY, sorted_roster
 from hedgerow.engine.state import Horizon, Round, Stream
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.settings import Settings
+from hedgerow.rules.settings import READ_ON_JOINING, Settings
 
 
 def follow_policy(engine: Engine, stream: Stream) -> list[str]:
@@ -51,6 +51,10 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
         return []
     if method.shares_state(old):
         horizon.learner = method.adopt(horizon.learner)
+        if old.thresholds != new.thresholds:
+            _drop_chances(engine, stream, horizon)
+        if method.predicts_like(old):
+            return [f"{changes}: what was learned is kept"]
         fate = ""
         if old.intervals != new.intervals:
             fate = "; open rounds are scored but not learned from"
@@ -68,11 +72,19 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
     return [f"{changes}: weights and regret start afresh; {fate}"]
 
 
+def _drop_chances(engine: Engine, stream: Stream, horizon: Horizon) -> None:
+    """Those of the open rounds, which are for other thresholds. The rule still learns from these rounds."""
+    for round_ in horizon.rounds.values():
+        if round_.memo is not None and not round_.memo.is_score_only:
+            round_.memo.thresholds = stream.plan.method.blank_threshold_memo()
+            engine.changes.write(round_)
+
+
 def _differences(old: Settings, new: Settings) -> str:
     return ", ".join(
         f"`{field.encode_name}` changed from {_spell(getattr(old, field.name))} to {_spell(getattr(new, field.name))}"
         for field in msgspec.structs.fields(Settings)
-        if field.name != "prior" and getattr(old, field.name) != getattr(new, field.name)
+        if field.name not in READ_ON_JOINING and getattr(old, field.name) != getattr(new, field.name)
     )
 
 

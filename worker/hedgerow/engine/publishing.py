@@ -54,6 +54,7 @@ def prediction_of(
         round_.label,
         set_aside(experts, panel) if len(weights) < panel.count else None,
         dict(zip(plan.coverages, memo.bounds(), strict=True)) if plan.coverages else None,
+        dict(zip(plan.thresholds, memo.chances(), strict=True)) if plan.thresholds else None,
     )
 
 

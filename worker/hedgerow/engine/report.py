@@ -38,13 +38,15 @@ class LearnerReport(Struct):
     experts: dict[str, ExpertReport]
     coverage: dict[str, float] = {}
     """By level, the share of scored intervals that held their outcome. Empty until one is scored."""
+    brier: dict[str, float] = {}
+    """By threshold, the mean squared error of the probability of passing it. Empty until one is scored."""
 
 
 def report_on(horizon: Horizon) -> LearnerReport:
     learner = horizon.learner
     ledger = learner.ledger
     settings = learner.method.settings
-    columns = ledger.awake_rounds, ledger.expert_loss, ledger.regret, ledger.recent_regret, ledger.last_awake
+    columns = ledger.own_rounds(), ledger.expert_loss, ledger.regret, ledger.recent_regret, ledger.last_awake
     rows = zip(horizon.experts.names, learner.weights(), *columns, strict=True)
     experts = {
         name: ExpertReport(int(rounds), loss, regret, weight, recent_regret, ledger.rounds - int(last_awake))
@@ -52,6 +54,7 @@ def report_on(horizon: Horizon) -> LearnerReport:
     }
     scored = learner.intervals_scored()
     held = zip(settings.intervals, learner.coverage(), strict=True) if scored else ()
+    briers = zip(settings.threshold_names(), learner.brier_losses(), strict=True)
     return LearnerReport(
         stream=horizon.stream,
         horizon=horizon.name or None,
@@ -68,4 +71,5 @@ def report_on(horizon: Horizon) -> LearnerReport:
         last_outcome=ledger.last_outcome if ledger.rounds else None,
         experts=experts,
         coverage={str(level): count / scored for level, count in held},
+        brier={threshold: loss / rounds for threshold, (loss, rounds) in briers if rounds},
     )

@@ -167,6 +167,10 @@ class Stream(Stored):
         self.serial += 1
         return self.serial
 
+    def is_untouched(self) -> bool:
+        """Whether it is a clone that has met no target yet."""
+        return bool(self.horizons) and len(self.pieces()) == 1 + len(self.horizons)
+
     def rounds(self) -> list[Round]:
         return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]
 

@@ -46,7 +46,9 @@ class LearnerStatus:
         heard = self._horizon.expected
         silent = [name for row, name in enumerate(known.names) if known.place_in(heard, row) < 0]
         silent += [name for name in self._plan.expected.names if heard.find(name) < 0 and known.find(name) < 0]
-        return [name for name in silent if name not in self._plan.excluded]
+        policy = self._plan.policy
+        retired = {name for heir in heard.names for name in policy.predecessors(heir)} if policy.successors else ()
+        return [name for name in silent if name not in self._plan.excluded and name not in retired]
 
     def intervals(self) -> list[tuple[str, float, float]]:
         """For each level, how many intervals held their outcome and how many were scored. Empty before the first."""
@@ -55,6 +57,13 @@ class LearnerStatus:
         if not scored:
             return []
         return [(level, held, scored) for level, held in zip(self._plan.coverages, learner.coverage(), strict=True)]
+
+    def thresholds(self) -> list[tuple[str, float, float]]:
+        """For each that has been scored, the summed Brier score and the rounds in that sum."""
+        if not self._plan.thresholds:
+            return []
+        sums = zip(self._plan.thresholds, self._horizon.learner.brier_losses(), strict=True)
+        return [(threshold, loss, scored) for threshold, (loss, scored) in sums if scored]
 
 
 @final

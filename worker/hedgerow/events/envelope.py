@@ -9,7 +9,7 @@ from hedgerow.ports import Headers, Message
 
 HEADER = "hedgerow.1"  # The number is the format's version.
 
-Kind = Literal["advice", "outcome", "reset", "delete", "import"]
+Kind = Literal["advice", "outcome", "reset", "delete", "import", "clone"]
 
 
 class Envelope(msgspec.Struct, omit_defaults=True, gc=False):

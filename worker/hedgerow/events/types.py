@@ -54,6 +54,9 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     intervals: Annotated[
         dict[str, tuple[float, float]] | None, Meta(description="Lower and upper bounds, by coverage.")
     ] = None
+    exceedance: Annotated[
+        dict[str, float] | None, Meta(description="By threshold, the probability that the outcome is above it.")
+    ] = None
 
 
 class RejectedError(HedgerowError):

@@ -95,6 +95,8 @@ def _ledger(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[Sample]
         yield metrics.LAST_OUTCOME, labels, ledger.last_outcome
     for level, held, scored in learner.intervals():
         yield metrics.COVERAGE, (*labels, level), held / scored
+    for threshold, loss, scored in learner.thresholds():
+        yield metrics.BRIER, (*labels, threshold), loss / scored
 
 
 def _experts(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[list[Sample]]:

@@ -86,6 +86,8 @@ class Totals:
         self.recent_best_expert = Rival("best_expert", "recent")
         self.held: dict[str, float] = {}  # Intervals, by level.
         self.scored: dict[str, float] = {}
+        self.brier_loss: dict[str, float] = {}  # By threshold.
+        self.brier_scored: dict[str, float] = {}
         self.experts: dict[str, ExpertTotals] = {}
 
     def add_stream(self, open_rounds: int, wait_ms: float) -> None:
@@ -100,6 +102,9 @@ class Totals:
         for level, held, scored in learner.intervals():
             self.held[level] = self.held.get(level, 0.0) + held
             self.scored[level] = self.scored.get(level, 0.0) + scored
+        for threshold, loss, scored in learner.thresholds():
+            self.brier_loss[threshold] = self.brier_loss.get(threshold, 0.0) + loss
+            self.brier_scored[threshold] = self.brier_scored.get(threshold, 0.0) + scored
         ledger = learner.ledger
         regret = learner.regret()
         self._add_losses(learner, regret)
@@ -130,6 +135,9 @@ class Totals:
         for level, scored in self.scored.items():
             yield metrics.INTERVALS_HELD, (policy, level), self.held[level]
             yield metrics.INTERVALS_SCORED, (policy, level), scored
+        for threshold, scored in self.brier_scored.items():
+            yield metrics.THRESHOLDS_LOSS, (policy, threshold), self.brier_loss[threshold]
+            yield metrics.THRESHOLDS_SCORED, (policy, threshold), scored
 
     def _add_losses(self, learner: LearnerStatus, regret: float) -> None:
         ledger = learner.ledger

@@ -8,14 +8,17 @@ from typing import Literal, NamedTuple
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
+from hedgerow.engine.records import HeadRecord
 from hedgerow.errors import HedgerowError
+from hedgerow.events import values
 from hedgerow.events.envelope import Envelope
 from hedgerow.operations import archive
 from hedgerow.operations.inbox import Parcel, Receipt, post
 from hedgerow.operations.letters import Letter, read_letters
 from hedgerow.ports import Topic
 from hedgerow.service.commands import parts_of
-from hedgerow.storage.redis_copy import read_head
+from hedgerow.storage.encoding import pack
+from hedgerow.storage.redis_copy import read_head, read_learners
 
 _PATIENCE_S = 30
 
@@ -38,8 +41,18 @@ class Answer(NamedTuple):
 def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answer:
     """It is stamped now, so that it follows the events that were sent before it."""
     if read_head(RedisStore(config), stream) is None:
-        raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no state for it in Redis")
+        raise _unknown(config, stream)
     return deliver(config, [(stream, Envelope(kind, int(1000 * time.time())), stream.encode())])
+
+
+def clone(config: Config, source: str, new: str) -> Answer:
+    """The source's learners travel with the command, since another worker may own them. It is stamped as an import."""
+    values.outcome(new, 0, None)  # Only for its error, if no event could have this name.
+    learners = read_learners(RedisStore(config), source)
+    if learners is None:
+        raise _unknown(config, source)
+    head = HeadRecord(source, timed=False, horizons=tuple(learner.horizon for learner in learners))
+    return deliver(config, [(new, Envelope("clone", 0), part) for part in parts_of(pack([head, *learners]), clone=new)])
 
 
 def imports(path: Path) -> Iterator[Parcel]:
@@ -85,6 +98,10 @@ def _await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
         if time.monotonic() > deadline or not kafka.group().members:
             return False
         time.sleep(0.1)
+
+
+def _unknown(config: Config, stream: str) -> HedgerowError:
+    return HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no state for it in Redis")
 
 
 def _end(ranges: dict[int, OffsetRange], partition: int) -> int:

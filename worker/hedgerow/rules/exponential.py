@@ -41,6 +41,9 @@ class ExponentialRule(Rule):
         self.ceiling = fields.optional(self.ceiling)
         self.ceiling_temperature = fields.amount(self.ceiling_temperature)
 
+    def is_bayesian(self) -> bool:
+        return True
+
     def weigh(self, ledger: Ledger, panel: Panel, temperature: float) -> None:
         best = self._best(panel.rows, panel.count)
         tie = TIE * ledger.loss

@@ -53,6 +53,10 @@ class Fields:
     def amount_column(self, values: vec[float]) -> vec[float]:
         return self.column(values)
 
+    def account(self, values: vec[float]) -> vec[float]:
+        """A column on which a bound rests. Unlike the others, it does not pass to an expert's successor."""
+        return self.column(values)
+
     def optional_column(self, values: vec[float]) -> vec[float]:
         """A column that most learners leave empty."""
         return self.column(values) if self.flag(len(values) > 0) else values
@@ -185,3 +189,29 @@ class Reshaper(Fields):
             for j in range(len(kept)):
                 reshaped[i * self.after + j] = values[kept[i] * self.before + kept[j]]
         return reshaped
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Succession(Fields):
+    """Copies one expert's row to another, among this many `experts`."""
+
+    def __init__(self, experts: i64, predecessor: i64, successor: i64) -> None:
+        self.experts = experts
+        self.predecessor = predecessor
+        self.successor = successor
+
+    def column(self, values: vec[float]) -> vec[float]:
+        values[self.successor] = values[self.predecessor]
+        return values
+
+    def account(self, values: vec[float]) -> vec[float]:
+        return values
+
+    def table(self, values: vec[float]) -> vec[float]:
+        experts = self.experts
+        for i in range(experts):
+            values[self.successor * experts + i] = values[self.predecessor * experts + i]
+        for i in range(experts):
+            values[i * experts + self.successor] = values[i * experts + self.predecessor]
+        return values

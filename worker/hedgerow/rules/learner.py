@@ -1,21 +1,25 @@
-"""A learner: a ledger, a rule, and intervals if the policy asks for them."""
+"""A learner: a ledger, a rule, and intervals and thresholds if the policy asks for them."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import every_row, zeros
-from hedgerow.rules.fields import Fields, Reshaper, Stateful
+from hedgerow.rules.fields import Fields, Reshaper, Stateful, Succession
 from hedgerow.rules.intervals import Intervals
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
+from hedgerow.rules.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from hedgerow.rules.method import Method
+
+LEAST_HEAD_START: Final = 1e-3  # Times the usual prior. An expert that the source had written off can still come back.
+HEAD_START_ROUNDS: Final = 200.0  # In this many, a head start's logarithm falls to 1/e.
 
 
 @final
@@ -28,12 +32,15 @@ class Learner(Stateful):
         self.ledger = Ledger()
         self.rule = method.rule.blank()
         self.intervals = Intervals(method.tuning) if len(method.tuning.coverages) else None
+        self.thresholds = None if method.threshold_tuning is None else Thresholds(method.threshold_tuning)
 
     def visit(self, fields: Fields) -> None:
         self.ledger.visit(fields)
         self.rule.visit(fields)
         if self.intervals is not None:
             self.intervals.visit(fields)
+        if self.thresholds is not None:
+            self.thresholds.visit(fields)
 
     def predict(self, panel: Panel) -> Memo:
         """Also writes the panel's weights and bias. It never changes the learner."""
@@ -47,6 +54,8 @@ class Learner(Stateful):
             _uncross(memo.value)
         if self.intervals is not None:
             memo.intervals = self.intervals.predict(panel, memo.value[0])
+        if self.thresholds is not None:
+            memo.thresholds = self.thresholds.predict(panel, memo, tuning.coverages)
         return memo
 
     def learn(self, panel: Panel, memo: Memo, outcome: float) -> None:
@@ -64,15 +73,37 @@ class Learner(Stateful):
             ledger.bound = bound
         if self.intervals is not None and memo.intervals is not None:
             self.intervals.learn(memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
+        if self.thresholds is not None and memo.thresholds is not None:
+            self.thresholds.learn(memo.thresholds, memo.value[0], outcome, ledger.lag(memo))
+        if len(ledger.policy_prior) and not self.rule.is_bayesian():
+            self._fade_head_start()
 
-    def welcome(self, names: Sequence[str]) -> None:
-        """Append experts, each level with the combination and with the mean prior unless the policy names one."""
+    def welcome(self, names: Sequence[str], veterans: Sequence[str] = ()) -> None:
+        """Append experts, each level with the combination and with the mean prior unless the policy names one.
+
+        One who succeeds any of the `veterans`, the learner's experts so far, takes that one's standing instead.
+        """
         known = self.ledger.experts()
-        usual = math.fsum(self.ledger.prior) / float(known) if known else self.method.usual_prior
+        usual = math.fsum(self.ledger.given_prior()) / float(known) if known else self.method.usual_prior
         self.visit(Reshaper(known, every_row(known), len(names)))
         self._give_priors(known, names, usual)
         if self.ledger.rounds:
             self.ledger.is_textbook = False
+        settings = self.method.settings
+        if settings.successors:
+            for place, name in enumerate(names):
+                rows = [veterans.index(elder) for elder in settings.predecessors(name) if elder in veterans]
+                if rows:
+                    self._succeed(rows[0], known + place, name)
+
+    def take_after(self, source: "Learner", names: Sequence[str]) -> None:
+        """Start as a clone of a learner with these experts. Weights have no unit, so they serve as the prior."""
+        self.welcome(names)
+        ledger = self.ledger
+        usual = math.fsum(ledger.prior) / len(names)
+        ledger.policy_prior = ledger.prior
+        ledger.prior = vec[float]([usual * max(weight * len(names), LEAST_HEAD_START) for weight in source.weights()])
+        self.rule.take_after(source.rule)
 
     def retain(self, rows: list[int]) -> None:
         """Drop every other expert."""
@@ -84,6 +115,7 @@ class Learner(Stateful):
         if all(self._prior_stands(row, name) for row, name in enumerate(names)):
             return False
         self.ledger.has_named_prior = vec[float]()
+        self.ledger.policy_prior = vec[float]()
         self._give_priors(0, names, self.method.usual_prior)
         self.ledger.void_bound()
         return True
@@ -113,12 +145,45 @@ class Learner(Stateful):
     def intervals_scored(self) -> float:
         return 0.0 if self.intervals is None else self.intervals.scored
 
+    def brier_losses(self) -> list[tuple[float, float]]:
+        """For each threshold from the lowest up, the summed Brier score and the rounds in that sum."""
+        if self.thresholds is None:
+            return []
+        return list(zip(self.thresholds.losses, self.thresholds.scored, strict=True))
+
+    def _succeed(self, predecessor: i64, successor: i64, name: str) -> None:
+        ledger = self.ledger
+        succession = Succession(ledger.experts(), predecessor, successor)
+        self.rule.visit(succession)
+        if name not in self.method.priors:
+            succession.column(ledger.prior)
+            succession.optional_column(ledger.policy_prior)
+        if not len(ledger.inherited_rounds):
+            ledger.inherited_rounds = zeros(ledger.experts())
+        ledger.awake_rounds[successor] = ledger.awake_rounds[predecessor]
+        ledger.inherited_rounds[successor] = ledger.awake_rounds[predecessor]
+        if self.rule.is_bayesian():
+            ledger.void_bound()
+
+    def _fade_head_start(self) -> None:
+        """The rule multiplies its weights by the prior, so the source would otherwise have its say for ever."""
+        ledger = self.ledger
+        largest = 0.0
+        for row in range(ledger.experts()):
+            lead = math.log(ledger.prior[row] / ledger.policy_prior[row]) * (1 - 1 / HEAD_START_ROUNDS)
+            ledger.prior[row] = ledger.policy_prior[row] * math.exp(lead)
+            largest = max(largest, abs(lead))
+        if largest < 0.01:
+            ledger.prior = ledger.policy_prior
+            ledger.policy_prior = vec[float]()
+
     def _give_priors(self, row: i64, names: Sequence[str], usual: float) -> None:
         """Set the priors of these experts, the first of whom is at `row`."""
         ledger = self.ledger
         for name in names:
             named = self.method.priors.get(name)
             ledger.prior[row] = usual if named is None else named
+            ledger.given_prior()[row] = ledger.prior[row]
             if named is not None:
                 if not len(ledger.has_named_prior):
                     ledger.has_named_prior = zeros(ledger.experts())
@@ -128,9 +193,9 @@ class Learner(Stateful):
     def _prior_stands(self, row: i64, name: str) -> bool:
         priors = self.method.priors
         if not priors:
-            return self.ledger.prior[row] == 1
+            return self.ledger.given_prior()[row] == 1
         if name in priors:
-            return self.ledger.prior[row] == priors[name]
+            return self.ledger.given_prior()[row] == priors[name]
         was_named = self.ledger.has_named_prior
         return not (len(was_named) and was_named[row])
 

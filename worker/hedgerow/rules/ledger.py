@@ -33,7 +33,9 @@ class Ledger(Stateful):
         # A number for each expert.
         self.prior = vec[float]()  # Not normalised.
         self.has_named_prior = vec[float]()  # 1 where the policy named the prior. Empty if it named none.
+        self.policy_prior = vec[float]()  # Empty unless `prior` is a clone's head start.
         self.awake_rounds = vec[float]()
+        self.inherited_rounds = vec[float]()  # Those of them that a predecessor played. Empty if there was none.
         self.expert_loss = vec[float]()
         self.regret = vec[float]()
         self.recent_regret = vec[float]()
@@ -52,7 +54,9 @@ class Ledger(Stateful):
         self.last_outcome = fields.number(self.last_outcome)
         self.prior = fields.column(self.prior)
         self.has_named_prior = fields.optional_column(self.has_named_prior)
+        self.policy_prior = fields.optional_column(self.policy_prior)
         self.awake_rounds = fields.amount_column(self.awake_rounds)
+        self.inherited_rounds = fields.optional_column(self.inherited_rounds)
         self.expert_loss = fields.column(self.expert_loss)
         self.regret = fields.column(self.regret)
         self.recent_regret = fields.column(self.recent_regret)
@@ -94,6 +98,15 @@ class Ledger(Stateful):
             recent_regret[row] = RECENT * recent_regret[row] + ours - theirs
             last_awake[row] = rounds
 
+    def own_rounds(self) -> list[float]:
+        """For each expert, the rounds over which its loss and the regret are summed."""
+        inherited = self.inherited_rounds
+        return [rounds - inherited[row] if len(inherited) else rounds for row, rounds in enumerate(self.awake_rounds)]
+
+    def given_prior(self) -> vec[float]:
+        """As the policy gave it."""
+        return self.policy_prior if len(self.policy_prior) else self.prior
+
     def void_bound(self) -> None:
         """Something happened that no theorem allows for."""
         self.is_textbook = False
@@ -129,10 +142,13 @@ class Ledger(Stateful):
         size = abs(self.loss) + abs(self.average_loss)
         size += abs(self.recent_loss) + abs(self.recent_average_loss)
         size += abs(self.last_prediction) + abs(self.last_outcome)
+        for rounds in self.inherited_rounds:
+            size += abs(rounds)
+        given = self.given_prior()
         for row in range(self.experts()):
-            if self.prior[row] <= 0 or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT:
+            if min(self.prior[row], given[row]) <= 0 or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT:
                 return False
-            size += self.prior[row] + abs(self.expert_loss[row])
+            size += self.prior[row] + given[row] + abs(self.expert_loss[row])
             size += abs(self.regret[row]) + abs(self.recent_regret[row])
         return size < math.inf
 

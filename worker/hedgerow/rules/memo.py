@@ -26,6 +26,24 @@ class IntervalMemo:
         self.signs = fields.numbers(self.signs)
 
 
+@final
+@mypyc_attr(acyclic=True)
+class ThresholdMemo:
+    def __init__(self, thresholds: i64, errors: IntervalMemo) -> None:
+        self.is_made = False  # Otherwise the prediction is older than the policy's thresholds.
+        self.is_guess = False  # No error was known yet.
+        self.errors = errors
+        self.chances = zeros(thresholds)  # As they were published.
+        self.log_odds = zeros(thresholds)  # Before calibration. Infinite where there was no doubt.
+
+    def visit(self, fields: Fields) -> None:
+        self.is_made = fields.flag(self.is_made)
+        self.is_guess = fields.flag(self.is_guess)
+        self.errors.visit(fields)
+        self.chances = fields.numbers(self.chances)
+        self.log_odds = fields.numbers(self.log_odds)
+
+
 @mypyc_attr(acyclic=True)
 class Memo(Stateful):
     """A rule that needs more subclasses it."""
@@ -35,6 +53,7 @@ class Memo(Stateful):
         self.rounds_before: i64 = 0  # How many the learner had scored when it predicted.
         self.value = zeros(width)
         self.intervals: IntervalMemo | None = None
+        self.thresholds: ThresholdMemo | None = None
 
     def visit(self, fields: Fields) -> None:
         self.is_score_only = fields.flag(self.is_score_only)
@@ -42,6 +61,12 @@ class Memo(Stateful):
         self.value = fields.numbers(self.value)
         if self.intervals is not None:
             self.intervals.visit(fields)
+        if self.thresholds is not None:
+            self.thresholds.visit(fields)
+
+    def chances(self) -> list[float]:
+        """Of passing each of the policy's thresholds, from the lowest up. Empty if other settings made the memo."""
+        return list(self.thresholds.chances) if self.thresholds is not None and self.thresholds.is_made else []
 
     def bounds(self) -> list[tuple[float, float]]:
         """The interval at each of the policy's levels. A score-only memo has none."""

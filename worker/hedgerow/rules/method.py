@@ -7,15 +7,17 @@ from typing import Final, final
 
 import msgspec
 from librt.vecs import vec
+from msgspec.structs import replace
 from mypy_extensions import i64
 
 from hedgerow.events.limits import LARGEST_NUMBER
-from hedgerow.rules import intervals
+from hedgerow.rules import intervals, thresholds
 from hedgerow.rules.fields import Loader
 from hedgerow.rules.learner import Learner
-from hedgerow.rules.memo import Memo
+from hedgerow.rules.memo import Memo, ThresholdMemo
 from hedgerow.rules.rule import Rule
-from hedgerow.rules.settings import Settings
+from hedgerow.rules.settings import READ_ON_JOINING, Settings
+from hedgerow.rules.tuning import Tuning
 
 _LARGEST_PREDICTION: Final = 10 * LARGEST_NUMBER
 
@@ -29,6 +31,7 @@ class Method:
         self.signature = _signature(settings)
         self.rule = rule  # It stays blank.
         self.tuning = rule.tuning
+        self.threshold_tuning = Tuning(replace(settings, intervals=())) if settings.thresholds else None
         self.gradient = rule.tuning.gradient
         self.is_random = rule.is_random()
         self.priors = priors
@@ -62,7 +65,11 @@ class Method:
         memo = self.rule.blank_memo(width)
         if len(self.tuning.coverages):
             memo.intervals = intervals.blank_memo(self.tuning)
+        memo.thresholds = self.blank_threshold_memo()
         return memo
+
+    def blank_threshold_memo(self) -> ThresholdMemo | None:
+        return None if self.threshold_tuning is None else thresholds.blank_memo(self.threshold_tuning)
 
     def score_only(self, value: vec[float], clip: bool) -> Memo:
         """Keep a prediction that other settings made. `clip` is for a new loss, which may be undefined at it."""
@@ -78,16 +85,24 @@ class Method:
         same_loss = old.loss == new.loss and old.tau == new.tau and old.quantiles == new.quantiles
         return same_loss and old.rule == new.rule and old.gradient == new.gradient
 
+    def predicts_like(self, old: Settings) -> bool:
+        """Whether settings that share their state with these differ only in their thresholds."""
+        new = self.settings
+        return _signature(replace(old, thresholds=new.thresholds, gradient=new.gradient)) == self.signature
+
     def adopt(self, learner: Learner) -> Learner:
         """Carry on from a learner whose settings share their state with these."""
         experts = learner.ledger.experts()
         heir = Learner(self)
         heir.ledger.copy_from(learner.ledger, experts)
-        heir.ledger.void_bound()
+        if not self.predicts_like(learner.method.settings):
+            heir.ledger.void_bound()
         heir.rule.copy_from(learner.rule, experts)
         same_levels = learner.method.settings.intervals == self.settings.intervals
         if same_levels and heir.intervals is not None and learner.intervals is not None:
             heir.intervals.copy_from(learner.intervals, experts)
+        if heir.thresholds is not None and learner.thresholds is not None:
+            heir.thresholds.carry_on_from(learner.thresholds)
         return heir
 
 
@@ -98,6 +113,6 @@ def method_of(signature: str) -> Method:
 
 
 def _signature(settings: Settings) -> str:
-    """The settings that a stored state depends on. A prior is not among them: it is read when an expert joins."""
-    fields = {name: getattr(settings, name) for name in Settings.__struct_fields__ if name != "prior"}
+    """The settings that a stored state depends on."""
+    fields = {name: getattr(settings, name) for name in Settings.__struct_fields__ if name not in READ_ON_JOINING}
     return msgspec.json.encode(Settings(**fields)).decode()

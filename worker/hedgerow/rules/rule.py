@@ -36,6 +36,13 @@ class Rule(Stateful):
         """Whether it reads `Panel.draw`."""
         return False
 
+    def is_bayesian(self) -> bool:
+        """Whether evidence outweighs any prior exponentially fast. The bounds of such rules rest on their weights."""
+        return False
+
+    def take_after(self, source: "Rule") -> None:
+        """As a clone, take what has no unit from the source's rule, which may be another. The weights come apart."""
+
     def combine(self, panel: Panel, prediction: vec[float]) -> None:
         """Count votes, and average anything else."""
         if self.tuning.has_votes:

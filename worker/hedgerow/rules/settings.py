@@ -33,6 +33,8 @@ Bounded = Annotated[float, Meta(ge=-1e50, le=1e50)]
 Positive = Annotated[float, Meta(ge=1e-100, le=1e100)]
 Level = Annotated[float, Meta(gt=0, lt=1)]
 
+READ_ON_JOINING = ("prior", "successors")  # These are read when an expert joins, so no stored state depends on them.
+
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """A rule, a loss and their parameters. `None` leaves the choice to the rule."""
@@ -50,6 +52,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     tau: Level | None = None
     quantiles: Annotated[tuple[Level, ...], Meta(max_length=256)] = ()
     intervals: Annotated[tuple[Level, ...], Meta(max_length=16)] = ()
+    thresholds: Annotated[tuple[Bounded, ...], Meta(max_length=32)] = ()
+    successors: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         if self.range is not None and self.range[0] >= self.range[1]:
@@ -62,12 +66,31 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
             raise ConfigError("pinball loss needs either `tau` or `quantiles`")
         if self.intervals and self.shape != "number":
             raise ConfigError("`intervals` needs forecasts that are plain numbers")
+        if self.thresholds and self.shape != "number":
+            raise ConfigError("`thresholds` needs forecasts that are plain numbers")
+        if len(set(self.thresholds)) < len(self.thresholds):
+            raise ConfigError("`thresholds` has a number twice")
+        for name in self.successors:
+            if name in self.predecessors(name):
+                raise ConfigError(f"`successors` has {name!r} succeed itself")
         if self.range is not None and self.shape in ("classes", "vote"):
             raise ConfigError(f"`range` does not apply under {self.loss} loss")
         if self.range is not None and self.loss == "relative_entropy" and (self.range[0] < 0 or self.range[1] > 1):
             raise ConfigError("`range` must lie within [0, 1] under relative_entropy loss")
         if self.gradient and self.loss == "zero_one":
             raise ConfigError("zero_one loss has no gradient: remove `gradient`, or use absolute loss on 0/1 votes")
+
+    def predecessors(self, name: str) -> list[str]:
+        """The expert whom this one succeeds, the one whom that succeeds, and so on."""
+        line: list[str] = []
+        while name in self.successors and self.successors[name] not in line:
+            name = self.successors[name]
+            line.append(name)
+        return line
+
+    def threshold_names(self) -> list[str]:
+        """From the lowest up, as predictions spell them: "50", not "50.0"."""
+        return [repr(threshold + 0.0).removesuffix(".0") for threshold in sorted(self.thresholds)]
 
     def allow_only(self, *parameters: str) -> None:
         """Refuse any other parameter, since the rule would ignore it in silence."""

@@ -26,6 +26,7 @@ class Tuning:
         self.coverages = vec[float](settings.intervals)
         # Where each interval's ends start, which is right for errors with Laplace's distribution.
         self.interval_starts = vec[float]([math.asinh(-math.log1p(-level)) for level in settings.intervals])
+        self.thresholds = vec[float](sorted(settings.thresholds))
         # Forecasts are clipped to [low, high] before a rule sees them.
         self.low = float(settings.range[0]) if settings.range else -math.inf
         self.high = float(settings.range[1]) if settings.range else math.inf

@@ -10,11 +10,13 @@ import structlog
 from msgspec import Meta, Struct
 
 from hedgerow.engine import loading
+from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.rebuilding import rebuild
 from hedgerow.engine.records import FORMAT
 from hedgerow.errors import UnsoundError
 from hedgerow.events.envelope import Kind
-from hedgerow.events.types import RejectedError
+from hedgerow.events.types import Name, RejectedError
 from hedgerow.storage.encoding import decode_stream
 
 PART_CHARACTERS = 400_000
@@ -23,7 +25,7 @@ MOST_PARTS = 2500
 log = structlog.get_logger()
 
 
-class Part(Struct):
+class Part(Struct, omit_defaults=True):
     """A slice of one stream's records, in base64."""
 
     format: int
@@ -31,20 +33,21 @@ class Part(Struct):
     number: Annotated[int, Meta(ge=0, lt=MOST_PARTS)]
     last: bool
     text: Annotated[str, Meta(max_length=PART_CHARACTERS)]
+    clone: Name | None = None  # The stream that is to start with these records' weights.
 
 
-def parts_of(records: bytes, version: int = FORMAT) -> Iterator[bytes]:
-    """The values of the `import` commands that carry a stream's encoded records."""
+def parts_of(records: bytes, version: int = FORMAT, clone: str | None = None) -> Iterator[bytes]:
+    """The values of the `import` or `clone` commands that carry a stream's encoded records."""
     text = base64.b64encode(records).decode()
     digest, starts = _digest(text), range(0, len(text), PART_CHARACTERS)
     for number, start in enumerate(starts):
         yield msgspec.json.encode(
-            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS])
+            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS], clone)
         )
 
 
 def obey(engine: Engine, kind: Kind, value: bytes) -> None:
-    if kind == "import":
+    if kind in ("import", "clone"):
         _import(engine, _decode_part(value))
     elif kind not in ("reset", "delete"):
         raise RejectedError("malformed", f"unknown command {kind!r}")
@@ -75,6 +78,9 @@ def _import(engine: Engine, part: Part) -> None:
         )
     try:
         records = decode_stream(base64.b64decode(text), part.format)
+        if part.clone is not None:
+            clone(engine, rebuild(records, engine.plans), part.clone)
+            return
         consequences = loading.overwrite(engine, records)
     except (UnsoundError, ValueError) as error:
         raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None

@@ -3,6 +3,7 @@
 import math
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import clip, square, zeros
@@ -76,6 +77,13 @@ class Bias:
         is_stale = square(self.slow_residual - added) > LASTING * self.blend_error
         drift = STALE_DRIFT * square(weight) if is_stale else DRIFT
         self._filter(_signals(memo, unit), unit * residual, drift)
+
+    def take_after(self, source: "Bias") -> None:
+        """Take the filter, which has no unit."""
+        self.payoff = source.payoff
+        self.stake = source.stake
+        self.slopes = vec[float](list(source.slopes))
+        self.certainty = vec[float](list(source.certainty))
 
     def start_over(self) -> None:
         """Forget what the slopes were before the level jumped."""

@@ -35,7 +35,7 @@ class Guard:
         self.squares = fields.amount(self.squares)
         self.largest_regret = fields.amount(self.largest_regret)
         self.gap = fields.amount(self.gap)
-        self.debt = fields.column(self.debt)
+        self.debt = fields.account(self.debt)
         self.bound.visit(fields)
 
     def takes_over(self, ledger: Ledger, panel: Panel, memo: AutoMemo) -> bool:

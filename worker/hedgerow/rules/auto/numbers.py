@@ -60,6 +60,10 @@ class AutoForNumbers(Rule):
     def blank_memo(self, width: i64) -> Memo:
         return NumberMemo(width)
 
+    def take_after(self, source: Rule) -> None:
+        if isinstance(source, AutoForNumbers):
+            self.bias.take_after(source.bias)
+
     def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
         assert isinstance(memo, NumberMemo)
         self.screen.survey(panel, memo)

@@ -1,0 +1,164 @@
+"""The probability that the outcome is above each threshold, around any rule's number.
+
+A threshold lies some number of scales from the prediction, where the scale is the intervals' forecast of the absolute
+error. The first answer is the share of past errors that went further, each in its own scale. A logistic curve for each
+threshold then mends what stays wrong there, as where outcomes are counts or are often exactly 0.
+"""
+
+import math
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.rules import intervals
+from hedgerow.rules.arithmetic import clip, square, zeros
+from hedgerow.rules.fields import Fields, Stateful
+from hedgerow.rules.memo import Memo, ThresholdMemo
+from hedgerow.rules.panel import Panel
+from hedgerow.rules.tuning import Tuning
+
+# Errors are counted beyond marks that are evenly spaced in asinh(error / scale), so closer together near 0.
+MARKS: Final = 25
+SPACING: Final = 0.3
+OUTERMOST: Final = SPACING * (MARKS - 1) / 2
+MEMORY: Final = 2000.0  # In rounds.
+FIRST_GUESS: Final = 20.0  # Laplace's distribution counts as this many rounds.
+STEP: Final = 0.02  # Of the logistic curves.
+LARGEST_LOG_ODDS: Final = 30.0
+
+
+def blank_memo(tuning: Tuning) -> ThresholdMemo:
+    return ThresholdMemo(len(tuning.thresholds), intervals.blank_memo(tuning))
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Thresholds(Stateful):
+    """Its tuning has no coverages: it keeps a scale of its own, so that a change of `intervals` leaves it alone."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        count = len(tuning.thresholds)
+        self.tuning = tuning
+        self.errors = intervals.Intervals(tuning)
+        self.counted = 0.0
+        self.beyond = vec[float]([_laplace_beyond(_mark(i)) for i in range(MARKS)])  # The share of errors above each.
+        # A number for each threshold.
+        self.shifts = zeros(count)
+        self.stretches = zeros(count)  # How far the curve's slope has moved from 1.
+        self.scored = zeros(count)
+        self.losses = zeros(count)  # The summed Brier scores of what was published.
+
+    def visit(self, fields: Fields) -> None:
+        self.errors.visit(fields)
+        self.counted = fields.amount(self.counted)
+        self.beyond = fields.numbers(self.beyond)
+        self.shifts = fields.numbers(self.shifts)
+        self.stretches = fields.numbers(self.stretches)
+        self.scored = fields.numbers(self.scored)
+        self.losses = fields.numbers(self.losses)
+
+    def predict(self, panel: Panel, memo: Memo, coverages: vec[float]) -> ThresholdMemo:
+        """The memo has the prediction, and its intervals at these coverages."""
+        tuning = self.tuning
+        prediction = memo.value[0]
+        made = ThresholdMemo(len(tuning.thresholds), self.errors.predict(panel, prediction))
+        made.is_made = True
+        made.is_guess = not self.errors.scored
+        ceiling = 1.0  # No threshold is more likely to be passed than a lower one.
+        for i in range(len(tuning.thresholds)):
+            threshold = tuning.thresholds[i]
+            if made.errors.scale > 0 and tuning.low <= threshold < tuning.high:
+                made.log_odds[i] = _log_odds(self._share_beyond(math.asinh((threshold - prediction) / made.errors.scale)))
+                chance = self._calibrated(i, made.log_odds[i])
+            else:
+                made.log_odds[i] = math.inf
+                chance = 1.0 if prediction > threshold else 0.0
+            if memo.intervals is not None:
+                chance = _agree(chance, threshold, coverages, memo.intervals.ends)
+            ceiling = min(ceiling, chance)
+            made.chances[i] = ceiling
+        return made
+
+    def learn(self, memo: ThresholdMemo, prediction: float, outcome: float, lag: float) -> None:
+        """`lag` counts the outcomes since the prediction, this one included."""
+        if not memo.is_made:
+            return
+        for i in range(len(self.scored)):
+            passed = 1.0 if outcome > self.tuning.thresholds[i] else 0.0
+            self.scored[i] += 1
+            self.losses[i] += square(memo.chances[i] - passed)
+            if not memo.is_guess and memo.log_odds[i] < math.inf:
+                # Rounds that were open together tend to share one surprise, so together they count as one.
+                self._calibrate(i, memo.log_odds[i], passed, STEP / lag)
+        if not memo.is_guess and memo.errors.scale > 0:
+            self._count(math.asinh((outcome - prediction) / memo.errors.scale))
+        self.errors.learn(memo.errors, prediction, outcome, lag - 1)
+
+    def carry_on_from(self, old: "Thresholds") -> None:
+        """Keep what was learned of the errors, and of each threshold that stays."""
+        self.errors.copy_from(old.errors, 0)
+        self.counted = old.counted
+        self.beyond = old.beyond
+        for i in range(len(self.scored)):
+            for j in range(len(old.scored)):
+                if self.tuning.thresholds[i] == old.tuning.thresholds[j]:
+                    self.shifts[i] = old.shifts[j]
+                    self.stretches[i] = old.stretches[j]
+                    self.scored[i] = old.scored[j]
+                    self.losses[i] = old.losses[j]
+
+    def _share_beyond(self, distance: float) -> float:
+        """Between the marks it is interpolated. Past the outermost, a tail falls with the square of the error."""
+        if distance >= OUTERMOST:
+            return self.beyond[MARKS - 1] * math.exp(2 * (OUTERMOST - distance))
+        if distance <= -OUTERMOST:
+            return 1 - (1 - self.beyond[0]) * math.exp(2 * (OUTERMOST + distance))
+        place = (distance + OUTERMOST) / SPACING
+        below: i64 = min(int(place), MARKS - 2)
+        return self.beyond[below] + (place - float(below)) * (self.beyond[below + 1] - self.beyond[below])
+
+    def _count(self, distance: float) -> None:
+        self.counted += 1
+        rate = 1 / min(self.counted + FIRST_GUESS, MEMORY)
+        beyond = self.beyond
+        for i in range(i64(MARKS)):
+            beyond[i] += rate * ((1.0 if distance > _mark(i) else 0.0) - beyond[i])
+
+    def _calibrated(self, i: i64, log_odds: float) -> float:
+        mended = self.shifts[i] + (1 + self.stretches[i]) * log_odds
+        return 1 / (1 + math.exp(-clip(mended, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
+
+    def _calibrate(self, i: i64, log_odds: float, passed: float, step: float) -> None:
+        """A step up the likelihood. The slope stays positive, so a higher prediction never lowers the probability."""
+        surprise = step * (passed - self._calibrated(i, log_odds))
+        self.shifts[i] += surprise
+        self.stretches[i] = max(self.stretches[i] + surprise * clip(log_odds, -3.0, 3.0) / 4, -0.75)
+
+
+def _mark(i: i64) -> float:
+    return SPACING * float(i) - OUTERMOST
+
+
+def _laplace_beyond(distance: float) -> float:
+    tail = math.exp(-abs(math.sinh(distance))) / 2
+    return tail if distance > 0 else 1 - tail
+
+
+def _log_odds(chance: float) -> float:
+    if not 0 < chance < 1:
+        return math.copysign(LARGEST_LOG_ODDS, chance - 0.5)
+    return clip(math.log(chance / (1 - chance)), -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+
+
+def _agree(chance: float, threshold: float, coverages: vec[float], ends: vec[float]) -> float:
+    """The nearest probability that does not contradict an interval. Each leaves the same tail on either side."""
+    for level in range(len(coverages)):
+        tail = (1 - coverages[level]) / 2
+        if threshold < ends[2 * level]:
+            chance = max(chance, 1 - tail)
+        elif threshold < ends[2 * level + 1]:
+            chance = clip(chance, tail, 1 - tail)
+        else:
+            chance = min(chance, tail)
+    return chance
