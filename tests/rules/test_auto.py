@@ -198,6 +198,6 @@ def test_a_prediction_is_its_weights_and_bias_clipped_to_what_is_plausible(rows,
         assert min(explained, nearest) - slack <= prediction.value <= max(explained, nearest) + slack
 
 
-@given(st.lists(st.integers(-5, 5), min_size=1, max_size=40))
+@given(st.integers(1, 100).flatmap(lambda count: st.lists(st.integers(-9, 9), min_size=count, max_size=count)))
 def test_the_screen_finds_the_median(numbers):
     assert median(vec[float](map(float, numbers)), len(numbers)) == np.median(numbers)

@@ -8,6 +8,7 @@ from mypy_extensions import i64
 
 TINY: Final = 1e-300  # Stands in for what has underflowed.
 TIE: Final = 1e-12  # Sums that differ by less than this share of their size differ only by rounding.
+_FEW: Final = 16  # So few numbers are sorted sooner than they are partitioned.
 
 
 def zeros(count: i64) -> vec[float]:
@@ -69,7 +70,7 @@ def _select(numbers: vec[float], count: i64, rank: i64) -> None:
     """Quickselect: put the number of this rank in its place, with none larger before it."""
     start: i64 = 0
     end = count
-    while end - start > 1:
+    while end - start > _FEW:
         pivot = numbers[rank]
         smaller_end = _partition(numbers, start, end, pivot, False)
         if rank < smaller_end:
@@ -78,6 +79,21 @@ def _select(numbers: vec[float], count: i64, rank: i64) -> None:
         start = _partition(numbers, smaller_end, end, pivot, True)
         if rank < start:
             return
+    _sort_few(numbers, start, end)
+
+
+def _sort_few(numbers: vec[float], start: i64, end: i64) -> None:
+    """An insertion sort in which no branch depends on the numbers.
+
+    `min` and `max` take their arguments in one order, or the C compiler would merge the two into a branch.
+    """
+    for i in range(start + 1, end):
+        carried = numbers[i]
+        for j in range(start, i):
+            number = numbers[j]
+            numbers[j] = min(number, carried)
+            carried = max(number, carried)
+        numbers[i] = carried
 
 
 def _partition(numbers: vec[float], start: i64, end: i64, pivot: float, or_equal: bool) -> i64:
