@@ -10,6 +10,11 @@ from setuptools.errors import BaseError, CCompilerError
 
 native = runpy.run_path("worker/hedgerow/native.py")
 
+C_FLAGS = [
+    "-ffp-contract=off",  # Round as the interpreter does.
+    "-fno-math-errno",  # mypyc checks the arguments itself.
+]
+
 
 class OptionalBuild(build_ext):
     """Leaves a stamp that says which source was compiled, or why none was."""
@@ -35,9 +40,9 @@ def extensions():
     paths = [os.path.relpath(path) for path in native["sources"]()]
     # The build's environment lacks the runtime's libraries. `make lint` checks the types.
     options = ["--config-file=", "--ignore-missing-imports", "--no-site-packages", "--follow-imports=silent"]
-    modules = mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="hedgerow.engine")
+    modules = mypycify([*options, *paths], opt_level="3", debug_level="0", group_name="hedgerow.engine")
     for module in modules if os.name == "posix" else ():
-        module.extra_compile_args.append("-ffp-contract=off")  # Round as the interpreter does.
+        module.extra_compile_args += C_FLAGS
     return modules
 
 
