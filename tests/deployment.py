@@ -87,10 +87,13 @@ class Deployment(ExitStack):
     def options(self):
         return ["--kafka", self.kafka, "--redis", self.redis_url, "--name", self.name, "--config", str(self.config)]
 
-    def create_topics(self, partitions=2, kinds=("advice", "outcomes"), **settings):
+    def create_topics(self, partitions=2, kinds=("advice", "outcomes"), config=None, **settings):
         """The controller answers before the broker has heard, and a producer that is turned away may reorder."""
         names = [f"{self.name}.{kind}" for kind in kinds]
-        for created in self.admin.create_topics([NewTopic(name, partitions, **settings) for name in names]).values():
+        # Retention goes by the stamps, so it could remove a record with an old one before a worker has read it.
+        config = {"retention.ms": "-1", **(config or {})}
+        new = [NewTopic(name, partitions, config=config, **settings) for name in names]
+        for created in self.admin.create_topics(new).values():
             created.result()
         eventually(lambda: all(map(self.is_served, names)))
         return self
