@@ -16,6 +16,7 @@ from hedgerow.config import load_config
 from hedgerow.operations.doctor import examine
 from hedgerow.ports import AbortedError, Topic, UnavailableError
 from tests.adapters.test_broker import Member, batch
+from tests.chaos.restarts import ask_during_restarts
 from tests.cluster import Cluster
 from tests.deployment import Deployment, becomes, eventually
 
@@ -64,6 +65,10 @@ def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_wer
         given.start()
         cluster.heal()
         becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
+
+
+def test_no_question_kills_the_process_while_the_brokers_restart(cluster):
+    assert ask_during_restarts(cluster, len(cluster.brokers))
 
 
 def test_the_offset_of_a_leader_that_was_lost_during_the_request_is_no_answer():

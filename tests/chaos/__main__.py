@@ -10,7 +10,9 @@ from pathlib import Path
 import click
 
 import tests.conftest  # noqa: F401 - it puts `hedgerow` on the path.
+from tests.chaos.restarts import ask_during_restarts
 from tests.chaos.run import run
+from tests.cluster import Cluster
 
 TARGETS_S = {"SIGTERM": 5, "SIGKILL": 30}
 
@@ -21,7 +23,10 @@ TARGETS_S = {"SIGTERM": 5, "SIGKILL": 30}
 )
 @click.option("--seed", default=0, show_default=True, help="Picks their order and their victims.")
 @click.option("--replicated", is_flag=True, help="Run three brokers, so that leaders fail over.")
-def main(least, seed, replicated):
+@click.option(
+    "--restarts", default=9, show_default=True, type=click.IntRange(0, 100), help="Of three brokers, in turn."
+)
+def main(least, seed, replicated, restarts):
     """Exits 1 if anything was lost or doubled, or a recovery missed its target."""
     folder, started, loads = Path(tempfile.mkdtemp(prefix="hedgerow-chaos-")), time.monotonic(), []
     print(f"Logs are in {folder}, and stay there if the run fails.", flush=True)
@@ -30,6 +35,11 @@ def main(least, seed, replicated):
         loads.append(os.getloadavg()[0])
         print(f"{time.monotonic() - started:5.0f} s  {count:3} faults  {episode}", flush=True)
 
+    if restarts:
+        with Cluster(folder / "restarts") as cluster:
+            print(
+                f"{ask_during_restarts(cluster, restarts):,} answers and no crash in {restarts} restarts.", flush=True
+            )
     faults, traffic = run(folder, least, seed, progress, replicated)
     print(f"\n{faults.counts.total()} faults and {len(traffic.sent):,} events: nothing was lost or doubled.")
     for fault, count in faults.counts.most_common():

@@ -8,7 +8,7 @@ import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from hedgerow.adapters.kafka.admin import Admin
-from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated
+from hedgerow.adapters.kafka.clients import CONSUMER, connect, translate, translated
 from hedgerow.adapters.kafka.transactions import Transactor
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
@@ -79,16 +79,7 @@ class KafkaBroker:
     def committed(self, sources: Sequence[Source]) -> dict[Source, Committed]:
         self._transactor.prepare()
         with translated():
-            found = (
-                self._consumer.committed([self._address(source) for source in sources], TIMEOUT_S) if sources else []
-            )
-        if failed := next((each.error for each in found if each.error), None):
-            raise translate(failed)
-        return {
-            (self._topics[each.topic], each.partition): Committed(each.offset, each.metadata or "")
-            for each in found
-            if each.offset >= 0
-        }
+            return self._view.committed_by(self._consumer, sources)
 
     def any_metadata(self) -> str | None:
         return next((each.metadata for each in self._view.committed().values() if each.metadata), None)

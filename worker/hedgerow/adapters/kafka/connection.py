@@ -1,10 +1,11 @@
 """Reaching Kafka, or saying why that failed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
 from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, connect, translate
@@ -29,10 +30,8 @@ class Connection(Generic[Kind]):
 
     def metadata(self, topic: str | None = None) -> ClusterMetadata:
         """The brokers, and one topic or all."""
-        try:
+        with self.diagnosed():
             cluster: ClusterMetadata = self.client.list_topics(topic, TIMEOUT_S / 2)
-        except KafkaException as failure:
-            raise self._diagnose(failure.args[0]) from None
         return cluster
 
     def partitions(self, topic: str) -> list[int]:
@@ -44,9 +43,18 @@ class Connection(Generic[Kind]):
             raise UnavailableError(f"Kafka at {self._servers} has no topic {topic}: {mend}")
         raise type(cause := translate(found.error))(f"{cause} ({topic})")
 
+    @contextmanager
+    def diagnosed(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as failure:
+            raise self._diagnose(failure.args[0]) from None
+
     def _diagnose(self, error: KafkaError) -> HedgerowError:
         """A call only says that it timed out. The reason, such as a wrong password, comes by callback."""
-        self.client.poll(0)
+        event = self.client.poll(0)
+        if isinstance(event, Message) and (denial := event.error()):  # A consumer hears of a missing ACL this way.
+            error = denial
         causes = [*self._errors.values(), error]
         self._errors.clear()
         for cause in map(translate, causes):

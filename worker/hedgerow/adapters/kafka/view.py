@@ -5,21 +5,14 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, NamedTuple, Self
 
-from confluent_kafka import (
-    Consumer,
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
-    KafkaError,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 
 from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated, with_brokers
 from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.adapters.kafka.offsets import list_offsets
 from hedgerow.config import Config
-from hedgerow.ports import Committed, Message, Source, Topic, UnavailableError
+from hedgerow.ports import INPUTS, Committed, Message, Source, Topic, UnavailableError
 
 _READ_PATIENCE_S = 40  # A dead worker's open transaction holds a reader up for about 20 s.
 
@@ -89,17 +82,26 @@ class KafkaView:
             return ask([name], include_authorized_operations=True, request_timeout=TIMEOUT_S)[name].result()
 
     def committed(self) -> dict[Source, Committed]:
-        """The group's offsets as they are, without waiting for open transactions."""
-        name = self.config.name
-        # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
-        client = connect(AdminClient, self.config, {})
-        with translated():
-            asked = client.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name)], request_timeout=TIMEOUT_S)
-            found = asked[name].result().topic_partitions or ()
+        """The group's offsets in the inputs as they are, without waiting for open transactions.
+
+        A consumer asks, since an admin client dies of a null pointer where the answer is NOT_COORDINATOR, as it is
+        while a broker restarts (librdkafka issue 5040).
+        """
+        sources = [(topic, partition) for topic in INPUTS for partition in range(self.counts.get(topic, 0))]
+        settings = {**CONSUMER, "group.id": self.config.name, "isolation.level": "read_uncommitted"}
+        connection = Connection(Consumer, self.config, settings)
+        with closing(connection.client) as consumer, connection.diagnosed():
+            return self.committed_by(consumer, sources)
+
+    def committed_by(self, consumer: Consumer, sources: Iterable[Source]) -> dict[Source, Committed]:
+        asked = [TopicPartition(self.names[topic], partition) for topic, partition in sources]
+        found = consumer.committed(asked, TIMEOUT_S) if asked else []
+        if failed := next((each.error for each in found if each.error), None):
+            raise translate(failed)
         return {
             (self.topics[each.topic], each.partition): Committed(each.offset, each.metadata or "")
             for each in found
-            if each.topic in self.topics and each.offset >= 0
+            if each.offset >= 0
         }
 
     def ends(self, sources: Iterable[Source]) -> dict[Source, int]:
