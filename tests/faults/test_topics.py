@@ -4,6 +4,7 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 from hedgerow.events.types import Outcome
+from hedgerow.operations.doctor import Finding, examine
 from hedgerow.operations.inbox import send_history
 from tests.deployment import becomes, last_predictions
 from tests.faults.site import STREAMS, Site
@@ -113,6 +114,17 @@ def test_another_deployments_changelog_is_left_alone(site, tmp_path):
             )
             other.config.write_text("")
             other.feed(1).run_until_learned()
+
+
+def test_inputs_that_the_broker_stamps_are_refused_until_they_are_mended(site):
+    for kind in ("advice", "outcomes"):
+        site.configure(kind, message_timestamp_type="LogAppendTime")
+    for kind in ("advice", "outcomes"):
+        refusal = site.start().last_words()
+        assert f"--topic {site.name}.{kind} --add-config message.timestamp.type=CreateTime`" in refusal
+        assert ("topics", Finding("fail", refusal)) in examine(site.load_config())
+        site.configure(kind, message_timestamp_type="CreateTime")
+    site.feed(1).run_until_learned()
 
 
 def test_a_wrong_cleanup_policy_is_refused_until_it_is_mended(site):

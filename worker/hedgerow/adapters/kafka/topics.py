@@ -8,10 +8,17 @@ from hedgerow.ports import INPUTS, WRITTEN, Topic
 DEFAULT_PARTITIONS = 12
 REPLICAS = 3
 PAIRED = (*INPUTS, Topic.CHANGELOG)
+_UNCOMPACTED = (*INPUTS, Topic.DEAD_LETTERS)
+_STAMPED = (Topic.ADVICE, Topic.OUTCOMES)  # The inbox keeps its stamps in a header.
 
 
 def new_settings(topic: Topic) -> dict[str, str]:
-    settings = {"cleanup.policy": "delete"} if topic is Topic.INBOX else {}
+    """All that matters is spelled out, since a broker's defaults may be anything."""
+    settings = {}
+    if topic in _UNCOMPACTED:
+        settings["cleanup.policy"] = "delete"
+    if topic in _STAMPED:
+        settings["message.timestamp.type"] = "CreateTime"
     if topic in WRITTEN:
         settings["max.message.bytes"] = str(LARGEST_RECORD_BYTES)
     if topic is Topic.CHANGELOG:
@@ -39,8 +46,13 @@ def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iter
             f"retention would delete state from {name}. If [topics] names the wrong changelog, mend that. Else run "
             f"`{alter} cleanup.policy=compact`"
         )
-    if topic in (*INPUTS, Topic.DEAD_LETTERS) and "compact" in cleanup:
+    if topic in _UNCOMPACTED and "compact" in cleanup:
         yield f"compaction would drop unread events from {name}: run `{alter} cleanup.policy=delete`"
+    if topic in _STAMPED and settings.get("message.timestamp.type") == "LogAppendTime":
+        yield (
+            f"{name} replaces its producers' stamps, which order advice and outcomes, so timely advice would be "
+            f"rejected as late: run `{alter} message.timestamp.type=CreateTime`"
+        )
     if topic in WRITTEN and int(settings["max.message.bytes"]) < LEAST_RECORD_BYTES:
         yield (
             f"{name} refuses records of {LEAST_RECORD_BYTES} bytes: run "
