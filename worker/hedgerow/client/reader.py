@@ -38,14 +38,15 @@ def _read(
     topic, decode = config.topics.predictions, codec_for(config).prediction
     settings = {**CONSUMER, "group.id": f"{config.name}.readers", "auto.offset.reset": "earliest"}
     connection = Connection(Consumer, config, settings)
-    with closing(connection.client) as consumer:
+    consumer = connection.client
+    with closing(connection):
         find_partitions = partial(connection.partitions, topic)
         partitions = patiently(find_partitions, timeout_s)
         starts = [TopicPartition(topic, each, OFFSET_END if only_new else OFFSET_BEGINNING) for each in partitions]
         with translated():
             consumer.assign(consumer.offsets_for_times(starts, timeout_s) if only_new else starts)
         yield None
-        for message in _messages(consumer, set(partitions), key, idle_s, timeout_s):
+        for message in _messages(connection, set(partitions), key, idle_s, timeout_s):
             try:
                 prediction = decode(message.value())
             except RejectedError as error:
@@ -55,12 +56,16 @@ def _read(
         patiently(find_partitions, timeout_s)  # Silence means no predictions only if Kafka is there.
 
 
-def _messages(consumer: Consumer, unread: set[int], key: object, idle_s: float, timeout_s: float) -> Iterator[Message]:
+def _messages(
+    connection: Connection[Consumer], unread: set[int], key: object, idle_s: float, timeout_s: float
+) -> Iterator[Message]:
     """Idleness counts only once every partition has been read to its end."""
     heard_at = idle_since = time.monotonic()
-    while unread or time.monotonic() < idle_since + idle_s:
+    while connection.inherited or unread or time.monotonic() < idle_since + idle_s:
+        if connection.inherited:
+            raise HedgerowError("these predictions were asked for before a fork: call `predictions` again in the child")
         with translated():
-            message = consumer.poll(_POLL_S)
+            message = connection.client.poll(_POLL_S)
         if message is None:
             if unread and time.monotonic() > heard_at + timeout_s:
                 raise UnavailableError(f"Kafka does not serve the predictions' partitions {sorted(unread)}")

@@ -1,11 +1,13 @@
 """Sending events, in order, and knowing that they arrived."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakSet
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -19,9 +21,6 @@ from hedgerow.errors import HedgerowError
 from hedgerow.events.limits import EVENT_BYTES
 from hedgerow.events.rejections import too_large
 from hedgerow.events.types import Advice, Outcome, RejectedError
-
-# One order for the whole process, so that it also holds between clients.
-_stamps, _stamping = Stamps(), threading.Lock()
 
 
 class DeliveryError(HedgerowError):
@@ -43,7 +42,12 @@ class _Deliveries:
 
 class Sender:
     def __init__(self, config: Config, timeout_s: float) -> None:
-        self._config, self._timeout_s = config, timeout_s
+        self._config = config
+        self._timeout_s = timeout_s
+        self._start_afresh()
+        _senders.add(self)
+
+    def _start_afresh(self) -> None:
         self._connection: Connection[Producer] | None = None
         self._found: set[str] = set()
         self._lock = threading.Lock()
@@ -68,12 +72,14 @@ class Sender:
         if self._deliveries.get() is not None:
             yield
             return
+        pid = os.getpid()
         token = self._deliveries.set(deliveries := _Deliveries())
         try:
             yield
         finally:  # Also after an error, since the events before it were accepted.
-            self._deliveries.reset(token)
-            self._confirm(deliveries)
+            if os.getpid() == pid:  # A batch that was open at a fork is the parent's to confirm.
+                self._deliveries.reset(token)
+                self._confirm(deliveries)
 
     def _producer(self, topic: str) -> Producer:
         if self._connection is None:
@@ -93,6 +99,23 @@ class Sender:
         if lost := deliveries.sent - deliveries.confirmed:
             what = "the event" if deliveries.sent == 1 else f"{lost} of {deliveries.sent} events"
             raise DeliveryError(f"Kafka did not confirm {what}, and sending again is safe: {deliveries.failure}")
+
+
+# One order for the whole process, so that it also holds between clients.
+_stamps = Stamps()
+_stamping = threading.Lock()
+_senders: WeakSet[Sender] = WeakSet()
+
+
+def _start_afresh_in_child() -> None:
+    """The parent's producers, open batches and locks all belong to threads that a fork does not copy."""
+    global _stamping
+    _stamping = threading.Lock()
+    for sender in _senders:
+        sender._start_afresh()
+
+
+os.register_at_fork(after_in_child=_start_afresh_in_child)
 
 
 def _encode(event: Advice | Outcome) -> bytes:

@@ -1,9 +1,12 @@
 """Reaching Kafka, or saying why that failed."""
 
+import ctypes
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
@@ -27,6 +30,12 @@ class Connection(Generic[Kind]):
         # A broker that made a topic on first use would give it the wrong partitions, and hide a misspelled name.
         own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.setdefault(error.code(), error)}
         self.client: Kind = connect(kind, config, {**settings, **own})
+        self.inherited = False  # From the parent of a fork. Then the client must not be touched.
+        _connections.add(self)
+
+    def close(self) -> None:
+        if isinstance(self.client, Consumer) and not self.inherited:
+            self.client.close()
 
     def metadata(self, topic: str | None = None) -> ClusterMetadata:
         """The brokers, and one topic or all."""
@@ -74,3 +83,15 @@ def patiently(call: Callable[[], Result], timeout_s: float = 2 * TIMEOUT_S) -> R
             if time.monotonic() >= deadline:
                 raise
             time.sleep(0.2)
+
+
+def _abandon_inherited() -> None:
+    """A fork copies a client without its threads. Destroying the copy, even at exit, would wait for them for ever."""
+    for connection in _connections:
+        connection.inherited = True
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection.client))
+    _connections.clear()
+
+
+_connections: WeakSet[Connection[Any]] = WeakSet()
+os.register_at_fork(after_in_child=_abandon_inherited)
