@@ -37,6 +37,10 @@ def once_available(call):
     return eventually(attempt)
 
 
+def test_no_question_kills_the_process_while_the_group_gets_a_coordinator_or_a_broker_restarts(cluster):
+    assert ask_during_restarts(cluster, 1)
+
+
 def test_doctor_names_a_topic_with_fewer_replicas_than_it_could_have(cluster, redis_url, name, tmp_path):
     with Deployment(cluster.address, redis_url, name, tmp_path) as deployment:
         deployment.create_topics(2, ["advice"], replication_factor=2)
@@ -65,10 +69,6 @@ def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_wer
         given.start()
         cluster.heal()
         becomes(lambda: broker.ends(SOURCES), dict.fromkeys(SOURCES, 0))
-
-
-def test_no_question_kills_the_process_while_the_brokers_restart(cluster):
-    assert ask_during_restarts(cluster, len(cluster.brokers))
 
 
 def test_the_offset_of_a_leader_that_was_lost_during_the_request_is_no_answer():

@@ -37,9 +37,8 @@ def main(least, seed, replicated, restarts):
 
     if restarts:
         with Cluster(folder / "restarts") as cluster:
-            print(
-                f"{ask_during_restarts(cluster, restarts):,} answers and no crash in {restarts} restarts.", flush=True
-            )
+            answers = ask_during_restarts(cluster, restarts)
+        print(f"{answers:,} answers and no crash while brokers restarted {restarts} times.", flush=True)
     faults, traffic = run(folder, least, seed, progress, replicated)
     print(f"\n{faults.counts.total()} faults and {len(traffic.sent):,} events: nothing was lost or doubled.")
     for fault, count in faults.counts.most_common():

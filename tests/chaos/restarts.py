@@ -16,7 +16,7 @@ from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import load_config
 from hedgerow.ports import Topic, UnavailableError
-from tests.deployment import PATIENCE_S, eventually
+from tests.deployment import PATIENCE_S, becomes
 
 QUESTIONS = {
     "any_metadata": lambda broker, _: broker.any_metadata(),
@@ -35,8 +35,12 @@ def ask_during_restarts(cluster, restarts):
 
     def wait_for_answers():
         before = list(answers)
-        eventually(lambda: not asker.is_alive() or all(now > then for now, then in zip(answers, before, strict=True)))
-        assert asker.is_alive(), f"the process died with status {asker.exitcode}"
+
+        def unanswered():
+            assert asker.is_alive(), f"the process died with status {asker.exitcode}"
+            return [name for name, now, then in zip(QUESTIONS, answers, before, strict=True) if now == then]
+
+        becomes(unanswered, [])
 
     asker.start()
     try:
