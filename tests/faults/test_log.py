@@ -43,7 +43,7 @@ def test_expired_offsets_resume_from_a_changelog_that_ends_in_a_gap(site):
 
 
 def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site, logs, monkeypatch):
-    monkeypatch.setattr("hedgerow.adapters.kafka.broker.STUCK_AFTER_S", 1)
+    monkeypatch.setattr("hedgerow.adapters.kafka.stalls.LONG_WAIT_S", 1)
     worker = site.feed(1).start().wait_until_serving()
     former_owner = site.transactional_producer()
     former_owner.begin_transaction()
@@ -55,7 +55,7 @@ def test_a_restore_waits_for_commits_that_an_open_transaction_hides(site, logs, 
 
     successor = site.start()
     time.sleep(6)
-    site.until(lambda: any("find-hanging" in entry.get("mend", "") for entry in logs))
+    site.until(lambda: any("find-hanging" in entry.get("cause", "") for entry in logs))
     assert successor.partitions is None
     former_owner.abort_transaction()
     site.feed(2).assert_learned()
@@ -229,3 +229,18 @@ def test_a_damaged_record_in_redis_is_mended_from_the_changelog(site):
     for key in site.redis.scan_iter(f"{site.name}:*:state", 10_000):
         site.redis.hset(key, "stray", "not a record")
     site.feed(1).run_until_learned()
+
+
+def test_a_long_wait_names_its_partition_and_skips_nothing(site, logs, monkeypatch):
+    monkeypatch.setattr("hedgerow.adapters.kafka.stalls.LONG_WAIT_S", 2)
+    site.start().wait_until_serving()
+    producer = site.transactional_producer()
+    producer.begin_transaction()
+    producer.produce(f"{site.name}.advice", b"hidden for a while", partition=1)
+    producer.flush()
+
+    [wait] = site.until(lambda: [entry for entry in logs if entry["event"] == "waiting for a partition"])
+    assert (wait["topic"], wait["partition"], wait["offset"]) == (f"{site.name}.advice", 1, 0)
+    assert "a transaction is open" in wait["cause"]
+    producer.commit_transaction()
+    assert [letter["value"] for letter in site.until(site.dead_letters)] == [b"hidden for a while"]

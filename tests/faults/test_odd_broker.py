@@ -1,12 +1,16 @@
-"""A broker whose defaults are not Kafka's."""
+"""A broker whose defaults are not Kafka's, and whose files a test may change."""
 
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from deploy.stack import Kafka
 from deploy.stack.kafka import QUICK_GROUPS
 from hedgerow.client import Client
-from tests.deployment import becomes
-from tests.faults.site import Site
+from hedgerow.operations.snapshot import Snapshots
+from hedgerow.operations.status import status_of
+from tests.deployment import becomes, eventually
+from tests.faults.site import STREAMS, Site
 
 DEFAULTS = {"log.message.timestamp.type": "LogAppendTime", "log.cleanup.policy": "compact"}
 
@@ -29,3 +33,34 @@ def test_topics_that_a_worker_creates_keep_the_order_of_a_batch(broker, redis_ur
         site.start()
         becomes(lambda: [each["target"] for each in site.predictions()], list(range(200)))
         assert site.dead_letters() == []
+
+
+def test_logs_that_end_past_their_last_batch_hold_nothing_up(broker, redis_url, name, tmp_path):
+    kinds = ["advice", "outcomes", "inbox", "changelog", "predictions", "dead-letters"]
+    with Site(broker.address, redis_url, name, tmp_path) as site:
+        site.create_topics(1, ["predictions"], config={"cleanup.policy": "delete"})
+        site.start().wait_until_serving().stop()
+        site.feed(2).run_until_learned()
+        site.feed(1)
+        site.delete_group()  # So that the restore must read the changelog to its end.
+        asked = {TopicPartition(f"{name}.{kind}", 0): OffsetSpec.latest() for kind in kinds}
+        ends = {key.topic: answer.result().offset for key, answer in site.admin.list_offsets(asked).items()}
+
+        broker.stop()
+        for topic, end in ends.items():
+            gap = 3 if topic.endswith("outcomes") else 1
+            for suffix in ("log", "index", "timeindex"):
+                (broker.folder / "data" / f"{topic}-0" / f"{end + gap:020}.{suffix}").touch()
+        broker.start()
+        eventually(lambda: all(map(site.is_served, ends)))
+        assert all(answer.result().offset > ends[key.topic] for key, answer in site.admin.list_offsets(asked).items())
+
+        config = site.load_config()
+        assert len(list(Client(config=config).predictions(idle=0))) == 2 * len(STREAMS)
+        assert status_of(config).dead_letters == {}
+        site.empty_redis()
+        assert Snapshots(config).take(0).doubt is None
+        site.start()
+        site.assert_learned(predictions=False)
+        site.feed(1).assert_learned(predictions=False)
+        assert len(site.predictions()) == 4 * len(STREAMS)

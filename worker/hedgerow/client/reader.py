@@ -12,6 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, 
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.clients import CONSUMER, translate, translated
 from hedgerow.adapters.kafka.connection import Connection, patiently
+from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Prediction, RejectedError
@@ -44,9 +45,11 @@ def _read(
         partitions = patiently(find_partitions, timeout_s)
         starts = [TopicPartition(topic, each, OFFSET_END if only_new else OFFSET_BEGINNING) for each in partitions]
         with translated():
-            consumer.assign(consumer.offsets_for_times(starts, timeout_s) if only_new else starts)
+            starts = consumer.offsets_for_times(starts, timeout_s) if only_new else starts
+            consumer.assign(starts)
+        watch = StallWatch(consumer, config, {(topic, start.partition): start.offset for start in starts})
         yield None
-        for message in _messages(connection, set(partitions), key, idle_s, timeout_s):
+        for message in _messages(connection, watch, set(partitions), key, idle_s, timeout_s):
             try:
                 prediction = decode(message.value())
             except RejectedError as error:
@@ -57,7 +60,7 @@ def _read(
 
 
 def _messages(
-    connection: Connection[Consumer], unread: set[int], key: object, idle_s: float, timeout_s: float
+    connection: Connection[Consumer], watch: StallWatch, unread: set[int], key: object, idle_s: float, timeout_s: float
 ) -> Iterator[Message]:
     """Idleness counts only once every partition has been read to its end."""
     heard_at = idle_since = time.monotonic()
@@ -67,6 +70,10 @@ def _messages(
         with translated():
             message = connection.client.poll(_POLL_S)
         if message is None:
+            if unread and (found := watch.unannounced_end()):
+                (_, partition), _ = found
+                unread.discard(partition)
+                heard_at = time.monotonic()
             if unread and time.monotonic() > heard_at + timeout_s:
                 raise UnavailableError(f"Kafka does not serve the predictions' partitions {sorted(unread)}")
             continue

@@ -9,6 +9,8 @@ from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException
 
 from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.clients import CONSUMER, connect, translate, translated
+from hedgerow.adapters.kafka.offsets import Place
+from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.adapters.kafka.transactions import Transactor
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
@@ -25,7 +27,6 @@ from hedgerow.ports import (
 )
 
 POLL_MESSAGES = 4000
-STUCK_AFTER_S = 30  # Kafka ends a dead owner's transaction within 20 s.
 _CHANGELOG_POLL_S = 0.1
 
 log = structlog.get_logger()
@@ -50,6 +51,7 @@ class KafkaBroker:
         self._transactor = Transactor(config, self._names)
         self._generation: object = None
         self._paused: set[Source] = set()
+        self._watch = self._watch_over(self._consumer, {})
 
     def layout(self) -> Layout:
         layout = self._admin.layout()
@@ -68,13 +70,18 @@ class KafkaBroker:
             # Captured now: a later generation's metadata would let work from this one through.
             self._generation = consumer.consumer_group_metadata()
             consumer.assign([])
+            self._watch = self._watch_over(consumer, {})
             # Members who disagree about a topic get unpaired shares. Even then, no two own the same partition.
             shares = [{each.partition for each in partitions if each.topic == name} for name in inputs]
             assigned(sorted(set.intersection(*shares)))
 
+        def on_revoke(consumer: Consumer, _: list[TopicPartition]) -> None:
+            self._watch = self._watch_over(consumer, {})
+            revoked()
+
         self._transactor.prepare()
         inputs = [self._names[topic] for topic in INPUTS]
-        self._consumer.subscribe(inputs, on_assign=on_assign, on_revoke=lambda *_: revoked())
+        self._consumer.subscribe(inputs, on_assign=on_assign, on_revoke=on_revoke)
 
     def committed(self, sources: Sequence[Source]) -> dict[Source, Committed]:
         self._transactor.prepare()
@@ -89,9 +96,10 @@ class KafkaBroker:
             for source in list(self._paused):  # A pause outlives a rebalance.
                 self.resume(source)
             self._consumer.assign([self._address(source, offset) for source, offset in offsets.items()])
+        self._watch = self._watch_over(self._consumer, offsets)
 
     def poll(self, timeout_s: float) -> list[Fetch]:
-        return self._fetch(self._consumer, timeout_s, POLL_MESSAGES)
+        return self._fetch(self._consumer, timeout_s, POLL_MESSAGES) or self._unannounced_ends(self._watch)
 
     def pause(self, source: Source) -> None:
         self._consumer.pause([self._address(source)])
@@ -112,17 +120,9 @@ class KafkaBroker:
         reader = connect(Consumer, config, {**CONSUMER, "group.id": config.name})
         try:
             reader.assign([self._address(source, offset)])
-            silent_polls = 0
+            watch = self._watch_over(reader, {source: offset})
             while True:
-                fetches = self._fetch(reader, _CHANGELOG_POLL_S, 100)
-                silent_polls = 0 if fetches else silent_polls + 1
-                if silent_polls == round(STUCK_AFTER_S / _CHANGELOG_POLL_S):
-                    log.warning(
-                        "the restore is held up by a transaction that does not end, or by a broker that is away",
-                        topic=self._names[Topic.CHANGELOG],
-                        partition=partition,
-                        mend="if Kafka is up, look for it with `kafka-transactions.sh find-hanging`",
-                    )
+                fetches = self._fetch(reader, _CHANGELOG_POLL_S, 100) or self._unannounced_ends(watch)
                 yield from fetches or [Fetch(source, (), offset)]
         finally:
             reader.close()
@@ -132,6 +132,18 @@ class KafkaBroker:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _watch_over(self, consumer: Consumer, offsets: Mapping[Source, int]) -> StallWatch:
+        starts = {(self._names[topic], partition): offset for (topic, partition), offset in offsets.items()}
+        return StallWatch(consumer, self._view.config, starts, _report_wait)
+
+    def _unannounced_ends(self, watch: StallWatch) -> list[Fetch]:
+        with translated():
+            found = watch.unannounced_end({(self._names[topic], partition) for topic, partition in self._paused})
+        if found is None:
+            return []
+        (name, partition), end = found
+        return [Fetch((self._topics[name], partition), (), end)]
 
     def _address(self, source: Source, offset: int = OFFSET_INVALID) -> TopicPartition:
         return TopicPartition(self._names[source[0]], source[1], offset)
@@ -170,6 +182,10 @@ def check_settings(config: Config) -> None:
     """Make a worker's clients, and use none. librdkafka refuses some settings only beside a worker's own."""
     KafkaBroker(config).close()
     Transactor(config, {}).new_producer()
+
+
+def _report_wait(place: Place, offset: int, cause: str) -> None:
+    log.warning("waiting for a partition", topic=place[0], partition=place[1], offset=offset, cause=cause)
 
 
 def _raise_unless_passing(error: KafkaError) -> None:

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.ports import UnavailableError
 
 Client = TypeVar("Client")
+Result = TypeVar("Result")
 Settings = Mapping[str, object]
 
 TIMEOUT_S = 5.0
@@ -123,6 +126,20 @@ def translated() -> Iterator[None]:
         yield
     except KafkaException as error:
         raise translate(error.args[0]) from None
+
+
+def in_background(call: Callable[[], Result]) -> Future[Result]:
+    """On a thread of its own, which does not delay an exit if the call hangs."""
+    done: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            done.set_result(call())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return done
 
 
 def _without_values(message: str, config: Config) -> str:

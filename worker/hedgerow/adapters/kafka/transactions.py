@@ -5,10 +5,8 @@ restarts, `send_offsets_to_transaction` hangs whatever its timeout (librdkafka i
 a connection is replaced, and that call is watched from outside.
 """
 
-import threading
 import uuid
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -19,6 +17,7 @@ from hedgerow.adapters.kafka.clients import (
     PRODUCER,
     TIMEOUT_S,
     connect,
+    in_background,
     translate,
     translated,
     whole_number,
@@ -85,7 +84,8 @@ class Transactor:
             producer = self.prepare()
             producer.begin_transaction()
             self._produce(producer, transaction, ends)
-            _within(self._timeout_s, partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S))
+            send_offsets = partial(producer.send_offsets_to_transaction, offsets, group_metadata, TIMEOUT_S)
+            in_background(send_offsets).result(self._timeout_s)
             # One that times out may still succeed. The next producer settles it, and the restore learns which way.
             producer.commit_transaction(self._timeout_s)
         except TimeoutError:
@@ -137,17 +137,3 @@ def produce_patiently(producer: Producer, *record: Any, **options: Any) -> None:
 def _note_end(ends: dict[Source, int], source: Source, error: KafkaError | None, message: Message) -> None:
     if error is None:
         ends[source] = (message.offset() or 0) + 1
-
-
-def _within(timeout_s: float, call: Callable[[], object]) -> None:
-    """Raises `TimeoutError` if the call takes longer, and leaves it behind on a thread that does not delay an exit."""
-    done: Future[object] = Future()
-
-    def run() -> None:
-        try:
-            done.set_result(call())
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, name="offsets", daemon=True).start()
-    done.result(timeout_s)

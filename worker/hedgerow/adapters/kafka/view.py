@@ -1,5 +1,6 @@
 """Questions about a deployment's Kafka side. Asking creates no topic, joins no group and commits no offset."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
@@ -11,9 +12,11 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated, with_brokers
 from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.adapters.kafka.offsets import list_offsets
+from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.config import Config
 from hedgerow.ports import INPUTS, Committed, Message, Source, Topic, UnavailableError
 
+_POLL_S = 0.1
 _READ_PATIENCE_S = 40  # A dead worker's open transaction holds a reader up for about 20 s.
 
 
@@ -77,9 +80,13 @@ class KafkaView:
     def group(self) -> Any:
         """Its members, and what this user may do with it. One that does not exist has no members."""
         name = self.config.name
-        ask = self.client.describe_consumer_groups
+        # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
+        client = connect(AdminClient, self.config, {})
         with translated():
-            return ask([name], include_authorized_operations=True, request_timeout=TIMEOUT_S)[name].result()
+            asked = client.describe_consumer_groups(
+                [name], include_authorized_operations=True, request_timeout=TIMEOUT_S
+            )
+            return asked[name].result()
 
     def committed(self) -> dict[Source, Committed]:
         """The group's offsets in the inputs as they are, without waiting for open transactions.
@@ -135,11 +142,23 @@ class KafkaView:
             return
         settings = {**CONSUMER, "group.id": self.config.name, "auto.offset.reset": "earliest"}
         with translated(), closing(connect(Consumer, self.config, settings)) as consumer:
-            consumer.assign([TopicPartition(name, partition, wanted.first) for partition, wanted in unread.items()])
+            starts = {(name, partition): wanted.first for partition, wanted in unread.items()}
+            consumer.assign([TopicPartition(*place, offset) for place, offset in starts.items()])
+            watch = StallWatch(consumer, self.config, starts)
+            heard_s = time.monotonic()
             while unread:
-                message: Any = consumer.poll(_READ_PATIENCE_S)
+                message: Any = consumer.poll(_POLL_S)
                 if message is None:
-                    raise UnavailableError(f"Kafka: {name} did not reach its end in {_READ_PATIENCE_S} s")
+                    if found := watch.unannounced_end():
+                        (_, partition), _ = found
+                        unread.pop(partition, None)
+                    elif time.monotonic() > heard_s + _READ_PATIENCE_S:
+                        raise UnavailableError(
+                            f"Kafka: partitions {sorted(unread)} of {name} did not reach their end in "
+                            f"{_READ_PATIENCE_S} s: a transaction is open there, or their leader is away"
+                        )
+                    continue
+                heard_s = time.monotonic()
                 if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
                     raise translate(error)
                 if (wanted := unread.get(message.partition())) is None:
