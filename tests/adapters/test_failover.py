@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import OFFSET_INVALID, IsolationLevel
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import ConfigResource, ConfigSource, OffsetSpec
 
 from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.broker import KafkaBroker
@@ -41,15 +41,23 @@ def test_no_question_kills_the_process_while_the_group_gets_a_coordinator_or_a_b
     assert ask_during_restarts(cluster, 1)
 
 
-def test_doctor_names_a_topic_with_fewer_replicas_than_it_could_have(cluster, redis_url, name, tmp_path):
+def test_new_topics_are_replicated_and_doctor_names_those_that_are_not(cluster, redis_url, name, tmp_path):
     with Deployment(cluster.address, redis_url, name, tmp_path) as deployment:
         deployment.create_topics(2, ["advice"], replication_factor=2)
+        deployment.create_topics(2, ["outcomes"], config={"min.insync.replicas": "1"})
         config = load_config(kafka=cluster.address, redis=redis_url, name=name)
         once_available(Admin(config).layout)
         becomes(
             lambda: [finding.text for part, finding in examine(config) if part == "topics"],
-            [f"one broker's failure may stop {name}.advice or lose its records: give it 3 replicas"],
+            [
+                f"one broker's failure may stop {name}.advice or lose its records: give it 3 replicas",
+                f"{name}.outcomes confirms a write that only one broker has, and may lose it: run `kafka-configs.sh "
+                f"--bootstrap-server HOST:PORT --alter --topic {name}.outcomes --add-config min.insync.replicas=2`",
+            ],
         )
+        [answer] = deployment.admin.describe_configs([ConfigResource("topic", f"{name}.changelog")]).values()
+        entry = answer.result()["min.insync.replicas"]
+        assert (entry.value, ConfigSource(entry.source)) == ("2", ConfigSource.DYNAMIC_TOPIC_CONFIG)
 
 
 def test_the_clients_follow_the_leaders_and_outlive_the_one_broker_that_they_were_given(cluster):

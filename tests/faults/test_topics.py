@@ -3,9 +3,11 @@
 import pytest
 from confluent_kafka.admin import NewPartitions
 
+from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.events.types import Outcome
 from hedgerow.operations.doctor import Finding, examine
 from hedgerow.operations.inbox import send_history
+from hedgerow.ports import Topic
 from tests.deployment import becomes, last_predictions
 from tests.faults.site import STREAMS, Site
 
@@ -114,6 +116,23 @@ def test_another_deployments_changelog_is_left_alone(site, tmp_path):
             )
             other.config.write_text("")
             other.feed(1).run_until_learned()
+
+
+def test_a_setting_that_the_broker_refuses_is_left_out_of_a_new_topic(site, logs, monkeypatch):
+    monkeypatch.setattr("hedgerow.adapters.kafka.topics.LOG_SEGMENT_BYTES", 1)  # Every Kafka refuses this.
+    site.feed(1).run_until_learned()
+
+    assert [(entry["topic"], entry["settings"]) for entry in logs if "settings" in entry] == [
+        (f"{site.name}.changelog", ["segment.bytes"])
+    ]
+    assert KafkaView.connected(site.load_config()).settings()[Topic.CHANGELOG]["max.message.bytes"] == "4000000"
+
+
+def test_a_topic_that_the_broker_refuses_with_any_settings_is_no_outage(site, monkeypatch):
+    monkeypatch.setattr("hedgerow.adapters.kafka.admin.REPLICAS", 0)
+    assert (
+        f"create {site.name}.inbox yourself, with 2 partitions and cleanup.policy=delete" in site.start().last_words()
+    )
 
 
 def test_inputs_that_the_broker_stamps_are_refused_until_they_are_mended(site):

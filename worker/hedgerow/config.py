@@ -120,7 +120,8 @@ class Config(_Table, frozen=True):
             )
         if not re.fullmatch(r"(?:\w+://|[\w.:%\[\], -])+", str(self.kafka_settings["bootstrap.servers"])):
             raise ConfigError("Kafka's address must be HOST:PORT, or several with commas, and hold no credentials")
-        if objects := sorted(key for key in self.kafka if key.endswith("_cb") or key in _OBJECT_KAFKA_KEYS):
+        callbacks = {key for key in self.kafka if key.endswith("_cb")} - {"oauth_cb"}  # That one is given by name.
+        if objects := sorted(callbacks | (self.kafka.keys() & _OBJECT_KAFKA_KEYS)):
             raise ConfigError(f"[kafka] cannot set {', '.join(objects)}, whose value is a Python object")
         names = msgspec.structs.astuple(self.topics)
         if len(set(names)) < len(names):

@@ -9,7 +9,7 @@ from hedgerow import native
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import check_settings
 from hedgerow.adapters.kafka.clients import DeniedError
-from hedgerow.adapters.kafka.topics import REPLICAS, count_faults, setting_faults
+from hedgerow.adapters.kafka.topics import count_faults, replication_risks, setting_faults
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
@@ -136,9 +136,8 @@ def _topics(kafka: KafkaView) -> Findings:
     settings = kafka.settings()
     for topic, description in kafka.descriptions().items():
         yield from map(_fail, setting_faults(topic, names[topic], settings[topic]))
-        wanted = min(REPLICAS, kafka.brokers)  # A topic that was created while a broker was down has fewer.
-        if any(len(partition.replicas) < wanted for partition in description.partitions):
-            yield _warn(f"one broker's failure may stop {names[topic]} or lose its records: give it {wanted} replicas")
+        replicas = min(len(partition.replicas) for partition in description.partitions)
+        yield from map(_warn, replication_risks(names[topic], settings[topic], replicas, kafka.brokers))
     yield _ok("all exist, the partitions are paired, and the changelog is compacted")
 
 

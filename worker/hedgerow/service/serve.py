@@ -4,6 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import structlog
+
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.redis.store import RedisStore
@@ -14,10 +16,14 @@ from hedgerow.ports import Clock, UnavailableError
 from hedgerow.service.partition import Equipment
 from hedgerow.service.worker import Worker
 
+log = structlog.get_logger()
+
 
 def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False) -> None:
     """Run a worker until `stopping` says so."""
-    plans, codec, broker = Plans(config.policies), codec_for(config), KafkaBroker(config)
+    plans, codec = Plans(config.policies), codec_for(config)
+    if (broker := _connect(config, stopping)) is None:
+        return
     store = RedisStore(config, broker.cluster_id)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
@@ -31,3 +37,13 @@ def serve(config: Config, observer: Observer, stopping: Callable[[], bool], acce
     finally:
         executor.shutdown(cancel_futures=True)
         committer.shutdown()
+
+
+def _connect(config: Config, stopping: Callable[[], bool]) -> KafkaBroker | None:
+    """With a token callback, no client can be made until that gives a token. Each try waits 10 s for one."""
+    while not stopping():
+        try:
+            return KafkaBroker(config)
+        except UnavailableError as error:
+            log.warning("waiting for a service", cause=str(error))
+    return None

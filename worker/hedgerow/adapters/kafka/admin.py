@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future
+from itertools import combinations
 from typing import Any
 
+import structlog
 from confluent_kafka import KafkaError
 from confluent_kafka.cimpl import NewTopic
 
-from hedgerow.adapters.kafka.clients import TIMEOUT_S, largest_record_bytes, translated
+from hedgerow.adapters.kafka.clients import TIMEOUT_S, RefusedError, largest_record_bytes, translated
 from hedgerow.adapters.kafka.topics import (
     DEFAULT_PARTITIONS,
     PAIRED,
@@ -20,6 +22,8 @@ from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Layout, Topic, UnavailableError
+
+log = structlog.get_logger()
 
 
 class Admin:
@@ -71,16 +75,41 @@ class Admin:
         view = self.view
         _refuse(count_faults(view.names, view.counts))
         partitions = next((view.counts[each] for each in (*PAIRED, *Topic) if each in view.counts), DEFAULT_PARTITIONS)
-        replicas = min(REPLICAS, view.brokers)
-        new = [NewTopic(view.names[topic], partitions, replicas, config=new_settings(topic)) for topic in topics]
         # A broker's listing lags. Had it missed a new topic, the others would be given the wrong partition count.
-        for rehearsal in (True, False):
-            with translated():
-                answers = view.client.create_topics(new, request_timeout=4 * TIMEOUT_S, validate_only=rehearsal)
-                for answer in answers.values():
-                    error = answer.exception()
-                    if error and (rehearsal or error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS):
-                        raise error
+        # So all are rehearsed before any is created, and a rehearsal fails on a topic that exists.
+        new = [self._rehearsed(topic, partitions) for topic in topics]
+        with translated():
+            for answer in view.client.create_topics(new, request_timeout=4 * TIMEOUT_S).values():
+                if (error := answer.exception()) and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise error
+
+    def _rehearsed(self, topic: Topic, partitions: int) -> NewTopic:
+        """With as many of its settings as Kafka takes. A managed service may refuse some, such as segment.bytes."""
+        name = self.view.names[topic]
+        replicas = min(REPLICAS, self.view.brokers)
+        wanted = new_settings(topic, replicas)
+        refusals = []
+        for count in range(len(wanted), -1, -1):
+            for keys in combinations(wanted, count):
+                new = NewTopic(name, partitions, replicas, config={key: wanted[key] for key in keys})
+                try:
+                    self._rehearse(new)
+                except RefusedError as refusal:
+                    refusals.append(str(refusal))
+                    continue
+                if refusals:
+                    left_out = [key for key in wanted if key not in keys]
+                    log.warning(
+                        "a new topic keeps the broker's defaults", topic=name, settings=left_out, cause=refusals[0]
+                    )
+                return new
+        listing = " ".join(f"{key}={value}" for key, value in wanted.items()) or "any settings"
+        raise HedgerowError(f"create {name} yourself, with {partitions} partitions and {listing}. {refusals[0]}")
+
+    def _rehearse(self, new: NewTopic) -> None:
+        with translated():
+            [answer] = self.view.client.create_topics([new], request_timeout=4 * TIMEOUT_S, validate_only=True).values()
+            answer.result()
 
 
 def _refuse(faults: Iterable[str]) -> None:

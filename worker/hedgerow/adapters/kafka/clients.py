@@ -1,6 +1,7 @@
 """librdkafka's clients: their settings, their logs and their errors."""
 
 import logging
+import pkgutil
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -55,24 +56,49 @@ _DENIALS = {
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "the transactional id",
 }
 _REFUSALS = {
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.TOPIC_EXCEPTION,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.POLICY_VIOLATION,
 }
+NO_TOKEN = re.compile("Failed to acquire SASL OAUTHBEARER token|OAuth token not set")
+# RFC 6749, section 5.2. librdkafka passes on the endpoint's answer, and not its status.
+_TOKEN_REFUSAL = re.compile("invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type")
 
 
 class DeniedError(HedgerowError):
     """An ACL is missing."""
 
 
+class RefusedError(HedgerowError):
+    """A request breaks one of the broker's limits or policies."""
+
+
 def connect(kind: Callable[[dict[str, Any]], Client], config: Config, settings: Settings) -> Client:
     """The user's `[kafka]` table has the last word, since it cannot hold a key that the guarantees rest on."""
+    merged = {**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")}
+    if "oauth_cb" in merged:
+        merged["oauth_cb"] = _token_callback(str(merged["oauth_cb"]))
     try:
-        return kind({**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")})
+        return kind(merged)
     except KafkaException as error:
+        if error.args[0].code() in _LOGIN_FAILURES:  # A new client waits for the callback's first token.
+            raise translate(error.args[0]) from None
         raise ConfigError(f"[kafka]: {_without_values(error.args[0].str(), config)}") from None
+
+
+def _token_callback(name: str) -> object:
+    try:
+        callback = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError):
+        callback = None
+    if not callable(callback):
+        raise ConfigError('[kafka]: oauth_cb must name a function that Python can import, as in "module:function"')
+    return callback
 
 
 def with_brokers(config: Config, brokers: Iterable[BrokerMetadata]) -> Config:
@@ -108,6 +134,10 @@ def with_batches_within(config: Config, largest_bytes: int) -> Config:
 def translate(error: KafkaError) -> HedgerowError:
     """Tell what waiting may mend from what only a person can."""
     code, text = error.code(), " ".join(error.str().split())
+    if code in _LOGIN_FAILURES and NO_TOKEN.search(text):
+        if refusal := _TOKEN_REFUSAL.search(text):
+            return HedgerowError(f"the OAuth endpoint refuses the login with {refusal[0]}: check sasl.oauthbearer.*")
+        return UnavailableError(f"no OAuth token for Kafka: check the token endpoint, or oauth_cb ({text})")
     # A connection that drops halfway through a login is reported as a failed login too, with a local cause.
     if code in _LOGIN_FAILURES and not re.search("Local: (Broker|Timed out)", text):
         return HedgerowError(f"Kafka refuses the login: check sasl.username, sasl.password and sasl.mechanism ({text})")
@@ -116,7 +146,7 @@ def translate(error: KafkaError) -> HedgerowError:
     if code in _DENIALS:
         return DeniedError(f"Kafka denies this user access to {_DENIALS[code]}, so an ACL is missing: {text}")
     if code in _REFUSALS:
-        return HedgerowError(f"Kafka refuses: {text}")
+        return RefusedError(f"Kafka refuses: {text}")
     return UnavailableError(f"Kafka: {text}")
 
 

@@ -11,7 +11,7 @@ from weakref import WeakSet
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
-from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, connect, translate
+from hedgerow.adapters.kafka.clients import NO_TOKEN, TIMEOUT_S, Settings, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
@@ -28,7 +28,7 @@ class Connection(Generic[Kind]):
         errors: dict[int, KafkaError] = {}
         self._errors = errors
         # A broker that made a topic on first use would give it the wrong partitions, and hide a misspelled name.
-        own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.setdefault(error.code(), error)}
+        own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.update({error.code(): error})}
         self.client: Kind = connect(kind, config, {**settings, **own})
         self.inherited = False  # From the parent of a fork. Then the client must not be touched.
         _connections.add(self)
@@ -58,6 +58,7 @@ class Connection(Generic[Kind]):
             yield
         except KafkaException as failure:
             raise self._diagnose(failure.args[0]) from None
+        self._errors.clear()  # Only now, since librdkafka reports a lasting fault just once.
 
     def _diagnose(self, error: KafkaError) -> HedgerowError:
         """A call only says that it timed out. The reason, such as a wrong password, comes by callback."""
@@ -65,10 +66,11 @@ class Connection(Generic[Kind]):
         if isinstance(event, Message) and (denial := event.error()):  # A consumer hears of a missing ACL this way.
             error = denial
         causes = [*self._errors.values(), error]
-        self._errors.clear()
         for cause in map(translate, causes):
             if not isinstance(cause, UnavailableError):
                 return cause
+        if tokenless := next((cause for cause in causes if NO_TOKEN.search(cause.str())), None):
+            return translate(tokenless)
         mend = "check that it is up, and its address and security.protocol"
         return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")
 

@@ -7,23 +7,27 @@ from hedgerow.ports import INPUTS, WRITTEN, Topic
 
 DEFAULT_PARTITIONS = 12
 REPLICAS = 3
+IN_SYNC_REPLICAS = 2
+LOG_SEGMENT_BYTES = 64 * 2**20  # The active segment is never compacted, and is 1 GiB by default.
 PAIRED = (*INPUTS, Topic.CHANGELOG)
+_ALTER = "kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {} --add-config"
 _UNCOMPACTED = (*INPUTS, Topic.DEAD_LETTERS)
 _STAMPED = (Topic.ADVICE, Topic.OUTCOMES)  # The inbox keeps its stamps in a header.
 
 
-def new_settings(topic: Topic) -> dict[str, str]:
-    """All that matters is spelled out, since a broker's defaults may be anything."""
-    settings = {}
+def new_settings(topic: Topic, replicas: int) -> dict[str, str]:
+    """All that matters is spelled out, since a broker's defaults may be anything. The most needed come first."""
+    settings = {"cleanup.policy": "compact"} if topic is Topic.CHANGELOG else {}
     if topic in _UNCOMPACTED:
         settings["cleanup.policy"] = "delete"
     if topic in _STAMPED:
         settings["message.timestamp.type"] = "CreateTime"
+    if replicas >= REPLICAS:
+        settings["min.insync.replicas"] = str(IN_SYNC_REPLICAS)
     if topic in WRITTEN:
         settings["max.message.bytes"] = str(LARGEST_RECORD_BYTES)
     if topic is Topic.CHANGELOG:
-        settings["cleanup.policy"] = "compact"
-        settings["segment.bytes"] = str(64 * 2**20)  # The active segment is never compacted, and is 1 GiB by default.
+        settings["segment.bytes"] = str(LOG_SEGMENT_BYTES)
     return settings
 
 
@@ -39,7 +43,7 @@ def count_faults(names: Mapping[Topic, str], counts: Mapping[Topic, int]) -> Ite
 
 
 def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iterator[str]:
-    alter = f"kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {name} --add-config"
+    alter = _ALTER.format(name)
     cleanup = settings["cleanup.policy"]
     if topic is Topic.CHANGELOG and cleanup != "compact":
         yield (
@@ -57,4 +61,16 @@ def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iter
         yield (
             f"{name} refuses records of {LEAST_RECORD_BYTES} bytes: run "
             f"`{alter} max.message.bytes={LARGEST_RECORD_BYTES}`"
+        )
+
+
+def replication_risks(name: str, settings: Mapping[str, str], replicas: int, brokers: int) -> Iterator[str]:
+    """These stop no worker."""
+    wanted = min(REPLICAS, brokers)
+    if replicas < wanted:  # As in a topic that was created while a broker was down.
+        yield f"one broker's failure may stop {name} or lose its records: give it {wanted} replicas"
+    elif replicas >= REPLICAS and int(settings.get("min.insync.replicas", IN_SYNC_REPLICAS)) < IN_SYNC_REPLICAS:
+        yield (
+            f"{name} confirms a write that only one broker has, and may lose it: run "
+            f"`{_ALTER.format(name)} min.insync.replicas={IN_SYNC_REPLICAS}`"
         )

@@ -1,0 +1,115 @@
+"""Logging in to Kafka with OAuth tokens, from an endpoint or from a callback that the file names."""
+
+import base64
+import json
+import os
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from deploy.stack import free_port
+from hedgerow.adapters.kafka.view import KafkaView
+from hedgerow.config import Config
+from hedgerow.errors import ConfigError
+from tests.deployment import becomes, eventually
+from tests.operations.engines import rounds
+from tests.operations.shop import Shop
+from tests.security.test_secured import allow_a_worker, run_refusal
+
+CALLBACK = """
+import pathlib, time
+from tests.security.test_oauth import token_for
+
+def token(user):
+    if pathlib.Path(__file__).with_name("down").exists():
+        print("no token", flush=True)
+        raise OSError("the signer is down")
+    return token_for(user, 6), time.time() + 6
+"""
+
+
+def token_for(user, life_s):
+    parts = {"alg": "none"}, {"sub": user, "iat": int(time.time()) - 1, "exp": int(time.time()) + life_s}
+    return "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+
+
+@contextmanager
+def endpoint(port, status, answer):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def shop(secured, redis_url, name, tmp_path):
+    allow_a_worker(secured, name)
+    secured.allow(name, "TRANSACTIONAL_ID", f"{name}-*", "WRITE")
+    with Shop(secured.kafka.address, redis_url, name, tmp_path).create_topics(1) as shop:
+        shop.kafka = secured.kafka.addresses["SASL_SSL"]
+        yield shop
+
+
+def log_in(shop, secured, settings):
+    common = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER", "ssl.ca.location": secured.authority}
+    shop.config.write_text(
+        "[kafka]\n" + "".join(f'"{key}" = "{value}"\n' for key, value in (common | settings).items())
+    )
+
+
+def test_an_endpoint_that_is_down_is_waited_for_and_one_that_refuses_is_named(shop, secured):
+    port = free_port()
+    oidc = {
+        "method": "oidc",
+        "client.id": "me",
+        "client.secret": "S3CRET",
+        "token.endpoint.url": f"http://127.0.0.1:{port}",
+    }
+    log_in(shop, secured, {f"sasl.oauthbearer.{key}": value for key, value in oidc.items()})
+    with endpoint(port, 401, {"error": "invalid_client", "error_description": "S3CRET is wrong"}):
+        assert "the OAuth endpoint refuses the login with invalid_client" in run_refusal(shop)
+
+    worker = shop.start_worker()
+    eventually(lambda: "no OAuth token for Kafka" in worker.output() or worker.process.poll() is not None)
+    with endpoint(port, 200, {"access_token": token_for(shop.name, 600)}):
+        worker.wait_until_serving()
+
+
+def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, secured, tmp_path, monkeypatch, pytestconfig):
+    (tmp_path / "signer.py").write_text(CALLBACK)
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{pytestconfig.rootpath}", prepend=os.pathsep)
+    log_in(shop, secured, {"oauth_cb": "signer:token", "sasl.oauthbearer.config": shop.name})
+    (down := tmp_path / "down").touch()
+    worker = shop.start_worker()
+    eventually(lambda: "no OAuth token for Kafka" in worker.output() or worker.process.poll() is not None)
+    down.unlink()
+    worker.wait_until_serving()
+
+    failures = worker.output().count("no token")
+    down.touch()
+    eventually(lambda: worker.output().count("no token") > failures)
+    down.unlink()
+    time.sleep(6)  # Every token from before has expired.
+    shop.play(rounds(range(3)))
+    becomes(lambda: worker.process.poll() or len(shop.predictions()), 3)
+    assert worker.stop() == 0
+
+
+@pytest.mark.parametrize("name", ["no_such_module:token", "time:no_such_function", "time:timezone", "S3CRET word"])
+def test_a_callback_that_cannot_be_found_is_refused(name):
+    with pytest.raises(ConfigError, match="oauth_cb must name a function") as raised:
+        KafkaView(Config(kafka={"oauth_cb": name}))
+    assert name not in str(raised.value)
