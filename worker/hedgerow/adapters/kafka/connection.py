@@ -1,13 +1,17 @@
 """Reaching Kafka, or saying why that failed."""
 
+import ctypes
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
-from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, connect, translate
+from hedgerow.adapters.kafka.clients import NO_TOKEN, TIMEOUT_S, Settings, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
@@ -24,15 +28,19 @@ class Connection(Generic[Kind]):
         errors: dict[int, KafkaError] = {}
         self._errors = errors
         # A broker that made a topic on first use would give it the wrong partitions, and hide a misspelled name.
-        own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.setdefault(error.code(), error)}
+        own = {"allow.auto.create.topics": False, "error_cb": lambda error: errors.update({error.code(): error})}
         self.client: Kind = connect(kind, config, {**settings, **own})
+        self.inherited = False  # From the parent of a fork. Then the client must not be touched.
+        _connections.add(self)
+
+    def close(self) -> None:
+        if isinstance(self.client, Consumer) and not self.inherited:
+            self.client.close()
 
     def metadata(self, topic: str | None = None) -> ClusterMetadata:
         """The brokers, and one topic or all."""
-        try:
+        with self.diagnosed():
             cluster: ClusterMetadata = self.client.list_topics(topic, TIMEOUT_S / 2)
-        except KafkaException as failure:
-            raise self._diagnose(failure.args[0]) from None
         return cluster
 
     def partitions(self, topic: str) -> list[int]:
@@ -44,14 +52,25 @@ class Connection(Generic[Kind]):
             raise UnavailableError(f"Kafka at {self._servers} has no topic {topic}: {mend}")
         raise type(cause := translate(found.error))(f"{cause} ({topic})")
 
+    @contextmanager
+    def diagnosed(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as failure:
+            raise self._diagnose(failure.args[0]) from None
+        self._errors.clear()  # Only now, since librdkafka reports a lasting fault just once.
+
     def _diagnose(self, error: KafkaError) -> HedgerowError:
         """A call only says that it timed out. The reason, such as a wrong password, comes by callback."""
-        self.client.poll(0)
+        event = self.client.poll(0)
+        if isinstance(event, Message) and (denial := event.error()):  # A consumer hears of a missing ACL this way.
+            error = denial
         causes = [*self._errors.values(), error]
-        self._errors.clear()
         for cause in map(translate, causes):
             if not isinstance(cause, UnavailableError):
                 return cause
+        if tokenless := next((cause for cause in causes if NO_TOKEN.search(cause.str())), None):
+            return translate(tokenless)
         mend = "check that it is up, and its address and security.protocol"
         return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")
 
@@ -66,3 +85,15 @@ def patiently(call: Callable[[], Result], timeout_s: float = 2 * TIMEOUT_S) -> R
             if time.monotonic() >= deadline:
                 raise
             time.sleep(0.2)
+
+
+def _abandon_inherited() -> None:
+    """A fork copies a client without its threads. Destroying the copy, even at exit, would wait for them for ever."""
+    for connection in _connections:
+        connection.inherited = True
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection.client))
+    _connections.clear()
+
+
+_connections: WeakSet[Connection[Any]] = WeakSet()
+os.register_at_fork(after_in_child=_abandon_inherited)

@@ -1,26 +1,22 @@
 """Questions about a deployment's Kafka side. Asking creates no topic, joins no group and commits no offset."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, NamedTuple, Self
 
-from confluent_kafka import (
-    Consumer,
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
-    KafkaError,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 
 from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated, with_brokers
 from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.adapters.kafka.offsets import list_offsets
+from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.config import Config
-from hedgerow.ports import Committed, Message, Source, Topic, UnavailableError
+from hedgerow.ports import INPUTS, Committed, Message, Source, Topic, UnavailableError
 
+_POLL_S = 0.1
 _READ_PATIENCE_S = 40  # A dead worker's open transaction holds a reader up for about 20 s.
 
 
@@ -84,22 +80,35 @@ class KafkaView:
     def group(self) -> Any:
         """Its members, and what this user may do with it. One that does not exist has no members."""
         name = self.config.name
-        ask = self.client.describe_consumer_groups
-        with translated():
-            return ask([name], include_authorized_operations=True, request_timeout=TIMEOUT_S)[name].result()
-
-    def committed(self) -> dict[Source, Committed]:
-        """The group's offsets as they are, without waiting for open transactions."""
-        name = self.config.name
         # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
         client = connect(AdminClient, self.config, {})
         with translated():
-            asked = client.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name)], request_timeout=TIMEOUT_S)
-            found = asked[name].result().topic_partitions or ()
+            asked = client.describe_consumer_groups(
+                [name], include_authorized_operations=True, request_timeout=TIMEOUT_S
+            )
+            return asked[name].result()
+
+    def committed(self) -> dict[Source, Committed]:
+        """The group's offsets in the inputs as they are, without waiting for open transactions.
+
+        A consumer asks, since an admin client dies of a null pointer where the answer is NOT_COORDINATOR, as it is
+        while a broker restarts (librdkafka issue 5040).
+        """
+        sources = [(topic, partition) for topic in INPUTS for partition in range(self.counts.get(topic, 0))]
+        settings = {**CONSUMER, "group.id": self.config.name, "isolation.level": "read_uncommitted"}
+        connection = Connection(Consumer, self.config, settings)
+        with closing(connection.client) as consumer, connection.diagnosed():
+            return self.committed_by(consumer, sources)
+
+    def committed_by(self, consumer: Consumer, sources: Iterable[Source]) -> dict[Source, Committed]:
+        asked = [TopicPartition(self.names[topic], partition) for topic, partition in sources]
+        found = consumer.committed(asked, TIMEOUT_S) if asked else []
+        if failed := next((each.error for each in found if each.error), None):
+            raise translate(failed)
         return {
             (self.topics[each.topic], each.partition): Committed(each.offset, each.metadata or "")
             for each in found
-            if each.topic in self.topics and each.offset >= 0
+            if each.offset >= 0
         }
 
     def ends(self, sources: Iterable[Source]) -> dict[Source, int]:
@@ -133,11 +142,23 @@ class KafkaView:
             return
         settings = {**CONSUMER, "group.id": self.config.name, "auto.offset.reset": "earliest"}
         with translated(), closing(connect(Consumer, self.config, settings)) as consumer:
-            consumer.assign([TopicPartition(name, partition, wanted.first) for partition, wanted in unread.items()])
+            starts = {(name, partition): wanted.first for partition, wanted in unread.items()}
+            consumer.assign([TopicPartition(*place, offset) for place, offset in starts.items()])
+            watch = StallWatch(consumer, self.config, starts)
+            heard_s = time.monotonic()
             while unread:
-                message: Any = consumer.poll(_READ_PATIENCE_S)
+                message: Any = consumer.poll(_POLL_S)
                 if message is None:
-                    raise UnavailableError(f"Kafka: {name} did not reach its end in {_READ_PATIENCE_S} s")
+                    if found := watch.unannounced_end():
+                        (_, partition), _ = found
+                        unread.pop(partition, None)
+                    elif time.monotonic() > heard_s + _READ_PATIENCE_S:
+                        raise UnavailableError(
+                            f"Kafka: partitions {sorted(unread)} of {name} did not reach their end in "
+                            f"{_READ_PATIENCE_S} s: a transaction is open there, or their leader is away"
+                        )
+                    continue
+                heard_s = time.monotonic()
                 if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
                     raise translate(error)
                 if (wanted := unread.get(message.partition())) is None:

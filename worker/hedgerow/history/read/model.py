@@ -1,12 +1,18 @@
-"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions."""
+"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions.
+
+Arrays that are equal may be one array, so none is to be written to.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.events.targets import spell
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.layout import Kind
 from hedgerow.history.read.numbers import Floats
@@ -20,6 +26,8 @@ class Outcomes:
     target: Ints
     value: Floats
     """A number, or the position of a class among the history's components."""
+    time: Ints
+    """When it arrives: at its target, or at its `as_of`."""
 
 
 @dataclass
@@ -29,7 +37,7 @@ class Rounds:
     learner: Ints
     target: Ints
     outcome: Floats
-    """NaN where the history leaves the round open."""
+    """The last value, if it was revised. NaN where the history leaves the round open."""
     row: Ints
     """One of its rows in the source."""
 
@@ -42,7 +50,8 @@ class Advices:
     time: Ints
     """It happens just after this."""
     start: Ints
-    expert: NDArray[np.int32]
+    expert: NDArray[Any]
+    """Of the smallest signed type that serves, since there is one for each forecast."""
     forecast: Floats
     """A row for each forecast, and a column for each component."""
 
@@ -67,6 +76,9 @@ class History:
     rounds: Rounds
     advice: Advices
     outcomes: Outcomes
+    """As they were first released."""
+    revisions: Outcomes
+    """Later releases that differ from the one before."""
     notes: list[str]
     """How the file was understood: when its advice happens, and what was left out."""
 
@@ -85,6 +97,21 @@ class History:
 
     def rounds_of(self, learner: int) -> slice:
         return slice(*np.searchsorted(self.rounds.learner, [learner, learner + 1]).tolist())
+
+    @cached_property
+    def stream_of(self) -> Ints:
+        """Each learner's stream."""
+        positions = {name: i for i, name in enumerate(self.streams)}
+        return np.array([positions[stream] for stream, _ in self.learners])
+
+    def forecasts_of(self, rounds: slice) -> tuple[slice, Ints]:
+        """Where these rounds' forecasts are among the advice's, and each one's round."""
+        first, end = np.searchsorted(self.advice.round, [rounds.start, rounds.stop])
+        start = self.advice.start[first : end + 1]
+        return slice(start[0], start[-1]), self.advice.round[first:end].repeat(np.diff(start))
+
+    def spell_target(self, round_: int) -> str:
+        return str(spell(int(self.rounds.target[round_]), self.timed))
 
 
 def spans(start: Ints, chosen: Ints) -> tuple[Ints, Ints]:
