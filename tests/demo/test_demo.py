@@ -22,6 +22,9 @@ def test_the_demo_beats_the_average_alike_in_memory_and_on_real_services(kafka, 
     changes = re.findall(r"average of the experts .* ([+-][\d.]+)%", embedded)
     assert len(changes) == 2
     assert all(float(change) < 0 for change in changes)
+    errors = [float(error) for error in re.findall(r"^ *\d+h +[\d,]+ +([\d.]+)", embedded, re.MULTILINE)]
+    assert len(errors) == 3
+    assert errors == sorted(errors, reverse=True)  # The shorter the lead, the smaller.
 
     assert demo("--kafka", kafka, "--redis", redis_url) == embedded
     with Deployment(kafka, redis_url, name, tmp_path) as deployment:

@@ -6,6 +6,8 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hedgerow.engine.cloning import clone
+from hedgerow.engine.loading import delete
 from hedgerow.events.types import RejectedError
 from tests.deployment import last_predictions
 from tests.engine.bench import Bench
@@ -47,6 +49,8 @@ POLICIES = [
     {"experts": ["a", "b"]},
     {"rule": "auto"},
     {"rule": "auto", "refresh": [1, 2]},
+    {"rule": "auto", "thresholds": [0, 1.5], "intervals": [0.8], "refresh": [1]},
+    {"rule": "auto", "successors": {"b": "a", "c": "b"}},
 ]
 
 
@@ -54,6 +58,19 @@ POLICIES = [
 @given(events(plain, plain), st.sampled_from(POLICIES))
 def test_a_live_run_in_stamp_order_ends_as_the_backtest_does(script, policy):
     assert run(Bench(**policy), script, disturbed=True) == run(Bench(**policy), script, disturbed=False, origin=None)
+
+
+@settings(max_examples=100)
+@given(events(plain, plain), st.sampled_from(POLICIES))
+def test_so_does_a_clone(script, policy):
+    def cloned():
+        bench = Bench(**policy)
+        bench.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
+        clone(bench.engine, bench.engine.streams["old"], "s")
+        delete(bench.engine, "old")
+        return bench
+
+    assert run(cloned().restart(), script, disturbed=True) == run(cloned(), script, disturbed=False, origin=None)
 
 
 @settings(max_examples=200)
@@ -76,10 +93,12 @@ def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
 @settings(max_examples=200)
 @given(
     events(wild, plain | st.floats(-1e50, 1e50) | st.sampled_from(["1", "x"]), stamp=st.integers(-(2**62), 2**62)),
-    st.sampled_from([{}, {"loss": "percentage"}, {"loss": "log"}, {"loss": "pinball", "quantiles": [0.5]}]),
+    st.sampled_from(
+        [{"thresholds": [-1e50, 1]}, {"loss": "percentage"}, {"loss": "log"}, {"loss": "pinball", "quantiles": [0.5]}]
+    ),
 )
 def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script, policy):
-    bench = Bench(rule="auto", refresh=[1], **policy)
+    bench = Bench(rule="auto", refresh=[1], successors={"b": "a"}, **policy)
     last, ledgers, _ = run(bench, script, disturbed=True)
     assert b"null" not in msgspec.json.encode(list(last.values()))  # As NaN and the infinities would be spelled.
     assert all(math.isfinite(ledger.loss + ledger.regret) for ledger in ledgers.values())

@@ -37,21 +37,24 @@ def _show(config: Config) -> None:
     from rich.live import Live
 
     from hedgerow.demo import screen
-    from hedgerow.demo.series import CREDIT, bundled_events
+    from hedgerow.demo.series import CREDIT, DAY_AHEAD, bundled_events, with_refresh
     from hedgerow.demo.stage import embedded, on_services, perform
 
     console, events = Console(highlight=False), bundled_events()
     real, named = "bootstrap.servers" in config.kafka, config.name != Config().name
     name = config.name if named else f"hedgerow-demo-{secrets.token_hex(4)}"
-    config = replace(config, name=name, topic_overrides=TopicsConfig())
+    config = replace(config, name=name, topic_overrides=TopicsConfig(), policies=with_refresh(config.policies))
     console.print(f"Starting a worker {'on Kafka and Redis' if real else 'in memory'}. A first run compiles the rule.")
     place = on_services(config, keep=named) if real else nullcontext(embedded(config))
     with place as stage, Live(console=console, transient=True) if console.is_terminal else nullcontext() as live:
-        for sent, reports in perform(stage, events, acts=100 if live else 10):
+        for sent, learners in perform(stage, events, acts=100 if live else 10):
+            reports = [learner for learner in learners if learner.horizon is None]
             if live:
                 live.update(screen.weights(reports, sent, len(events)))
                 time.sleep(_FRAME_S)
             else:
                 console.print(screen.leaders(reports, sent, len(events)), soft_wrap=True)
     console.print("", *map(screen.errors, reports))
-    console.print("Combination: its error over that row's rounds. A negative change is a gain.", CREDIT, sep="\n")
+    console.print("Combination: its error over that row's rounds. A negative change is a gain.\n")
+    console.print(screen.leads([learner for learner in learners if learner.stream == DAY_AHEAD]))
+    console.print(f"\n{CREDIT}")

@@ -17,14 +17,16 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
 
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.tables import learner_table
+    from hedgerow.engine.leads import REFRESH
     from hedgerow.engine.rebuilding import report
     from hedgerow.storage.redis_copy import read_learners
 
     learners = {learner.horizon: learner for learner in read_learners(RedisStore(config), stream) or ()}
     if not learners:
         raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
-    if horizon is None and len(learners) == 1:
-        [horizon] = learners
+    advised = [name for name in learners if not name.startswith(REFRESH)]
+    if horizon is None and len(advised) == 1:
+        [horizon] = advised
     if horizon not in learners:
         problem = "several horizons" if horizon is None else f"no horizon {horizon!r}"
         raise HedgerowError(f"{stream!r} has {problem}: give --horizon one of {', '.join(map(repr, learners))}")

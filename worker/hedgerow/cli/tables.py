@@ -24,6 +24,8 @@ def learner_table(report: LearnerReport) -> Table:
     bound = "no bound applies" if report.regret_bound is None else f"bound {number(report.regret_bound)}"
     table = _table(f"{report.stream}{horizon}", "Rounds", f"Mean {report.loss_name} loss", "Regret", "Weight")
     table.caption = plain(f"Regret {number(report.regret)}; {bound}")
+    for threshold, score in report.brier.items():
+        table.caption.append(f"\nBrier score above {threshold}: {number(score)}")
     rounds = f"{report.rounds:,}"
     table.add_row(plain(f"combination ({report.rule})"), rounds, _mean(report.loss, report.rounds), style="bold")
     regret = number(report.loss - report.average_loss)

@@ -8,6 +8,7 @@ from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
+from hedgerow.engine.leads import REFRESH
 from hedgerow.engine.report import LearnerReport
 
 _BAR = 24
@@ -42,6 +43,28 @@ def errors(report: LearnerReport) -> Table:
     for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
         rows.append((name, expert.rounds, expert.loss, expert.loss + expert.regret, f"{expert.weight:.0%}"))
     for name, rounds, *losses, weight in rows:
-        theirs, ours = (math.sqrt(loss / rounds) if square else loss / rounds for loss in losses)
+        theirs, ours = (_error(report, loss, rounds) for loss in losses)
         table.add_row(name, f"{rounds:,}", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs - 1:+.1%}", weight)
     return table
+
+
+def leads(reports: Sequence[LearnerReport]) -> Table:
+    """One stream's learners: that of its day-ahead predictions, and then those of its `refresh`."""
+    first = reports[0]
+    figures = "Rounds", "RMSE" if first.loss_name == "square" else "Mean loss", "Change"
+    columns = (Column(name, justify="right") for name in figures)
+    title = f"{first.stream}, predicted again by `refresh`"
+    table = Table("Time before the target", *columns, title=title, title_justify="left", box=box.HORIZONTALS)
+    table.caption = "The same forecasts, corrected by newer readings: a shorter lead, not a better day-ahead forecast."
+    table.caption_justify = "left"
+    day_ahead = _error(first, first.loss, first.rounds)
+    table.add_row("24h", f"{first.rounds:,}", f"{day_ahead:.2f}")
+    for report in reports[1:]:
+        error = _error(report, report.loss, report.rounds)
+        lead = str(report.horizon).removeprefix(REFRESH)
+        table.add_row(lead, f"{report.rounds:,}", f"{error:.2f}", f"{error / day_ahead - 1:+.1%}")
+    return table
+
+
+def _error(report: LearnerReport, loss: float, rounds: int) -> float:
+    return math.sqrt(loss / rounds) if report.loss_name == "square" else loss / rounds

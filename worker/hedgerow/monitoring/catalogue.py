@@ -82,7 +82,9 @@ OVER_BOUND = _add("learners_over_bound", "policy", "Learners whose regret exceed
 INTERVALS_SCORED = _add("scored_intervals", "policy level", "Prediction intervals whose outcome is known.")
 INTERVALS_HELD = _add("covering_intervals", "policy level", "Those of them that held their outcome.")
 THRESHOLDS_SCORED = _add("scored_exceedances", "policy threshold", "Exceedance probabilities whose outcome is known.")
-THRESHOLDS_LOSS = _add("exceedance_loss", "policy threshold", "Their summed squared error. The ratio is the Brier score.")
+THRESHOLDS_LOSS = _add(
+    "exceedance_loss", "policy threshold", "Their summed squared error. The ratio is the Brier score."
+)
 
 _add = _Section("Which experts count, and which are in trouble?")
 EXPERT_LEARNERS = _add("policy_expert_learners", "policy expert", "Learners that know the expert.")
@@ -116,7 +118,9 @@ LAST_PREDICTION = _add(
 )
 LAST_OUTCOME = _add("last_outcome", _LEARNER, "The outcome of that round, or 1 where it is a class.")
 COVERAGE = _add("coverage_ratio", f"{_LEARNER} level", "The share of scored intervals that held the outcome.")
-BRIER = _add("brier_score", f"{_LEARNER} threshold", "The mean squared error of the probability of passing a threshold.")
+BRIER = _add(
+    "brier_score", f"{_LEARNER} threshold", "The mean squared error of the probability of passing a threshold."
+)
 WEIGHT = _add("expert_weight", f"{_LEARNER} expert", "What the expert would get in a round with every expert awake.")
 EXPERT_REGRET = _add("expert_regret", f"{_LEARNER} expert", "The combination's loss minus the expert's, while awake.")
 SILENT = _add("expert_silent", f"{_LEARNER} expert", "1 for an expert that is silent in this learner, else absent.")

@@ -146,7 +146,10 @@ class Ledger(Stateful):
             size += abs(rounds)
         given = self.given_prior()
         for row in range(self.experts()):
-            if min(self.prior[row], given[row]) <= 0 or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT:
+            if (
+                min(self.prior[row], given[row]) <= 0
+                or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT
+            ):
                 return False
             size += self.prior[row] + given[row] + abs(self.expert_loss[row])
             size += abs(self.regret[row]) + abs(self.recent_regret[row])

@@ -69,7 +69,9 @@ class Thresholds(Stateful):
         for i in range(len(tuning.thresholds)):
             threshold = tuning.thresholds[i]
             if made.errors.scale > 0 and tuning.low <= threshold < tuning.high:
-                made.log_odds[i] = _log_odds(self._share_beyond(math.asinh((threshold - prediction) / made.errors.scale)))
+                made.log_odds[i] = _log_odds(
+                    self._share_beyond(math.asinh((threshold - prediction) / made.errors.scale))
+                )
                 chance = self._calibrated(i, made.log_odds[i])
             else:
                 made.log_odds[i] = math.inf
