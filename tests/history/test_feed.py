@@ -1,15 +1,21 @@
-"""What a backtest counts and warns of as it feeds the engine."""
+"""A backtest feeds the engine the history's events, and counts and warns of what was not used."""
 
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.events import limits
+from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.summary import summarise
+from hedgerow.history.events import Timeline, sift
+from hedgerow.history.policies import fit
 from hedgerow.history.read.reader import read_history
 
 
@@ -18,6 +24,85 @@ def steady(stream, size=12):
     forecasts = {name: outcomes + 0.01 * np.cos(np.arange(size) * (i + 1)) for i, name in enumerate("abc")}
     times = {"target": np.arange(size), "cutoff": np.arange(size) - 1}
     return pd.DataFrame({"stream": stream, **times, "outcome": outcomes, **forecasts})
+
+
+def untidy(generator, columns, targets):
+    """Sleepers, revisions, open rounds, gaps within a forecast, and forecasts that a policy may refuse."""
+    keys = {"stream": ["x", "y"], "horizon": [1, "day"], "time": range(8), "lead": [1, 3], "expert": list("cab")}
+    frame = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    numbers = generator.dirichlet(np.ones(3), len(frame))
+    numbers[generator.random(len(frame)) < 0.4] = [0.25, np.nan, 0.75]
+    numbers[generator.random(len(frame)) < 0.1] *= 5
+    frame[columns] = numbers[:, : len(columns)]
+    outcomes = ["z", "m", "k", None] if "p_z" in columns else [0, 1, 0.5, None]
+    frame["outcome"] = pd.Series([outcomes[i] for i in generator.integers(4, size=8)])[frame.time].to_numpy()
+    frame["target"] = targets(frame.time)
+    frame["cutoff"] = targets(frame.time - frame.lead)
+    return frame.drop(columns=["time", "lead"]).sample(frac=0.4, random_state=generator)
+
+
+def send_events(history, engine):
+    """Returns how many were rejected."""
+    rejected = 0
+    for chunk in Timeline(history).chunks():
+        for stamp, event in zip(chunk.stamps, chunk.events, strict=True):
+            is_advice = isinstance(event, Advice)
+            for part in sift(event, engine.plan_of(event.stream).shape) if is_advice else [event]:
+                try:
+                    (engine.advise if is_advice else engine.settle)(part, stamp)
+                except RejectedError:
+                    rejected += 1
+    return rejected
+
+
+TARGETS = [
+    lambda steps: steps,
+    lambda steps: pd.to_datetime(steps + 100, unit="h"),
+    lambda steps: pd.to_datetime(steps + 100, unit="D").dt.strftime("%Y-%m-%d"),
+]
+
+
+@pytest.mark.parametrize(
+    ("columns", "policy"),
+    [
+        (["value"], {"intervals": [0.9, 0.5], "exclude": ["b"], "deadline": "-2h"}),
+        (["value"], {"loss": "percentage", "deadline": "-50h"}),
+        (["value"], {"loss": "log"}),
+        (["p_z", "p_m", "p_k"], {}),
+        (["q0.9", "q0.1", "q0.5"], {}),
+        (["q0.9", "q0.1", "q0.5"], {"quantiles": [0.5, 0.9]}),
+    ],
+)
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.sampled_from(TARGETS))
+def test_a_backtest_learns_and_predicts_as_an_engine_that_is_sent_its_events(columns, policy, seed, targets):
+    history = read_history(untidy(np.random.default_rng(seed), columns, targets))
+    policies = fit(history, (), policy)
+    engine = Engine(Plans(policies))
+    rejected = send_events(history, engine)
+    last = {(one.stream, str(one.horizon), str(one.target)): one for one in engine.take_predictions()}
+
+    run = run_backtest(history, Plans(policies), weights=True)
+    assert run.learners == sorted(engine.reports(), key=lambda one: (one.stream, one.horizon))
+    assert run.rejected.total() == rejected
+    assert (~np.isnan(run.bias)).sum() == len(last)
+    for round_ in np.flatnonzero(~np.isnan(run.bias)):
+        prediction = last[*history.learners[history.rounds.learner[round_]], history.spell_target(round_)]
+        values = dict(zip(history.components, run.values[round_], strict=False))
+        named = {name: values[name] for name in prediction.value} if values else run.values[round_, 0]
+        assert named == prediction.value
+        for coverage, ends in (prediction.intervals or {}).items():
+            assert tuple(run.bounds[float(coverage)][round_]) == ends
+        entries, _ = history.forecasts_of(slice(round_, round_ + 1))
+        pairs = zip(run.weighted[entries], run.weights[entries], strict=True)
+        assert {history.experts[i]: weight for i, weight in pairs if weight >= 0} == prediction.weights
+
+
+def test_a_round_that_is_dropped_at_the_limit_is_scored_for_nobody():
+    history = read_history(steady("s").assign(cutoff=-1))
+    with patch.object(limits, "OPEN_ROUNDS", 5):
+        run = run_backtest(history, Plans())
+    assert run.scored(slice(None)).sum() == run.learners[0].rounds == 5
 
 
 def test_progress_counts_every_event():

@@ -29,10 +29,11 @@ def rmse(result):
     return f"{(result.scores.loss[0] / result.scores.rounds[0]) ** 0.5:.5g}"
 
 
-def test_a_gain_that_needs_the_last_outcome_comes_with_the_score_at_a_days_delay():
+@pytest.mark.parametrize("lag", [None, "1h"])
+def test_a_gain_that_needs_the_last_outcome_comes_with_the_score_at_a_days_delay(lag):
     frame = load(persistence=0.95)
-    prompt = hedgerow.backtest(frame)
-    delayed = hedgerow.backtest(frame, delay="24h")
+    prompt = hedgerow.backtest(frame, lag=lag)
+    delayed = hedgerow.backtest(frame, delay="24h", lag=lag)
     assert f"the RMSE is {rmse(delayed)} (" in said(prompt, "day's delay")
     assert f"and not {rmse(prompt)} (" in said(prompt, "day's delay")
 

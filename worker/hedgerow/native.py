@@ -19,6 +19,7 @@ _COMPILED = (
     "rules/**/*.py",
     "engine/*.py",
     "events/codec.py",
+    "history/backtest/feeder.py",
     "monitoring/shortlist.py",
     "monitoring/survey.py",
     "monitoring/totals.py",

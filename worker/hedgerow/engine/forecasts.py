@@ -32,6 +32,12 @@ class Table:
     def is_awake(self, row: i64) -> bool:
         return self.numbers[row * self.width] < math.inf
 
+    def is_named_by_any(self, column: i64) -> bool:
+        for row in range(self.rows):
+            if self.is_awake(row) and _is_named(self.numbers[row * self.width + column]):
+                return True
+        return False
+
     def use_classes(self, classes: Roster) -> None:
         """Lay the forecasts out by these classes."""
         if classes is self.classes or classes.names == self.classes.names:
@@ -223,12 +229,8 @@ class Forecasts(Table):
 
     def _drop_unnamed_classes(self) -> None:
         if self.classes.size:
-            named = {name for column, name in enumerate(self.classes.names) if self._is_named_by_any(column)}
+            named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
             self.use_classes(sorted_roster(named))
-
-    def _is_named_by_any(self, column: i64) -> bool:
-        rows = range(self.experts.size)
-        return any(self.is_awake(row) and _is_named(self.numbers[row * self.width + column]) for row in rows)
 
 
 def class_roster(names: set[str]) -> Roster:

@@ -23,7 +23,7 @@ Value = float | str  # Of an outcome.
 
 LEVEL_DECIMALS: Final = 9  # Levels that agree this far are one: 0.30000000000000004 is 0.3.
 
-_NO_AND_YES: Final = roster_of(("0", "1"))
+NO_AND_YES: Final = roster_of(("0", "1"))
 
 
 class Shape:
@@ -180,20 +180,20 @@ class Classes(Shape):
                 binary = True
         if by_class and binary:
             raise mixed_probabilities()
-        classes = _NO_AND_YES if binary else class_roster(names)
+        classes = NO_AND_YES if binary else class_roster(names)
         into.begin(len(forecasts), classes.size or 1, classes)
         into.binary = binary
 
     def _lay_out(self, expert: str, forecast: Any, into: Submission, start: i64) -> None:
         if into.binary:
             into.numbers[start] = 1 - forecast
-            into.numbers[start + 1] = _stated(forecast)
+            into.numbers[start + 1] = stated(forecast)
             return
         into.numbers[start] = UNNAMED
         by_class: dict[str, float] = forecast
         for column, name in enumerate(into.classes.names):
             probability = by_class.get(name)
-            into.numbers[start + column] = UNNAMED if probability is None else _stated(probability)
+            into.numbers[start + column] = UNNAMED if probability is None else stated(probability)
 
 
 def shape_of(settings: Settings) -> Shape:
@@ -211,7 +211,7 @@ def _level(name: str) -> float:
         return math.nan
 
 
-def _stated(probability: float) -> float:
+def stated(probability: float) -> float:
     """A producer's -0.0 must not pass for `UNNAMED`."""
     return 0.0 if probability == 0 else probability
 

@@ -41,6 +41,11 @@ def spell_time(target: int) -> str:
     return f"{text.rstrip('0') if '.' in text else text}Z"
 
 
+def spell_date(target: int, timezone: str) -> str:
+    """The day that starts at this time."""
+    return (_EPOCH + target * _MICROSECOND).astimezone(ZoneInfo(timezone)).date().isoformat()
+
+
 def spell(target: int, timed: bool) -> str | int:
     return spell_time(target) if timed else target
 

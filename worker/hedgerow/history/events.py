@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise, repeat, starmap
+from itertools import islice, repeat
 from os import PathLike
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +13,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.forecasts import Submission
 from hedgerow.engine.shapes import Shape
-from hedgerow.events.targets import spell_time
+from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
@@ -40,30 +38,15 @@ class Chunk:
 
 
 class Timeline:
-    """With `raw_targets`, times are given as integers, which spares an engine from parsing and spelling them.
-
-    `only` says which events to keep, among the history's advice followed by its outcomes.
-    """
-
-    def __init__(self, history: History, raw_targets: bool = False, only: NDArray[np.bool_] | None = None) -> None:
-        self._history, self._spelled = history, history.timed and not raw_targets
+    def __init__(self, history: History) -> None:
+        self._history = history
         self._advice = len(history.advice.time)
-        self._order, self._times, self._stamps = _order(history, only)
+        self._order, self._stamps = order_of(history)
         self._streams, self._experts = np.array(history.streams, object), np.array(history.experts, object)
         self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
 
     def chunks(self) -> Iterator[Chunk]:
-        return self._chunks(0, len(self._order))
-
-    def periods(self, moments: Ints) -> Iterator[Iterator[Chunk]]:
-        """The chunks up to and including each moment, and then the rest."""
-        return starmap(self._chunks, pairwise([0, *self._times.searchsorted(moments, "right"), len(self._order)]))
-
-    def _chunks(self, first: int, end: int) -> Iterator[Chunk]:
-        advice = self._history.advice
-        size = max(1, min(CHUNK_EVENTS, CHUNK_NUMBERS * self._advice // advice.forecast.size))
-        for start in range(first, end, size):
-            span = slice(start, min(start + size, end))
+        for span in chunk_spans(self._history, 0, len(self._order)):
             positions = self._order[span]
             is_advice = positions < self._advice
             kinds = self._outcomes(positions[~is_advice] - self._advice), self._advices(positions[is_advice])
@@ -96,12 +79,13 @@ class Timeline:
         return [{name: x for name, x in zip(names, row, strict=True) if x == x} for row in forecasts.tolist()]
 
     def _targets(self, streams: Ints, targets: Ints) -> list[Any]:
-        if not self._spelled:
+        if not self._history.timed:
             return targets.tolist()  # type: ignore[no-any-return]
         if not self._history.dates:
             return list(map(spell_time, targets.tolist()))
+        # A date stays a date, since advice for it is on time until the day ends.
         zones = map(self._history.timezones.__getitem__, streams.tolist())
-        return list(map(_spell_date, targets.tolist(), zones))
+        return list(map(spell_date, targets.tolist(), zones))
 
 
 def sift(advice: Advice, shape: Shape) -> list[Advice]:
@@ -126,21 +110,27 @@ def label(horizon: str | None) -> str | int | None:
     return int(horizon) if horizon and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", horizon) else horizon
 
 
-def _order(history: History, only: NDArray[np.bool_] | None) -> tuple[Ints, Ints, Ints]:
-    """The events' positions in the order in which they happen, their times and their stamps."""
-    times = np.concatenate([history.advice.time, history.outcomes.time])
-    is_advice = np.arange(len(times)) < len(history.advice.time)
-    order = np.lexsort((is_advice, times))
+def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[Ints, Ints]:
+    """The events' positions in the order in which they happen, and their stamps. `only` picks some positions."""
+    outcomes = len(history.outcomes.target)
+    times = np.concatenate([history.outcomes.time, history.advice.time])
+    order: Ints = times.argsort(kind="stable")  # Advice happens just after its time, so outcomes win a tie.
     if only is not None:
-        order = order[only[order]]
-    is_advice, times = is_advice[order], times[order]
+        order = order[np.roll(only, outcomes)[order]]
+    stamps: Ints = times[order] // 1000 if history.timed else np.ones(len(order), np.int64)
+    del times  # These arrays set a backtest's peak memory, so they are also updated in place.
+    is_advice = order >= outcomes
+    order += len(history.advice.time)
+    order %= outcomes + len(history.advice.time)
     # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
-    steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]))
-    earliest = times // 1000 if history.timed else np.ones(len(times), np.int64)
-    return order, times, np.maximum.accumulate(earliest - steps) + steps
+    steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]), dtype=np.int32)
+    stamps -= steps
+    np.maximum.accumulate(stamps, out=stamps)
+    stamps += steps
+    return order, stamps
 
 
-def _spell_date(target: int, timezone: str) -> str:
-    """A date stays a date, since advice for it is on time until the day ends."""
-    midnight = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=target)
-    return midnight.astimezone(ZoneInfo(timezone)).date().isoformat()
+def chunk_spans(history: History, first: int, end: int) -> Iterator[slice]:
+    """These places in the order of events, in pieces of a bounded size."""
+    size = max(1, min(CHUNK_EVENTS, CHUNK_NUMBERS * len(history.advice.time) // history.advice.forecast.size))
+    return (slice(start, min(start + size, end)) for start in range(first, end, size))

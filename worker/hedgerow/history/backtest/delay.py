@@ -12,7 +12,8 @@ from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.model import History
 
-DAY = 86_400_000_000  # In microseconds.
+SECOND = 1_000_000  # In microseconds.
+DAY = 86_400 * SECOND
 SAMPLE_NUMBERS = 1_500_000  # A history with more forecasts is judged by a sample of this size.
 NOTABLE_CHANGE = 0.02
 
@@ -21,12 +22,12 @@ def delay_warnings(history: History, run: Run) -> Iterator[str]:
     """Where the history gave no cutoff and no delay, it is run again as if its forecasts were made a day ahead."""
     if not history.timed:
         return
-    targets = history.rounds.target[history.advice.round]
-    assumed = history.advice.time == targets - 1
+    # Such advice happens a microsecond before its target, or before its target less a `--lag`.
+    assumed = (history.rounds.target[history.advice.round] - history.advice.time) % SECOND == 1
     steps = np.diff(history.rounds.target)[np.diff(history.rounds.learner) == 0]
     if not (assumed.any() and (steps < DAY).any()):
         return
-    times = np.where(assumed, targets - DAY, history.advice.time)
+    times = history.advice.time - assumed * (DAY - 1)
     day_ahead = replace(history, advice=replace(history.advice, time=times))
     sample = _sample(history)
     prompt = run if sample is None else run_backtest(history, run.plans, only=sample)

@@ -1,19 +1,25 @@
-"""Running the worker's engine over a history, event by event."""
+"""Running the worker's engine over a history."""
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from librt.vecs import vec
+from mypy_extensions import i64
+from numpy.typing import ArrayLike, NDArray
 
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
-from hedgerow.events.types import Advice, RejectedError
+from hedgerow.engine.report import LearnerReport
+from hedgerow.events.targets import spell
+from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.revised import score_last_values
-from hedgerow.history.backtest.run import Collector, Run
-from hedgerow.history.events import Chunk, Timeline, sift
+from hedgerow.history.backtest.run import Run
+from hedgerow.history.events import chunk_spans, label, order_of
 from hedgerow.history.read.cells import Ints
-from hedgerow.history.read.model import History
+from hedgerow.history.read.model import History, spans
+from hedgerow.history.read.options import HistoryError, quote
 
 
 def run_backtest(
@@ -27,64 +33,134 @@ def run_backtest(
 ) -> Run:
     """`checkpoints` is how many times to note the learners along the way. `advance` is told of the events done.
 
-    `weights` keeps those of every round. `only` picks some events, as for a `Timeline`.
+    `weights` keeps those of every round. `only` picks some events, among the advice followed by the outcomes.
     """
-    collector = Collector(history, plans, weights)
-    moments = _moments(history, checkpoints)
-    # Advice here precedes its target, so only an early deadline needs the engine to know that targets are times.
-    raw_targets = all(plan.deadline_ms >= 0 for plan in plans.all)
-    _run_events(Engine(plans), Timeline(history, raw_targets, only), collector, moments, advance)
-    run = collector.close()
+    rounds = len(history.rounds.target)
+    coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
+    feeder = Feeder(plans, _names(history), rounds, coverages)
+    if weights:
+        starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
+        feeder.recorder.keep_weights(history.experts, _integers(starts))
+    trail = _feed(feeder, history, checkpoints, advance, only)
+    run = _gather(feeder, history, coverages, trail)
+    if run.rejected and not run.taken.any():
+        raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
     if only is None and len(history.revisions.target):
         score_last_values(history, run)
     return run
 
 
-def _moments(history: History, checkpoints: int) -> Ints:
-    """The times just after which learners are noted, with about as many outcomes up to each. The last ends them all."""
-    times = history.outcomes.time
-    if not (checkpoints and len(times)):
-        return times[:0]
-    return np.unique(np.sort(times)[:: -math.ceil(len(times) / checkpoints)])
+def _names(history: History) -> HistoryNames:
+    return HistoryNames(
+        streams=history.streams,
+        experts=history.experts,
+        components=list(history.components),
+        labels=[label(horizon) for _, horizon in history.learners],
+        stream_of=history.stream_of.tolist(),
+        timed=history.timed,
+        dates=history.dates,
+    )
 
 
-def _run_events(
-    engine: Engine, timeline: Timeline, collector: Collector, moments: Ints, advance: Callable[[int], object]
-) -> None:
-    for period in timeline.periods(moments):
-        for chunk in period:
-            _feed(engine, chunk, collector)
-            collector.keep(engine.take_predictions())
-            if not len(moments):
-                engine.take_changes()
-            advance(len(chunk.events))
-        for report in engine.take_changed_reports():
-            collector.note(report)
-    engine.finish()
-    collector.keep(engine.take_predictions())
-    collector.absorb(engine)
+def _feed(
+    feeder: Feeder, history: History, checkpoints: int, advance: Callable[[int], object], only: NDArray[np.bool_] | None
+) -> list[LearnerReport]:
+    """Returns the learners that had changed at each checkpoint."""
+    order, stamps = order_of(history, only)
+    trail = []
+    for first, end in pairwise([0, *_checkpoints(history, order, checkpoints), len(order)]):
+        for span in chunk_spans(history, first, end):
+            feeder.feed(_batch(history, order[span], stamps[span]))
+            if not checkpoints:
+                feeder.engine.take_changes()
+            advance(span.stop - span.start)
+        trail += feeder.engine.take_changed_reports()
+    return trail
 
 
-def _feed(engine: Engine, chunk: Chunk, collector: Collector) -> None:
-    advise, settle, dropped = engine.advise, engine.settle, engine.tally.dropped
-    for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
-        if isinstance(event, Advice):
-            try:
-                advise(event, stamp)
-            except RejectedError:
-                _salvage(engine, event, stamp, position, collector)
-        else:
-            if "round" in dropped:
-                collector.spare_dropped(engine, event, position)
-            try:
-                settle(event, stamp)
-            except RejectedError as error:
-                collector.reject(event, position, error)
+def _checkpoints(history: History, order: Ints, count: int) -> list[int]:
+    """Places in the order, with about as many outcomes up to each. The last follows them all."""
+    if not count:
+        return []
+    after_outcomes = 1 + np.flatnonzero(order >= len(history.advice.round))
+    return sorted(after_outcomes[:: -max(math.ceil(len(after_outcomes) / count), 1)].tolist())
 
 
-def _salvage(engine: Engine, advice: Advice, stamp: int, position: int, collector: Collector) -> None:
-    for part in sift(advice, engine.plans.match(advice.stream).shape):
-        try:
-            engine.advise(part, stamp)
-        except RejectedError as error:
-            collector.reject(part, position, error)
+def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
+    is_advice = positions < len(history.advice.round)
+    advice = positions[is_advice]
+    outcomes = positions[~is_advice] - len(history.advice.round)
+    rounds = history.advice.round[advice]
+    learners = history.rounds.learner[rounds]
+    entries, sizes = spans(history.advice.start, advice)
+
+    def by_event(of_advice: ArrayLike, of_outcomes: ArrayLike) -> Ints:
+        merged = np.empty(len(positions), np.int64)
+        merged[is_advice] = of_advice
+        merged[~is_advice] = of_outcomes
+        return merged
+
+    columns: dict[str, NDArray[Any]] = {
+        "stamps": stamps,
+        "streams": by_event(history.stream_of[learners], history.outcomes.stream[outcomes]),
+        "targets": by_event(history.rounds.target[rounds], history.outcomes.target[outcomes]),
+        "sizes": by_event(sizes, 0),
+        "learners": learners,
+        "rounds": rounds,
+        "entries": entries,
+        "experts": history.advice.expert.take(entries),
+    }
+    return Batch(
+        {name: _integers(column) for name, column in columns.items()},
+        vec[float](history.advice.forecast.take(entries, axis=0).ravel()),
+        vec[float](history.outcomes.value[outcomes]),
+    )
+
+
+def _gather(feeder: Feeder, history: History, coverages: list[float], trail: list[LearnerReport]) -> Run:
+    recorder = feeder.recorder
+    rounds = len(history.rounds.target)
+    values = _array(recorder.values).reshape(rounds, -1)
+    ends = _array(recorder.ends).reshape(rounds, len(coverages), 2)
+    taken = np.ones(len(history.advice.expert), bool)
+    taken[feeder.untaken] = False
+    outcomes = history.rounds.outcome.copy()
+    for learner, targets in feeder.unscored.items():
+        span = history.rounds_of(learner)
+        outcomes[span][np.isin(history.rounds.target[span], targets)] = np.nan
+    if history.kind == "classes":
+        # A class that no forecast named has probability 0, and the engine drops a round whose outcome it is.
+        unnamed = np.isnan(values)
+        outcomes[unnamed[np.arange(rounds), np.nan_to_num(outcomes).astype(np.int64)]] = np.nan
+        values = np.where(unnamed & ~unnamed.all(axis=1, keepdims=True), 0, values)
+
+    positions = {key: position for position, key in enumerate(history.learners)}
+    return Run(
+        feeder.engine.plans,
+        values=values,
+        bounds={coverage: ends[:, i] for i, coverage in enumerate(coverages)},
+        taken=taken,
+        outcomes=outcomes,
+        weights=_array(recorder.weights),
+        weighted=_array(recorder.weighted),
+        bias=_array(recorder.bias),
+        set_aside=recorder.set_aside,
+        learners=sorted(feeder.engine.reports(), key=lambda one: positions[one.stream, one.horizon]),
+        trail=[(positions[noted.stream, noted.horizon], noted) for noted in trail if noted.rounds],
+        rejected=feeder.rejected,
+        examples=[
+            f"stream {quote(stream)}, target {spell(target, history.timed)}: {message}"
+            for stream, target, message in feeder.examples
+        ],
+        tally=feeder.engine.tally,
+    )
+
+
+def _integers(array: Ints) -> vec[i64]:
+    """A vec copies a buffer at one go only if its type is spelled `long long`."""
+    return vec[i64](array.astype(np.longlong))
+
+
+def _array(numbers: "vec[float] | vec[i64]") -> NDArray[Any]:
+    """A view, with no copy."""
+    return np.asarray(numbers)

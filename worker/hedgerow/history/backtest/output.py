@@ -45,7 +45,8 @@ def weighted(history: History, runs: Sequence[Run]) -> dict[str, Any]:
     _, round_ = history.forecasts_of(slice(0, rounds))
     weights = np.full((len(history.experts), len(runs), rounds), np.nan)
     for i, run in enumerate(runs):
-        weights[history.advice.expert, i, round_] = run.weights
+        used = run.weighted >= 0
+        weights[run.weighted[used], i, round_[used]] = run.weights[used]
     outcomes = np.concatenate([run.outcomes for run in runs])
     if history.kind == "classes":
         outcomes = np.array([*history.components, None])[np.nan_to_num(outcomes, nan=-1).astype(int)]

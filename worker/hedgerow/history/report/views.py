@@ -93,11 +93,12 @@ class Views:
         component, quantity = self._component(round_)
         entries, _ = history.forecasts_of(slice(round_, round_ + 1))
         taken = entries.start + np.flatnonzero(run.taken[entries])
-        latest = {history.experts[history.advice.expert[entry]]: entry for entry in taken.tolist()}
+        forecasts = dict(zip(history.advice.expert[taken], history.advice.forecast[taken, component], strict=True))
+        weights = dict(zip(run.weighted[entries], run.weights[entries], strict=True))
         absurd = run.set_aside.get(round_, [])
         experts = [
-            [name, *short([history.advice.forecast[entry, component], run.weights[entry]]), name in absurd]
-            for name, entry in latest.items()
+            [history.experts[expert], *short([forecast, weights.get(expert)]), history.experts[expert] in absurd]
+            for expert, forecast in forecasts.items()
         ]
         outcome = run.outcomes[round_]
         share = self._losses[round_] / total_loss

@@ -1,0 +1,300 @@
+"""Hands a history's events to the engine, straight from its arrays, and records the predictions. It is compiled."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.forecasts import UNNAMED, Submission, class_roster
+from hedgerow.engine.plans import Moment, Plan, Plans
+from hedgerow.engine.publishing import Publisher, set_aside
+from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
+from hedgerow.engine.shapes import NO_AND_YES, Value, stated
+from hedgerow.engine.state import Round, Stream
+from hedgerow.events import limits
+from hedgerow.events.targets import spell_date
+from hedgerow.events.types import RejectedError
+from hedgerow.rules.memo import Memo
+from hedgerow.rules.panel import Panel
+
+EXAMPLES: Final = 5  # Of rejected events, kept to be shown.
+
+
+@final
+@dataclass
+class HistoryNames:
+    """What the positions in a batch stand for."""
+
+    streams: list[str]
+    experts: list[str]
+    components: list[str]  # The classes or the quantile levels. Plain numbers have none.
+    labels: list[str | int | None]  # Of each learner, its horizon.
+    stream_of: list[int]  # Of each learner.
+    timed: bool
+    dates: bool
+
+
+@final
+class Batch:
+    """Some events, in order. Streams, learners, rounds, experts and entries are positions in the history."""
+
+    def __init__(self, columns: dict[str, vec[i64]], forecasts: vec[float], outcomes: vec[float]) -> None:
+        # Of each event.
+        self.stamps = columns["stamps"]
+        self.streams = columns["streams"]
+        self.targets = columns["targets"]
+        self.sizes = columns["sizes"]  # How many forecasts it has. An outcome has none.
+        # Of each advice.
+        self.learners = columns["learners"]
+        self.rounds = columns["rounds"]
+        # Of each forecast.
+        self.entries = columns["entries"]
+        self.experts = columns["experts"]
+        self.forecasts = forecasts  # A number for each of the history's components.
+        # Of each outcome.
+        self.outcomes = outcomes
+
+
+@final
+class Columns:
+    """How the history's columns line up with the forecasts and intervals that one policy has."""
+
+    def __init__(self, plan: Plan, components: list[str], coverages: list[float]) -> None:
+        shape: str = plan.policy.shape
+        self.plan = plan
+        self.components = components
+        self.binary = shape == "classes" and not components
+        self.classes = NOBODY
+        sources = [0]
+        if self.binary:
+            self.classes = NO_AND_YES
+        elif shape == "classes":
+            self.classes = sorted_roster(set(components))
+            sources = [components.index(name) for name in self.classes.names]
+        elif shape == "quantiles":
+            levels = [float(name) for name in components]
+            sources = [levels.index(level) for level in plan.policy.quantiles]
+        self.sources = vec[i64](sources)  # The history's column for each of the engine's.
+        self.width: i64 = self.classes.size or len(sources)
+        self.intervals = vec[i64]([coverages.index(coverage) for coverage in plan.policy.intervals])
+
+
+@final
+class Recorder(Publisher):
+    """Each round's last prediction, in flat tables with NaN where there is none.
+
+    A history's advice is complete, so the engine predicts a round while its advice is being submitted.
+    """
+
+    def __init__(self, rounds: i64, components: list[str], coverages: list[float], columns: Columns) -> None:
+        self.round: i64 = 0  # The one that is being submitted.
+        self.columns = columns  # Of its stream.
+        self.width: i64 = len(components) or 1
+        self.values = _blank(rounds * self.width)
+        self.ends_each: i64 = 2 * len(coverages)
+        self.ends = _blank(rounds * self.ends_each)
+        self.set_aside: dict[int, list[str]] = {}
+        self.bias = _blank(0)
+        self.weights = _blank(0)
+        self.weighted = vec[i64]()  # The expert of each weight, or -1.
+        self._starts = vec[i64]()
+        self._experts = NOBODY
+
+    def keep_weights(self, experts: list[str], starts: vec[i64]) -> None:
+        """Those of round `i` will lie between `starts[i]` and `starts[i + 1]`."""
+        rounds = len(starts) - 1
+        self.bias = _blank(rounds)
+        self.weights = _blank(starts[rounds])
+        self.weighted = vec[i64]([-1] * starts[rounds])
+        self._starts = starts
+        self._experts = Roster(tuple(experts))
+
+    def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
+        self._record_value(round_, memo)
+        if memo.intervals is not None:
+            self._record_intervals(memo.intervals.ends)
+        if len(self.bias):
+            self._record_weights(experts, panel)
+        absurd = set_aside(experts, panel)
+        if absurd is not None:
+            self.set_aside[self.round] = absurd
+        elif round_.revisions:
+            self.set_aside.pop(self.round, None)
+
+    def _record_value(self, round_: Round, memo: Memo) -> None:
+        columns = self.columns
+        start = self.round * self.width
+        if columns.binary:
+            self.values[start] = memo.value[1]
+            return
+        for column in range(columns.width):
+            if columns.classes.size:
+                place = columns.classes.place_in(round_.forecasts.classes, column)
+                value = math.nan if place < 0 else abs(memo.value[place])
+            else:
+                value = memo.value[column]
+            self.values[start + columns.sources[column]] = value
+
+    def _record_intervals(self, ends: vec[float]) -> None:
+        intervals = self.columns.intervals
+        for i in range(len(intervals)):
+            start = self.round * self.ends_each + 2 * intervals[i]
+            self.ends[start] = ends[2 * i]
+            self.ends[start + 1] = ends[2 * i + 1]
+
+    def _record_weights(self, experts: Roster, panel: Panel) -> None:
+        self.bias[self.round] = panel.bias
+        start = self._starts[self.round]
+        for seat in range(panel.count):
+            self.weights[start + seat] = panel.weights[seat]
+            self.weighted[start + seat] = experts.place_in(self._experts, panel.rows[seat])
+
+
+@final
+class StreamFeed:
+    """One of the history's streams."""
+
+    def __init__(self, name: str, columns: Columns) -> None:
+        self.name = name
+        self.columns = columns
+        self.learners: list[int] = []
+
+
+@final
+class Feeder:
+    """Like a replay, it sends each bad forecast apart, so that it costs no other."""
+
+    def __init__(self, plans: Plans, names: HistoryNames, rounds: i64, coverages: list[float]) -> None:
+        columns: dict[Plan, Columns] = {}
+        self._streams: list[StreamFeed] = []
+        for name in names.streams:
+            plan = plans.match(name)
+            if plan not in columns:
+                columns[plan] = Columns(plan, names.components, coverages)
+            self._streams.append(StreamFeed(name, columns[plan]))
+        for learner, position in enumerate(names.stream_of):
+            self._streams[position].learners.append(learner)
+        self._names = names
+        self._dates: dict[tuple[Plan, int], Moment] = {}
+        self._submission = Submission()
+        self.recorder = Recorder(rounds, names.components, coverages, self._streams[0].columns)
+        self.engine = Engine(plans, self.recorder)
+        self.rejected: Counter[str] = Counter()  # By reason.
+        self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
+        self.untaken: list[int] = []  # The entries of the rejected forecasts.
+        self.unscored: dict[int, list[int]] = {}  # By learner, the targets whose outcome scored no round.
+
+    def feed(self, batch: Batch) -> None:
+        advice: i64 = 0
+        forecast: i64 = 0
+        for event in range(len(batch.sizes)):
+            stream = self._streams[batch.streams[event]]
+            if batch.sizes[event]:
+                self._advise(stream, batch, event, advice, forecast)
+                advice += 1
+                forecast += batch.sizes[event]
+            else:
+                self._settle(stream, batch.targets[event], batch.outcomes[event - advice], batch.stamps[event])
+
+    def _advise(self, stream: StreamFeed, batch: Batch, event: i64, advice: i64, first: i64) -> None:
+        columns = stream.columns
+        excluded = columns.plan.excluded
+        excludes = len(excluded) > 0
+        target = batch.targets[event]
+        end = first + batch.sizes[event]
+        submission = self._submission
+        submission.begin(end - first, columns.width, columns.classes)
+        submission.binary = columns.binary
+        for forecast in range(first, end):
+            expert = self._names.experts[batch.experts[forecast]]
+            if excludes and expert in excluded:
+                continue
+            start = submission.add(expert)
+            try:
+                _lay_out(columns, expert, batch.forecasts, forecast * self.recorder.width, submission, start)
+                columns.plan.shape.check(expert, submission, start)
+            except RejectedError as error:
+                submission.rows -= 1
+                self.untaken.append(batch.entries[forecast])
+                self._reject(stream, target, error)
+        if not submission.rows:
+            return
+        self.recorder.round = batch.rounds[advice]
+        self.recorder.columns = columns
+        label = self._names.labels[batch.learners[advice]]
+        try:
+            if columns.classes.size and not columns.binary:
+                _keep_named_classes(submission)
+            moment = self._moment(columns.plan, target)
+            self.engine.submit(stream.name, moment, label, submission, True, batch.stamps[event])
+        except RejectedError as error:
+            self.untaken.extend([batch.entries[forecast] for forecast in range(first, end)])
+            self._reject(stream, target, error)
+
+    def _settle(self, stream: StreamFeed, target: int, number: float, stamp: int) -> None:
+        columns = stream.columns
+        if "round" in self.engine.tally.dropped:
+            for learner in stream.learners:
+                if not self.engine.is_open(stream.name, self._names.labels[learner], target):
+                    self.unscored.setdefault(learner, []).append(target)
+        value: Value = number
+        if columns.classes.size and not columns.binary:
+            value = columns.components[int(number)]
+        try:
+            moment = self._moment(columns.plan, target)
+            self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
+        except RejectedError as error:
+            for learner in stream.learners:
+                self.unscored.setdefault(learner, []).append(target)
+            self._reject(stream, target, error)
+
+    def _moment(self, plan: Plan, target: int) -> Moment:
+        if not self._names.dates:
+            return Moment(target, target // 1000 + plan.deadline_ms if self._names.timed else None)
+        moment = self._dates.get((plan, target))
+        if moment is None:
+            moment = self._dates[plan, target] = plan.read_target(spell_date(target, plan.policy.timezone))
+        return moment
+
+    def _reject(self, stream: StreamFeed, target: int, error: RejectedError) -> None:
+        self.rejected[error.reason] += 1
+        if len(self.examples) < EXAMPLES:
+            self.examples.append((stream.name, target, str(error)))
+
+
+def _lay_out(columns: Columns, expert: str, numbers: vec[float], first: i64, into: Submission, start: i64) -> None:
+    """Copy the forecast that begins at `first`. A history has NaN for a class or a level that was left out."""
+    if columns.binary:
+        into.numbers[start] = 1 - numbers[first]
+        into.numbers[start + 1] = stated(numbers[first])
+        return
+    for column in range(columns.width):
+        number = numbers[first + columns.sources[column]]
+        if columns.classes.size:
+            number = UNNAMED if math.isnan(number) else stated(number)
+        elif math.isnan(number):
+            _refuse_gaps(columns, expert, numbers, first)
+        into.numbers[start + column] = number
+
+
+def _refuse_gaps(columns: Columns, expert: str, numbers: vec[float], first: i64) -> None:
+    """Have the shape read these quantiles as an event's, so that it says which are missing."""
+    given = {name: numbers[first + i] for i, name in enumerate(columns.components)}
+    quantiles = {name: number for name, number in given.items() if not math.isnan(number)}
+    columns.plan.shape.read({expert: quantiles}, Submission())
+
+
+def _keep_named_classes(submission: Submission) -> None:
+    """A round's classes are those that its forecasts name, and not all of the history's."""
+    classes = submission.classes
+    named = [name for column, name in enumerate(classes.names) if submission.is_named_by_any(column)]
+    if len(named) < classes.size or classes.size > limits.CLASSES:
+        submission.use_classes(class_roster(set(named)))
+
+
+def _blank(size: i64) -> vec[float]:
+    return vec[float]([math.nan] * size)
