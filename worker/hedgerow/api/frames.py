@@ -15,12 +15,13 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.errors import ConfigError
 from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
 from hedgerow.history.backtest.feed import run_backtest
-from hedgerow.history.backtest.output import predicted, weighted
+from hedgerow.history.backtest.output import has_leads, predicted, weighted
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
 from hedgerow.history.events import label
 from hedgerow.history.policies import fit, timezones
+from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.frames import comes_from, with_index
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import Duration, ReadOptions
@@ -38,11 +39,12 @@ class Backtest:
         self._history, self._run = history, run
         library = next((name for name in ("pandas", "polars") if comes_from(source, name)), None)
         self._frame = sys.modules[library].DataFrame if library else dict
-        self._keys = _keys(source, library, history)
-        self.learners: list[LearnerReport] = run.learners
+        self._keys = _keys(source, library, history, slice(None))
+        keys = _keys_with_refreshed(source, library, history, run) if has_leads([run]) else self._keys
+        self.learners: list[LearnerReport] = run.learners + run.refreshed.learners
         """One for each stream and horizon."""
-        self.predictions: Any = self._frame(self._keys | predicted(history, [run]))
-        """A row for each round that has advice, with the columns of `hedgerow backtest --output`."""
+        self.predictions: Any = self._frame(keys | predicted(history, [run]))
+        """A row for each round that has advice or was refreshed, with the columns of `hedgerow backtest --output`."""
 
     @cached_property
     def scores(self) -> Any:
@@ -136,19 +138,27 @@ def _texts(names: Any) -> list[str]:
     return list(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
 
 
-def _keys(source: Any, library: str | None, history: History) -> dict[str, Any]:
-    """What names each round. A frame's own values are handed back, so that the predictions join on to it."""
+def _keys(source: Any, library: str | None, history: History, chosen: slice | Ints) -> dict[str, Any]:
+    """What names these rounds. A frame's own values are handed back, so that the predictions join on to it."""
     rounds = history.rounds
-    names = np.array([(stream, label(horizon)) for stream, horizon in history.learners], object)[rounds.learner]
+    names = np.array([(stream, label(horizon)) for stream, horizon in history.learners], object)[rounds.learner[chosen]]
     keys = {
         "stream": names[:, 0].tolist(),
-        "target": rounds.target.astype("datetime64[us]" if history.timed else np.int64),
+        "target": rounds.target[chosen].astype("datetime64[us]" if history.timed else np.int64),
     }
     if history.has_horizons:
         keys["horizon"] = names[:, 1].tolist()
     for role in keys.keys() & history.columns.keys() if library else ():
         if library == "pandas":
-            keys[role] = with_index(source).iloc[rounds.row, history.columns[role]].reset_index(drop=True)
+            keys[role] = with_index(source).iloc[rounds.row[chosen], history.columns[role]].reset_index(drop=True)
         else:
-            keys[role] = source.to_series(history.columns[role]).gather(rounds.row)
+            keys[role] = source.to_series(history.columns[role]).gather(rounds.row[chosen])
     return keys
+
+
+def _keys_with_refreshed(source: Any, library: str | None, history: History, run: Run) -> dict[str, Any]:
+    """Every horizon is text, since a column has one type."""
+    learners = history.rounds.learner
+    keys = _keys(source, library, history, np.concatenate([np.arange(len(learners)), run.refreshed.rounds]))
+    horizons = np.array([horizon for _, horizon in history.learners], object)[learners]
+    return keys | {"horizon": [*horizons, *run.refreshed.horizons]}

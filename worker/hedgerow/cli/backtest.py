@@ -96,7 +96,10 @@ def command(
     for line in dict.fromkeys(line for run in runs for line in run.warnings()):
         click.echo(plain(line).plain, err=True)
     if as_json:
-        result = {"learners": [learner for run in runs for learner in run.learners], "summary": summary}
+        result = {
+            "learners": [learner for run in runs for learner in run.learners + run.refreshed.learners],
+            "summary": summary,
+        }
         click.echo(msgspec.json.encode(result | ({"worth": worth_rows(worth.values())} if with_worth else {})))
     else:
         print_comparison(summary, totals(scores.values()), totals(worth.values()))

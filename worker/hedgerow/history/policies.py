@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from hedgerow.engine.leads import REFRESH
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.policy import Policy, first_match, with_default
 from hedgerow.errors import ConfigError
@@ -69,4 +70,14 @@ def _overlay(history: History, policy: dict[str, Any], settings: Mapping[str, An
     fitted = msgspec.structs.replace(fitted, quantiles=tuple(float(level_name(level)) for level in fitted.quantiles))
     if missing := [level for level in fitted.quantiles if level not in levels]:
         raise ConfigError(f"the policy asks for the quantile {missing[0]}, and the history has no column q{missing[0]}")
+    if fitted.refresh:
+        _check_refresh(history, fitted)
     return fitted
+
+
+def _check_refresh(history: History, policy: Policy) -> None:
+    if all(isinstance(lead, str) != history.timed for lead in policy.refresh):
+        kind, example = ("times", '["1h"]') if history.timed else ("integers", "[1]")
+        raise ConfigError(f"the history's targets are {kind}, so `refresh` needs leads such as {example}")
+    if any(horizon and horizon.startswith(REFRESH) for _, horizon in history.learners):
+        raise ConfigError(f"the history has a horizon that starts with {REFRESH!r}, a name that `refresh` needs")

@@ -24,7 +24,7 @@ SPACING: Final = 0.3
 OUTERMOST: Final = SPACING * (MARKS - 1) / 2
 MEMORY: Final = 2000.0  # In rounds.
 FIRST_GUESS: Final = 20.0  # Laplace's distribution counts as this many rounds.
-STEP: Final = 0.02  # Of the logistic curves.
+LEAST_STEP: Final = 0.02  # Of the logistic curves.
 LARGEST_LOG_ODDS: Final = 30.0
 
 
@@ -91,8 +91,9 @@ class Thresholds(Stateful):
             self.scored[i] += 1
             self.losses[i] += square(memo.chances[i] - passed)
             if not memo.is_guess and memo.log_odds[i] < math.inf:
+                step = max(LEAST_STEP, 1 / math.sqrt(self.scored[i] + 100))
                 # Rounds that were open together tend to share one surprise, so together they count as one.
-                self._calibrate(i, memo.log_odds[i], passed, STEP / lag)
+                self._calibrate(i, memo.log_odds[i], passed, step / lag)
         if not memo.is_guess and memo.errors.scale > 0:
             self._count(math.asinh((outcome - prediction) / memo.errors.scale))
         self.errors.learn(memo.errors, prediction, outcome, lag - 1)

@@ -15,7 +15,7 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.events.targets import spell
 from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.revised import score_last_values
-from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.events import chunk_spans, label, order_of
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
@@ -37,12 +37,13 @@ def run_backtest(
     """
     rounds = len(history.rounds.target)
     coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
-    feeder = Feeder(plans, _names(history), rounds, coverages)
+    thresholds = sorted({threshold for plan in plans.all for threshold in plan.thresholds}, key=float)
+    feeder = Feeder(plans, _names(history), rounds, coverages, thresholds)
     if weights:
         starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
         feeder.recorder.keep_weights(history.experts, _integers(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
-    run = _gather(feeder, history, coverages, trail)
+    run = _gather(feeder, history, coverages, thresholds, trail)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
     if only is None and len(history.revisions.target):
@@ -59,6 +60,7 @@ def _names(history: History) -> HistoryNames:
         stream_of=history.stream_of.tolist(),
         timed=history.timed,
         dates=history.dates,
+        lag_ms=history.lag // 1000,
     )
 
 
@@ -117,11 +119,14 @@ def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
     )
 
 
-def _gather(feeder: Feeder, history: History, coverages: list[float], trail: list[LearnerReport]) -> Run:
+def _gather(
+    feeder: Feeder, history: History, coverages: list[float], thresholds: list[str], trail: list[LearnerReport]
+) -> Run:
     recorder = feeder.recorder
     rounds = len(history.rounds.target)
-    values = _array(recorder.values).reshape(rounds, -1)
-    ends = _array(recorder.ends).reshape(rounds, len(coverages), 2)
+    values = _array(recorder.values).reshape(-1, recorder.width)
+    ends = _array(recorder.ends).reshape(len(values), len(coverages), 2)
+    chances = _array(recorder.chances).reshape(len(values), len(thresholds))
     taken = np.ones(len(history.advice.expert), bool)
     taken[feeder.untaken] = False
     outcomes = history.rounds.outcome.copy()
@@ -135,18 +140,32 @@ def _gather(feeder: Feeder, history: History, coverages: list[float], trail: lis
         values = np.where(unnamed & ~unnamed.all(axis=1, keepdims=True), 0, values)
 
     positions = {key: position for position, key in enumerate(history.learners)}
+    reports = list(feeder.engine.reports())
+    further = slice(rounds, rounds + len(recorder.refreshed))
+    refreshed = Refreshed(
+        rounds=np.array(recorder.refreshed, np.int64),
+        horizons=np.array(recorder.refreshed_at, object),
+        values=values[further],
+        bounds={coverage: ends[further, i] for i, coverage in enumerate(coverages)},
+        chances={threshold: chances[further, i] for i, threshold in enumerate(thresholds)},
+        learners=[one for one in reports if (one.stream, one.horizon) not in positions],
+    )
+    advised = [one for one in reports if (one.stream, one.horizon) in positions]
+    noted = [one for one in trail if one.rounds and (one.stream, one.horizon) in positions]
     return Run(
         feeder.engine.plans,
-        values=values,
-        bounds={coverage: ends[:, i] for i, coverage in enumerate(coverages)},
+        values=values[:rounds],
+        bounds={coverage: ends[:rounds, i] for i, coverage in enumerate(coverages)},
+        chances={threshold: chances[:rounds, i] for i, threshold in enumerate(thresholds)},
+        refreshed=refreshed,
         taken=taken,
         outcomes=outcomes,
         weights=_array(recorder.weights),
         weighted=_array(recorder.weighted),
         bias=_array(recorder.bias),
         set_aside=recorder.set_aside,
-        learners=sorted(feeder.engine.reports(), key=lambda one: positions[one.stream, one.horizon]),
-        trail=[(positions[noted.stream, noted.horizon], noted) for noted in trail if noted.rounds],
+        learners=sorted(advised, key=lambda one: positions[one.stream, one.horizon]),
+        trail=[(positions[one.stream, one.horizon], one) for one in noted],
         rejected=feeder.rejected,
         examples=[
             f"stream {quote(stream)}, target {spell(target, history.timed)}: {message}"

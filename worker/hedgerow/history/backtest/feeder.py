@@ -10,6 +10,7 @@ from mypy_extensions import i64
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.forecasts import UNNAMED, Submission, class_roster
+from hedgerow.engine.leads import REFRESH
 from hedgerow.engine.plans import Moment, Plan, Plans
 from hedgerow.engine.publishing import Publisher, set_aside
 from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
@@ -36,6 +37,7 @@ class HistoryNames:
     stream_of: list[int]  # Of each learner.
     timed: bool
     dates: bool
+    lag_ms: int  # From the time at which the history has an outcome, to that at which it arrives.
 
 
 @final
@@ -63,7 +65,7 @@ class Batch:
 class Columns:
     """How the history's columns line up with the forecasts and intervals that one policy has."""
 
-    def __init__(self, plan: Plan, components: list[str], coverages: list[float]) -> None:
+    def __init__(self, plan: Plan, components: list[str], coverages: list[float], thresholds: list[str]) -> None:
         shape: str = plan.policy.shape
         self.plan = plan
         self.components = components
@@ -81,22 +83,31 @@ class Columns:
         self.sources = vec[i64](sources)  # The history's column for each of the engine's.
         self.width: i64 = self.classes.size or len(sources)
         self.intervals = vec[i64]([coverages.index(coverage) for coverage in plan.policy.intervals])
+        self.thresholds = vec[i64]([thresholds.index(threshold) for threshold in plan.thresholds])
 
 
 @final
 class Recorder(Publisher):
     """Each round's last prediction, in flat tables with NaN where there is none.
 
-    A history's advice is complete, so the engine predicts a round while its advice is being submitted.
+    A history's advice is complete, so the engine predicts a round while its advice is being submitted. Refreshed
+    rounds get the rows that follow the history's own.
     """
 
-    def __init__(self, rounds: i64, components: list[str], coverages: list[float], columns: Columns) -> None:
+    def __init__(self, rounds: i64, leads: i64, intervals: i64, thresholds: i64, columns: Columns) -> None:
+        rows = rounds * (1 + leads)
         self.round: i64 = 0  # The one that is being submitted.
         self.columns = columns  # Of its stream.
-        self.width: i64 = len(components) or 1
-        self.values = _blank(rounds * self.width)
-        self.ends_each: i64 = 2 * len(coverages)
-        self.ends = _blank(rounds * self.ends_each)
+        self.width: i64 = len(columns.components) or 1
+        self.values = _blank(rows * self.width)
+        self.ends_each: i64 = 2 * intervals
+        self.ends = _blank(rows * self.ends_each)
+        self.chances_each = thresholds
+        self.chances = _blank(rows * thresholds)
+        self.newest: dict[tuple[str, int], int] = {}  # Under `refresh`, the round last advised at each open target.
+        self.refreshed: list[int] = []  # For each further row, the round that it predicts again,
+        self.refreshed_at: list[str] = []  # and its horizon.
+        self._rounds = rounds
         self.set_aside: dict[int, list[str]] = {}
         self.bias = _blank(0)
         self.weights = _blank(0)
@@ -114,9 +125,14 @@ class Recorder(Publisher):
         self._experts = Roster(tuple(experts))
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
+        is_refreshed = len(stream.plan.leads) > 0 and self._follow_refresh(round_)
         self._record_value(round_, memo)
         if memo.intervals is not None:
             self._record_intervals(memo.intervals.ends)
+        if memo.thresholds is not None:
+            self._record_chances(memo.thresholds.chances)
+        if is_refreshed:
+            return
         if len(self.bias):
             self._record_weights(experts, panel)
         absurd = set_aside(experts, panel)
@@ -124,6 +140,16 @@ class Recorder(Publisher):
             self.set_aside[self.round] = absurd
         elif round_.revisions:
             self.set_aside.pop(self.round, None)
+
+    def _follow_refresh(self, round_: Round) -> bool:
+        """Move to a new row if the round is a refreshed one. Returns whether it is."""
+        if not round_.horizon.startswith(REFRESH):
+            self.newest[round_.stream, round_.target] = self.round
+            return False
+        self.round = self._rounds + len(self.refreshed)
+        self.refreshed.append(self.newest[round_.stream, round_.target])
+        self.refreshed_at.append(round_.horizon)
+        return True
 
     def _record_value(self, round_: Round, memo: Memo) -> None:
         columns = self.columns
@@ -145,6 +171,11 @@ class Recorder(Publisher):
             start = self.round * self.ends_each + 2 * intervals[i]
             self.ends[start] = ends[2 * i]
             self.ends[start + 1] = ends[2 * i + 1]
+
+    def _record_chances(self, chances: vec[float]) -> None:
+        thresholds = self.columns.thresholds
+        for i in range(len(thresholds)):
+            self.chances[self.round * self.chances_each + thresholds[i]] = chances[i]
 
     def _record_weights(self, experts: Roster, panel: Panel) -> None:
         self.bias[self.round] = panel.bias
@@ -168,20 +199,23 @@ class StreamFeed:
 class Feeder:
     """Like a replay, it sends each bad forecast apart, so that it costs no other."""
 
-    def __init__(self, plans: Plans, names: HistoryNames, rounds: i64, coverages: list[float]) -> None:
+    def __init__(
+        self, plans: Plans, names: HistoryNames, rounds: i64, coverages: list[float], thresholds: list[str]
+    ) -> None:
         columns: dict[Plan, Columns] = {}
         self._streams: list[StreamFeed] = []
         for name in names.streams:
             plan = plans.match(name)
             if plan not in columns:
-                columns[plan] = Columns(plan, names.components, coverages)
+                columns[plan] = Columns(plan, names.components, coverages, thresholds)
             self._streams.append(StreamFeed(name, columns[plan]))
         for learner, position in enumerate(names.stream_of):
             self._streams[position].learners.append(learner)
         self._names = names
         self._dates: dict[tuple[Plan, int], Moment] = {}
         self._submission = Submission()
-        self.recorder = Recorder(rounds, names.components, coverages, self._streams[0].columns)
+        leads = max([len(plan.leads) for plan in plans.all])
+        self.recorder = Recorder(rounds, leads, len(coverages), len(thresholds), self._streams[0].columns)
         self.engine = Engine(plans, self.recorder)
         self.rejected: Counter[str] = Counter()  # By reason.
         self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
@@ -241,12 +275,17 @@ class Feeder:
             for learner in stream.learners:
                 if not self.engine.is_open(stream.name, self._names.labels[learner], target):
                     self.unscored.setdefault(learner, []).append(target)
+        if columns.plan.leads:
+            self.recorder.columns = columns
+            stamp += self._names.lag_ms  # An outcome that comes after a round's deadline cannot refresh it.
         value: Value = number
         if columns.classes.size and not columns.binary:
             value = columns.components[int(number)]
         try:
             moment = self._moment(columns.plan, target)
             self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
+            if columns.plan.leads:
+                self.recorder.newest.pop((stream.name, target), None)
         except RejectedError as error:
             for learner in stream.learners:
                 self.unscored.setdefault(learner, []).append(target)

@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.read.cells import connect
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
@@ -24,16 +25,20 @@ _SPELL_TIME = r"rtrim(rtrim(strftime(make_timestamp(target), '%Y-%m-%dT%H:%M:%S.
 
 
 def predicted(history: History, runs: Sequence[Run]) -> dict[str, Floats]:
-    """The columns that hold the predictions, one run after another."""
-    values = np.concatenate([run.values for run in runs])
+    """The columns that hold the predictions, one run after another, and then the refreshed ones likewise."""
+    parts: list[Run | Refreshed] = [*runs, *(run.refreshed for run in runs)]
+    values = np.concatenate([part.values for part in parts])
     columns = dict(zip(history.components.values() or ["prediction"], values.T, strict=True))
     if history.kind == "quantiles":
         asked = {str(level) for plan in runs[0].plans.all for level in plan.policy.quantiles}
         columns = {name: columns[name] for level, name in history.components.items() if level in asked}
+    absent = [np.broadcast_to(np.nan, (len(part.values), 2)) for part in parts]  # A key may be for one rule alone.
     for coverage in sorted({coverage for run in runs for coverage in run.bounds}):
-        absent = np.broadcast_to(np.nan, (len(history.rounds.target), 2))  # Intervals may be for one rule alone.
-        low, high = np.concatenate([run.bounds.get(coverage, absent) for run in runs]).T
+        low, high = np.concatenate([part.bounds.get(coverage, absent[i]) for i, part in enumerate(parts)]).T
         columns |= {f"lo-{percent(coverage)}": low, f"hi-{percent(coverage)}": high}
+    for threshold in sorted({threshold for run in runs for threshold in run.chances}, key=float):
+        chances = [part.chances.get(threshold, absent[i][:, 0]) for i, part in enumerate(parts)]
+        columns[f"above-{threshold}"] = np.concatenate(chances)
     return columns
 
 
@@ -70,11 +75,14 @@ def write_csv(history: History, runs: Sequence[Run], table: Mapping[str, NDArray
     arrays = {f"n{i}": _cells(column) for i, column in enumerate(table.values())}
     arrays |= {"learner": np.tile(rounds.learner, len(runs)), "target": np.tile(rounds.target, len(runs))}
     arrays["run"] = np.repeat(np.arange(len(runs)), len(rounds.target))
+    learners = list(history.learners)
+    if len(arrays["n0"]) > len(arrays["run"]):
+        _add_refreshed(history, runs, arrays, learners)
     columns = {"stream": "$streams[learner + 1]", "target": _SPELL_TIME if history.timed else "target"}
-    names: dict[str, list[Any]] = {"streams": [as_text(stream) for stream, _ in history.learners]}
-    if history.has_horizons:
+    names: dict[str, list[Any]] = {"streams": [as_text(stream) for stream, _ in learners]}
+    if history.has_horizons or has_leads(runs):
         columns["horizon"] = "$horizons[learner + 1]"
-        names["horizons"] = [horizon and as_text(horizon) for _, horizon in history.learners]
+        names["horizons"] = [horizon and as_text(horizon) for _, horizon in learners]
     if len(runs) > 1:
         columns["rule"], names["rules"] = "$rules[run + 1]", [run.rule for run in runs]
     columns |= {name: f"n{i}" for i, name in enumerate(table)}
@@ -88,6 +96,25 @@ def write_csv(history: History, runs: Sequence[Run], table: Mapping[str, NDArray
         db.execute(f"COPY (SELECT {select} FROM predictions) TO $path ({options})", parameters)
         with written.open("rb") as source, path.open("wb") as destination:
             shutil.copyfileobj(source, destination)
+
+
+def has_leads(runs: Sequence[Run]) -> bool:
+    return any(plan.leads for run in runs for plan in run.plans.all)
+
+
+def _add_refreshed(
+    history: History, runs: Sequence[Run], lines: dict[str, NDArray[Any]], learners: list[tuple[str, str | None]]
+) -> None:
+    """Append a line for each refreshed prediction, and a learner for each stream and lead."""
+    rounds = np.concatenate([run.refreshed.rounds for run in runs])
+    horizons, lead = np.unique(np.concatenate([run.refreshed.horizons for run in runs]), return_inverse=True)
+    further = {
+        "learner": len(learners) + history.stream_of[history.rounds.learner[rounds]] * len(horizons) + lead,
+        "target": history.rounds.target[rounds],
+        "run": np.repeat(np.arange(len(runs)), [len(run.refreshed.rounds) for run in runs]),
+    }
+    lines |= {name: np.concatenate([lines[name], column]) for name, column in further.items()}
+    learners += product(history.streams, horizons)
 
 
 def _cells(column: NDArray[Any]) -> NDArray[Any]:

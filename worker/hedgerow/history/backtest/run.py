@@ -17,6 +17,19 @@ from hedgerow.history.read.options import count
 
 
 @dataclass
+class Refreshed:
+    """The predictions that `refresh` made, in the order in which it did. The fields are those of `Run`."""
+
+    rounds: Ints
+    """The history's round that each predicts again."""
+    horizons: NDArray[np.object_]
+    values: Floats
+    bounds: dict[float, Floats]
+    chances: dict[str, Floats]
+    learners: list[LearnerReport]
+
+
+@dataclass
 class Run:
     """What one set of policies made of a history."""
 
@@ -25,6 +38,9 @@ class Run:
     """Each round's last prediction, with a column for each component. NaN where there is none."""
     bounds: dict[float, Floats]
     """Each round's interval, by coverage."""
+    chances: dict[str, Floats]
+    """Each round's probability of an outcome above a threshold, by threshold."""
+    refreshed: Refreshed
     taken: NDArray[np.bool_]
     """Which of the history's forecasts the engine took."""
     outcomes: Floats

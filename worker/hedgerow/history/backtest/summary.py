@@ -10,6 +10,7 @@ from hedgerow.history.backtest.covariates import likely_covariates
 from hedgerow.history.backtest.delay import delay_warnings
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
+from hedgerow.history.backtest.refreshed import refresh_gains
 from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import count, quote
@@ -38,6 +39,21 @@ def summarise(history: History, run: Run) -> Iterator[str]:
             yield (
                 f"The {percent(coverage)}% intervals held {found.share:.1%} of outcomes, "
                 f"with a mean width of {found.width:.4g}."
+            )
+    yield from _exceedances(run)
+    yield from refresh_gains(history, run)
+
+
+def _exceedances(run: Run) -> Iterator[str]:
+    for threshold, chances in run.chances.items():
+        judged = ~np.isnan(run.outcomes + chances)
+        if judged.any():
+            said = chances[judged]
+            passed = run.outcomes[judged] > float(threshold)
+            yield (
+                f"{passed.mean():.1%} of outcomes were above {threshold}, and the mean probability of that was "
+                f"{said.mean():.1%}. Its Brier score is {np.mean((said - passed) ** 2):.4g}, where always giving "
+                f"that share scores {passed.var():.4g}."
             )
 
 

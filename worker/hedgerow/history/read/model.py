@@ -81,6 +81,8 @@ class History:
     """Later releases that differ from the one before."""
     notes: list[str]
     """How the file was understood: when its advice happens, and what was left out."""
+    lag: int = 0
+    """The longest that `--lag` can be. Advice has been moved back by it, in place of moving the outcomes on."""
 
     @property
     def has_horizons(self) -> bool:

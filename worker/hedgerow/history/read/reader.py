@@ -19,7 +19,8 @@ from hedgerow.history.read.options import HistoryError, ReadOptions, quote
 from hedgerow.history.read.outcomes import Releases
 from hedgerow.history.read.rows import Rows, read_rows
 from hedgerow.history.read.sources import open_cells
-from hedgerow.history.read.timing import advice_times
+from hedgerow.history.read.steps import Span
+from hedgerow.history.read.timing import advice_times, lag_of
 
 
 def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:
@@ -41,7 +42,9 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
             releases = outcomes.as_final(outcomes.read_outcomes(target_data, forecasts, options, policies))
         else:
             releases = outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
-        return _assemble(cells, layout, rows, times, releases)
+        history = _assemble(cells, layout, rows, times, releases)
+        history.lag = (lag_of(options, history.timed) or Span()).longest
+        return history
 
 
 def _assemble(cells: Cells, layout: Layout, rows: Rows, times: Ints, releases: Releases) -> History:

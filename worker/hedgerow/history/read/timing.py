@@ -16,7 +16,7 @@ def advice_times(cells: Cells, layout: Layout, rows: Rows, options: ReadOptions)
     """The time just after which each row's advice happens. The first note says it in words."""
     timed = rows.target.timed
     step = None if options.step is None else parse_span(options.step, "--step", timed)
-    lag = None if options.lag is None else parse_span(options.lag, "--lag", timed, may_be_zero=True)
+    lag = lag_of(options, timed)
     if "cutoff" in rows.times and infer_horizons(cells, rows, step):
         layout.roles.pop("horizon", None)
 
@@ -39,6 +39,10 @@ def advice_times(cells: Cells, layout: Layout, rows: Rows, options: ReadOptions)
         note += f" Outcomes arrive {spell_duration(options.lag)} after their target."
     cells.notes.insert(0, note)
     return times
+
+
+def lag_of(options: ReadOptions, timed: bool) -> Span | None:
+    return None if options.lag is None else parse_span(options.lag, "--lag", timed, may_be_zero=True)
 
 
 def _less(times: Times, lag: Span | None) -> Ints:
