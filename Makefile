@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install check test lint up down demo chaos simulate bench
+.PHONY: install check test lint up down demo chaos simulate bench test-image test-others
 
 # These need no service.
 QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py
@@ -30,7 +30,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --explicit-package-bases --disable-error-code=import-untyped deploy/stack deploy/grafana deploy/image scripts
+	$(BIN)/mypy --explicit-package-bases --disable-error-code=import-untyped deploy/stack deploy/grafana scripts
 	$(BIN)/lint-imports
 
 up down demo: install
@@ -44,3 +44,10 @@ simulate: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# As root on Debian.
+test-image: install
+	$(BIN)/pytest deploy/checks/container.py $(ARGS)
+
+test-others: install
+	KAFKA_VERSION=3.9.1 REDIS_SERVER=valkey-server $(BIN)/pytest tests/adapters tests/faults/test_redis.py $(ARGS)

@@ -1,27 +1,30 @@
-"""The image's own scripts, run without Docker."""
+"""What can be checked without building the image. `container.py` builds and runs it."""
 
+import json
 import os
-import shutil
-import sys
+import re
 from pathlib import Path
 
 import pytest
 
-IMAGE = Path(__file__).resolve().parents[1] / "image"
+from hedgerow.config import MetricsConfig
+from hedgerow.monitoring.monitor import Monitor
+from hedgerow.monitoring.server import listening
+
+ROOT = Path(__file__).resolve().parents[2]
+DOCKERFILE = (ROOT / "deploy" / "image" / "Dockerfile").read_text()
 
 
-@pytest.mark.timeout(1800)
-def test_a_worker_starts_any_rule_without_compiling(run, tmp_path):
-    built = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
-    run(sys.executable, IMAGE / "compile_rules.py", env=built)
-    started = {**built, "NUMBA_CACHE_DIR": str(tmp_path / "tmp" / "numba"), "NUMBA_DEBUG_CACHE": "1"}
-    worker = run("sh", shutil.copy(IMAGE / "entrypoint", tmp_path), "demo", env=started)
-    every_rule = run(sys.executable, IMAGE / "compile_rules.py", env=started)
-    for log in (worker, every_rule):
-        assert "data loaded" in log and "data saved" not in log
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"])
+def test_the_health_check_asks_where_the_worker_listens(run, host):
+    check = json.loads(re.search(r"HEALTHCHECK .*\n\s*CMD (.*)", DOCKERFILE)[1])
+    with listening(host, 0, Monitor(MetricsConfig()), lambda _: None) as address:
+        environment = os.environ | {"HEDGEROW_LISTEN": address}
+        run(*check, env=environment)
+    run(*check, env=environment, succeeds=False)
 
 
-def test_a_container_with_nowhere_to_write_says_what_to_mount(run, tmp_path):
-    (tmp_path / "file").touch()
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "file" / "numba")}
-    assert "mount a tmpfs" in run("sh", IMAGE / "entrypoint", "--version", succeeds=False, env=environment)
+def test_all_that_is_copied_exists_and_reaches_the_builder():
+    copied = {path for line in re.findall(r"^COPY (?!--from)(.*) \S+$", DOCKERFILE, re.M) for path in line.split()}
+    assert copied == set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M))
+    assert all((ROOT / path).exists() for path in copied)
