@@ -42,7 +42,8 @@ def loss_after_a_rename(name, **policy):
         if target == 200:
             before = bench.learner().loss
         truth = noise.uniform(50, 150)
-        forecasts = noise.normal(truth, [1, 5, 5, 8]).tolist()
+        shared = noise.normal(0, 10)  # Only `gam` offsets the others' error.
+        forecasts = noise.normal([truth - 2 * shared, *3 * [truth + shared]]).tolist()
         bench.play(target, zip(["gam" if target < 200 else name, *"xyz"], forecasts, strict=True), truth)
     return bench.learner().loss - before, bench
 

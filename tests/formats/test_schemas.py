@@ -82,7 +82,9 @@ def test_a_sound_event_validates_and_is_the_same_in_avro(kind, data):
 
 def real_predictions():
     quantiles = Policy(streams="quantiles", loss="pinball", quantiles=(0.1, 0.9))
-    engine = Engine(Plans([Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,))]))
+    engine = Engine(
+        Plans([Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,), thresholds=(10.5,))])
+    )
     for day in range(1, 29):
         noise = day % 3
         rounds = {
@@ -105,6 +107,18 @@ def test_the_engines_predictions_validate_and_survive_both_formats():
         seen |= fields.keys()
     assert seen == set(Prediction.__struct_fields__)
     assert not validator("prediction").is_valid(EXAMPLES["prediction"] | {"intervals": {"0.9": [1, 2, 3]}})
+
+
+def test_predictions_pass_either_way_between_this_schema_and_the_one_without_exceedance():
+    new = json.loads((SCHEMAS / "prediction.avsc").read_text())
+    old = new | {"fields": [field for field in new["fields"] if field["name"] != "exceedance"]}
+    fields = json.loads(CODEC.encode(real_predictions()[0]))
+    del fields["exceedance"]
+    for writer, reader in ((old, new), (new, old)):
+        body = BytesIO()
+        fastavro.schemaless_writer(body, writer, fields | {"exceedance": {"10.5": 0.5}})
+        read = fastavro.schemaless_reader(BytesIO(body.getvalue()), writer, reader)
+        assert from_fields(Prediction, read) == from_fields(Prediction, fields)
 
 
 @pytest.fixture(scope="module")

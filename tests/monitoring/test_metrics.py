@@ -129,6 +129,18 @@ def test_coverage_is_that_of_the_report():
     assert {level: held[level] / scored[level] for level in scored} == report.coverage
 
 
+def test_the_brier_score_is_that_of_the_report():
+    with Fleet(Policy(thresholds=(2.5, 0))) as fleet:
+        for step in range(50):
+            fleet.play("s", {"a": 0.0, "b": 1.0}, step * 37 % 11 - 5.0)
+        scrape = fleet.scrape()
+        [report] = fleet.engine.reports()
+    assert report.brier.keys() == {"0", "2.5"}
+    assert scrape.by("threshold", "brier_score") == report.brier
+    assert scrape.by("threshold", "scored_exceedances") == {"0": 50, "2.5": 50}
+    assert {name: loss / 50 for name, loss in scrape.by("threshold", "exceedance_loss").items()} == report.brier
+
+
 def test_everything_in_a_transactions_work_is_counted():
     fates, dropped = dict(zip(get_args(Fate), (6, 7, 8, 9), strict=True)), dict.fromkeys(get_args(Dropped), 10)
     tally = Tally(Counter(fates), Counter(dropped), Counter(wild=11))

@@ -7,6 +7,8 @@ import msgspec
 import pytest
 from confluent_kafka import TopicPartition
 
+from hedgerow.engine.cloning import clone
+from hedgerow.events.envelope import home_of
 from tests.deployment import eventually
 from tests.operations.engines import advice, engine_for, feed, outcome, report_of, rounds
 from tests.operations.shop import POLICY
@@ -127,6 +129,23 @@ def test_delete_forgets_everything_and_an_unknown_stream_is_an_error(running):
         assert "unknown stream 'deleted'" in running.run(command, "deleted", status=1).stderr
     running.play(rounds(range(3), stream="deleted"))
     running.wait_for("deleted", 3)
+
+
+def test_a_clone_starts_with_the_weights_of_a_stream_in_another_partition(running):
+    new = next(name for name in map("site/{}".format, range(9)) if home_of(name, 3) != home_of("model", 3))
+    running.play(rounds(range(10), stream="model"))
+    running.wait_for("model", 10)
+
+    assert running.run("clone", "model", new).stdout == f"Started {new!r} with the weights of 'model'.\n"
+    running.play(rounds(range(3), stream=new))
+    engine = engine_for(POLICY)
+    feed(engine, rounds(range(10), stream="model"))
+    clone(engine, engine.streams["model"], new)
+    feed(engine, rounds(range(3), stream=new))
+    assert running.wait_for(new, 3) == msgspec.to_builtins(engine.report(new, None))
+    assert "weights of its own" in running.run("clone", "model", new, status=1).stderr
+    assert "unknown stream 'nobody'" in running.run("clone", "nobody", "site", status=1).stderr
+    assert "stream" in running.run("clone", "model", "", status=1).stderr
 
 
 def test_import_puts_a_stream_back_whole_even_if_it_is_larger_than_a_record(running, tmp_path):

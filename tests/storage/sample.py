@@ -18,6 +18,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 # isort: split
 from hedgerow.config import load_config
+from hedgerow.engine.cloning import clone
 from hedgerow.engine.records import FORMAT
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.operations.inbox import send_history
@@ -48,6 +49,8 @@ VARIANTS = {
     "auto-quantiles": {"loss": "pinball", "quantiles": [0.1, 0.5, 0.9]},
 }
 POLICIES = [{"streams": stream, "wait": "1d", **policy} for stream, policy in VARIANTS.items()]
+POLICIES.append({"streams": "ahead", "refresh": [1], "thresholds": [0.5, 0.7], "successors": {"a2": "a"}})
+CLONES = {"clone": "auto", "clone-across-rules": "ml_poly"}
 SETTLED = 40
 MEND = "stored state means something else now: raise FORMAT, and run `python -m tests.storage.sample`"
 
@@ -67,8 +70,12 @@ def read_sample(version):
     return msgspec.json.decode(gzip.decompress((FOLDER / f"format-{version}.json.gz").read_bytes()), type=Sample)
 
 
+def toml(value):
+    return json.dumps(value, separators=(", ", " = "))
+
+
 def config_of(policies):
-    tables = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in policy.items()) for policy in policies)
+    tables = ("".join(f"{key} = {toml(value)}\n" for key, value in policy.items()) for policy in policies)
     return "".join(f"[[policy]]\n{table}" for table in tables)
 
 
@@ -92,12 +99,22 @@ def assert_close(found, expected):
         assert found == expected, f"{found} is not {expected}: {MEND}"
 
 
+def ahead(targets):
+    """Each outcome refreshes the next round, and the best expert is renamed on the way."""
+    for target in targets:
+        event = advice(target + 1, stream="ahead")
+        if target > SETTLED / 2:
+            event["forecasts"]["a2"] = event["forecasts"].pop("a")
+        yield from [event, outcome(target, stream="ahead")]
+
+
 def history():
     """It leaves each stream with a published round, and one that waits for experts."""
     for stream, policy in VARIANTS.items():
         yield from [*rounds(range(SETTLED), policy, stream), advice(SETTLED, policy, stream)]
         waiting = advice(SETTLED + 1, policy, stream, complete=False)
         yield waiting | {"forecasts": {"a": waiting["forecasts"]["a"], "b": None}}
+    yield from ahead(range(SETTLED))
     yield advice(0, stream="timed", horizon="day-ahead") | {"target": "2026-01-05T18:00:00Z"}
     yield from [*rounds(range(3), stream="reset"), *rounds(range(3), stream="deleted")]
 
@@ -106,6 +123,9 @@ def sequel():
     for stream, policy in VARIANTS.items():
         yield from [outcome(target, policy, stream) for target in range(SETTLED - 1, SETTLED + 2)]
         yield from rounds(range(SETTLED + 2, SETTLED + 12), policy, stream)
+    yield from ahead(range(SETTLED, SETTLED + 10))
+    for stream in CLONES:
+        yield from rounds(range(10), stream=stream)
     yield outcome(0, stream="timed") | {"target": "2026-01-05T19:00:00+01:00"}
     yield from [advice(7, stream="early"), outcome(7, stream="early"), *rounds([8], stream="early")]
     yield from [*rounds([3], stream="reset"), *rounds([0], stream="deleted")]
@@ -114,6 +134,8 @@ def sequel():
 def expected():
     engine = engine_for(*POLICIES)
     feed(engine, (event for event in history() if event["stream"] not in ("reset", "deleted")))
+    for new, source in CLONES.items():
+        clone(engine, engine.streams[source], new)
     engine.settle(Outcome(**outcome(7, stream="early")), stamp=1, origin=0)
     return results_of(engine, sequel())
 
@@ -129,6 +151,9 @@ def record(shop):
     shop.play([outcome(7, stream="early") | {"value": "mistyped"}])
     eventually(lambda: shop.inspect("deleted") or worker.process.poll() is not None, patience_s=600)
     shop.resend([eventually(shop.letters)[0] | {"value": outcome(7, stream="early")}])
+    for new, source in CLONES.items():
+        shop.wait_for(source, SETTLED)
+        shop.run("clone", source, new)
     shop.run("reset", "reset")
     shop.run("delete", "deleted")
     shop.run("export", file := shop.folder / "export")

@@ -81,7 +81,7 @@ def command(
         for path, columns in ((output, predicted), (weights, weighted)):
             if path:
                 with _writing(path):
-                    write_csv(history, runs, columns(history, runs), path)
+                    write_csv(history, runs, columns(history, runs), path, with_refreshed=columns is predicted)
         worth = {}
         if with_worth:
             progress.reset(task, description="Leaving each expert out", total=history.events * len(reruns(first)))

@@ -69,18 +69,21 @@ def percent(coverage: float) -> str:
     return f"{100 * coverage:.12g}"
 
 
-def write_csv(history: History, runs: Sequence[Run], table: Mapping[str, NDArray[Any]], path: Path) -> None:
+def write_csv(
+    history: History, runs: Sequence[Run], table: Mapping[str, NDArray[Any]], path: Path, with_refreshed: bool
+) -> None:
     """A line for each round, with the table's columns. With several runs, a column `rule` tells them apart."""
     rounds = history.rounds
     arrays = {f"n{i}": _cells(column) for i, column in enumerate(table.values())}
     arrays |= {"learner": np.tile(rounds.learner, len(runs)), "target": np.tile(rounds.target, len(runs))}
     arrays["run"] = np.repeat(np.arange(len(runs)), len(rounds.target))
     learners = list(history.learners)
-    if len(arrays["n0"]) > len(arrays["run"]):
+    with_refreshed = with_refreshed and has_leads(runs)
+    if with_refreshed:
         _add_refreshed(history, runs, arrays, learners)
     columns = {"stream": "$streams[learner + 1]", "target": _SPELL_TIME if history.timed else "target"}
     names: dict[str, list[Any]] = {"streams": [as_text(stream) for stream, _ in learners]}
-    if history.has_horizons or has_leads(runs):
+    if history.has_horizons or with_refreshed:
         columns["horizon"] = "$horizons[learner + 1]"
         names["horizons"] = [horizon and as_text(horizon) for _, horizon in learners]
     if len(runs) > 1:
