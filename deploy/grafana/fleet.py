@@ -108,6 +108,7 @@ def _fates() -> list[Panel]:
     unused = {
         "repeated {{kind}}": _rate("repeated_events_total", "kind"),
         "unmatched outcomes": _rate("unmatched_outcomes_total"),
+        "doubted outcomes": _rate("doubted_outcomes_total"),
         "null outcomes": _rate("missing_outcomes_total"),
         "dropped {{what}}s": _rate("dropped_total", "what"),
     }

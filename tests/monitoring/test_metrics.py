@@ -130,7 +130,7 @@ def test_coverage_is_that_of_the_report():
 
 
 def test_everything_in_a_transactions_work_is_counted():
-    fates, dropped = dict(zip(get_args(Fate), (6, 7, 8, 9), strict=True)), dict.fromkeys(get_args(Dropped), 10)
+    fates, dropped = dict(zip(get_args(Fate), (6, 7, 8, 9, 12), strict=True)), dict.fromkeys(get_args(Dropped), 10)
     tally = Tally(Counter(fates), Counter(dropped), Counter(wild=11))
     work = Work(1, 2, 3, 4, 5, Counter(get_args(Reason)), [int(1000 * time.time()) - 20_000], tally)
     monitor = Fleet().monitor
@@ -142,8 +142,8 @@ def test_everything_in_a_transactions_work_is_counted():
     assert scrape.by("reason", "dead_letters_total") == dict.fromkeys(get_args(Reason), 2)
     assert scrape.by("what", "dropped_total") == {"round": 20, "expert": 20, "horizon": 20}
     assert scrape.by("expert", "set_aside_total") == {"wild": 22, "": 0}
-    plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes aborts"
-    assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 1]
+    plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes doubted_outcomes aborts"
+    assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 24, 1]
     assert scrape.value("commit_seconds_sum") == 0.25
     latencies = scrape.by("le", "advice_latency_seconds_bucket")
     assert (latencies["10.0"], latencies["300.0"]) == (0, 2)

@@ -401,11 +401,15 @@ class Engine:
 
     def _learn(self, stream: Stream, rounds: list[Round], target: int, value: Value, stamp: int, now_ms: int) -> None:
         self.publish_all(stream)  # No prediction may use an outcome that came after its advice.
+        is_doubted = False
         for round_ in rounds:
-            self._score(stream, round_, value, stamp)
+            is_doubted |= self._score(stream, round_, value, stamp)
+        if is_doubted:
+            self.tally.fates["doubted_outcome"] += 1
         self._remember(stream, target, value, max(stamp, now_ms))
 
-    def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> None:
+    def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> bool:
+        """Returns whether the rule doubted the outcome."""
         horizon = stream.horizons[round_.horizon]
         forecasts = round_.forecasts
         self._close(stream, horizon, round_)
@@ -413,15 +417,15 @@ class Engine:
         horizon.scored_at = stamp
         horizon.note_who_reported(forecasts)
         if round_.memo is None:
-            return
+            return False
         if isinstance(value, str) and forecasts.classes.find(value) < 0:
             self.tally.dropped["round"] += 1
-            return
+            return False
         if not forecasts.seat(horizon.experts, self._panel):
             self._welcome(horizon, forecasts)
             forecasts.seat(horizon.experts, self._panel)
         outcome = float(forecasts.classes.find(value)) if isinstance(value, str) else value
-        horizon.learner.learn(self._panel, round_.memo, outcome)
+        return horizon.learner.learn(self._panel, round_.memo, outcome)
 
     def _welcome(self, horizon: Horizon, forecasts: Forecasts) -> None:
         newcomers = forecasts.newcomers(horizon.experts)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome"]
+Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome", "doubted_outcome"]
 Dropped = Literal["round", "expert", "horizon"]
 
 

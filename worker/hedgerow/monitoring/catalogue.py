@@ -50,6 +50,7 @@ PREDICTIONS = _add("predictions_total", "", "Predictions published, revisions in
 DEAD_LETTERS = _add("dead_letters_total", "reason", "Events sent to the dead-letter topic.")
 REPEATS = _add("repeated_events_total", "kind", "Events that said nothing new.")
 UNMATCHED = _add("unmatched_outcomes_total", "", "Outcomes that found no open round when they arrived.")
+DOUBTED = _add("doubted_outcomes_total", "", "Outcomes that seemed false. They were scored, and not learned from.")
 MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
 FORWARDED = _add(
     "forwarded_events_total",

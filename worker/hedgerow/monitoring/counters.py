@@ -43,6 +43,7 @@ class Counters:
             "repeated_outcome": repeats["outcome"],
             "missing_outcome": counter(metrics.MISSING),
             "unmatched_outcome": counter(metrics.UNMATCHED),
+            "doubted_outcome": counter(metrics.DOUBTED),
         }
         self._set_aside = counter(metrics.SET_ASIDE)
         self._set_aside.labels(OTHERS)

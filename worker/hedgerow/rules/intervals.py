@@ -15,6 +15,7 @@ from hedgerow.rules.fields import Fields, Stateful
 from hedgerow.rules.memo import IntervalMemo
 from hedgerow.rules.panel import Panel
 from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.unanimity import Unanimity, is_unanimous
 
 SIGNS: Final = 3  # Of a large error to come: the recent error, the experts' spread, and the prediction's size.
 MEMORY: Final = 500.0  # In rounds, of what is usual.
@@ -39,6 +40,7 @@ class Intervals(Stateful):
         self.tuning = tuning
         self.scored = 0.0
         self.held = zeros(len(tuning.coverages))  # At each level, how many held their outcome.
+        self.learned = 0.0  # How many outcomes the usuals rest on.
         self.recent_error = 0.0
         self.usual_spread = 0.0
         self.usual_size = 0.0
@@ -49,10 +51,12 @@ class Intervals(Stateful):
         self.lowest_outcome = 0.0
         self.powers = zeros(SIGNS)  # How far each sign's power has moved from the first.
         self.moves = zeros(2 * len(tuning.coverages))  # How far each end's multiple has moved from its start.
+        self.unanimity = Unanimity()
 
     def visit(self, fields: Fields) -> None:
         self.scored = fields.amount(self.scored)
         self.held = fields.numbers(self.held)
+        self.learned = fields.amount(self.learned)
         self.recent_error = fields.amount(self.recent_error)
         self.usual_spread = fields.number(self.usual_spread)
         self.usual_size = fields.number(self.usual_size)
@@ -63,6 +67,7 @@ class Intervals(Stateful):
         self.lowest_outcome = fields.number(self.lowest_outcome)
         self.powers = fields.numbers(self.powers)
         self.moves = fields.numbers(self.moves)
+        self.unanimity.visit(fields)
 
     def predict(self, panel: Panel, prediction: float) -> IntervalMemo:
         tuning = self.tuning
@@ -71,35 +76,44 @@ class Intervals(Stateful):
         memo.spread = _spread(panel, prediction)
         memo.scale = self._scale(memo, abs(prediction))
         floor = tuning.low if self._may_be_negative(panel, prediction) else max(tuning.low, 0.0)
+        certainty = self.unanimity.right if _repeats_all(panel, prediction) else 0.0
         for level in range(len(tuning.coverages)):
             start = tuning.interval_starts[level]
             low = memo.centre - memo.scale * math.sinh(start + self.moves[2 * level])
             high = memo.centre + memo.scale * math.sinh(start + self.moves[2 * level + 1])
-            if low > high:
+            if certainty >= tuning.coverages[level]:
+                low = high = prediction
+            elif low > high:
                 low = high = (low + high) / 2
             memo.ends[2 * level] = clip(low, floor, tuning.high)
             memo.ends[2 * level + 1] = clip(high, floor, tuning.high)
         _nest(tuning.coverages, memo.ends)
         return memo
 
-    def learn(self, memo: IntervalMemo, prediction: float, outcome: float, delay: float) -> None:
+    def learn(self, panel: Panel, memo: IntervalMemo, prediction: float, outcome: float, delay: float) -> None:
         """`delay` counts the other outcomes that came since the prediction."""
         self.scored += 1
+        for level in range(len(self.held)):
+            if memo.ends[2 * level] <= outcome <= memo.ends[2 * level + 1]:
+                self.held[level] += 1
+        if panel.is_doubted:
+            return
+        if panel.is_new_unit:
+            self._forget_usuals()
         self.lowest_outcome = min(self.lowest_outcome, outcome)
         self.usual_delay += (delay - self.usual_delay) / min(self.scored, MEMORY)
         # Late outcomes keep pushing after an end has moved enough, so they push more gently.
         gentleness = 1 / (1 + self.usual_delay / 100)
-        step = gentleness * max(LEAST_STEP, 0.7 / math.sqrt(self.scored + 20 + 10 * self.usual_delay))
-        if delay + 1 >= self.scored:  # This interval was a guess, made before any outcome was known.
-            step = 0.0
-        for level in range(len(self.held)):
-            low = memo.ends[2 * level]
-            high = memo.ends[2 * level + 1]
-            tail = (1 - self.tuning.coverages[level]) / 2
-            if low <= outcome <= high:
-                self.held[level] += 1
-            self._move(2 * level, low - outcome, tail, step)
-            self._move(2 * level + 1, outcome - high, tail, step)
+        if delay + 1 < self.scored:  # Otherwise this interval was a guess, made before any outcome was known.
+            step = gentleness * max(LEAST_STEP, 0.7 / math.sqrt(self.scored + 20 + 10 * self.usual_delay))
+            for level in range(len(self.held)):
+                tail = (1 - self.tuning.coverages[level]) / 2
+                self._move(2 * level, memo.ends[2 * level] - outcome, tail, step)
+                self._move(2 * level + 1, outcome - memo.ends[2 * level + 1], tail, step)
+        if _repeats_all(panel, prediction):
+            self.unanimity.learn(outcome == prediction)
+            if outcome == prediction and self.unanimity.right > 0.5:
+                return  # Such a round says nothing of the other rounds' errors.
         self._learn_powers(memo, outcome, gentleness * POWER_STEP)
         self._learn_usuals(memo, prediction, outcome)
 
@@ -119,7 +133,7 @@ class Intervals(Stateful):
 
     def _scale(self, memo: IntervalMemo, size: float) -> float:
         """The usual error, times a learned power of each sign."""
-        if not self.scored:
+        if not self.learned:
             return 2 * max(memo.spread, size / 20)
         memo.signs[0] = _surprise(self.recent_error, self.usual_error)
         memo.signs[1] = _surprise(memo.spread, self.usual_spread)
@@ -127,7 +141,7 @@ class Intervals(Stateful):
         exponent = 0.0
         for i in range(len(memo.signs)):
             exponent += (FIRST_POWER + self.powers[i]) * memo.signs[i]
-        return self.usual_error * math.exp(exponent) * (1 + 2 / self.scored)  # A few errors may all be lucky.
+        return self.usual_error * math.exp(exponent) * (1 + 2 / self.learned)  # A few errors may all be lucky.
 
     def _learn_powers(self, memo: IntervalMemo, outcome: float, step: float) -> None:
         """A step up the likelihood of a Laplace error."""
@@ -137,17 +151,31 @@ class Intervals(Stateful):
                 self.powers[i] = clip(self.powers[i] + step * excess * memo.signs[i], -FIRST_POWER, 1.0)
 
     def _learn_usuals(self, memo: IntervalMemo, prediction: float, outcome: float) -> None:
-        error = abs(outcome - memo.centre)
+        self.learned += 1
+        residual = outcome - prediction - self.offset
+        error = abs(residual)
         # One huge error may be a false reading. A second one is believed.
         believed = max(_tame(error, self.usual_error), min(error, self.peak_error))
         self.peak_error = max(0.9 * self.peak_error, error)
-        offset = memo.centre - prediction + math.copysign(believed, outcome - memo.centre)
-        self.offset += (offset - self.offset) / min(self.scored + RECENT, MEMORY)
-        self.recent_error += (believed - self.recent_error) / min(self.scored, RECENT)
-        rate = 1 / min(self.scored, MEMORY)
+        self.offset += math.copysign(believed, residual) / min(self.learned + RECENT, MEMORY)
+        self.recent_error += (believed - self.recent_error) / min(self.learned, RECENT)
+        rate = 1 / min(self.learned, MEMORY)
         self.usual_error += rate * (believed - self.usual_error)
         self.usual_spread += rate * (_tame(memo.spread, self.usual_spread) - self.usual_spread)
         self.usual_size += rate * (_tame(abs(prediction), self.usual_size) - self.usual_size)
+
+    def _forget_usuals(self) -> None:
+        self.learned = 0.0
+        self.recent_error = 0.0
+        self.usual_spread = 0.0
+        self.usual_size = 0.0
+        self.usual_error = 0.0
+        self.peak_error = 0.0
+        self.offset = 0.0
+
+
+def _repeats_all(panel: Panel, prediction: float) -> bool:
+    return prediction == panel.forecasts[0] and is_unanimous(panel)
 
 
 def _spread(panel: Panel, prediction: float) -> float:

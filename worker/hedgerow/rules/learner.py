@@ -49,8 +49,11 @@ class Learner(Stateful):
             memo.intervals = self.intervals.predict(panel, memo.value[0])
         return memo
 
-    def learn(self, panel: Panel, memo: Memo, outcome: float) -> None:
-        """Score a prediction, and learn from it unless it is score-only. A class is given as its index."""
+    def learn(self, panel: Panel, memo: Memo, outcome: float) -> bool:
+        """Score a prediction, and learn from it unless it is score-only. A class is given as its index.
+
+        Returns whether the rule doubted the outcome.
+        """
         tuning = self.method.tuning
         ledger = self.ledger
         panel.clip(tuning.low, tuning.high)
@@ -58,12 +61,15 @@ class Learner(Stateful):
         ledger.record(tuning, panel, memo, outcome)
         if memo.is_score_only:
             ledger.void_bound()
-            return
+            return False
+        panel.is_doubted = False
+        panel.is_new_unit = False
         bound = self.rule.learn(ledger, panel, memo, outcome)
         if ledger.is_unbroken:
             ledger.bound = bound
         if self.intervals is not None and memo.intervals is not None:
-            self.intervals.learn(memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
+            self.intervals.learn(panel, memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
+        return panel.is_doubted
 
     def welcome(self, names: Sequence[str]) -> None:
         """Append experts, each level with the combination and with the mean prior unless the policy names one."""

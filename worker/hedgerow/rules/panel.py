@@ -27,6 +27,9 @@ class Panel:
         # Written by scoring.
         self.losses = vec[float]()
         self.prediction_loss = 0.0
+        # Written by learning, under a rule that judges outcomes.
+        self.is_doubted = False
+        self.is_new_unit = False
 
     def begin(self, width: i64, most: i64) -> None:
         """Empty the panel, with space for `most` experts."""

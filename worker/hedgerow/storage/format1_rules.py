@@ -3,9 +3,11 @@
     a state: [layout | ledger | intervals | the rule's scalars], then for each expert [ledger | the rule's columns]
     a memo:  [rounds before | prediction | intervals | the rule's]
 
-The tables name the field that each place has become, in the arrays' order. A field that they omit starts blank.
+The tables name the field that each place has become, in the arrays' order. A field that they omit starts blank,
+unless `_complete` knows better.
 """
 
+import math
 from array import array
 from functools import reduce
 from operator import attrgetter
@@ -13,11 +15,17 @@ from typing import NamedTuple
 
 from librt.vecs import vec
 
+from hedgerow.rules.arithmetic import TINY
+from hedgerow.rules.auto.memos import AutoMemo
+from hedgerow.rules.auto.numbers import AutoForNumbers
+from hedgerow.rules.auto.quantiles import AutoForQuantiles
 from hedgerow.rules.fields import LARGEST_COUNT
+from hedgerow.rules.learner import Learner
 from hedgerow.rules.method import Method, method_of
 
 _UNUSED = "-"
 _SCORE_ONLY = -1.0  # In place of a memo's rounds.
+_OUTWEIGHED = 10.0  # The most rounds of today that a past round's squared regret may count for.
 
 _LEDGER = (
     "rounds loss average_loss recent_loss recent_average_loss bound is_textbook is_unbroken "
@@ -38,7 +46,7 @@ _GUARD_AND_BLEND = (
 _SCREEN = "screen.believed screen.median_error screen.doubt screen.last screen.lowest screen.highest"
 _BIAS = "bias.blend_error bias.quick_residual bias.slow_residual bias.payoff bias.stake bias.slopes bias.certainty"
 _AUTO_COLUMNS = "guard.debt blend.record blend.record_squares form"
-_AUTO_MEMO = "mode - known_experts centre"
+_AUTO_MEMO = "mode - known_experts median"
 
 
 class _Layout(NamedTuple):
@@ -99,6 +107,7 @@ def learner_state(state: bytes, signature: str) -> bytes:
         _assign(learner, path, vec[float]([row[place] for row in rows]))
     if layout.table:
         _assign(learner.rule, layout.table, vec[float]([cell for row in rows for cell in row[len(columns) :]]))
+    _complete(learner)
     return learner.save()
 
 
@@ -116,7 +125,29 @@ def memo(memo: bytes, signature: str, width: int) -> bytes:
     if rounds_before == _SCORE_ONLY:
         return method.score_only(converted.value, False).save()
     converted.rounds_before = _whole(rounds_before)
+    if isinstance(converted, AutoMemo):
+        converted.centre = converted.median
     return converted.save()
+
+
+def _complete(learner: Learner) -> None:
+    """Fill in what release 0.1 did not keep."""
+    rule = learner.rule
+    if learner.intervals is not None:
+        learner.intervals.learned = learner.intervals.scored
+    if isinstance(rule, AutoForNumbers | AutoForQuantiles):
+        rule.caution.experience = rule.screen.believed
+        rule.screen.latest = rule.screen.last
+    if isinstance(rule, AutoForNumbers):
+        # Records were in the data's unit. They are now in RMS errors, which leaves the weights as they were, unless
+        # the errors have since become so small that nothing new could outweigh the records.
+        blend = rule.blend
+        typical_square = max(blend.record_squares, default=0.0) / max(rule.screen.believed, 1.0)
+        unit_square = max(rule.bias.blend_error, typical_square / _OUTWEIGHED, TINY)
+        blend.lean /= math.sqrt(unit_square)
+        blend.lean_squares /= unit_square
+        blend.record = vec[float]([record / math.sqrt(unit_square) for record in blend.record])
+        blend.record_squares = vec[float]([squares / unit_square for squares in blend.record_squares])
 
 
 class _Reader:

@@ -84,6 +84,12 @@ class Bias:
         self.slopes = zeros(len(self.slopes))
         self.certainty = zeros(len(self.certainty))
 
+    def forget_errors(self, most: float) -> None:
+        """The last errors say nothing of the next, whose mean square is at most this."""
+        self.quick_residual = 0.0
+        self.slow_residual = 0.0
+        self.blend_error = min(self.blend_error, most)
+
     def _filter(self, signals: Signals, target: float, drift: float) -> None:
         gains = self._covariance_times(signals)
         variance = 1.0

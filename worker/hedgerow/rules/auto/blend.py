@@ -1,7 +1,8 @@
 """The weights: a learned blend of weights by record and weights by form.
 
 An expert's record is its summed regret under the linearised loss, which seeks the best fixed mix. Its form is how it
-has done lately, which is quick to learn and to change.
+has done lately, which is quick to learn and to change. Both are measured against the errors of their time, so they
+have no unit.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import TINY, clip, cube, square
+from hedgerow.rules.arithmetic import clip, cube, square
 from hedgerow.rules.auto.memos import VectorMemo
 from hedgerow.rules.fields import Fields
 from hedgerow.rules.ledger import Ledger
@@ -20,7 +21,7 @@ from hedgerow.rules.panel import Panel
 PROBATION: Final = 3.0  # The round of its own in which a newcomer has half its say.
 WORST_RECORD: Final = 2.0  # In standard deviations. No past is so bad that an expert cannot live it down.
 DECISIVE: Final = 1.5  # The standard deviations of evidence that give one kind of weights the whole say.
-LARGEST_REGRET: Final = 20.0  # One round in which a probability was all but 0 must not outweigh the rest for ever.
+LARGEST_REGRET: Final = 20.0  # One round, as when a probability was all but 0, must not outweigh the rest for ever.
 
 
 @final
@@ -53,7 +54,7 @@ class Blend:
                 row = panel.rows[i]
                 rounds = ledger.awake_rounds[row] + 1
                 say = ledger.prior[row] * rounds / (rounds + PROBATION)
-                precision = 1 / math.sqrt(self.record_squares[row] + noise + TINY)
+                precision = 1 / math.sqrt(self.record_squares[row] + noise)
                 standing = max(1 + self.record[row] * precision, 1e-3)
                 by_record = say * cube(standing) * precision * math.sqrt(rounds)
                 by_form[i] *= say * weights[i]
@@ -64,25 +65,20 @@ class Blend:
         # A record can give one expert all the weight, so what a suspect forecast forfeits is shared out by form.
         self._mix(panel, noise, records, forms, 1 - credited / records)
 
-    def weigh_vectors(self, ledger: Ledger, panel: Panel, memo: VectorMemo, noise: float) -> None:
-        """Predict each component's weighted mean."""
-        self.weigh(ledger, panel, noise)
-        panel.average(memo.value)
-        for component in range(panel.width):
-            memo.contrasts[component] = contrast(panel, component, memo.centre)
-
     def learn_records(self, panel: Panel, regrets: vec[float]) -> None:
-        """Add a linearised regret for each expert of the panel that was used."""
+        """Add a linearised regret for each expert of the panel that was used, as far as the screen credits it."""
         record = self.record
         squares = self.record_squares
         for i in range(panel.count):
             if panel.is_used(i):
                 row = panel.rows[i]
-                squares[row] += square(regrets[i])
-                record[row] = max(record[row] + regrets[i], -WORST_RECORD * math.sqrt(squares[row]))
+                regret = panel.weights[i] * _limited(regrets[i])
+                squares[row] += square(regret)
+                record[row] = max(record[row] + regret, -WORST_RECORD * math.sqrt(squares[row]))
 
     def learn_lean(self, evidence: float, noise: float) -> None:
         """Take the linearised loss that the weights by record saved over the weights by form."""
+        evidence = _limited(evidence)
         self.lean_squares += square(evidence)
         limit = self._decisive(noise)
         self.lean = clip(self.lean + evidence, -limit, limit)
@@ -102,9 +98,9 @@ class Blend:
             for i in range(panel.count):
                 regrets[i] += slope * (value - panel.forecast(i, component))
         for i in range(panel.count):
-            regrets[i] = panel.weights[i] * _limited(regrets[i] / unit)
+            regrets[i] /= unit
         self.learn_records(panel, regrets)
-        self.learn_lean(_limited(evidence / unit), noise)
+        self.learn_lean(evidence / unit, noise)
 
     def _mix(self, panel: Panel, noise: float, records: float, forms: float, forfeit: float) -> None:
         share = clip(0.5 + 0.5 * self.lean / self._decisive(noise), 0.0, 1.0)
@@ -118,7 +114,7 @@ class Blend:
                 scratch[i] = by_record - by_form
 
     def _decisive(self, noise: float) -> float:
-        return DECISIVE * math.sqrt(self.lean_squares + noise + TINY)
+        return DECISIVE * math.sqrt(self.lean_squares + noise)
 
 
 def contrast(panel: Panel, component: i64, centre: float) -> float:
@@ -129,6 +125,13 @@ def contrast(panel: Panel, component: i64, centre: float) -> float:
             # Measured from the centre, so that agreement leaves no rounding to be taken for evidence.
             total += panel.scratch[i] * (panel.forecast(i, component) - centre)
     return total
+
+
+def average_vectors(panel: Panel, memo: VectorMemo) -> None:
+    """Predict each component's weighted mean, from a panel that was just weighed."""
+    panel.average(memo.value)
+    for component in range(panel.width):
+        memo.contrasts[component] = contrast(panel, component, memo.centre)
 
 
 def learn_form(

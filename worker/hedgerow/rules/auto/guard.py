@@ -1,4 +1,4 @@
-"""The guarantee, proved in docs/accuracy.md. While the debt to an awake expert passes an allowance, AdaHedge predicts.
+"""The guarantee, proved in docs/regret.md. While the debt to an awake expert passes an allowance, AdaHedge predicts.
 
 The panel comes from the screen, which has set some experts aside, both when predicting and when learning.
 """
@@ -72,6 +72,8 @@ class Guard:
         self.largest_regret = max(self.largest_regret, worst)
         lag = ledger.lag(memo)
         before = self.bound.on_hedge()
+        if panel.is_doubted:
+            self._excuse(ledger, worst)
         if memo.mode == FREE:
             self.squares += lag * square(worst)
         else:
@@ -85,6 +87,11 @@ class Guard:
         old = ledger.bound + (on_hedge - before) * MARGIN
         new = (on_debt + on_hedge) * MARGIN
         return old if old > new else new
+
+    def _excuse(self, ledger: Ledger, worst: float) -> None:
+        """Let the allowance keep pace with the debts that a stuck sensor runs up, as far as the proof permits."""
+        most = square(self.largest_regret) * float(ledger.rounds - 1)
+        self.squares = max(self.squares, min(square(math.sqrt(self.squares) + worst), most))
 
     def _learn_guarded(self, loss: Loss, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> None:
         self.gap = max(self.gap, self._potential(ledger))

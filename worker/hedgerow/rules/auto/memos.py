@@ -20,15 +20,17 @@ class AutoMemo(Memo):
         super().__init__(width)
         self.mode: i64 = FREE
         self.known_experts = 0.0  # As the bound had it.
-        self.centre = 0.0  # Of the advice.
-        self.reach = 0.0  # From the centre. Any number beyond it is absurd.
+        self.median = 0.0  # Of the advice.
+        self.reach = 0.0  # From the median. Any number beyond it is absurd.
+        self.centre = 0.0  # The median, or the forecast of a dissenter with whom the screen sided.
 
     def visit(self, fields: Fields) -> None:
         super().visit(fields)
         self.mode = fields.count(self.mode)
         self.known_experts = fields.amount(self.known_experts)
-        self.centre = fields.number(self.centre)
+        self.median = fields.number(self.median)
         self.reach = fields.amount(self.reach)
+        self.centre = fields.number(self.centre)
 
 
 @final

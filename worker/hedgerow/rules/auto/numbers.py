@@ -17,9 +17,12 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.rules.arithmetic import TINY, clip, square
 from hedgerow.rules.auto.bias import Bias
 from hedgerow.rules.auto.blend import Blend, contrast, learn_form, relative_loss
+from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memos import NumberMemo
-from hedgerow.rules.auto.screen import FALSE, NEW_LEVEL, SETTLED, Screen, admit
+from hedgerow.rules.auto.screen import SETTLED, Screen, admit
+from hedgerow.rules.auto.verdicts import ALSO_FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
+from hedgerow.rules.auto.yardsticks import SUSPECT
 from hedgerow.rules.fields import Fields
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.losses import Loss, PercentageLoss, PinballLoss, SquareLoss
@@ -27,12 +30,13 @@ from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
 from hedgerow.rules.rule import Rule
 from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.unanimity import Unanimity, is_unanimous
 
-SUSPECT: Final = 6.0  # In yardsticks from the centre.
 NOISE: Final = 5.0  # Evidence counts against this many rounds of the blend's squared error.
 FORM_MEMORY: Final = 10.0
 FORM_PATIENCE: Final = 5.0
 LARGEST_RESIDUAL: Final = 5.0  # In RMS errors.
+NEGLIGIBLE: Final = 0.1  # Likewise.
 LARGEST_PULL: Final = 2.0
 LARGEST_PERCENTAGE_PULL: Final = 10.0
 CORNER: Final = 0.2  # A loss with a corner is rounded off within this many RMS errors of it.
@@ -48,6 +52,8 @@ class AutoForNumbers(Rule):
         self.guard = Guard()
         self.blend = Blend()
         self.bias = Bias()
+        self.caution = Caution()
+        self.unanimity = Unanimity()
         self.form = vec[float]()
 
     def visit(self, fields: Fields) -> None:
@@ -55,6 +61,8 @@ class AutoForNumbers(Rule):
         self.guard.visit(fields)
         self.blend.visit(fields)
         self.bias.visit(fields)
+        self.caution.visit(fields)
+        self.unanimity.visit(fields)
         self.form = fields.column(self.form)
 
     def blank_memo(self, width: i64) -> Memo:
@@ -68,7 +76,7 @@ class AutoForNumbers(Rule):
             memo.blend = memo.value[0]
         else:
             self._predict_blend(ledger, panel, memo)
-            if self.screen.believed:
+            if self._knows_bias(panel, memo):
                 panel.bias = self.bias.predict(memo, self.screen.last)
         memo.value[0] = self.tuning.clip(self.screen.confine(panel, memo.blend + panel.bias))
 
@@ -76,16 +84,26 @@ class AutoForNumbers(Rule):
         assert isinstance(memo, NumberMemo)
         screen = self.screen
         admit(panel, memo, SUSPECT)
-        bound = self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
         usual_error = math.sqrt(max(screen.median_error, self.bias.blend_error))
-        verdict = screen.judge(panel, memo, outcome)
-        if verdict == FALSE:
-            return bound
+        verdict = screen.judge(ledger, panel, memo, outcome)
+        bound = self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
         if verdict == NEW_LEVEL:
             self.bias.start_over()
-        elif screen.believed > SETTLED and usual_error > 0:
+        elif verdict == NEW_UNIT:
+            self.bias.forget_errors(0.0)
+        elif verdict == OLD_LEVEL or verdict == ALSO_FALSE:
+            self.bias.forget_errors(screen.median_error)
+        elif verdict == ORDINARY and screen.believed > SETTLED and usual_error > 0:
             limit = LARGEST_RESIDUAL * usual_error
             screen.last = clip(screen.last, memo.blend - limit, memo.blend + limit)
+        if panel.is_doubted or verdict == UNHEEDED:
+            return bound
+        if is_unanimous(panel):
+            is_right = abs(screen.last - memo.blend) <= NEGLIGIBLE * math.sqrt(self.bias.blend_error)
+            self.unanimity.learn(is_right)
+            if is_right and self.unanimity.right > 0.5:
+                return bound  # Such a round says nothing of the weights, or of the other rounds' bias.
+        self.caution.learn(ledger, memo)
         self._learn_believed(ledger, panel, memo, screen.last)
         return bound
 
@@ -93,10 +111,17 @@ class AutoForNumbers(Rule):
         by_form = panel.scratch
         for i in range(panel.count):
             by_form[i] = 1 / square(relative_loss(self.form[panel.rows[i]]))
-        self.blend.weigh(ledger, panel, NOISE * self.bias.blend_error)
+        self.blend.weigh(ledger, panel, NOISE)
+        self.caution.temper(ledger, panel)
         panel.average(memo.value)
         memo.blend = memo.value[0]
         memo.contrast = contrast(panel, 0, memo.centre)
+
+    def _knows_bias(self, panel: Panel, memo: NumberMemo) -> bool:
+        """Whether past errors bear on this round."""
+        if not self.screen.believed or self.screen.is_foreign(memo.centre):
+            return False
+        return not (self.unanimity.right > 0.5 and is_unanimous(panel))
 
     def _learn_believed(self, ledger: Ledger, panel: Panel, memo: NumberMemo, outcome: float) -> None:
         loss = self.tuning.loss
@@ -111,10 +136,11 @@ class AutoForNumbers(Rule):
         prediction = memo.value[0]
         pull = _pull(loss, prediction, outcome, scale)
         regrets = panel.scratch
+        slope = pull / scale
         for i in range(panel.count):
-            regrets[i] = panel.weights[i] * pull * (memo.blend - panel.forecasts[i])
+            regrets[i] = slope * (memo.blend - panel.forecasts[i])
         self.blend.learn_records(panel, regrets)
-        self.blend.learn_lean(-pull * memo.contrast, NOISE * square(scale))
+        self.blend.learn_lean(-slope * memo.contrast, NOISE)
         # Least squares minimises any loss if its target lies down that loss's gradient.
         target = prediction - scale * pull * (1.0 if isinstance(loss, SquareLoss) else STRIDE)
         # Rounds that were open together tend to share one surprise, so together they count as one.

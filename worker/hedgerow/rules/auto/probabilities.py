@@ -18,7 +18,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import TINY
-from hedgerow.rules.auto.blend import Blend
+from hedgerow.rules.auto.blend import Blend, average_vectors
 from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memos import VectorMemo
 from hedgerow.rules.fields import Fields
@@ -58,7 +58,8 @@ class AutoForProbabilities(Rule):
             best = max(best, self.form[panel.rows[i]])
         for i in range(panel.count):
             panel.scratch[i] = math.exp(self.form[panel.rows[i]] - best)
-        self.blend.weigh_vectors(ledger, panel, memo, NOISE)
+        self.blend.weigh(ledger, panel, NOISE)
+        average_vectors(panel, memo)
 
     def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
         assert isinstance(memo, VectorMemo)

@@ -14,10 +14,12 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import cube, square
-from hedgerow.rules.auto.blend import Blend, learn_form, relative_loss
+from hedgerow.rules.auto.blend import Blend, average_vectors, learn_form, relative_loss
+from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memos import VectorMemo
-from hedgerow.rules.auto.screen import ABSURD, FALSE, Screen, admit
+from hedgerow.rules.auto.screen import Screen, admit
+from hedgerow.rules.auto.yardsticks import ABSURD
 from hedgerow.rules.fields import Fields
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
@@ -39,6 +41,7 @@ class AutoForQuantiles(Rule):
         self.screen = Screen()
         self.guard = Guard()
         self.blend = Blend()
+        self.caution = Caution()
         self.form = vec[float]()
         self.quick_form = vec[float]()
 
@@ -46,6 +49,7 @@ class AutoForQuantiles(Rule):
         self.screen.visit(fields)
         self.guard.visit(fields)
         self.blend.visit(fields)
+        self.caution.visit(fields)
         self.form = fields.column(self.form)
         self.quick_form = fields.column(self.quick_form)
 
@@ -63,15 +67,19 @@ class AutoForQuantiles(Rule):
             form = relative_loss(self.form[row]) + relative_loss(self.quick_form[row])
             # The sixth power: pinball losses differ less between experts than errors do, as each pays for its width.
             panel.scratch[i] = 1 / cube(square(form))
-        self.blend.weigh_vectors(ledger, panel, memo, NOISE)
+        self.blend.weigh(ledger, panel, NOISE)
+        self.caution.temper(ledger, panel)
+        average_vectors(panel, memo)
 
     def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
         assert isinstance(memo, VectorMemo)
         loss = self.tuning.loss
         admit(panel, memo, ABSURD)
+        self.screen.judge(ledger, panel, memo, outcome)
         bound = self.guard.learn(loss, ledger, panel, memo, outcome)
-        if self.screen.judge(panel, memo, outcome) == FALSE:
+        if panel.is_doubted:
             return bound
+        self.caution.learn(ledger, memo)
         learn_form(self.quick_form, ledger, panel, panel.losses, QUICK_MEMORY, FORM_PATIENCE)
         usual_loss = learn_form(self.form, ledger, panel, panel.losses, FORM_MEMORY, FORM_PATIENCE)
         if usual_loss > 0:

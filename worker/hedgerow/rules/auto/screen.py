@@ -7,43 +7,57 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import clip, cube, median, square, zeros
+from hedgerow.rules.auto.dissent import Dissent, witness
 from hedgerow.rules.auto.memos import AutoMemo
+from hedgerow.rules.auto.verdicts import ALSO_FALSE, FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
+from hedgerow.rules.auto.yardsticks import ABSURD, SUSPECT, UNUSUAL
 from hedgerow.rules.fields import Fields
+from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.panel import Panel
 
-ABSURD: Final = 20.0  # In yardsticks from the centre.
 MEMORY: Final = 100.0
 SETTLED: Final = 5.0  # The outcomes that it takes to know the scale.
 JUMP: Final = 3.5  # The fourth absurd outcome in a row is believed.
-
-# Verdicts on an outcome.
-FALSE: Final = 0
-ORDINARY: Final = 1
-NEW_LEVEL: Final = 2
+LASTING: Final = 3.0  # Fewer outcomes far to one side are a spike, which is part of the errors, and not a level.
+MAGNITUDE: Final = 10.0  # Numbers this many times larger than others are of another order.
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Screen:
     def __init__(self) -> None:
-        self.believed = 0.0  # How many outcomes were.
+        self.believed = 0.0  # How many outcomes were, in the present unit.
         self.median_error = 0.0  # A recent mean square.
         self.doubt = 0.0  # A fading count of absurd outcomes.
+        # While outcomes stay far to one side of the advice: the RMS error before they left, with that side's sign.
+        self.departure = 0.0
+        self.rounds_away = 0.0
         # Of the believed outcomes.
         self.last = 0.0
         self.lowest = 0.0
         self.highest = 0.0
+        # Of all outcomes.
+        self.latest = 0.0
+        self.is_latest_doubted = False
+        self.error_code = 0.0  # The last one that was doubted.
+        self.dissent = Dissent()
 
     def visit(self, fields: Fields) -> None:
         self.believed = fields.amount(self.believed)
         self.median_error = fields.amount(self.median_error)
         self.doubt = fields.amount(self.doubt)
+        self.departure = fields.number(self.departure)
+        self.rounds_away = fields.amount(self.rounds_away)
         self.last = fields.number(self.last)
         self.lowest = fields.number(self.lowest)
         self.highest = fields.number(self.highest)
+        self.latest = fields.number(self.latest)
+        self.is_latest_doubted = fields.flag(self.is_latest_doubted)
+        self.error_code = fields.number(self.error_code)
+        self.dissent.visit(fields)
 
     def survey(self, panel: Panel, memo: AutoMemo) -> None:
-        """Note the centre of the advice, and the reach beyond which a number is absurd."""
+        """Note the median of the advice, the reach beyond which a number is absurd, and whom to side with."""
         places = _places(panel)
         yardstick = math.sqrt(self.median_error)
         is_settled = self.believed >= SETTLED and yardstick > 0
@@ -51,47 +65,50 @@ class Screen:
             # Two cannot outvote each other, so the last outcome decides.
             low = min(places[0], places[1])
             high = max(places[0], places[1])
-            centre = low if abs(low - self.last) <= abs(high - self.last) else high
-            yardstick = max(yardstick, abs(centre - self.last) if self.believed else max(abs(low), abs(high)))
+            middle = low if abs(low - self.last) <= abs(high - self.last) else high
+            yardstick = max(yardstick, abs(middle - self.last) if self.believed else max(abs(low), abs(high)))
         else:
             reordered = panel.scratch
             for i in range(panel.count):
                 reordered[i] = places[i]
-            centre = median(reordered, panel.count)
-            yardstick = _widen_to_deviation(reordered, panel.count, centre, yardstick)
+            middle = median(reordered, panel.count)
+            yardstick = _widen_to_deviation(reordered, panel.count, middle, yardstick)
         if not is_settled:
-            yardstick = max(yardstick, 5 * abs(centre))
-        memo.centre = centre
+            yardstick = max(yardstick, 5 * abs(middle))
+        memo.median = middle
         memo.reach = ABSURD * yardstick if yardstick > 0 else 1e300
+        memo.centre = self.dissent.side_with(panel, places, memo)
 
-    def judge(self, panel: Panel, memo: AutoMemo, outcome: float) -> i64:
-        """Learn the scale and the span from an outcome, as far as it is believed. Returns the verdict."""
-        scale = math.sqrt(self.median_error)
-        reach = max(memo.reach, ABSURD * scale)
+    def judge(self, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> i64:
+        """Learn from an outcome, as far as it is believed. Returns the verdict, and notes it on the panel."""
         places = _places(panel)
-        nearest = math.inf
-        least = self.lowest
-        for i in range(panel.count):
-            nearest = min(nearest, abs(places[i] - outcome))
-            if panel.is_used(i):
-                least = min(least, panel.forecast(i, 0))
-        possible = outcome if least < 0 else max(outcome, 0.0)
-        error = abs(possible - memo.centre)
-        if nearest > reach:
-            if error <= reach < abs(outcome - possible):
-                return FALSE  # A code such as -999, however long it lasts.
-            self.doubt += 1
-            if self.doubt < JUMP:
-                if self.doubt > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
-                    self.median_error *= 2
-                return FALSE
-        if error > reach:
-            self._believe(possible, error)
-            return NEW_LEVEL
-        if self.believed >= SETTLED and scale > 0:
-            error = min(error, ABSURD / 2 * scale)
-        self._believe(possible, error)
-        return ORDINARY
+        yardstick = max(memo.reach / ABSURD, math.sqrt(self.median_error))
+        expected = witness(panel, places, memo, outcome)
+        miss = 0.0  # In yardsticks, from the nearest forecast, if nobody foresaw the outcome.
+        if expected == memo.median and abs(outcome - expected) > UNUSUAL * yardstick:
+            miss = _nearest(places, panel.count, outcome) / max(yardstick, 1e-200)
+        verdict = self._verify(memo, outcome, miss, yardstick)
+        panel.is_doubted = verdict != ORDINARY
+        self.latest = outcome
+        self.is_latest_doubted = panel.is_doubted
+        if panel.is_doubted:
+            self.error_code = outcome
+            return verdict
+        self.dissent.learn(ledger, panel, places, memo, outcome, expected != memo.median)
+        if outcome < 0 and not self._may_be_negative(panel):
+            outcome = 0.0
+        verdict = self._place(memo, outcome, expected, yardstick)
+        panel.is_new_unit = verdict == NEW_UNIT
+        self._believe(outcome, abs(outcome - expected), verdict)
+        return verdict
+
+    def is_foreign(self, value: float) -> bool:
+        """Whether a number is of another order than every believed outcome."""
+        if self.believed < SETTLED or value == 0:
+            return False
+        smallest = max(self.lowest, -self.highest)
+        largest = max(-self.lowest, self.highest)
+        return not smallest / MAGNITUDE <= abs(value) <= largest * MAGNITUDE
 
     def confine(self, panel: Panel, value: float) -> float:
         """Clip a number to the span of the advice used and the believed outcomes."""
@@ -103,28 +120,101 @@ class Screen:
                 most = max(most, panel.forecasts[i])
         return clip(value, least, most)
 
-    def _believe(self, outcome: float, error: float) -> None:
+    def _verify(self, memo: AutoMemo, outcome: float, miss: float, yardstick: float) -> i64:
+        """Whether an outcome is false. A number that repeats, or is a known code, is so however long it lasts."""
+        is_repeat = outcome == self.latest
+        if is_repeat and self.is_latest_doubted and abs(outcome - memo.centre) > yardstick:
+            return FALSE  # Even if an expert has begun to echo it.
+        if miss <= UNUSUAL:
+            return ORDINARY
+        if is_repeat and self.believed and not self.is_latest_doubted:
+            self._return(forget=True)
+            self.last = memo.centre
+            return ALSO_FALSE
+        if self._is_error_code(memo, outcome):
+            return FALSE
+        if miss > ABSURD:
+            self.doubt += 1
+            if self.doubt < JUMP:
+                if self.doubt > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
+                    self.median_error *= 2
+                return FALSE
+        return ORDINARY
+
+    def _is_error_code(self, memo: AutoMemo, outcome: float) -> bool:
+        """Outside all that was believed, and either doubted before, or 0 or less in a quantity that is positive."""
+        if self.lowest == self.highest or self.lowest <= outcome <= self.highest:
+            return False
+        is_positive = memo.median >= 0 and -self.lowest < self.highest / MAGNITUDE
+        return outcome == self.error_code != 0 or (outcome <= 0 and is_positive)
+
+    def _may_be_negative(self, panel: Panel) -> bool:
+        least = self.lowest
+        for i in range(panel.count):
+            if panel.is_used(i):
+                least = min(least, panel.forecast(i, 0))
+        return least < 0
+
+    def _place(self, memo: AutoMemo, outcome: float, expected: float, yardstick: float) -> i64:
+        """What a believed outcome says of the stream's unit and level."""
+        error = outcome - expected
+        is_dissent = expected != memo.median
+        if self.is_foreign(outcome) and abs(error) < abs(outcome) / 2 and not is_dissent:
+            self.believed = 0.0
+            self.departure = 0.0
+            self.dissent.forget()
+            return NEW_UNIT
+        if self.departure:
+            if abs(error) < UNUSUAL * abs(self.departure):
+                self._return(forget=self.rounds_away >= LASTING)
+                return OLD_LEVEL
+            self.rounds_away += 1
+            if (error > 0) != (self.departure > 0):  # It is the errors that have grown, and not the level.
+                self._return(forget=False)
+        elif self.believed >= SETTLED and abs(error) > SUSPECT * yardstick:
+            self.departure = math.copysign(math.sqrt(self.median_error), error)
+            self.rounds_away = 1.0
+        if is_dissent:
+            return UNHEEDED if memo.centre == memo.median else ORDINARY
+        if abs(error) > ABSURD * yardstick:
+            self.rounds_away = LASTING
+            return NEW_LEVEL
+        return ORDINARY
+
+    def _return(self, forget: bool) -> None:
+        """End a departure, and perhaps forget how the errors grew during it."""
+        if self.departure and forget:
+            self.median_error = square(self.departure)
+        self.departure = 0.0
+
+    def _believe(self, outcome: float, error: float, verdict: i64) -> None:
+        if verdict != NEW_LEVEL and self.believed >= SETTLED and self.median_error > 0:
+            error = min(error, ABSURD / 2 * math.sqrt(self.median_error))
         self.lowest = min(self.lowest, outcome) if self.believed else outcome
         self.highest = max(self.highest, outcome) if self.believed else outcome
         self.last = outcome
         self.believed += 1
         self.doubt = 0.9 * self.doubt if self.doubt > 1e-3 else 0.0
-        self.median_error += (square(error) - self.median_error) / min(self.believed, MEMORY)
+        # Written so that the first error of a new unit leaves no rounding from the old one.
+        rate = 1 / min(self.believed, MEMORY)
+        self.median_error = (1 - rate) * self.median_error + rate * square(error)
 
 
 def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
     """Give each expert, as its weight, a credit of at most 1, or NaN to set it aside.
 
-    From `suspect` yardsticks on, credit falls with the cube of the distance.
+    From `suspect` yardsticks on, credit falls with the cube of the distance. Where the screen has sided with a
+    dissenter, it admits only those who are nearer to that one than to the median.
     """
     places = _places(panel)
     credit = panel.weights
-    near = memo.reach * (suspect / ABSURD)
+    reach = memo.reach if memo.centre == memo.median else abs(memo.centre - memo.median) / 2
+    near = reach * (suspect / ABSURD)
     for i in range(panel.count):
         distance = abs(places[i] - memo.centre)
         if distance <= near:
             credit[i] = 1.0
-        elif distance <= memo.reach:
+        elif distance <= reach:
             credit[i] = cube(near / distance)
         else:
             credit[i] = math.nan
@@ -141,6 +231,13 @@ def _places(panel: Panel) -> vec[float]:
             total += panel.forecast(i, component)
         places[i] = total / float(panel.width)
     return places
+
+
+def _nearest(places: vec[float], count: i64, outcome: float) -> float:
+    distance = math.inf
+    for i in range(count):
+        distance = min(distance, abs(places[i] - outcome))
+    return distance
 
 
 def _widen_to_deviation(places: vec[float], count: i64, centre: float, yardstick: float) -> float:
