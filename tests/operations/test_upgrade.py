@@ -14,7 +14,8 @@ from hedgerow.storage.changelog import decode_checkpoint, decode_segment
 from hedgerow.storage.redis_copy import decode_position
 from tests.deployment import PATIENCE_S, eventually
 from tests.operations.shop import Shop
-from tests.storage.sample import assert_close, config_of, read_sample, replay
+from tests.storage.sample import config_of, read_sample, replay
+from tests.storage.sequels import assert_sequel
 
 SAMPLE = read_sample(1)
 INPUTS = ("advice", "outcomes", "inbox")
@@ -89,9 +90,8 @@ class OldShop(Shop):
         replay(self, SAMPLE.sequel)
         expected = SAMPLE.expected
         eventually(lambda: len(self.predictions()) >= len(expected["predictions"]))
-        assert_close(self.predictions(), expected["predictions"])
-        for report in expected["reports"]:
-            assert_close(self.wait_for(report["stream"], report["rounds"]), report)
+        reports = [self.wait_for(report["stream"], report["rounds"]) for report in expected["reports"]]
+        assert_sequel({"predictions": self.predictions(), "reports": reports}, SAMPLE, 1)
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def with_events(change, length=1, errors=(10, 10, 10)):
     """Every 100 rounds the outcomes change by about this share, and only the first expert knows."""
     forecasts, outcomes = load(errors)
     sizes = np.array([1.0, 0.7, 0.8, 1.3, 0.7, 1.2])[HOURS // 100] if change > -1 else 1.0
-    events = outcomes * change * sizes * (HOURS % 100 >= 100 - length)
+    events = outcomes * change * sizes * (100 - length <= HOURS % 100)
     forecasts[:, 0] += events
     return forecasts, outcomes + events
 

@@ -21,7 +21,8 @@ from hedgerow.storage.encoding import decode_commit, decode_hash_entry, encode_f
 from hedgerow.storage.format1 import upgraded
 from hedgerow.storage.redis_copy import decode_position
 from tests.operations.engines import engine_for, records_of, restart
-from tests.storage.sample import MEND, POLICIES, assert_close, read_sample, results_of
+from tests.storage.sample import MEND, POLICIES, read_sample, results_of
+from tests.storage.sequels import assert_sequel
 
 HISTORY = {"advice", "outcome", "reset", "delete"}
 CURRENT = read_sample(FORMAT)
@@ -37,11 +38,11 @@ def sample(version):
     return read_sample(version)
 
 
-def assert_continues(engine, sample):
+def assert_continues(engine, sample, version, is_stored=True):
     """Also once it has been stored in today's format."""
     stored_anew, _ = restart(engine, *sample.policies)
     for each in (engine, stored_anew):
-        assert_close(results_of(each, sample.sequel), sample.expected)
+        assert_sequel(results_of(each, sample.sequel), sample, version, is_stored)
 
 
 def loaded(records, sample):
@@ -65,10 +66,10 @@ def test_the_redis_hash(sample, version):
     assert (position.format, position.segment) == (version, len(sample.changelog))
     assert [encode_field(record.key) for record in records] == list(fields)
     assert set(map(type, upgraded(records))) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
-    assert_continues(loaded(records, sample), sample)
+    assert_continues(loaded(records, sample), sample, version)
 
 
-def test_the_changelog(sample):
+def test_the_changelog(sample, version):
     records, segments = {}, []
     for segment in map(decode_segment, sample.changelog):
         segments.append(segment)
@@ -76,7 +77,7 @@ def test_the_changelog(sample):
             records.update(decode_changes(segments))
             segments = []
 
-    assert_continues(loaded(filter(None, records.values()), sample), sample)
+    assert_continues(loaded(filter(None, records.values()), sample), sample, version)
 
 
 def test_the_offsets_metadata(sample):
@@ -106,8 +107,8 @@ def replayed(sample, kinds):
 
 
 @pytest.mark.parametrize("kinds", [HISTORY, {"import"}])
-def test_the_inbox(sample, kinds):
-    assert_continues(replayed(sample, kinds), sample)
+def test_the_inbox(sample, version, kinds):
+    assert_continues(replayed(sample, kinds), sample, version, is_stored=kinds != HISTORY)
 
 
 def test_the_same_history_still_puts_every_number_in_the_same_place():
@@ -125,14 +126,14 @@ def numbers_of(records):
     return {key: memoryview(data).cast("d").tolist() for key, data in arrays.items()}
 
 
-def test_the_export_file(sample, tmp_path):
+def test_the_export_file(sample, version, tmp_path):
     engine = loaded([], sample)
     (path := tmp_path / "export").write_text(sample.export)
 
     assert archive.verify(path).incomplete == []
     for _, envelope, value in imports(path):
         commands.obey(engine, envelope.kind, value)
-    assert_continues(engine, sample)
+    assert_continues(engine, sample, version)
 
 
 def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_path):

@@ -91,7 +91,7 @@ class AutoForNumbers(Rule):
             self.bias.start_over()
         elif verdict == NEW_UNIT:
             self.bias.forget_errors(0.0)
-        elif verdict == OLD_LEVEL or verdict == ALSO_FALSE:
+        elif verdict in (OLD_LEVEL, ALSO_FALSE):
             self.bias.forget_errors(screen.median_error)
         elif verdict == ORDINARY and screen.believed > SETTLED and usual_error > 0:
             limit = LARGEST_RESIDUAL * usual_error
