@@ -45,6 +45,16 @@ def test_what_is_called_likely_happens_as_often_as_was_said(series, delay):
         assert said[third].mean() == pytest.approx(passed[third].mean(), abs=0.06)
 
 
+def test_a_night_has_no_sunshine_and_does_not_narrow_the_days():
+    noise = np.random.default_rng(0)
+    sun = 100 * np.sin(np.arange(1200) * np.pi / 12).round(6).clip(0)
+    outcomes = sun * noise.uniform(0.5, 1.5, len(sun))
+    predictions = Game(thresholds=[0, 120]).play(np.outer(sun, [0.9, 1.1]), outcomes)[240:]
+    sun = sun[240:]
+    assert chances(predictions, "0")[sun == 0].max() < 1e-3
+    assert chances(predictions, "120")[sun == 100].mean() == pytest.approx(0.3, abs=0.1)
+
+
 numbers = st.sampled_from([0.0, 1.0, 2.0]) | st.floats(-10, 10) | st.floats(-1e50, 1e50)
 
 

@@ -8,7 +8,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import every_row, zeros
-from hedgerow.rules.fields import Fields, Reshaper, Stateful, Succession
+from hedgerow.rules.fields import Fields, Loader, Reshaper, Saver, Stateful, Succession
 from hedgerow.rules.intervals import Intervals
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
@@ -58,8 +58,11 @@ class Learner(Stateful):
             memo.thresholds = self.thresholds.predict(panel, memo, tuning.coverages)
         return memo
 
-    def learn(self, panel: Panel, memo: Memo, outcome: float) -> None:
-        """Score a prediction, and learn from it unless it is score-only. A class is given as its index."""
+    def learn(self, panel: Panel, memo: Memo, outcome: float) -> bool:
+        """Score a prediction, and learn from it unless it is score-only. A class is given as its index.
+
+        Returns whether the rule doubted the outcome.
+        """
         tuning = self.method.tuning
         ledger = self.ledger
         panel.clip(tuning.low, tuning.high)
@@ -67,16 +70,19 @@ class Learner(Stateful):
         ledger.record(tuning, panel, memo, outcome)
         if memo.is_score_only:
             ledger.void_bound()
-            return
+            return False
+        panel.is_doubted = False
+        panel.is_new_unit = False
         bound = self.rule.learn(ledger, panel, memo, outcome)
         if ledger.is_unbroken:
             ledger.bound = bound
         if self.intervals is not None and memo.intervals is not None:
-            self.intervals.learn(memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
+            self.intervals.learn(panel, memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
         if self.thresholds is not None and memo.thresholds is not None:
-            self.thresholds.learn(memo.thresholds, memo.value[0], outcome, ledger.lag(memo))
+            self.thresholds.learn(panel, memo.thresholds, memo.value[0], outcome, ledger.lag(memo))
         if len(ledger.policy_prior) and not self.rule.is_bayesian():
             self._fade_head_start()
+        return panel.is_doubted
 
     def welcome(self, names: Sequence[str], veterans: Sequence[str] = ()) -> None:
         """Append experts, each level with the combination and with the mean prior unless the policy names one.
@@ -97,13 +103,27 @@ class Learner(Stateful):
                     self._succeed(rows[0], known + place, name)
 
     def take_after(self, source: "Learner", names: Sequence[str]) -> None:
-        """Start as a clone of a learner with these experts. Weights have no unit, so they serve as the prior."""
+        """Start as a clone of a learner with these experts.
+
+        It takes the rule's own state where that has no unit. Otherwise the weights, which have none, become its prior.
+        """
         self.welcome(names)
         ledger = self.ledger
+        portable = Saver()
+        source.rule.visit_portable(portable)
+        state = portable.output.getvalue()
+        if (
+            state
+            and self.method.shares_state(source.method.settings)
+            and list(ledger.prior) == list(source.ledger.prior)
+        ):
+            self.rule.visit_portable(Loader(state, len(names)))
+            ledger.awake_rounds = vec[float](list(source.ledger.awake_rounds))
+            ledger.inherited_rounds = vec[float](list(source.ledger.awake_rounds))
+            return
         usual = math.fsum(ledger.prior) / len(names)
         ledger.policy_prior = ledger.prior
         ledger.prior = vec[float]([usual * max(weight * len(names), LEAST_HEAD_START) for weight in source.weights()])
-        self.rule.take_after(source.rule)
 
     def retain(self, rows: list[int]) -> None:
         """Drop every other expert."""

@@ -35,7 +35,7 @@ class Ledger(Stateful):
         self.has_named_prior = vec[float]()  # 1 where the policy named the prior. Empty if it named none.
         self.policy_prior = vec[float]()  # Empty unless `prior` is a clone's head start.
         self.awake_rounds = vec[float]()
-        self.inherited_rounds = vec[float]()  # Those of them that a predecessor played. Empty if there was none.
+        self.inherited_rounds = vec[float]()  # Those that came from a predecessor or a clone's source, if any did.
         self.expert_loss = vec[float]()
         self.regret = vec[float]()
         self.recent_regret = vec[float]()

@@ -3,7 +3,7 @@
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.fields import Stateful
+from hedgerow.rules.fields import Fields, Stateful
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
@@ -40,8 +40,8 @@ class Rule(Stateful):
         """Whether evidence outweighs any prior exponentially fast. The bounds of such rules rest on their weights."""
         return False
 
-    def take_after(self, source: "Rule") -> None:
-        """As a clone, take what has no unit from the source's rule, which may be another. The weights come apart."""
+    def visit_portable(self, fields: Fields) -> None:
+        """The fields that a clone can take, since they have no unit. A rule that lists any lists all its weights need."""
 
     def combine(self, panel: Panel, prediction: vec[float]) -> None:
         """Count votes, and average anything else."""

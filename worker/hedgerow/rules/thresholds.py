@@ -64,39 +64,40 @@ class Thresholds(Stateful):
         prediction = memo.value[0]
         made = ThresholdMemo(len(tuning.thresholds), self.errors.predict(panel, prediction))
         made.is_made = True
-        made.is_guess = not self.errors.scored
+        made.is_guess = not self.errors.learned
+        scale = made.errors.scale
+        certainty = self._certainty(panel, prediction)
         ceiling = 1.0  # No threshold is more likely to be passed than a lower one.
         for i in range(len(tuning.thresholds)):
             threshold = tuning.thresholds[i]
-            if made.errors.scale > 0 and tuning.low <= threshold < tuning.high:
-                made.log_odds[i] = _log_odds(
-                    self._share_beyond(math.asinh((threshold - prediction) / made.errors.scale))
-                )
+            chance = 1.0 if prediction > threshold else 0.0
+            made.log_odds[i] = math.inf
+            if scale > 0 and tuning.low <= threshold < tuning.high:
+                share = self._share_beyond(math.asinh((threshold - prediction) / scale))
+                made.log_odds[i] = _log_odds(certainty * chance + (1 - certainty) * share)
                 chance = self._calibrated(i, made.log_odds[i])
-            else:
-                made.log_odds[i] = math.inf
-                chance = 1.0 if prediction > threshold else 0.0
             if memo.intervals is not None:
                 chance = _agree(chance, threshold, coverages, memo.intervals.ends)
             ceiling = min(ceiling, chance)
             made.chances[i] = ceiling
         return made
 
-    def learn(self, memo: ThresholdMemo, prediction: float, outcome: float, lag: float) -> None:
+    def learn(self, panel: Panel, memo: ThresholdMemo, prediction: float, outcome: float, lag: float) -> None:
         """`lag` counts the outcomes since the prediction, this one included."""
         if not memo.is_made:
             return
+        is_telling = not (memo.is_guess or panel.is_doubted or panel.is_new_unit)
         for i in range(len(self.scored)):
             passed = 1.0 if outcome > self.tuning.thresholds[i] else 0.0
             self.scored[i] += 1
             self.losses[i] += square(memo.chances[i] - passed)
-            if not memo.is_guess and memo.log_odds[i] < math.inf:
+            if is_telling and memo.log_odds[i] < math.inf:
                 step = max(LEAST_STEP, 1 / math.sqrt(self.scored[i] + 100))
                 # Rounds that were open together tend to share one surprise, so together they count as one.
                 self._calibrate(i, memo.log_odds[i], passed, step / lag)
-        if not memo.is_guess and memo.errors.scale > 0:
+        if is_telling and memo.errors.scale > 0 and not self._certainty(panel, prediction):
             self._count(math.asinh((outcome - prediction) / memo.errors.scale))
-        self.errors.learn(memo.errors, prediction, outcome, lag - 1)
+        self.errors.learn(panel, memo.errors, prediction, outcome, lag - 1)
 
     def carry_on_from(self, old: "Thresholds") -> None:
         """Keep what was learned of the errors, and of each threshold that stays."""
@@ -110,6 +111,11 @@ class Thresholds(Stateful):
                     self.stretches[i] = old.stretches[j]
                     self.scored[i] = old.scored[j]
                     self.losses[i] = old.losses[j]
+
+    def _certainty(self, panel: Panel, prediction: float) -> float:
+        """Rounds that are mostly exact, as of solar power at night, are kept apart from the others' errors."""
+        certainty = self.errors.certainty(panel, prediction)
+        return certainty if certainty > 0.5 else 0.0
 
     def _share_beyond(self, distance: float) -> float:
         """Between the marks it is interpolated. Past the outermost, a tail falls with the square of the error."""

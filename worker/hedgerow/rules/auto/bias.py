@@ -3,7 +3,6 @@
 import math
 from typing import Final, final
 
-from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import clip, square, zeros
@@ -42,6 +41,10 @@ class Bias:
         self.blend_error = fields.amount(self.blend_error)
         self.quick_residual = fields.number(self.quick_residual)
         self.slow_residual = fields.number(self.slow_residual)
+        self.visit_filter(fields)
+
+    def visit_filter(self, fields: Fields) -> None:
+        """These have no unit."""
         self.payoff = fields.number(self.payoff)
         self.stake = fields.amount(self.stake)
         self.slopes = fields.numbers(self.slopes)
@@ -78,19 +81,18 @@ class Bias:
         drift = STALE_DRIFT * square(weight) if is_stale else DRIFT
         self._filter(_signals(memo, unit), unit * residual, drift)
 
-    def take_after(self, source: "Bias") -> None:
-        """Take the filter, which has no unit."""
-        self.payoff = source.payoff
-        self.stake = source.stake
-        self.slopes = vec[float](list(source.slopes))
-        self.certainty = vec[float](list(source.certainty))
-
     def start_over(self) -> None:
         """Forget what the slopes were before the level jumped."""
         self.payoff = 0.0
         self.stake = 0.0
         self.slopes = zeros(len(self.slopes))
         self.certainty = zeros(len(self.certainty))
+
+    def forget_errors(self, most: float) -> None:
+        """The last errors say nothing of the next, whose mean square is at most this."""
+        self.quick_residual = 0.0
+        self.slow_residual = 0.0
+        self.blend_error = min(self.blend_error, most)
 
     def _filter(self, signals: Signals, target: float, drift: float) -> None:
         gains = self._covariance_times(signals)
