@@ -41,7 +41,7 @@ class Rule(Stateful):
         return False
 
     def visit_portable(self, fields: Fields) -> None:
-        """The fields that a clone can take, since they have no unit. A rule that lists any lists all its weights need."""
+        """The fields that a clone can take, since they have no unit. If there are any, they give the weights."""
 
     def combine(self, panel: Panel, prediction: vec[float]) -> None:
         """Count votes, and average anything else."""
