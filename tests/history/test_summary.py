@@ -82,6 +82,23 @@ def test_forecasts_that_were_set_aside_are_named():
     assert "2 from 'b' (first at 2026-01-05T04:00:00Z); 1 from 'c' (at 2026-01-13T12:00:00Z)" in line
 
 
+def test_doubted_outcomes_are_named_and_the_scores_are_given_without_them():
+    frame = load()
+    frame.loc[100:106, "outcome"] = 999_999
+    result = hedgerow.backtest(frame)
+    line = said(result, "seemed false")
+    assert line.startswith("7 outcomes")
+    assert line.endswith("at 2026-01-05T08:00:00Z; and 2 more.")
+    forecasts = frame[["a", "b", "c"]].assign(mean=frame[["a", "b", "c"]].mean(axis=1))
+    errors = forecasts.assign(ours=result.predictions.prediction).sub(frame.outcome, axis=0).drop(range(100, 107))
+    rmses = (errors**2).mean() ** 0.5
+    best = rmses[["a", "b", "c"]].idxmin()
+    assert said(result, "Without such rounds").endswith(
+        f"RMSE is {rmses['ours']:.5g} for the combination, {rmses['mean']:.5g} for the mean, "
+        f"and {rmses[best]:.5g} for the best expert, '{best}'."
+    )
+
+
 def test_a_few_rounds_with_most_of_the_loss_are_named():
     frame = load()
     frame.loc[[100, 200, 300], "outcome"] += [1000, 950, 850]

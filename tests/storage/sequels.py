@@ -10,6 +10,7 @@ from tests.rules.cases import loss_of
 from tests.storage.sample import assert_close
 
 CHANGED = {"auto": "square", "auto-absolute": "absolute", "auto-intervals": "square", "auto-quantiles": "quantiles"}
+YOUNG = ("deleted", "early", "reset", "timed")  # Under `auto` too. They have so few rounds that only weights differ.
 PREDICTED = ("value", "weights", "bias", "intervals")
 # The sample's forecasts lie between 0.1 and 0.9, and a learner that began afresh would have weights off by 0.6.
 NEAR_IF_STORED = 0.02
@@ -25,11 +26,16 @@ def assert_sequel(found, sample, version, is_stored=True):
     for ours, theirs in predictions:
         _assert_alike(ours, theirs, PREDICTED if theirs["stream"] in changed else (), near)
     for ours, theirs in zip(found["reports"], expected["reports"], strict=True):
-        if theirs["stream"] not in changed:
-            assert_close(ours, theirs)
-            continue
-        gaps = list(_gaps_in_loss(predictions, sample.sequel, theirs["stream"]))
-        _assert_report(ours, _with_gaps(theirs, gaps), is_stored, near)
+        if theirs["stream"] in changed:
+            gaps = list(_gaps_in_loss(predictions, sample.sequel, theirs["stream"]))
+            _assert_report(ours, _with_gaps(theirs, gaps), is_stored, near)
+        else:
+            assert_close(ours, _without_weights(theirs) if changed and theirs["stream"] in YOUNG else theirs)
+
+
+def _without_weights(report):
+    experts = report["experts"].items()
+    return report | {"experts": {name: {key: x[key] for key in x if key != "weight"} for name, x in experts}}
 
 
 def _gaps_in_loss(predictions, sequel, stream):

@@ -406,6 +406,7 @@ class Engine:
             is_doubted |= self._score(stream, round_, value, stamp)
         if is_doubted:
             self.tally.fates["doubted_outcome"] += 1
+            self._publisher.doubt(stream, target)
         self._remember(stream, target, value, max(stamp, now_ms))
 
     def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> bool:

@@ -17,6 +17,9 @@ class Publisher:
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
         """Take a prediction. The panel has its weights, and `experts` names the panel's rows. Keep none of them."""
 
+    def doubt(self, stream: Stream, target: int) -> None:
+        """Hear that a learner took this target's outcome for a false reading."""
+
 
 @final
 class PredictionList(Publisher):

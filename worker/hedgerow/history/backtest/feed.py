@@ -145,6 +145,7 @@ def _gather(feeder: Feeder, history: History, coverages: list[float], trail: lis
         weighted=_array(recorder.weighted),
         bias=_array(recorder.bias),
         set_aside=recorder.set_aside,
+        doubted=recorder.doubted,
         learners=sorted(feeder.engine.reports(), key=lambda one: positions[one.stream, one.horizon]),
         trail=[(positions[noted.stream, noted.horizon], noted) for noted in trail if noted.rounds],
         rejected=feeder.rejected,

@@ -98,6 +98,7 @@ class Recorder(Publisher):
         self.ends_each: i64 = 2 * len(coverages)
         self.ends = _blank(rounds * self.ends_each)
         self.set_aside: dict[int, list[str]] = {}
+        self.doubted: dict[str, list[int]] = {}
         self.bias = _blank(0)
         self.weights = _blank(0)
         self.weighted = vec[i64]()  # The expert of each weight, or -1.
@@ -124,6 +125,9 @@ class Recorder(Publisher):
             self.set_aside[self.round] = absurd
         elif round_.revisions:
             self.set_aside.pop(self.round, None)
+
+    def doubt(self, stream: Stream, target: int) -> None:
+        self.doubted.setdefault(stream.stream, []).append(target)
 
     def _record_value(self, round_: Round, memo: Memo) -> None:
         columns = self.columns

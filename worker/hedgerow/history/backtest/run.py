@@ -37,6 +37,8 @@ class Run:
     """Of each round's last prediction. It comes with the weights."""
     set_aside: dict[int, list[str]]
     """By round, the experts whose forecasts were judged absurd."""
+    doubted: dict[str, list[int]]
+    """By stream, the targets whose outcome a learner took for a false reading."""
     learners: list[LearnerReport]
     trail: list[tuple[int, LearnerReport]]
     """Learners as they were along the way, once scored, each with its position among the history's."""

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 
 import numpy as np
 
+from hedgerow.events.targets import spell
+from hedgerow.history.backtest.comparison import best_expert
 from hedgerow.history.backtest.covariates import likely_covariates
 from hedgerow.history.backtest.delay import delay_warnings
+from hedgerow.history.backtest.doubted import scores_without_doubted
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
@@ -32,6 +36,8 @@ def summarise(history: History, run: Run) -> Iterator[str]:
         )
     if run.set_aside:
         yield _set_aside(history, run)
+    if run.doubted:
+        yield from _doubted(history, run)
     yield from _dominant_rounds(history, run)
     for coverage, bounds in run.bounds.items():
         if found := coverage_of(bounds, run.outcomes):
@@ -63,6 +69,23 @@ def _set_aside(history: History, run: Run) -> str:
     )
     subject = count(counts.total(), "forecast")
     return f"{subject} seemed absurd, and had no part in the combination: {_list(parts, len(counts))}."
+
+
+def _doubted(history: History, run: Run) -> Iterator[str]:
+    places = (
+        f"at {spell(target, history.timed)}" + (f" in {quote(stream)}" if len(history.streams) > 1 else "")
+        for stream, targets in run.doubted.items()
+        for target in targets
+    )
+    size = sum(map(len, run.doubted.values()))
+    yield f"{count(size, 'outcome')} seemed false, and taught the rule nothing: {_list(places, size)}."
+    for _, group in groupby(scores_without_doubted(history, run), attrgetter("loss_name")):
+        ours, mean, *experts = group
+        best = best_expert(experts)
+        yield (
+            f"Without such rounds, the {ours.measure} is {ours.means[0]:.5g} for the combination, "
+            f"{mean.means[0]:.5g} for the mean, and {best.means[0]:.5g} for the best expert, {quote(best.name)}."
+        )
 
 
 def _dominant_rounds(history: History, run: Run) -> Iterator[str]:

@@ -50,7 +50,8 @@ class Bias:
         """The bias to add to the memo's blend."""
         memo.quick_residual = self.quick_residual
         memo.slow_residual = self.slow_residual
-        memo.gap_to_last = last_outcome - memo.blend
+        gap = last_outcome - memo.blend
+        memo.gap_to_last = gap if abs(gap) < memo.reach else 0.0  # A rare event has begun or ended since.
         memo.scale = math.sqrt(self.blend_error)
         foreseen = _dot(self._slopes(), _signals(memo, 1.0))
         memo.foreseen = clip(foreseen, -LARGEST * memo.scale, LARGEST * memo.scale)
