@@ -410,6 +410,7 @@ class Engine:
             is_doubted |= self._score(stream, round_, value, stamp)
         if is_doubted:
             self.tally.fates["doubted_outcome"] += 1
+            self._publisher.doubt(stream, target)
         self._remember(stream, target, value, max(stamp, now_ms))
         for lead in stream.plan.leads:
             self._refresh(stream, lead.horizon, refresh.rounds_to_refresh(stream, lead, target, stamp), stamp)

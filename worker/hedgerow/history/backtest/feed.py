@@ -164,6 +164,7 @@ def _gather(
         weighted=_array(recorder.weighted),
         bias=_array(recorder.bias),
         set_aside=recorder.set_aside,
+        doubted=recorder.doubted,
         learners=sorted(advised, key=lambda one: positions[one.stream, one.horizon]),
         trail=[(positions[one.stream, one.horizon], one) for one in noted],
         rejected=feeder.rejected,

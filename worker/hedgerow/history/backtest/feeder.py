@@ -109,6 +109,7 @@ class Recorder(Publisher):
         self.refreshed_at: list[str] = []  # and its horizon.
         self._rounds = rounds
         self.set_aside: dict[int, list[str]] = {}
+        self.doubted: dict[str, list[int]] = {}
         self.bias = _blank(0)
         self.weights = _blank(0)
         self.weighted = vec[i64]()  # The expert of each weight, or -1.
@@ -150,6 +151,9 @@ class Recorder(Publisher):
         self.refreshed.append(self.newest[round_.stream, round_.target])
         self.refreshed_at.append(round_.horizon)
         return True
+
+    def doubt(self, stream: Stream, target: int) -> None:
+        self.doubted.setdefault(stream.stream, []).append(target)
 
     def _record_value(self, round_: Round, memo: Memo) -> None:
         columns = self.columns
