@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from hedgerow import Advice, HistoryError, Outcome
 from hedgerow.history.events import read_events
-from hedgerow.history.read import sources
+from hedgerow.history.read import cells, sources
 
 CLEAN = """\
 stream,target,outcome,gam,régression
@@ -167,14 +167,14 @@ names = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_
     ),
     st.randoms(),
 )
-def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, cells, random_: random.Random):
-    rows = [(stream, target, target / 2, expert, value) for (stream, target, expert), value in cells.items()]
+def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, values, random_: random.Random):
+    rows = [(stream, target, target / 2, expert, value) for (stream, target, expert), value in values.items()]
     random_.shuffle(rows)
     long = pl.DataFrame(rows, ["stream", "target", "outcome", "expert", "value"], orient="row")
     events = list(read_events(save(long.write_csv())))
     assert events == list(read_events(save(long.pivot("expert", values="value").write_csv())))
     advice = [event for _, event in events if isinstance(event, Advice)]
-    assert {(one.stream, one.target, name): x for one in advice for name, x in one.forecasts.items()} == cells
+    assert {(one.stream, one.target, name): x for one in advice for name, x in one.forecasts.items()} == values
 
 
 @pytest.mark.parametrize(
@@ -256,6 +256,14 @@ def test_a_file_past_the_limit_is_refused(save, monkeypatch):
         list(read_events(save(gzip.compress(CLEAN.encode() * 10))))
 
 
+@pytest.mark.parametrize("form", ["gzip", "Parquet", "empty rows", "dots between thousands", "a row of units"])
+def test_cells_that_wait_on_disk_give_the_same_events(save, monkeypatch, form):
+    expected = list(read_events(save(CLEAN)))
+    monkeypatch.setattr(cells, "LARGE_BYTES", 0)
+    monkeypatch.setattr(cells, "QUERY_ROWS", 2)
+    assert list(read_events(save(SAME[form]))) == expected
+
+
 def test_a_path_is_no_pattern(tmp_path):
     (tmp_path / "a1.parquet").write_bytes(parquet(lines(HEADER, ROWS[0])))
     (tmp_path / "a[1].parquet").write_bytes(parquet(CLEAN))
@@ -318,6 +326,6 @@ def test_a_column_taken_for_an_index_is_named(backtest):
 
 def test_the_last_of_many_columns_can_settle_the_decimal_mark(save):
     names = [f"e{k:03}" for k in range(150)]
-    cells = ["1.000", *map(str, range(1, 149)), "0,5"]
-    ((_, advice),) = read_events(save(lines(";".join(["target", "outcome", *names]), ";".join(["1", "", *cells]))))
+    row = ["1.000", *map(str, range(1, 149)), "0,5"]
+    ((_, advice),) = read_events(save(lines(";".join(["target", "outcome", *names]), ";".join(["1", "", *row]))))
     assert advice.forecasts == dict(zip(names, [1000, *range(1, 149), 0.5], strict=True))

@@ -20,6 +20,7 @@ Distinct = tuple[list[str], Ints]
 
 QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.
 QUERY_ROWS = 2**16  # DuckDB holds a result twice over, so a table of numbers is fetched in parts.
+LARGE_BYTES = 2**24
 GROUP_CELLS = 2**19  # Each thread holds this many while it writes.
 
 MISSING_WORDS = (
@@ -29,17 +30,10 @@ MISSING_WORDS = (
 )
 SPREADSHEET_ERROR = r"#[^\s#]{2,16}[!?]|#n[./]?[abdv]\.?|##+|err:\d+"  # Such as #DIV/0!, in any language.
 
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    # Give freed memory back at once, since the arrays are about to need it.
-    "allocator_bulk_deallocation_flush_threshold": "1MB",
-    "allocator_flush_threshold": "1MB",
-}
-
 
 def connect(scratch: str) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config=_SETTINGS | {"temp_directory": scratch})
-    return db.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": scratch})
+    return db.execute("SET enable_progress_bar = false")
 
 
 def literal(value: str) -> str:
@@ -54,29 +48,44 @@ def text(column: int) -> str:
 
 @dataclass
 class Workspace:
-    """A database and a scratch folder. Cells wait in Parquet files there, so that they take no memory."""
+    """A database and a scratch folder."""
 
     db: duckdb.DuckDBPyConnection
     folder: Path
+    on_disk: bool = False
 
-    def new_path(self, suffix: str = "") -> Path:
-        return self.folder / f"{uuid4().hex}{suffix}"
+    def new_path(self) -> Path:
+        return self.folder / uuid4().hex
 
-    def store(self, query: str, width: int) -> str:
-        """Write out the query's result. Returns SQL for the file's name."""
-        path = literal(str(self.new_path(".parquet")))
+    def expect(self, size_bytes: float) -> None:
+        """The cells of a large source wait on disk, and freed memory goes back at once, for the arrays to have it."""
+        if size_bytes > LARGE_BYTES and not self.on_disk:
+            self.on_disk = True
+            self.db.execute(
+                "SET parquet_metadata_cache = true; SET allocator_flush_threshold = '1MB';"
+                "SET allocator_bulk_deallocation_flush_threshold = '1MB'"
+            )
+
+    def write(self, query: str, width: int) -> str:
+        """Write the query's result to a file. Returns SQL for its name."""
+        path = literal(str(self.new_path()))
         options = f"COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 512, ROW_GROUP_SIZE {max(GROUP_CELLS // width, 1)}"
         self.db.execute(f"COPY ({query}) TO {path} (FORMAT parquet, {options})")
         return path
 
-    def number_rows(self, query: str, width: int) -> str:
-        """Write out the query's result. Returns SQL for it, with the further column `row`."""
-        path = self.store(query, width)
-        return f"(SELECT file_row_number AS row, * FROM {read_stored(path, 'file_row_number = true')})"
+    def store(self, query: str, width: int, number_rows: bool = True) -> str:
+        """Returns SQL for the query's result, perhaps with the further column `row`."""
+        if self.on_disk:
+            table = read_written(self.write(query, width))
+        else:
+            table = f"cells_{uuid4().hex}"
+            self.db.execute(f"CREATE TABLE {table} AS {query}")
+        row = "file_row_number" if self.on_disk else "rowid"
+        return f"(SELECT {row} AS row, * FROM {table})" if number_rows else table
 
 
-def read_stored(*arguments: str) -> str:
-    return f"read_parquet({', '.join(arguments)}, hive_partitioning = false)"
+def read_written(*paths: str) -> str:
+    return f"read_parquet([{', '.join(paths)}], union_by_name = true, hive_partitioning = false)"
 
 
 @dataclass
@@ -133,8 +142,8 @@ class Cells:
         if self.first(condition) is None:
             return 0
         before = len(self.rows)
-        kept = self.workspace.store(f"FROM {self.table} WHERE NOT ({condition})", len(self.header))
-        self.table = read_stored(kept)
+        kept = f"FROM {self.table} WHERE NOT ({condition})"
+        self.table = self.workspace.store(kept, len(self.header), number_rows=False)
         self.rows = self.fetch("row")
         return before - len(self.rows)
 

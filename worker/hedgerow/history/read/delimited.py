@@ -105,6 +105,7 @@ def load_csv(workspace: Workspace, pieces: Iterator[str], expected: Header, unit
     body = _Body(workspace.new_path(), separator, len(header), at + 2, unit)
     body.write(chain([head[sum(len(line) + 1 for line in lines[: at + 1]) :]], pieces))
     body.cut_long_footer()
+    workspace.expect(body.path.stat().st_size)
     if body.quoted:
         body.check()
     # Most files hold plain numbers, which are read quickest as such. A semicolon leaves the decimal mark in doubt.
@@ -119,9 +120,9 @@ def load_csv(workspace: Workspace, pieces: Iterator[str], expected: Header, unit
 
 def _load(workspace: Workspace, body: _Body, plain: list[int]) -> str:
     try:
-        return workspace.number_rows(body.query(plain), body.width)
+        return workspace.store(body.query(plain), body.width)
     except duckdb.ConversionException:
-        return workspace.number_rows(body.query([]), body.width)
+        return workspace.store(body.query([]), body.width)
 
 
 def _find_header(lines: list[str], expected: Header) -> tuple[int, str, list[str]]:

@@ -48,6 +48,7 @@ def load_frame(workspace: Workspace, frame: Any) -> Cells:
 def load_parquet(workspace: Workspace, path: Path) -> Cells:
     """The header comes from the file's schema, since DuckDB renames columns that differ only in letter case."""
     schema = workspace.db.execute(f"SELECT name, num_children FROM parquet_schema({literal(str(path))})").fetchall()
+    workspace.expect(2 * path.stat().st_size)  # It is compressed.
     header = []
     nested = 0
     for name, children in schema[1:]:
@@ -75,5 +76,5 @@ def _load(workspace: Workspace, table: duckdb.DuckDBPyRelation, header: list[str
     workspace.db.execute("SET TimeZone = 'UTC'")
     casts = ["" if kind.id in _NUMBER_TYPES else "::VARCHAR" for kind in table.types]
     table.project(", ".join(f"#{i + 1}{cast} AS c{i}" for i, cast in enumerate(casts))).create_view("frame")
-    stored = workspace.number_rows("FROM frame", len(header))
+    stored = workspace.store("FROM frame", len(header))
     return Cells(workspace, stored, [name.strip() for name in header], lambda row: f"row {row + first_row}")

@@ -10,7 +10,7 @@ from hedgerow.history.read.spellings import parse_day, split_time
 
 MARGIN_ROWS = 30  # Units and footers are looked for in this many at each end.
 
-_NUMBER = r"\s*[-+\u2212]?[.,]?\d[-+\d\s.,'eE]*"
+_NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[-+\d\s.,'eE]*")
 _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max|sources?|notes?|copyright)\b|©", re.I)
 
 
@@ -33,28 +33,28 @@ def _values(layout: Layout) -> list[int]:
 def _trim(cells: Cells, layout: Layout) -> None:
     """A row at either end is no data if it has no time, and either no number or a label such as "Total"."""
 
-    def is_margin(row: tuple[int, str, str, list[str | None]]) -> bool:
-        _, first, time, values = row
-        filled = [value for value in values if value and not cells.means_missing(value)]
+    def filled(row: int) -> list[str]:
+        [values] = cells.select(", ".join(f"c{i}::VARCHAR" for i in _values(layout)), f"row = {row}")
+        return [value for value in values if value and not cells.means_missing(value)]
+
+    def is_margin(end: tuple[int, str, str]) -> bool:
+        row, first, time = end
         day = split_time(time)[0]
         if parse_day(day, True) or parse_day(day, False):
             return False
-        if re.fullmatch(_NUMBER, time):
-            return not filled
-        return bool(_LABEL.match(first)) or not any(re.fullmatch(_NUMBER, value) for value in filled)
+        if _NUMBER.fullmatch(time):
+            return first != time and not filled(row)  # Such as "Source: the grid, 2026".
+        if time and fold(time) == fold(cells.header[layout.time_column]):
+            return False  # A repeated header is yet to be compared with the first.
+        return bool(_LABEL.match(first)) or not any(map(_NUMBER.fullmatch, filled(row)))
 
-    values = ", ".join(f"c{i}::VARCHAR" for i in _values(layout))
-    columns = f"row, {text(0)}, {text(layout.time_column)}, [{values}]"
-    top = cells.select(columns, f"row <= {cells.rows[:MARGIN_ROWS][-1]}")
-    bottom = cells.select(columns, f"row >= {cells.rows[-MARGIN_ROWS:][0]}")
-    # A repeated header is left in, to be compared with the first.
-    name = fold(cells.header[layout.time_column])
-    above = list(takewhile(lambda row: is_margin(row) and not (name and fold(row[2]) == name), top))
-    below = list(takewhile(is_margin, reversed(bottom)))
+    columns = f"row, {text(0)}, {text(layout.time_column)}"
+    above = list(takewhile(is_margin, cells.select(columns, f"row <= {cells.rows[:MARGIN_ROWS][-1]}")))
+    below = list(takewhile(is_margin, cells.select(columns, f"row >= {cells.rows[-MARGIN_ROWS:][0]}")[::-1]))
     if (above or below) and len(above) + len(below) < len(cells.rows):
         cells.keep(cells.rows[len(above)], cells.rows[-1 - len(below)])
-        if footer := [row for row in below if row[1] and not re.fullmatch(_NUMBER, row[1])]:
-            cells.notes.append(f"The rows from {quote(footer[-1][1])} on are taken for a footer.")
+        if footer := [first for _, first, _ in below if first]:
+            cells.notes.append(f"The rows from {quote(footer[-1])} on hold no data, and are passed over.")
 
 
 def _skip_between(cells: Cells, layout: Layout) -> None:

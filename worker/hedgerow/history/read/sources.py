@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -18,7 +19,7 @@ from urllib.parse import unquote
 
 import duckdb
 
-from hedgerow.history.read.cells import Cells, Workspace, connect, read_stored
+from hedgerow.history.read.cells import Cells, Workspace, connect, read_written
 from hedgerow.history.read.delimited import load_csv
 from hedgerow.history.read.frames import load_frame, load_parquet
 from hedgerow.history.read.layout import Header, fold
@@ -79,6 +80,7 @@ def _load_folder(workspace: Workspace, folder: Path, expected: Header) -> Cells:
         folder /= "model-output"
     if not (paths := tables_in(folder)):
         raise HistoryError(f"{folder} holds no CSV or Parquet file")
+    workspace.expect(math.inf)
     header: dict[str, str] = {}  # By folded name.
     locators = []
     stored = []
@@ -95,7 +97,7 @@ def _load_folder(workspace: Workspace, folder: Path, expected: Header) -> Cells:
         positions = _match_columns(part.header, header)
         columns = ", ".join(f"c{i} AS c{position}" for position, i in positions.items())
         query = f"SELECT row + {offsets[-1]} AS row, {columns} FROM {part.table}"
-        stored.append(workspace.store(query, len(positions)))
+        stored.append(workspace.write(query, len(positions)))
         offsets.append(offsets[-1] + len(part.rows))
         locators.append(part.locate)
 
@@ -103,7 +105,7 @@ def _load_folder(workspace: Workspace, folder: Path, expected: Header) -> Cells:
         at = bisect_right(offsets, row) - 1
         return f"{names[at]}, {locators[at](row - offsets[at])}"
 
-    table = read_stored(f"[{', '.join(stored)}]", "union_by_name = true")
+    table = read_written(*stored)
     return Cells(workspace, table, list(header.values()), locate, part.separator)
 
 

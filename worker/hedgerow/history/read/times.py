@@ -84,16 +84,16 @@ def _integers(cells: Cells, column: int) -> Times:
 def _days_and_clocks(cells: Cells, columns: list[int], serials: bool) -> tuple[Distinct, Distinct]:
     cell = f"coalesce(c{columns[0]}::VARCHAR, '')"
     # Where most times differ, DuckDB cuts those whose day has ten characters, which leaves few texts to split here.
-    most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 1000 + len(cells.rows) / 16
-    usual = f"({cell} LIKE '__________ __:%' OR {cell} LIKE '__________T__:%')" if most_differ else "false"
-    heads, head_of = cells.distinct(f"CASE WHEN {usual} THEN {cell}[:10] ELSE {cell} END")
+    most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 200 + len(cells.rows) / 50
+    usual = f"strpos({cell}, ':') = 14 AND 11 IN (strpos({cell}, 'T'), strpos({cell}, ' '))"
+    heads, head_of = cells.distinct(f"if({usual}, substr({cell}, 1, 10), {cell})" if most_differ else cell)
     split = [("", "") if cells.means_missing(head) else spellings.split_time(head, serials) for head in heads]
     days = _merged([day for day, _ in split], head_of)
     if len(columns) > 1:
         return days, _clock_column(cells, columns[1], np.array([bool(day) for day in days[0]])[days[1]])
     if not most_differ:
         return days, _merged([clock for _, clock in split], head_of)
-    tails, tail_of = cells.distinct(f"CASE WHEN {usual} THEN {cell}[11:] ELSE '' END")
+    tails, tail_of = cells.distinct(f"if({usual}, substr({cell}, 11), '')")
     has_tail = np.array([bool(tail) for tail in tails])[tail_of]
     return days, _merged(tails + [clock for _, clock in split], np.where(has_tail, tail_of, len(tails) + head_of))
 
@@ -193,6 +193,8 @@ def _settle_order(cells: Cells, days: dict[int, Distinct]) -> bool:
     _refuse_year_first(cells, *next(iter(days.items())))
     doubtful = None
     for column, (texts, day_of) in days.items():
+        if all(day[:4].isdecimal() for day in texts):
+            continue  # The year comes first.
         meanings = [(parse_day(day, True), parse_day(day, False)) for day in texts]
         telling = np.array([(first is None) != (second is None) for first, second in meanings])[day_of]
         if telling.any():
