@@ -58,6 +58,13 @@ def test_a_column_option_may_be_for_the_outcomes_alone(read, save):
         read(forecasts, outcomes=actual, columns={"stream": ["site"], "target": ["datetimeUtc"]})
 
 
+def test_an_expert_may_have_the_name_of_the_outcomes_column(read, save):
+    history = read(
+        "target,load\n1,5", outcomes=save("target,load\n1,6"), columns={"outcome": ["load"]}, experts=["load"]
+    )
+    assert events(history) == [Advice("default", 1, {"load": 5}, complete=True), Outcome("default", 1, 6)]
+
+
 def test_classes_may_come_from_a_file_of_outcomes(read, save):
     history = read("target,expert,p_RAIN,p_dry\n1,a,.2,.8", outcomes=save("target,outcome\n1,rain"))
     assert outcomes(history) == [("default", 1, "rain")]
@@ -247,6 +254,21 @@ def test_a_fault_in_a_hub_names_the_file_and_the_line(read, hub):
     write(hub / "model-output/c/2026-01-10-c.csv", MODEL_OUTPUT.replace("0.50,5", "0.50,five"))
     with pytest.raises(HistoryError, match=r"2026-01-10-c.csv, line 5, column 'value': 'five'"):
         read(hub)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("quantile,0.50", "quantil,0.50", "line 5.*'quantil' is none of"),
+        ("quantile,0.50", "quantile,50", "line 5.*no level"),
+        ("quantile,0.50", "quantile,0.15", "line 6.*disagrees"),
+        (",0,2026", ",now,2026", "line 3.*'now'"),
+        ("quantile", "cdf", "one of the output types"),
+    ],
+)
+def test_a_hubs_faulty_row_is_refused(read, right, wrong, words):
+    with pytest.raises(HistoryError, match=words):
+        read(MODEL_OUTPUT.replace(right, wrong))
 
 
 def test_a_hubs_further_columns_name_a_stream_only_where_they_tell_rows_apart(read):

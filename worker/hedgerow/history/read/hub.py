@@ -17,6 +17,7 @@ from hedgerow.history.read.steps import Span, earlier, horizon_leads, infer_step
 from hedgerow.history.read.times import Times
 
 OUTPUT_TYPES = ("quantile", "mean", "median")  # The first that a hub has is used.
+OTHER_TYPES = ("cdf", "pmf", "sample")
 TARGET_DATA = ("oracle-output", "time-series", "")  # How their names start, the preferred one first.
 
 _WEEK = Span(7 * DAY_US)
@@ -31,10 +32,15 @@ def select_forecasts(cells: Cells, layout: Layout, options: ReadOptions) -> dict
     if skipped := cells.skip(f"{cells.is_missing(dated)} AND NOT {cells.is_missing(layout.column('output_type'))}"):
         cells.notes.append(f"Left out: {count(skipped, 'row')} with no target date, such as a season's peak.")
     output_type = f"lower({text(layout.column('output_type'))})"
-    found = sorted(name for (name,) in cells.select(f"DISTINCT {output_type}") if name)
+    has_value = f"regexp_matches({text(layout.column('value'))}, '\\d')"
+    present = {name for (name,) in cells.select(f"DISTINCT {output_type}")}
+    for unknown in sorted(present.difference(OUTPUT_TYPES, OTHER_TYPES)):
+        if (row := cells.first(f"{output_type} = {literal(unknown)} AND {has_value}")) is not None:
+            raise cells.error(row, layout.column("output_type"), f"is none of {listed(OUTPUT_TYPES + OTHER_TYPES)}")
+    found = sorted(present.intersection(OUTPUT_TYPES + OTHER_TYPES))
     chosen = next((name for name in OUTPUT_TYPES if name in found), None)
     if chosen is None:
-        raise HistoryError(f"the hub has no dated output of the types {listed(OUTPUT_TYPES)}, only {listed(found)}")
+        raise HistoryError(f"the hub has no rows with a target date and one of the output types {listed(OUTPUT_TYPES)}")
     if others := [name for name in found if name != chosen]:
         skipped = cells.skip(f"{output_type} IN ({', '.join(map(literal, others))})")
         cells.notes.append(f"The {chosen} output is used. Left out: {count(skipped, 'row')} of {listed(others)}.")
@@ -92,7 +98,7 @@ def hub_step(cells: Cells, layout: Layout, times: dict[str, Times], options: Rea
     """The option, or else what the target's name or the dates show."""
     if options.step is not None:
         return parse_span(options.step, "--step", times["reference"].timed)
-    for column in [i for i, name in enumerate(cells.header) if fold(name) == "target"]:
+    for column in [i for i, name in enumerate(cells.header) if fold(name) == "target" and times["reference"].timed]:
         names = [name for (name,) in cells.select(f"DISTINCT lower({text(column)})")]
         for pattern, step in _STEPS.items():
             if all(re.search(pattern, name) for name in names):

@@ -125,12 +125,14 @@ class ForecastHeader:
         return layout
 
     def _own_options(self, header: Sequence[str]) -> ReadOptions:
-        """A column that this file lacks may be in the file of outcomes."""
+        """A column that this file lacks, or has as an expert, may be in the file of outcomes."""
         if self.options.outcomes is None:
             return self.options
-        columns = self.options.columns
+        free = [name for name in header if not has_columns(self.options.experts, [name])]
         own = {
-            role: names for role, names in columns.items() if role not in _SHARED_ROLES or has_columns(header, names)
+            role: names
+            for role, names in self.options.columns.items()
+            if role not in _SHARED_ROLES or has_columns(free, names)
         }
         return replace(self.options, columns=own)
 

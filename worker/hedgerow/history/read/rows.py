@@ -1,5 +1,6 @@
 """Turning cells into values, row by row as the file has them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,6 +50,9 @@ def read_rows(
     homes = sort_names(timezones, stream.codes)
     times = read_times(cells, layout, options, (homes.names, homes.codes))
     horizon = read_horizons(cells, roles.get("horizon", ()))
+    if layout.is_hub and "horizon" in roles:
+        uncounted = horizon.where(lambda name: name and not re.fullmatch("-?[0-9]+", name))
+        cells.refuse(uncounted, layout.column("horizon"), "is no whole number of steps")
     if "target" not in times:
         times["target"] = targets_from_horizons(cells, layout, times["reference"], horizon, options)
     cells.refuse(times["target"].empty, layout.time_column, "is no target: fill it in, or remove the row")

@@ -146,7 +146,7 @@ def _load(workspace: Workspace, file: Any, expected: Header, depth: int) -> Cell
     if start.startswith(_ZIP) and depth:
         return _load_zip(workspace, _copy(workspace, file), expected, depth - 1)
     is_utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in start and not is_utf_16:
+    if b"\0" in start.partition(b"\n")[0] and not is_utf_16:
         raise HistoryError("the file is not CSV, Parquet or a workbook: save it as CSV, in UTF-8")
     with io.TextIOWrapper(file, "utf-16" if is_utf_16 else "utf-8-sig", "hedgerow.windows-1252") as text:
         return load_csv(workspace, _pieces(text), expected)
