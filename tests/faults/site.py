@@ -31,6 +31,7 @@ class WorkerThread(Observer):
     def __init__(self, config, accept_loss):
         super().__init__()
         self.partitions, self.work, self.error = None, [], None
+        self.rewinds = 0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(config, accept_loss), daemon=True)
         self._thread.start()
@@ -46,6 +47,9 @@ class WorkerThread(Observer):
 
     def committed(self, work, took_s):
         self.work += work
+
+    def rewound(self):
+        self.rewinds += 1
 
     def is_alive(self):
         return self._thread.is_alive()

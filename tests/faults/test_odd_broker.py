@@ -1,5 +1,7 @@
 """A broker whose defaults are not Kafka's, and whose files a test may change."""
 
+import shutil
+
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
@@ -64,3 +66,25 @@ def test_logs_that_end_past_their_last_batch_hold_nothing_up(broker, redis_url, 
         site.assert_learned(predictions=False)
         site.feed(1).assert_learned(predictions=False)
         assert len(site.predictions()) == 4 * len(STREAMS)
+
+
+def test_a_kafka_restored_from_a_backup_is_reported_and_wins_over_redis(broker, redis_url, name, tmp_path, logs):
+    data = broker.folder / "data"
+    with Site(broker.address, redis_url, name, tmp_path) as site:
+        site.create_topics(1, ["predictions"], config={"cleanup.policy": "delete"})
+        site.start().wait_until_serving().stop()
+        site.feed(2).run_until_learned()
+        backed_up = list(site.sent)
+        broker.stop()
+        shutil.copytree(data, tmp_path / "backup")
+        broker.start()
+        assert site.feed(2).run_until_learned().rewinds == 0
+
+        broker.stop()
+        shutil.rmtree(data)
+        shutil.move(tmp_path / "backup", data)
+        broker.start()
+        site.sent = backed_up
+        assert site.run_until_learned().rewinds == 1
+        [entry] = [entry for entry in logs if entry["event"].startswith("Kafka is older than Redis")]
+        assert "backup" in entry["cause"]

@@ -136,14 +136,15 @@ def test_everything_in_a_transactions_work_is_counted():
     monitor = Fleet().monitor
     monitor.committed([work, work], 0.25)
     monitor.aborted()
+    monitor.rewound()
     scrape = Scrape(monitor.scrape().decode())
     assert scrape.by("kind", "events_total") == {"advice": 2, "outcome": 4}
     assert scrape.by("kind", "repeated_events_total") == {"advice": 12, "outcome": 14}
     assert scrape.by("reason", "dead_letters_total") == dict.fromkeys(get_args(Reason), 2)
     assert scrape.by("what", "dropped_total") == {"round": 20, "expert": 20, "horizon": 20}
     assert scrape.by("expert", "set_aside_total") == {"wild": 22, "": 0}
-    plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes aborts"
-    assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 1]
+    plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes aborts rewinds"
+    assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 1, 1]
     assert scrape.value("commit_seconds_sum") == 0.25
     latencies = scrape.by("le", "advice_latency_seconds_bucket")
     assert (latencies["10.0"], latencies["300.0"]) == (0, 2)

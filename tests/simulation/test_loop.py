@@ -11,7 +11,7 @@ from hedgerow.engine.policy import Policy
 from hedgerow.engine.rebuilding import report
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.types import Advice, Outcome
-from hedgerow.ports import AbortedError, Output, Topic
+from hedgerow.ports import Output, Topic, UnavailableError
 from hedgerow.service.embedded import Embedded
 from hedgerow.storage.redis_copy import decode_position, read_learners
 from tests.simulation.scheduler import Scheduler
@@ -108,7 +108,7 @@ def test_redis_reaches_the_last_commit_also_if_that_changed_no_record(embedded):
     embedded.store.hashes = before
     assert decode_position(embedded.store.position(HOME)).segment < last
 
-    with patch.object(embedded.cluster, "fetch", side_effect=AbortedError("so that it restores")):
+    with patch.object(embedded.cluster, "fetch", side_effect=UnavailableError("so that it restores")):
         embedded.worker.turn()
     turn_for(embedded, 5)
     assert decode_position(embedded.store.position(HOME)).segment == last

@@ -23,6 +23,7 @@ _COMPILED = (
     "monitoring/shortlist.py",
     "monitoring/survey.py",
     "monitoring/totals.py",
+    "service/commit_size.py",
     "service/dispatch.py",
     "service/merge.py",
     "service/outbox.py",

@@ -22,6 +22,7 @@ class Work:
     dead_letters: Counter[Reason] = field(default_factory=Counter)
     advice_stamps: list[int] = field(default_factory=list)  # A sample of the live advice's.
     tally: Tally = field(default_factory=Tally)
+    bytes: int = 0  # Of all that it wrote.
 
 
 class Observer:
@@ -42,6 +43,9 @@ class Observer:
 
     def aborted(self) -> None:
         """A transaction failed, or its result is unknown. The worker will restore."""
+
+    def rewound(self) -> None:
+        """A restore found Kafka older than Redis in one partition."""
 
     def behind(self, lag: int, redis_s: float) -> None:
         """How many input records are not yet processed, and the age of the oldest commit that Redis lacks."""

@@ -7,6 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.records import Key, Record
 
+SMALL_RECORD_BYTES: Final = 100
 _UNCHANGED: Final = -1
 
 
@@ -26,6 +27,10 @@ class Stored:
     @abstractmethod
     def record(self) -> Record:
         """A copy of it as it is now."""
+
+    def estimated_bytes(self) -> i64:
+        """Of its record, which is too dear to encode at each change. A piece that can be large must say so."""
+        return SMALL_RECORD_BYTES
 
 
 @final
@@ -50,6 +55,8 @@ class Changes:
         self.count: i64 = 0
         self._written: list[Stored | None] = []
         self._erased: list[Stored] = []
+        self._sizes: list[int] = []  # Of the first of those written.
+        self._total_size: i64 = 0
 
     def write(self, piece: Stored) -> None:
         if piece.place_in_changes == _UNCHANGED:
@@ -60,12 +67,23 @@ class Changes:
     def erase(self, piece: Stored) -> None:
         if piece.place_in_changes != _UNCHANGED:
             self._written[piece.place_in_changes] = None
+            if piece.place_in_changes < len(self._sizes):
+                self._total_size -= self._sizes[piece.place_in_changes]
             piece.place_in_changes = _UNCHANGED
             self.count -= 1
         if piece.was_stored:
             self._erased.append(piece)
             piece.was_stored = False
             self.count += 1
+
+    def estimated_bytes(self) -> i64:
+        """Each piece is sized once, at the first call after it was written."""
+        for place in range(len(self._sizes), len(self._written)):
+            piece = self._written[place]
+            size = 0 if piece is None else piece.estimated_bytes()
+            self._sizes.append(size)
+            self._total_size += size
+        return self._total_size + SMALL_RECORD_BYTES * len(self._erased)
 
     def take(self) -> Commit:
         """Hand them over to be stored, and start again with none."""
@@ -79,4 +97,6 @@ class Changes:
         self.count = 0
         self._written = []
         self._erased = []
+        self._sizes = []
+        self._total_size = 0
         return commit

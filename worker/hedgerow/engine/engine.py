@@ -12,7 +12,7 @@ is *held*, and the stream's later outcomes queue behind it. One with no round is
 held if such advice arrives.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Final, final
 
 from mypy_extensions import i64
@@ -157,12 +157,19 @@ class Engine:
         else:
             self._hold(stream, PendingOutcome(stream.stream, target, value, stamp, self.now_ms))
 
-    def tick(self, caught_up_ms: int) -> None:
-        """Fire the timers, given that every event that was visible at `caught_up_ms` has been taken."""
+    def tick(self, caught_up_ms: int, enough: Callable[[], bool] | None = None) -> None:
+        """Fire the timers, given that every event that was visible at `caught_up_ms` has been taken.
+
+        Once `enough` says so, the rest stay due.
+        """
         self._caught_up_ms = caught_up_ms
         for round_ in self.round_timers.due(caught_up_ms):
+            if enough is not None and enough():
+                return
             self._publish_waiting(self.streams[round_.stream], round_)
         for pending in self.outcome_timers.due(caught_up_ms):
+            if enough is not None and enough():
+                return
             stream = self.streams[pending.stream]
             while pending.target in stream.held:
                 self._release_first(stream)

@@ -8,7 +8,7 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
-from hedgerow.engine.changes import Stored
+from hedgerow.engine.changes import SMALL_RECORD_BYTES, Stored
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import (
@@ -27,6 +27,11 @@ from hedgerow.rules.learner import Learner
 from hedgerow.rules.memo import Memo
 
 EXPECTED_FOR_ROUNDS: Final = 3
+
+# Rough sizes in a record.
+_NAME_BYTES: Final = 16
+_FORECAST_BYTES: Final = 16  # Of one number, with its share of the last prediction.
+_STANDING_BYTES: Final = 100  # Of one expert in a learner.
 
 
 @final
@@ -47,6 +52,9 @@ class Round(Stored):
         self.unpublished = False  # It has news that no prediction has used.
         self.revisions: i64 = 0
         self.memo: Memo | None = None  # Its last prediction, while that is the one to score.
+
+    def estimated_bytes(self) -> i64:
+        return SMALL_RECORD_BYTES + self.forecasts.experts.size * (_NAME_BYTES + self.forecasts.width * _FORECAST_BYTES)
 
     def key(self) -> Key:
         return records.ROUND, self.stream, self.target, self.horizon
@@ -101,6 +109,9 @@ class Horizon(Stored):
         self.missed = missed or None
         if present < forecasts.reported or present + len(missed) < self.expected.size:
             self.expected = sorted_roster({*forecasts.reporters(), *missed})
+
+    def estimated_bytes(self) -> i64:
+        return SMALL_RECORD_BYTES + self.experts.size * (_NAME_BYTES + _STANDING_BYTES)
 
     def key(self) -> Key:
         return records.LEARNER, self.stream, self.name
@@ -208,6 +219,9 @@ class ImportPart(Stored):
         super().__init__(records.NO_STREAM)
         self.number = number
         self.text = text
+
+    def estimated_bytes(self) -> i64:
+        return len(self.text)
 
     def key(self) -> Key:
         return records.IMPORT_PART, self.stream, self.number

@@ -31,9 +31,9 @@ class _Section:
 
 _add = _Section("Is it keeping up?")
 HEALTHY = _add("healthy", "", "1 while the worker's loop turns, as /healthz says.")
-READY = _add("ready", "", "1 while the worker serves its partitions, as /readyz says.")
+READY = _add("ready", "", "1 while the worker serves its partitions and can commit, as /readyz says.")
 PARTITIONS = _add("partitions", "", "Partitions that the worker serves.")
-LAG = _add("lag_records", "", "Input records that are not yet processed. Absent while the worker is not ready.")
+LAG = _add("lag_records", "", "Input records that are not yet processed. Absent during a rebalance or a restore.")
 REDIS_BEHIND = _add("redis_behind_seconds", "", "The age of the oldest commit that Redis lacks.")
 LATENCY = _add(
     "advice_latency_seconds",
@@ -43,6 +43,7 @@ LATENCY = _add(
 )
 COMMIT = _add("commit_seconds", "", "How long Kafka took to commit a transaction.", "histogram")
 ABORTS = _add("aborts_total", "", "Transactions that failed or had an unknown result. A restore follows each.")
+REWINDS = _add("rewinds_total", "", "Restores that found Kafka older than Redis: Kafka has lost commits.")
 
 _add = _Section("What became of the events?")
 EVENTS = _add("events_total", "kind", "Input events that have met their fate, dead letters included.")

@@ -32,6 +32,7 @@ class Monitor(Observer):
         self._scraping = threading.Lock()
         self._counters = Counters(self._registry)
         self._engines: Engines | None = None
+        self._commits_fail = False
         self._last: tuple[Engines, Survey] | None = None
         self._stalled_at_s = time.monotonic() + TURN_WITHIN_S
         self._lag, self._redis_behind_s = 0, 0.0
@@ -47,10 +48,15 @@ class Monitor(Observer):
         self.behind(0, 0.0)
 
     def committed(self, work: list[Work], took_s: float) -> None:
+        self._commits_fail = False
         self._counters.count(work, took_s)
 
     def aborted(self) -> None:
+        self._commits_fail = True
         self._counters.aborts.inc()
+
+    def rewound(self) -> None:
+        self._counters.rewinds.inc()
 
     def behind(self, lag: int, redis_s: float) -> None:
         self._lag, self._redis_behind_s = lag, redis_s
@@ -61,7 +67,8 @@ class Monitor(Observer):
 
     @property
     def ready(self) -> bool:
-        return self._engines is not None and self.healthy
+        is_stuck = self._commits_fail and bool(self._engines)  # With no partitions, there is nothing to commit.
+        return self._engines is not None and self.healthy and not is_stuck
 
     def scrape(self) -> bytes:
         with self._scraping:

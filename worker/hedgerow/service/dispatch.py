@@ -11,6 +11,7 @@ from hedgerow.events.types import RejectedError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
+from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.merge import Merge
 
 RECORD_OVERHEAD_BYTES: Final = 6000  # For a record's framing, a stream's name as its key, and a dead letter's headers.
@@ -27,7 +28,7 @@ _INBOX: Final = Topic.INBOX
 
 @final
 class Dispatcher:
-    def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec) -> None:
+    def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec, uncommitted: Uncommitted) -> None:
         self.outputs: list[Output] = []
         self.work = Work()
         self._partition = partition
@@ -35,11 +36,12 @@ class Dispatcher:
         self._layout = layout
         self._engine = engine
         self._codec = codec
+        self._uncommitted = uncommitted
         self._advice: i64 = 0
         self._outcomes: i64 = 0
 
     def drain(self, merge: Merge) -> bool:
-        """Dispatch the messages that may go now. Returns whether there were any."""
+        """Dispatch the messages that may go now, until the commit is full. Returns whether there were any."""
         found = False
         for topic, message, stamp in merge.take():
             found = True
@@ -47,6 +49,8 @@ class Dispatcher:
                 self._open(message)
             else:
                 self._receive(topic, message, stamp)
+            if self._uncommitted.is_full():
+                merge.interrupt()
         return found
 
     def take_work(self) -> Work:
@@ -94,7 +98,7 @@ class Dispatcher:
             home = self._deliver(is_advice, message, envelope.stamp, origin, envelope.quiet)
             if home is not None:
                 # Whoever posted it may have been unable to read its stream's name, for lack of a registry.
-                self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
+                self._emit(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
                 return
         except RejectedError as error:
             if partition is not None and envelope.offset is not None:
@@ -136,12 +140,17 @@ class Dispatcher:
         else:
             self._outcomes += 1
 
+    def _emit(self, output: Output) -> None:
+        self.outputs.append(output)
+        headers = sum([len(text) for _, text in output.headers or []])
+        self._uncommitted.output_bytes += len(output.key or b"") + len(output.value or b"") + headers
+
     def _forward(self, is_advice: bool, message: Message, stamp: int, home: int) -> None:
         if len(message) + _LONGEST_KEY_BYTES + RECORD_OVERHEAD_BYTES > self._layout.largest_bytes[_INBOX]:
             raise RejectedError("limit", f"the event is too large for the inbox topic: {MAKE_ROOM}")
         envelope = Envelope("advice" if is_advice else "outcome", stamp, self._partition, message.offset())
         key = message.key()
-        self.outputs.append(Output(_INBOX, home, key and key[:_LONGEST_KEY_BYTES], message.value(), envelope.headers()))
+        self._emit(Output(_INBOX, home, key and key[:_LONGEST_KEY_BYTES], message.value(), envelope.headers()))
         self.work.forwarded += 1
 
     def _reject(self, message: Message, error: RejectedError, topic: Topic, partition: int, offset: int) -> None:
@@ -161,4 +170,4 @@ class Dispatcher:
             key = key and key[: largest_bytes // 2]
             value = value and value[: largest_bytes - len(key or b"")]
             headers.append(("truncated", b"true"))
-        self.outputs.append(Output(Topic.DEAD_LETTERS, None, key, value, headers))
+        self._emit(Output(Topic.DEAD_LETTERS, None, key, value, headers))

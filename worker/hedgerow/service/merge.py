@@ -19,7 +19,7 @@ _MESSAGE_OVERHEAD_BYTES: Final = 250
 _AHEAD_MS: Final = 60_000
 _BEHIND_MS: Final = 600_000
 _NEVER: Final = -(2**63)
-MOST_AT_ONCE = 5000  # A queue that waited long is not taken whole, which would make one commit very large.
+MOST_AT_ONCE = 5000  # A queue that waited long is not taken whole, so that the loop keeps turning.
 LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 
@@ -98,6 +98,7 @@ class Merge:
         self.inputs = [Input(topic, offset) for topic, offset in zip(INPUTS, offsets, strict=True)]
         self.has_more = False  # Whether the last `take` stopped at its limit.
         self.forwarded_end = 0  # This worker has written to the inbox up to here, whether or not that shows yet.
+        self._most = 0
         self._goal: tuple[int, Sequence[int]] | None = None  # A time, and the ends at that time.
         self._latest: tuple[int, Sequence[int]] | None = None
 
@@ -125,14 +126,18 @@ class Merge:
         for input_ in self.inputs:
             input_.mark_ready()
         taken = 0
-        most = 0 if self.needs_ends else MOST_AT_ONCE
-        while taken < most and (earliest := self._earliest()) is not None:
+        self._most = 0 if self.needs_ends else MOST_AT_ONCE
+        while taken < self._most and (earliest := self._earliest()) is not None:
             taken += 1
             earliest.head += 1
             yield earliest.topic, earliest.messages[earliest.head - 1], earliest.stamps[earliest.head - 1]
-        self.has_more = taken >= MOST_AT_ONCE
+        self.has_more = taken > 0 and taken >= self._most
         for input_ in self.inputs:
             input_.compact()
+
+    def interrupt(self) -> None:
+        """End the `take` that is under way."""
+        self._most = 0
 
     def _earliest(self) -> Input | None:
         """The input whose message is due next, unless another may still deliver an earlier one."""

@@ -11,6 +11,7 @@ from hedgerow.engine.state import Round, Stream
 from hedgerow.events.codec import Codec
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
+from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import MAKE_ROOM
 
 log = structlog.get_logger()
@@ -20,9 +21,10 @@ log = structlog.get_logger()
 class Outbox(Publisher):
     """Encodes each as it is made, while it is in the processor's cache."""
 
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, uncommitted: Uncommitted) -> None:
         self.largest_bytes = 0  # That the predictions' topic takes.
         self._codec = codec
+        self._uncommitted = uncommitted
         self._encoded: list[tuple[str, bytes]] = []
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
@@ -32,6 +34,7 @@ class Outbox(Publisher):
             log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
             value = self._codec.encode(replace(prediction, weights={}, set_aside=None))
         self._encoded.append((stream.stream, value))
+        self._uncommitted.output_bytes += len(value)
 
     def take(self) -> list[tuple[str, bytes]]:
         """Each one's key and value."""

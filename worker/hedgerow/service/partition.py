@@ -11,6 +11,7 @@ from hedgerow.engine.plans import Plans
 from hedgerow.events.codec import Codec
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
+from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
 from hedgerow.service.merge import Merge
 from hedgerow.service.outbox import Outbox
@@ -36,9 +37,11 @@ class Equipment:
 class Partition:
     def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
         self.number, self._codec = number, equipment.codec
-        self._outbox = Outbox(equipment.codec)
+        self.uncommitted = Uncommitted()
+        self._outbox = Outbox(equipment.codec, self.uncommitted)
         self.engine = Engine(equipment.plans, self._outbox)
         self.engine.now_ms = now_ms
+        self.uncommitted.changes = self.engine.changes
         for consequence, learners in load(self.engine, upgraded(restored.records.values())).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
@@ -56,13 +59,14 @@ class Partition:
         self._outbox.largest_bytes = layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
         self.changelog.checkpoint = checkpoint
         self.merge = Merge(checkpoint.offsets)
-        self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec)
+        self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec, self.uncommitted)
 
     def receive(self, fetch: Fetch, now_ms: int) -> None:
         self._dispatcher.work.misstamped += self.merge.inputs[fetch.source[0]].add(fetch, now_ms)
 
-    def process(self, now_ms: int) -> None:
-        """Feed the engine every event that may go, and fire the timers that are due."""
+    def process(self, now_ms: int, allowed_bytes: int) -> None:
+        """Feed the engine the events that may go and fire the timers that are due, until so much is uncommitted."""
+        self.uncommitted.allowed_bytes = allowed_bytes
         self.engine.now_ms = now_ms
         if self._dispatcher.drain(self.merge):
             self.has_work = True
@@ -74,27 +78,31 @@ class Partition:
         """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
         self.has_work = self.has_work or self.merge.offsets != self.changelog.checkpoint.offsets
 
-    def seal(self, transaction: Transaction, now_ms: int) -> Work:
-        """Add everything since the last commit to the transaction."""
-        changes, dispatcher = self.engine.take_changes(), self._dispatcher
+    def seal(self, transaction: Transaction, now_ms: int, copy_bytes: int) -> Work:
+        """Add everything since the last commit to the transaction. A rotation may add about `copy_bytes`."""
+        dispatcher = self._dispatcher
+        changes = self.engine.take_changes()
         predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
-        transaction.outputs += self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes)
+        logged = self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes, copy_bytes)
+        transaction.outputs += logged
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)
         self.mirror.note(changes, now_ms)
         dispatcher.outputs = []
         work = dispatcher.take_work()
+        work.bytes = self.uncommitted.output_bytes + sum(len(output.value or b"") for output in logged)
+        self.uncommitted.output_bytes = 0
         work.predictions = len(predictions)
         work.tally = self.engine.tally.take()
         self.has_work = False
         return work
 
     def _fire_timers(self, caught_up_ms: int) -> None:
-        self.engine.tick(caught_up_ms)
+        self.engine.tick(caught_up_ms, self.uncommitted.is_full)
 
     def _has_changes(self) -> bool:
         return self.engine.change_count() > 0 or self.changelog.is_outdated

@@ -8,6 +8,7 @@ import structlog
 
 from hedgerow.observer import Observer, Work
 from hedgerow.ports import INPUTS, AbortedError, Broker, Clock, Source, Topic, Transaction, UnavailableError
+from hedgerow.service.commit_size import TARGET_S, CommitLimit
 from hedgerow.service.partition import Equipment, Partition
 from hedgerow.storage.mirror import whose_turn
 from hedgerow.storage.restore import Restorer, Steps
@@ -47,6 +48,8 @@ class Worker:
         self.partitions: dict[int, Partition] = {}
         self._resting: dict[int, Partition] = {}  # Revoked with nothing uncommitted. A rebalance may return them.
         self._drained = True
+        self._limit = CommitLimit()
+        self._must_commit = False  # After a failure, only a commit shows that commits work again.
         self._committing: tuple[Future[tuple[dict[Source, int], float]], list[Work]] | None = None
         self._sealed_ms = self._asked_ms = self._checked_ms = self._unassigned_ms = 0
         self._quiet_until_ms: dict[tuple[str, str], int] = {}
@@ -67,7 +70,7 @@ class Worker:
             self._turn()
         except AbortedError as error:
             log.warning("restoring from the last commit", cause=str(error))
-            self._observer.aborted()
+            self._note_abort()
             self._forget()
         except UnavailableError as error:
             self._warn("waiting for a service", about=str(error).partition(":")[0], cause=str(error))
@@ -95,17 +98,16 @@ class Worker:
         for fetch in fetches:
             self.partitions[fetch.source[1]].receive(fetch, now_ms)
         self._ask_for_ends(now_ms)
-        for partition in self.partitions.values():
-            with self._observer.engines_lock:
-                partition.process(now_ms)
+        is_full = self._process(now_ms)
         self._limit_queues()
         lag = sum(partition.merge.lag for partition in self.partitions.values())
-        has_more = any(partition.merge.has_more for partition in self.partitions.values())
+        has_more = is_full or any(partition.merge.has_more for partition in self.partitions.values())
         self._drained = not has_more and (not fetches or lag < sum(len(fetch.messages) for fetch in fetches))
         mirrors = whose_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
         # Redis can be written only at a commit, and must not fall far behind.
         at_leisure = lag > FAR_BEHIND and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
-        if self._drained or self._commit_is_due(FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS):
+        interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS
+        if self._drained or is_full or self._commit_is_due(interval_ms):
             self._begin_commit()
             for mirror in mirrors:
                 mirror.start(self._clock.now_ms())
@@ -113,6 +115,23 @@ class Worker:
             self._finish_commit()
             self._served.update(number for number, partition in self.partitions.items() if not partition.has_work)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
+
+    def _process(self, now_ms: int) -> bool:
+        """Returns whether the next commit is full."""
+        spare_bytes = self._limit.bytes - sum(partition.uncommitted.size() for partition in self.partitions.values())
+        for number, partition in list(self.partitions.items()):
+            if spare_bytes <= 0:
+                break
+            allowed_bytes = partition.uncommitted.size() + spare_bytes
+            with self._observer.engines_lock:
+                partition.process(now_ms, allowed_bytes)
+            spare_bytes = allowed_bytes - partition.uncommitted.size()
+            self.partitions[number] = self.partitions.pop(number)  # It goes last, so a backlog starves no other.
+        return spare_bytes <= 0
+
+    def _note_abort(self) -> None:
+        self._must_commit = True
+        self._observer.aborted()
 
     def _check_up(self, now_ms: int) -> None:
         """A client carries on in a topic that was deleted and created again, as if nothing had happened."""
@@ -148,7 +167,8 @@ class Worker:
         if busy := [partition for partition in self.partitions.values() if partition.has_work]:
             # 1. Predictions, dead letters, forwarded events, changed state and input offsets go into one transaction.
             transaction, self._sealed_ms = Transaction(), self._clock.now_ms()
-            work = [partition.seal(transaction, self._sealed_ms) for partition in busy]
+            copy_bytes = self._limit.bytes // 2 // len(busy)
+            work = [partition.seal(transaction, self._sealed_ms, copy_bytes) for partition in busy]
             # 2. Kafka commits it, unless another worker has been given one of these partitions. The loop goes on.
             self._committing = self._equipment.committer.submit(self._transact, transaction), work
 
@@ -160,7 +180,14 @@ class Worker:
         """Wait for the commit that is under way, if there is one. If that fails, the partitions must be forgotten."""
         if self._committing:
             (job, work), self._committing = self._committing, None
-            ends, took_s = job.result()
+            size = sum(each.bytes for each in work)
+            try:
+                ends, took_s = job.result()
+            except AbortedError:
+                self._fit_commits(size, (self._clock.now_ms() - self._sealed_ms) / 1000, failed=True)
+                raise
+            self._fit_commits(size, took_s, failed=False)
+            self._must_commit = False
             # 3. Only now may Redis and the metrics hear of it.
             for (topic, number), end in ends.items():
                 if topic is Topic.CHANGELOG:
@@ -172,6 +199,13 @@ class Worker:
             self._warn_about_producers(work)
         for partition in self.partitions.values():
             partition.mirror.release()
+
+    def _fit_commits(self, size: int, took_s: float, failed: bool) -> None:
+        before = self._limit.bytes
+        self._limit.note_commit(size, took_s, failed, self._clock.now_ms())
+        if self._limit.bytes < before and took_s > TARGET_S:
+            cause = f"Kafka took {took_s:.1f} s over {size:,} bytes"
+            self._warn("commits are slow, and are made smaller", cause=cause, mend="check the brokers and their quotas")
 
     def _ask_for_ends(self, now_ms: int) -> None:
         due = now_ms >= self._asked_ms + ASK_FOR_ENDS_EVERY_MS
@@ -220,7 +254,7 @@ class Worker:
             self._commit()
         except (AbortedError, UnavailableError) as error:
             log.warning("the next owner will repeat the last batch", cause=str(error))
-            self._observer.aborted()
+            self._note_abort()
             return {}
         self._flush(timeout_s)
         return self.partitions
@@ -236,7 +270,7 @@ class Worker:
             if self._committing:
                 self._finish_commit()
         except (AbortedError, UnavailableError):
-            self._observer.aborted()
+            self._note_abort()
         finally:
             self.partitions, self._resting, self._restoring, self._serving = {}, {}, None, False
             self._observer.serving(None)
@@ -262,9 +296,11 @@ class Worker:
                 partition.resume(checkpoint, restorer.layout)
             else:
                 restored = yield from restorer.state(number, checkpoint)
+                if restored.is_older_than_redis:
+                    self._observer.rewound()
                 partition = Partition(number, restored, restorer.layout, self._equipment, self._clock.now_ms())
             # A first commit fixes where reading began and how many partitions there are.
-            partition.has_work |= checkpoint != committed or not restorer.has_offsets(number)
+            partition.has_work |= checkpoint != committed or not restorer.has_offsets(number) or self._must_commit
             partitions[number] = partition
             yield
         self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})

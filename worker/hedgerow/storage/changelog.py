@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hedgerow.engine.changes import Commit
+from hedgerow.engine.changes import Commit, Stored
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import FORMAT, Key, Record
+from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Output, Topic
 from hedgerow.storage.encoding import check_format, decode_commit, keys_of, pack, records_of
@@ -58,7 +58,8 @@ class Segment(Struct, array_like=True):
 class _Rotation(Struct):
     base: int
     base_offset: int
-    streams: list[str]
+    streams: list[str]  # Not yet begun.
+    pieces: list[Stored] = []  # What is left of the stream that has been begun.
     log_bytes: int = 0
     state_bytes: int = 0
 
@@ -77,11 +78,13 @@ class Changelog:
         """Whether some of the state is held only by segments in an earlier format."""
         return self.checkpoint.base_format < FORMAT
 
-    def append(self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int) -> list[Output]:
+    def append(
+        self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int, copy_bytes: int
+    ) -> list[Output]:
         last = self.checkpoint
         written = records_of(changes.written)
         least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
-        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, least))
+        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, least), copy_bytes)
         data = pack((written, keys_of(changes.erased), msgspec.Raw(copies)))
         size = min(SEGMENT_BYTES, room_bytes)
         parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
@@ -94,14 +97,21 @@ class Changelog:
             outputs.append(self._output(number, pack(segment)))
         return outputs
 
-    def _copies(self, engine: Engine, wanted: int) -> bytes:
-        last, records = self.checkpoint, list[Record]()
+    def _copies(self, engine: Engine, wanted: int, most_bytes: int) -> bytes:
+        last = self.checkpoint
         large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
         long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
         if self._rotation is None and (large or long or self.is_outdated):
             self._rotation = _Rotation(last.segment + 1, self.offset, engine.owners())
-        while self._rotation and self._rotation.streams and len(records) < wanted:
-            records += records_of(engine.pieces_of(self._rotation.streams.pop()))
+        rotation = self._rotation
+        records: list[msgspec.Raw] = []
+        size = 0
+        while rotation and (rotation.pieces or rotation.streams) and len(records) < wanted and size <= most_bytes:
+            if not rotation.pieces:
+                rotation.pieces = engine.pieces_of(rotation.streams.pop())
+            elif (piece := rotation.pieces.pop()).was_stored:  # Else it was erased while it waited.
+                records.append(msgspec.Raw(pack(piece.record())))
+                size += len(records[-1])
         return pack(records)
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
@@ -109,7 +119,7 @@ class Changelog:
             return checkpoint
         rotation.log_bytes += written
         rotation.state_bytes += copied
-        if rotation.streams:
+        if rotation.streams or rotation.pieces:
             return checkpoint
         self._rotation = None
         moved = {name: getattr(rotation, name) for name in ("base", "base_offset", "log_bytes", "state_bytes")}

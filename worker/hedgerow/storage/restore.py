@@ -45,6 +45,7 @@ class Restored:
     offset: int = 0  # In the changelog, just past the checkpoint.
     newer_than_redis: set[Key] = field(default_factory=set)
     redis_is_current: bool = False  # Even with the same records, its position may be older.
+    is_older_than_redis: bool = False  # Kafka has lost commits that Redis had heard of.
     unlogged: bool = False  # Whether the changelog lacks these records.
 
 
@@ -222,13 +223,15 @@ class Restorer:
     def state(self, partition: int, checkpoint: Checkpoint) -> Steps[Restored]:
         copy = self._read_redis(partition)
         self._confirm(partition)  # Or Redis might hold a later owner's records.
-        first, end = self._bounds[Topic.CHANGELOG, partition]
+        is_older = _is_older_than_redis(partition, checkpoint, copy.position)
         if copy.position and copy.position.log != checkpoint.log:
-            if copy.position.segment and not checkpoint.segment:
-                log.warning(
-                    "Redis holds the state of a changelog that is gone: learning starts afresh", partition=partition
-                )
             copy = RedisCopy(copy.raw_position)
+        restored = yield from self._state(partition, checkpoint, copy)
+        restored.is_older_than_redis = is_older
+        return restored
+
+    def _state(self, partition: int, checkpoint: Checkpoint, copy: RedisCopy) -> Steps[Restored]:
+        first, end = self._bounds[Topic.CHANGELOG, partition]
         if not self.has_log_of(checkpoint):
             yield from self._check_vacant(partition)
         elif restored := (yield from rebuild(checkpoint, copy, partial(self._segments, partition), end)):
@@ -307,6 +310,25 @@ class Restorer:
         if partition not in self._may_lose:
             raise HedgerowError(f"{cause}. Run `hedgerow run --accept-loss` once, {effect}")
         log.warning("accepting a loss", cause=cause)
+
+
+def _is_older_than_redis(partition: int, checkpoint: Checkpoint, position: Position | None) -> bool:
+    """Redis hears only of what was committed, so it is never ahead of a Kafka that has lost nothing. Logs why."""
+    if position is None:
+        return False
+    if position.log != checkpoint.log and position.segment and not checkpoint.segment:
+        log.warning("Redis holds the state of a changelog that is gone: learning starts afresh", partition=partition)
+        return True
+    if position.log == checkpoint.log and position.segment > checkpoint.segment:
+        log.warning(
+            "Kafka is older than Redis, whose newer state is replaced",
+            partition=partition,
+            lost_segments=position.segment - checkpoint.segment,
+            cause="Kafka lost acknowledged writes, as in a restore from a backup or an unclean leader election",
+            mend="send again the events that Kafka lost. Revisions that were published since may repeat",
+        )
+        return True
+    return False
 
 
 def checkpoints_in(committed: Mapping[Source, Committed]) -> dict[int, Checkpoint]:
