@@ -4,6 +4,7 @@ import gzip
 import io
 import random
 import re
+import tracemalloc
 import zipfile
 from datetime import datetime
 from itertools import product
@@ -250,10 +251,34 @@ def test_a_lone_unusual_name_keeps_its_letters(save, name, encoding):
     assert advice.stream == name
 
 
-def test_a_file_past_the_limit_is_refused(save, monkeypatch):
-    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 100)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_at_the_limit_is_read_and_one_byte_more_is_refused(save, monkeypatch, pack):
+    content = lines("target,outcome,a", *(f"{target},1,2" for target in range(200))).encode()
+    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", len(content))
+    assert len(list(read_events(save(pack(content))))) == 400
     with pytest.raises(HistoryError, match="split it"):
-        list(read_events(save(gzip.compress(CLEAN.encode() * 10))))
+        list(read_events(save(pack(content + b"\n"))))
+
+
+def test_an_oversized_gzip_is_refused_without_being_held_in_memory(save, monkeypatch):
+    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 2**26)
+    path = save(gzip.compress(b"target,outcome,a\n") + gzip.compress(b"1,2,3.5\n" * 2**17) * 2**6)
+    tracemalloc.start()
+    try:
+        with pytest.raises(HistoryError, match="split it"):
+            list(read_events(path))
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_small_parquet_file_of_too_many_cells_is_refused(save, monkeypatch):
+    content = parquet(lines("stream,target,outcome,a", *["s,1,2,3"] * 10_000))
+    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 8 * 4 * 10_000)
+    assert len(content) < 10_000 and len(list(read_events(save(content)))) == 2
+    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 8 * 4 * 10_000 - 1)
+    with pytest.raises(HistoryError, match="split it"):
+        list(read_events(save(content)))
 
 
 @pytest.mark.parametrize("form", ["gzip", "Parquet", "empty rows", "dots between thousands", "a row of units"])

@@ -45,6 +45,12 @@ def load_frame(workspace: Workspace, frame: Any) -> Cells:
     return _load(workspace, table, list(map(str, getattr(frame, "column_names", frame.columns))), first_row=0)
 
 
+def unpacked_bytes(workspace: Workspace, path: Path) -> int:
+    """Of a Parquet file, at eight or more a cell, since a run of equal cells takes next to none in the file."""
+    query = "SELECT coalesce(sum(greatest(8 * num_values::HUGEINT, total_uncompressed_size)), 0) FROM parquet_metadata"
+    return int(workspace.db.execute(f"{query}({literal(str(path))})").fetchall()[0][0])
+
+
 def load_parquet(workspace: Workspace, path: Path) -> Cells:
     """The header comes from the file's schema, since DuckDB renames columns that differ only in letter case."""
     schema = workspace.db.execute(f"SELECT name, num_children FROM parquet_schema({literal(str(path))})").fetchall()

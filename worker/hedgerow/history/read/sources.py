@@ -21,7 +21,7 @@ import duckdb
 
 from hedgerow.history.read.cells import Cells, Workspace, connect, read_written
 from hedgerow.history.read.delimited import load_csv
-from hedgerow.history.read.frames import load_frame, load_parquet
+from hedgerow.history.read.frames import load_frame, load_parquet, unpacked_bytes
 from hedgerow.history.read.layout import Header, fold
 from hedgerow.history.read.options import HistoryError, listed, quote
 
@@ -140,7 +140,9 @@ def _load(workspace: Workspace, file: Any, expected: Header, depth: int) -> Cell
         with gzip.open(file) as unzipped:
             return _load(workspace, unzipped, expected, depth - 1)
     if start.startswith(_PARQUET):
-        return load_parquet(workspace, _copy(workspace, file))
+        path = _copy(workspace, file)
+        _check_size(unpacked_bytes(workspace, path))
+        return load_parquet(workspace, path)
     if start.startswith(_OLD_EXCEL):
         return _load_workbook(workspace, _copy(workspace, file), expected)
     if start.startswith(_ZIP) and depth:
