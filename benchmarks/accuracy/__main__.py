@@ -8,7 +8,7 @@ from benchmarks.accuracy import scores
 from benchmarks.accuracy.histories import Folder, geometric_mean
 from benchmarks.accuracy.troubles import Troubles
 
-SCORES = ("points", "troubles", "glitches", "quantiles", "classes", "intervals")
+SCORES = ("points", "troubles", "glitches", "quantiles", "classes", "intervals", "thresholds", "refresh")
 
 
 def show(table: pd.DataFrame) -> None:
@@ -51,6 +51,10 @@ def main(score: str, path: Path, only: tuple[str, ...], seed: int, against: Path
             show(scores.classes(folder))
         case "intervals":
             show(scores.intervals(folder))
+        case "thresholds":
+            show(scores.thresholds(folder))
+        case "refresh":
+            show(scores.refresh(folder))
         case _:
             show(scores.points(folder))
 

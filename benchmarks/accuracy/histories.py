@@ -53,8 +53,7 @@ def round_keys(history: pd.DataFrame) -> list[str]:
     return [key for key in ("stream", "horizon", "target") if key in history]
 
 
-def backtest(history: pd.DataFrame, *options: str) -> pd.DataFrame:
-    """The history's rounds in order, each with its cutoff, its outcome and the backtest's output."""
+def output_of(history: pd.DataFrame, *options: str) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "history.csv")
         output = Path(scratch, "predictions.csv")
@@ -63,7 +62,12 @@ def backtest(history: pd.DataFrame, *options: str) -> pd.DataFrame:
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr.strip())
-        predictions = read(output)
+        return read(output)
+
+
+def backtest(history: pd.DataFrame, *options: str) -> pd.DataFrame:
+    """The history's rounds in order, each with its cutoff, its outcome and the backtest's output."""
+    predictions = output_of(history, *options)
     keys = round_keys(history)
     rounds = history.drop_duplicates(keys)[[*keys, "cutoff", "outcome"]]
     found = predictions[[*keys, *predictions.columns.difference(rounds.columns)]]

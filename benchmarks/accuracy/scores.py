@@ -11,6 +11,7 @@ from benchmarks.accuracy.histories import (
     experts_of,
     geometric_mean,
     levels_of,
+    output_of,
     read,
     relative_rmse,
     round_keys,
@@ -83,6 +84,36 @@ def intervals(folder: Folder) -> pd.DataFrame:
     for name, history in folder.long_streams():
         rounds = backtest(history, "--set", "intervals=[0.9]").dropna(subset=["outcome", "prediction"])
         rows[name] = pd.DataFrame(_judge_intervals(stream) for _, stream in rounds.groupby("stream")).mean().to_dict()
+    return _table(rows)
+
+
+def thresholds(folder: Folder) -> pd.DataFrame:
+    """The first long stream's 95th percentile. The baseline is the share of the last known errors that would pass it."""
+    rows = {}
+    for name, history in folder.long_streams():
+        stream = history[history.stream == history.stream[0]]
+        level = round(stream.outcome.quantile(0.95))
+        rounds = backtest(stream, "--set", f"thresholds=[{level}]").dropna(subset=["outcome", "prediction"])
+        errors = (rounds.outcome - rounds.prediction).to_numpy()
+        judged = rounds[WARM_UP:]
+        known = zip(rounds.target.searchsorted(judged.cutoff, "right"), judged.prediction, strict=True)
+        plain = np.array([np.mean(errors[end - WINDOW : end] > level - prediction) for end, prediction in known])
+        passed = (judged.outcome > level).to_numpy()
+        ours = judged[f"above-{level}"].to_numpy()
+        rows[name] = {"Brier score ratio": np.mean((ours - passed) ** 2) / np.mean((plain - passed) ** 2)}
+    return _table(rows)
+
+
+def refresh(folder: Folder) -> pd.DataFrame:
+    """The RMSE of refreshed predictions over that of the first ones, which stand in where there is none."""
+    rows = {}
+    for name, history in folder.long_streams():
+        output = output_of(history, "--set", 'refresh=["1h", "3h"]').fillna({"horizon": "first"})
+        by_horizon = output.pivot(index=["stream", "target"], columns="horizon", values="prediction")
+        rounds = history[["stream", "target", "outcome"]].join(by_horizon, on=["stream", "target"])
+        first = rounds["first"]
+        if leads := by_horizon.columns.drop("first").tolist():
+            rows[name] = {lead: relative_rmse(rounds, rounds[lead].fillna(first), first) for lead in leads}
     return _table(rows)
 
 
