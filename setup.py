@@ -13,6 +13,7 @@ native = runpy.run_path("worker/hedgerow/native.py")
 C_FLAGS = [
     "-ffp-contract=off",  # Round as the interpreter does.
     "-fno-math-errno",  # mypyc checks the arguments itself.
+    "-finline-limit=400",  # Its error handling makes the smallest method look large.
 ]
 
 

@@ -19,6 +19,7 @@ _COMPILED = (
     "rules/**/*.py",
     "engine/*.py",
     "events/codec.py",
+    "adapters/kafka/messages.py",
     "history/backtest/feeder.py",
     "monitoring/shortlist.py",
     "monitoring/survey.py",
@@ -27,6 +28,7 @@ _COMPILED = (
     "service/merge.py",
     "service/outbox.py",
     "storage/encoding.py",
+    "storage/unsent.py",
 )
 # Plain data, which compiling would not speed up. mypyc cannot compile a msgspec struct at all.
 _DATA = ("rules/settings.py", "engine/policy.py", "engine/records.py", "engine/report.py", "engine/tally.py")
@@ -66,7 +68,7 @@ def why_interpreted() -> str | None:
 def slowness() -> str | None:
     """What an operator should be told."""
     why = why_interpreted()
-    return why and f"the engine is interpreted, and so several times slower, because {why}"
+    return why and f"the engine is interpreted, and so some thirty times slower, because {why}"
 
 
 def pass_over_unusable_code() -> None:

@@ -30,7 +30,8 @@ class Table:
         self.binary = False  # Whether each was given as one probability, that of the class "1".
 
     def is_awake(self, row: i64) -> bool:
-        return self.numbers[row * self.width] < math.inf
+        start = row * self.width
+        return _is_forecast(self.numbers[start])
 
     def is_named_by_any(self, column: i64) -> bool:
         for row in range(self.rows):
@@ -101,11 +102,12 @@ class Forecasts(Table):
 
     def has_reported(self, row: i64) -> bool:
         """The row may be -1, for an expert who has none."""
-        return row >= 0 and not math.isnan(self.numbers[row * self.width])
+        start = row * self.width
+        return start >= 0 and not math.isnan(self.numbers[start])
 
     def has_heard_from(self, experts: Roster) -> bool:
-        if self.reported < experts.size:
-            return False
+        if self.reported < experts.size or experts is self.experts:
+            return self.reported == experts.size
         for place in range(experts.size):  # noqa: SIM110 - compiled, a loop is quicker than `all`
             if not self.has_reported(experts.place_in(self.experts, place)):
                 return False
@@ -122,10 +124,11 @@ class Forecasts(Table):
     def seat(self, known: Roster, panel: Panel) -> bool:
         """Put the known experts who are awake on the panel. Returns whether those are all that are awake."""
         panel.begin(self.width, self.awake)
+        numbers = self.numbers
         for place in range(known.size):
-            row = known.place_in(self.experts, place)
-            if row >= 0 and self.is_awake(row):
-                panel.add(place, self.numbers, row * self.width)
+            start = known.place_in(self.experts, place) * self.width
+            if start >= 0 and _is_forecast(numbers[start]):
+                panel.add(place, numbers, start)
         return panel.count == self.awake
 
     def match(self, submission: Submission) -> bool:
@@ -134,9 +137,11 @@ class Forecasts(Table):
             self._match_classes(submission)
         joining: i64 = 0
         changed = False
+        slots = submission.slots
+        row: i64 = -1
         for place in range(submission.rows):
-            row = self.experts.find(submission.experts[place])
-            submission.slots[place] = row
+            row = self.experts.find_near(submission.experts[place], row + 1)
+            slots[place] = row
             if not self.has_reported(row):
                 joining += 1
             elif submission.is_awake(place) and not self._agrees(row, submission, place):
@@ -149,19 +154,23 @@ class Forecasts(Table):
         """Take in what was just matched. A null does not withdraw a forecast."""
         self.use_classes(submission.classes)
         self._add_rows(submission)
+        ours = self.numbers
+        theirs = submission.numbers
+        slots = submission.slots
+        width = self.width
         replaced = False
         for place in range(submission.rows):
-            row = submission.slots[place]
-            if not self.has_reported(row):
+            start = slots[place] * width
+            if math.isnan(ours[start]):
                 self.reported += 1
-                self.numbers[row * self.width] = PASSED
-            if submission.is_awake(place):
-                if self.is_awake(row):
+                ours[start] = PASSED
+            if _is_forecast(theirs[place * width]):
+                if _is_forecast(ours[start]):
                     replaced = True
                 else:
                     self.awake += 1
-                for column in range(self.width):
-                    self.numbers[row * self.width + column] = submission.numbers[place * self.width + column]
+                for column in range(width):
+                    ours[start + column] = theirs[place * width + column]
                 self.binary = submission.binary
         if replaced:
             self._drop_unnamed_classes()
@@ -246,6 +255,11 @@ def too_many_experts() -> RejectedError:
 def mixed_probabilities() -> RejectedError:
     message = "a round's forecasts must all be probabilities by class, or all be one probability"
     return RejectedError("invalid_value", message)
+
+
+def _is_forecast(first: float) -> bool:
+    """Whether a row that starts with this number is neither `SILENT` nor `PASSED`."""
+    return first < math.inf
 
 
 def _is_named(probability: float) -> bool:

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 
 import structlog
 
-from hedgerow.engine.changes import Commit, Stored
+from hedgerow.engine.changes import Commit
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.records import FORMAT, Key
 from hedgerow.ports import Chunk, Store, UnavailableError
 from hedgerow.storage.changelog import Changelog
 from hedgerow.storage.encoding import encode_field, hash_entries
 from hedgerow.storage.redis_copy import Position, decode_position
+from hedgerow.storage.unsent import Unsent
 
 CHUNK_RECORDS = 1000
 INTERVAL_MS = 500
@@ -60,8 +61,7 @@ class Mirror:
         self._partition = changelog.partition
         self._seen: Seen | None = seen  # None after a failure.
         self._at_restore = seen.position
-        self._written: dict[Stored, bool] = {}  # True marks a piece of which Redis has no copy.
-        self._erased: list[Key] = []
+        self._unsent = Unsent()
         self._encoded: _Write | None = None
         self._job: Future[Seen] | None = None
         self.started_ms = self._retry_ms = self.in_flight = 0
@@ -72,16 +72,14 @@ class Mirror:
         """Take the keys of what a restore found in the changelog and not in Redis."""
         owners = dict.fromkeys(str(key[1]) for key in replayed)
         pieces = (piece for owner in owners for piece in self._engine.pieces_of(owner))
-        self._written = {piece: False for piece in pieces if piece.key() in replayed}
-        self._erased = list(replayed)  # Unless they are written.
+        self._unsent.written = {piece: False for piece in pieces if piece.key() in replayed}
+        self._unsent.erased = list(replayed)  # Unless they are written.
         self._unsent_since_ms = now_ms
 
     def note(self, changes: Commit, now_ms: int) -> None:
         """Take the changes of a commit. If it fails, the mirror must be thrown away."""
         if self._seen and self._seen.ours:
-            self._erased += [piece.key() for piece in changes.erased if not self._written.pop(piece, False)]
-            self._written |= dict.fromkeys(changes.created, True)
-            self._written |= dict.fromkeys(changes.updated, False)
+            self._unsent.add(changes)
         if self._unsent_since_ms is None:
             self._unsent_since_ms = now_ms
 
@@ -98,10 +96,10 @@ class Mirror:
     def owed(self) -> int:
         """About how many records the next write would hold."""
         ours = self._seen and self._seen.ours
-        return len(self._written) + len(self._erased) if ours else 3 * self._engine.stream_count()
+        return self._unsent.size() if ours else 3 * self._engine.stream_count()
 
     def is_due(self, now_ms: int) -> bool:
-        interval = BUSY_INTERVAL_MS if len(self._written) + len(self._erased) > BUSY_RECORDS else INTERVAL_MS
+        interval = BUSY_INTERVAL_MS if self._unsent.size() > BUSY_RECORDS else INTERVAL_MS
         return not (self._job or self._encoded) and now_ms >= self.started_ms + max(interval, self._retry_ms)
 
     def start(self, now_ms: int) -> None:
@@ -113,10 +111,9 @@ class Mirror:
         if seen.ours and self._unsent_since_ms is None:
             self._job = self._executor.submit(self._look, seen.position)
             return
-        pieces = list(self._written)
-        erased = self._erased
-        self._written = {}
-        self._erased = []
+        pieces = list(self._unsent.written)
+        erased = self._unsent.erased
+        self._unsent = Unsent()
         if not seen.ours:
             self._seen = Seen(seen.position, ours=True)  # So that changes are kept from here on.
             pieces = self._engine.pieces()
@@ -162,7 +159,7 @@ class Mirror:
         if self._seen and self._seen.ours:
             self._retry_ms = 0
         else:
-            self._written, self._erased = {}, []
+            self._unsent = Unsent()
             self._unsent_since_ms = now_ms - round(1000 * self.behind_s(now_ms))
         self._sending_since_ms = None
 

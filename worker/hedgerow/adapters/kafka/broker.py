@@ -1,14 +1,14 @@
 """The worker's view of Kafka: see `hedgerow.ports.Broker`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 import structlog
-from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, TopicPartition
 
 from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.clients import CONSUMER, connect, translate, translated
+from hedgerow.adapters.kafka.messages import runs
 from hedgerow.adapters.kafka.offsets import Place
 from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.adapters.kafka.transactions import Transactor
@@ -26,7 +26,7 @@ from hedgerow.ports import (
     UnavailableError,
 )
 
-POLL_MESSAGES = 4000
+POLL_MESSAGES = 2000
 _CHANGELOG_POLL_S = 0.1
 
 log = structlog.get_logger()
@@ -156,26 +156,16 @@ class KafkaBroker:
             messages = [first, *consumer.consume(most, 0)]
         except KafkaException as failure:
             raise AbortedError(f"Kafka: {failure.args[0].str()}") from None
-        return [
-            fetch
-            for name, of_topic in groupby(messages, Message.topic)
-            for partition, run in groupby(of_topic, Message.partition)
-            for fetch in self._unravel(name or "", partition or 0, list(run))
-        ]
+        return [fetch for run in runs(messages) for fetch in self._unravel(run)]
 
-    def _unravel(self, name: str, partition: int, run: list[Any]) -> Iterator[Fetch]:
-        """Errors, and word of a partition's end, come among the messages."""
-        mixed = any(map(Message.error, run))
-        for error, group in groupby(run, lambda message: message.error() is not None) if mixed else [(False, run)]:
-            if not error:
-                messages = list(group)
-                yield Fetch((self._topics[name], partition), messages, messages[-1].offset() + 1)
-                continue
-            for event in group:
-                if event.error().code() == KafkaError._PARTITION_EOF:
-                    yield Fetch((self._topics[name], partition), (), event.offset())
-                else:
-                    _raise_unless_passing(event.error())
+    def _unravel(self, run: list[Any]) -> Iterator[Fetch]:
+        last = run[-1]
+        if (error := last.error()) is None:
+            yield Fetch((self._topics[last.topic()], last.partition()), run, last.offset() + 1)
+        elif error.code() == KafkaError._PARTITION_EOF:
+            yield Fetch((self._topics[last.topic()], last.partition()), (), last.offset())
+        else:
+            _raise_unless_passing(error)
 
 
 def check_settings(config: Config) -> None:

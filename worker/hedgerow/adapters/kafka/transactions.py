@@ -23,6 +23,7 @@ from hedgerow.adapters.kafka.clients import (
     whole_number,
     with_batches_within,
 )
+from hedgerow.adapters.kafka.messages import produce_all
 from hedgerow.config import Config
 from hedgerow.ports import WRITTEN, AbortedError, Layout, Source, Topic, Transaction, UnavailableError
 
@@ -108,12 +109,13 @@ class Transactor:
                 options["on_delivery"] = partial(_note_end, ends, (topic, partition))
             place = _ANY_PARTITION if partition is None else partition
             produce_patiently(producer, self._names[topic], value, key, place, **options)
-        produce, predictions = producer.produce, self._names[Topic.PREDICTIONS]
-        for stream, prediction in transaction.predictions:
-            try:
-                produce(predictions, prediction, stream)
-            except BufferError:
-                produce_patiently(producer, predictions, prediction, stream)
+        predictions = transaction.predictions
+        name = self._names[Topic.PREDICTIONS]
+        done = 0
+        while (done := produce_all(producer.produce, name, predictions, done)) < len(predictions):
+            stream, prediction = predictions[done]
+            produce_patiently(producer, name, prediction, stream)
+            done += 1
 
     def _abandon(self, error: KafkaError) -> None:
         """Even a producer that could go on is replaced: it may remember a group coordinator that is gone."""
