@@ -46,6 +46,9 @@ class Commit:
     def written(self) -> list[Stored]:
         return self.created + self.updated
 
+    def size(self) -> int:
+        return len(self.created) + len(self.updated) + len(self.erased)
+
 
 @final
 class Changes:

@@ -19,7 +19,7 @@ _MESSAGE_OVERHEAD_BYTES: Final = 250
 _AHEAD_MS: Final = 60_000
 _BEHIND_MS: Final = 600_000
 _NEVER: Final = -(2**63)
-MOST_AT_ONCE = 5000  # A queue that waited long is not taken whole, so that the loop keeps turning.
+MOST_AT_ONCE = 2500  # A queue that waited long is not taken whole, so that the loop keeps turning.
 LOOKAHEAD = 1000  # How many later messages have a say in whether a stamp is wrong.
 
 

@@ -18,7 +18,6 @@ COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the i
 FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
 FAR_BEHIND_COMMIT_EVERY_MS = 1000
 REDIS_BEHIND_S = 3
-MOST_CHANGES = 40_000  # Records in a commit, whose bytes are in memory several times over.
 ASK_FOR_ENDS_EVERY_MS = 1000
 CHECK_TOPICS_EVERY_MS = 2000
 RESTORE_SLICE_MS = 500
@@ -107,7 +106,7 @@ class Worker:
         # Redis can be written only at a commit, and must not fall far behind.
         at_leisure = lag > FAR_BEHIND and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
         interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS
-        if self._drained or is_full or self._commit_is_due(interval_ms):
+        if self._drained or is_full or self._clock.now_ms() >= self._sealed_ms + interval_ms:
             self._begin_commit()
             for mirror in mirrors:
                 mirror.start(self._clock.now_ms())
@@ -145,10 +144,6 @@ class Worker:
             raise AbortedError("a topic was deleted, created again or given more partitions")
         for partition in self.partitions.values():
             partition.claim_gaps()
-
-    def _commit_is_due(self, interval_ms: int) -> bool:
-        changes = sum(partition.engine.change_count() for partition in self.partitions.values())
-        return changes > MOST_CHANGES or self._clock.now_ms() >= self._sealed_ms + interval_ms
 
     def _may_work_on(self) -> bool:
         """Whether to take more input while a commit is under way."""

@@ -15,7 +15,7 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Output, Topic
-from hedgerow.storage.encoding import check_format, decode_commit, keys_of, pack, records_of
+from hedgerow.storage.encoding import CommitWriter, check_format, decode_commit, pack
 from hedgerow.storage.format1 import AnyRecord
 
 SEGMENT_BYTES = 500_000
@@ -51,7 +51,7 @@ class Checkpoint(Struct, frozen=True):
 class Segment(Struct, array_like=True):
     format: int
     number: int
-    data: memoryview  # A slice of the commit's encoded changes.
+    data: bytes  # A slice of the commit's encoded changes.
     checkpoint: Checkpoint | None
 
 
@@ -82,14 +82,16 @@ class Changelog:
         self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int, copy_bytes: int
     ) -> list[Output]:
         last = self.checkpoint
-        written = records_of(changes.written)
+        writer = CommitWriter(min(SEGMENT_BYTES, room_bytes))
+        writer.erase(changes.erased)
+        writer.write(changes.written)
+        changed_bytes = writer.size
         least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
-        copies = self._copies(engine, max((len(written) + len(changes.erased)) // 4, least), copy_bytes)
-        data = pack((written, keys_of(changes.erased), msgspec.Raw(copies)))
-        size = min(SEGMENT_BYTES, room_bytes)
-        parts = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
+        self._copy(engine, writer, max(changes.size() // 4, least), copy_bytes)
+        parts = writer.slices()
         checkpoint = replace(last, format=FORMAT, offsets=offsets, segment=last.segment + len(parts))
-        checkpoint = self._rebase(replace(checkpoint, log_bytes=last.log_bytes + len(data)), len(data), len(copies))
+        checkpoint = replace(checkpoint, log_bytes=last.log_bytes + writer.size)
+        checkpoint = self._rebase(checkpoint, writer.size, writer.size - changed_bytes)
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
         outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
         for number, part in enumerate(parts, last.segment + 1):
@@ -97,22 +99,22 @@ class Changelog:
             outputs.append(self._output(number, pack(segment)))
         return outputs
 
-    def _copies(self, engine: Engine, wanted: int, most_bytes: int) -> bytes:
+    def _copy(self, engine: Engine, writer: CommitWriter, wanted: int, most_bytes: int) -> None:
+        """Take a rotation a step further, if one is due."""
         last = self.checkpoint
         large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
         long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
         if self._rotation is None and (large or long or self.is_outdated):
             self._rotation = _Rotation(last.segment + 1, self.offset, engine.owners())
         rotation = self._rotation
-        records: list[msgspec.Raw] = []
-        size = 0
-        while rotation and (rotation.pieces or rotation.streams) and len(records) < wanted and size <= most_bytes:
+        pieces: list[Stored] = []
+        while rotation and (rotation.pieces or rotation.streams) and len(pieces) < wanted and most_bytes >= 0:
             if not rotation.pieces:
                 rotation.pieces = engine.pieces_of(rotation.streams.pop())
             elif (piece := rotation.pieces.pop()).was_stored:  # Else it was erased while it waited.
-                records.append(msgspec.Raw(pack(piece.record())))
-                size += len(records[-1])
-        return pack(records)
+                pieces.append(piece)
+                most_bytes -= piece.estimated_bytes()
+        writer.write(pieces)
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
         if (rotation := self._rotation) is None:

@@ -1,9 +1,10 @@
 """Records as bytes, in the format that this release writes and in those that earlier ones wrote."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Final
+from typing import Any, Final, final
 
 import msgspec
+from librt.strings import BytesWriter
 from xxhash import xxh3_64_digest
 
 from hedgerow.engine.changes import Stored
@@ -12,15 +13,15 @@ from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.storage import format1
 
 _CHECKSUM_BYTES: Final = 8
+_LENGTH_BYTES: Final = 4
+_BATCH: Final = 32  # Records.
 
 encode_field: Final[Callable[[Key], bytes]] = msgspec.json.Encoder().encode
 pack: Final[Callable[[object], bytes]] = msgspec.msgpack.Encoder().encode
 _checksum: Final[Callable[[bytes], bytes]] = xxh3_64_digest
 _unpack: Final[Callable[[bytes], Record]] = msgspec.msgpack.Decoder(Record).decode
 _unpack_list: Final[Callable[[bytes], list[Record]]] = msgspec.msgpack.Decoder(list[Record]).decode
-_unpack_changes: Final[Callable[[bytes], Any]] = msgspec.msgpack.Decoder(
-    tuple[list[Record], list[Key], list[Record]]
-).decode
+_unpack_batch: Final[Callable[[bytes], Any]] = msgspec.msgpack.Decoder(tuple[list[Key], list[Record]]).decode
 
 
 def check_format(version: int) -> None:
@@ -28,12 +29,47 @@ def check_format(version: int) -> None:
         raise HedgerowError(f"the state has format {version}, and this release reads up to {FORMAT}: upgrade Hedgerow")
 
 
-def records_of(pieces: list[Stored]) -> list[Record]:
-    return [piece.record() for piece in pieces]
+@final
+class CommitWriter:
+    """Encodes what one commit does, and cuts it into slices.
 
+    The bytes are batches, each its length and then a MessagePack pair: the keys that it erases, and the records that
+    it writes. A batch is small, so that its records are made, encoded and freed in the processor's cache.
+    """
 
-def keys_of(pieces: list[Stored]) -> list[Key]:
-    return [piece.key() for piece in pieces]
+    def __init__(self, slice_bytes: int) -> None:
+        self.size = 0
+        self._slice_bytes = slice_bytes
+        self._slices: list[bytes] = []
+        self._last = BytesWriter()
+
+    def erase(self, pieces: list[Stored]) -> None:
+        for start in range(0, len(pieces), _BATCH):
+            self._add([piece.key() for piece in pieces[start : start + _BATCH]], [])
+
+    def write(self, pieces: list[Stored]) -> None:
+        for start in range(0, len(pieces), _BATCH):
+            self._add([], [piece.record() for piece in pieces[start : start + _BATCH]])
+
+    def slices(self) -> list[bytes]:
+        """There is always one, since the last carries the checkpoint."""
+        return [*self._slices, self._last.getvalue()]
+
+    def _add(self, erased: list[Key], written: list[Record]) -> None:
+        batch = pack((erased, written))
+        self._append(len(batch).to_bytes(_LENGTH_BYTES, "little"))
+        self._append(batch)
+
+    def _append(self, data: bytes) -> None:
+        self.size += len(data)
+        start = 0
+        while len(self._last) + len(data) - start > self._slice_bytes:
+            end = start + self._slice_bytes - len(self._last)
+            self._last.write(data[start:end])
+            self._slices.append(self._last.getvalue())
+            self._last.truncate(0)
+            start = end
+        self._last.write(data[start:])
 
 
 def hash_entries(pieces: Iterable[Stored]) -> list[bytes]:
@@ -62,11 +98,23 @@ def decode_hash_entry(field: bytes, value: bytes, version: int) -> format1.AnyRe
 
 def decode_commit(data: bytes, version: int) -> dict[Key, format1.AnyRecord | None]:
     """What one commit did to each record. None deletes."""
-    written, erased, copied = _unpack_changes(data) if version > 1 else format1.decode_commit(data)
-    changes: dict[Key, format1.AnyRecord | None] = dict.fromkeys(erased)
-    for record in written + copied:
-        changes[record.key] = record
+    changes: dict[Key, format1.AnyRecord | None] = {}
+    for erased, written in _batches(data) if version > 1 else [format1.decode_commit(data)]:
+        for key in erased:
+            changes[key] = None
+        for record in written:
+            changes[record.key] = record
     return changes
+
+
+def _batches(data: bytes) -> list[tuple[list[Key], list[format1.AnyRecord]]]:
+    batches = []
+    end = 0
+    while end < len(data):
+        start = end + _LENGTH_BYTES
+        end = start + int.from_bytes(data[end:start], "little")
+        batches.append(_unpack_batch(data[start:end]))
+    return batches
 
 
 def decode_stream(data: bytes, version: int) -> list[Record]:

@@ -94,10 +94,11 @@ def decode_stream(data: bytes) -> list[AnyRecord]:
     return list(map(_convert, _records(data)))
 
 
-def decode_commit(data: bytes) -> tuple[list[AnyRecord], list[Key], list[AnyRecord]]:
+def decode_commit(data: bytes) -> tuple[list[Key], list[AnyRecord]]:
+    """What it erased, and then wrote."""
     written, erased, copied = _commit(data)
     keys = [(records.IMPORT_PART, *key[1:]) if key[:2] == (records.OUTCOME, NO_STREAM) else key for key in erased]
-    return list(map(_convert, written)), keys, list(map(_convert, copied))
+    return keys, list(map(_convert, written + copied))
 
 
 def upgraded(gathered: Iterable[AnyRecord]) -> list[Record]:
