@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: install check test lint up down demo chaos simulate bench test-image test-others
 
 # These need no service.
-QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py
+QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py --ignore tests/rules/test_endurance.py
 
 # The stamp says whether the compiled engine is that of the source. If it is not, Hedgerow interprets the source.
 install: $(INSTALLED)
