@@ -107,14 +107,13 @@ class Changelog:
         if self._rotation is None and (large or long or self.is_outdated):
             self._rotation = _Rotation(last.segment + 1, self.offset, engine.owners())
         rotation = self._rotation
-        pieces: list[Stored] = []
-        while rotation and (rotation.pieces or rotation.streams) and len(pieces) < wanted and most_bytes >= 0:
+        most_bytes += writer.size
+        while rotation and (rotation.pieces or rotation.streams) and wanted and writer.size <= most_bytes:
             if not rotation.pieces:
                 rotation.pieces = engine.pieces_of(rotation.streams.pop())
             elif (piece := rotation.pieces.pop()).was_stored:  # Else it was erased while it waited.
-                pieces.append(piece)
-                most_bytes -= piece.estimated_bytes()
-        writer.write(pieces)
+                writer.write([piece])
+                wanted -= 1
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
         if (rotation := self._rotation) is None:
