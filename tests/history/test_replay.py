@@ -81,6 +81,19 @@ def test_a_replay_gives_the_backtests_predictions_and_a_second_changes_nothing(d
     assert deployment.dead_letters() == []
 
 
+def test_a_replay_takes_the_backtests_options_and_late_outcomes(deployment, backtest, save):
+    days = range(1, 20)
+    forecasts = "stream,Date,Time,horizon,a,b,note\n" + "".join(f"north,{d} Mar 2024,6,2,{d},30,x\n" for d in days)
+    releases = "".join(f"2024-03-{d:02} 06:00,2024-03-{d + late:02},{d + late}\n" for d in days for late in (3, 5))
+    options = ["--outcomes", str(save(f"target,as_of,outcome\n{releases}")), "--step=1d"]
+    options += ["--target-column=Date", "--target-column=Time", "--expert=a", "--expert=b"]
+
+    replay(deployment, save(forecasts), "--publish", *options)
+    eventually(lambda: len(values(published(deployment))) == len(days))
+    assert values(published(deployment)) == expected(backtest(forecasts, *options).rows)
+    assert deployment.dead_letters() == []
+
+
 def test_only_the_open_rounds_are_published_and_live_outcomes_settle_them(deployment, backtest, save):
     rows = backtest(day_ahead(), "--json").rows
     left_open = [row for row in rows if row["target"] >= "2024-03-12"]

@@ -15,6 +15,8 @@ from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
 from hedgerow.rules.losses import LEAST_PROBABILITY
 
+BLOCK_NUMBERS = 2**18
+
 
 @dataclass
 class Panel:
@@ -41,10 +43,11 @@ class Panel:
         width = self.forecasts.shape[1]
         medians = np.empty((len(awake), width))
         for count in np.unique(awake).tolist():
-            chosen = awake == count
-            ordered = self.forecasts[chosen.repeat(awake)].reshape(-1, count, width)
-            ordered.sort(axis=1)
-            medians[chosen] = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+            alike = np.flatnonzero(awake == count)
+            for chosen in np.array_split(alike, 1 + len(alike) * count * width // BLOCK_NUMBERS):
+                ordered = self.forecasts[self.start[chosen, None] + np.arange(count)]
+                ordered.sort(axis=1)
+                medians[chosen] = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
         if self.policy.shape == "classes":
             medians[~medians.any(axis=1)] = 1
             medians /= medians.sum(axis=1, keepdims=True)
@@ -52,6 +55,9 @@ class Panel:
 
     def table(self, rounds: int) -> Floats:
         """The forecasts by expert, round and component, with NaN for sleepers. It has room for this many rounds."""
+        every = np.arange(len(self.experts))
+        if len(self.expert) == rounds * len(every) and (self.expert.reshape(rounds, -1) == every).all():
+            return self.forecasts.reshape(rounds, len(every), -1).swapaxes(0, 1)  # Nobody sleeps, so nothing is copied.
         table = np.full((len(self.experts), rounds, self.forecasts.shape[1]), np.nan)
         table[self.expert, np.arange(len(self.rounds), dtype=np.int32).repeat(np.diff(self.start))] = self.forecasts
         return table
@@ -61,28 +67,34 @@ def panel_of(history: History, run: Run, span: slice) -> Panel:
     """Of some rounds of one learner. Where an expert revised its forecast, the last one stands."""
     stream, _ = history.learners[history.rounds.learner[span.start]]
     policy = run.plans.match(stream).policy
-    entries, round_ = history.forecasts_of(span)
+    first, end = history.advice.round.searchsorted([span.start, span.stop])
+    rounds = history.advice.round[first:end]
+    start = history.advice.start[first : end + 1]
+    entries = slice(start[0], start[-1])
+    start = start - start[0] if start[0] else start
     expert = history.advice.expert[entries]
     forecasts = history.advice.forecast[entries]
 
-    kept = run.taken[entries] & ~np.isnan(run.outcomes[span])[round_ - span.start]
+    kept = run.taken[entries] & ~np.isnan(run.outcomes[rounds]).repeat(np.diff(start))
     if policy.exclude:
         kept &= ~np.isin(expert, history.positions_of(policy.exclude))
-    if len(history.advice.round) > len(history.rounds.target):
-        kept[kept] = _is_last(round_[kept] * len(history.experts) + expert[kept])
-    if not kept.all():
-        round_ = round_[kept]
+    is_revised = len(rounds) > span.stop - span.start
+    if is_revised or not kept.all():  # Otherwise the history's own arrays serve, with no copy.
+        round_ = rounds.repeat(np.diff(start))
+        if is_revised:
+            kept[kept] = _is_last(round_[kept] * len(history.experts) + expert[kept])
+        rounds, start = np.unique(round_[kept], return_index=True)
+        start = np.append(start, kept.sum())
         expert = expert[kept]
         forecasts = forecasts[kept]
 
-    start = np.flatnonzero(np.append(True, round_[1:] != round_[:-1]))
     present = np.unique(expert)
     return Panel(
         policy,
-        rounds=round_[start],
-        outcomes=run.outcomes[round_[start]],
+        rounds=rounds,
+        outcomes=run.outcomes[rounds],
         experts=[history.experts[i] for i in present],
-        start=np.append(start, len(expert)),
+        start=start,
         expert=expert if present[-1] < len(present) else present.searchsorted(expert),
         forecasts=vectors(history, policy, forecasts),
     )

@@ -46,9 +46,7 @@ def settle_clock_changes(
         if leads is not None:
             # Where each row has a cutoff of its own, order says nothing, but only one instant gives a usual lead.
             change = later[role] * (1 if role == "target" else -1)
-            first_fits = np.isin(_leads(times), leads)
-            second_fits = np.isin(_leads(times) + change, leads)
-            second = np.where(repeated & (first_fits != second_fits), second_fits, second)
+            second |= repeated & ~np.isin(_leads(times), leads) & np.isin(_leads(times) + change, leads)
         one.values = one.values + later[role] * second
     if any(map(np.any, twice.values())):
         cells.notes.append("Where the clocks went back, the order of the rows says which of the two hours is meant.")

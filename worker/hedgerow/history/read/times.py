@@ -1,7 +1,7 @@
 """Reading targets and cutoffs. Cells are split into a day and a clock, since a history has few of either."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, tzinfo
 
 import numpy as np
@@ -45,9 +45,7 @@ class Times:
     def at(self, wall: Ints) -> "Times":
         """Other clocks in the same zones."""
         before, after = zones.instants(wall, self.zones, self.zone_of)
-        return Times(
-            before, wall, True, self.dates, self.zones, self.zone_of, after if (after != before).any() else None
-        )
+        return replace(self, values=before, wall=wall, other=after if (after != before).any() else None)
 
 
 def read_times(cells: Cells, layout: Layout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
