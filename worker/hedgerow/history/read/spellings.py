@@ -69,12 +69,14 @@ _DAY_INTERVAL = _pattern(rf"(.{{6,}}?) \s* (?:{_DAY_UNTIL}) \s* (.{{6,}}|P\w+)")
 _DASHED = _pattern(r"([T_\s]*) (\d\d:\d\d|\d{4}|\d\d) \s*- (\d\d:\d\d|\d{4}|\d\d) (\s+\(?[a-z]{3,4}\)?)?")
 
 
-def split_time(cell: str, serials: bool = False) -> tuple[str, str]:
-    """A cell's day and its clock, either of which may be empty. With `serials`, a number may count Excel's days."""
+def split_time(cell: str, numbers_are_times: bool = False) -> tuple[str, str]:
+    """A cell's day and its clock, either of which may be empty."""
     cell = cell.strip().lstrip("[(")
     if INTEGER.fullmatch(cell):
         cell = cell.partition(".")[0]
-    if serials and EXCEL_SERIAL.fullmatch(cell):
+        if not numbers_are_times:
+            return cell, ""
+    if numbers_are_times and EXCEL_SERIAL.fullmatch(cell):
         moment = _EXCEL_EPOCH + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
         cell = str(moment) if re.search(r"\D", cell) else str(moment.date())
     end = next((match.end() for pattern in _CLOCK_STARTS if (match := pattern.match(cell))), len(cell))

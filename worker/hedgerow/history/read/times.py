@@ -79,13 +79,13 @@ def _integers(cells: Cells, column: int) -> Times:
     return Times(values, values, timed=False)
 
 
-def _days_and_clocks(cells: Cells, columns: list[int], serials: bool) -> tuple[Distinct, Distinct]:
+def _days_and_clocks(cells: Cells, columns: list[int], numbers_are_times: bool) -> tuple[Distinct, Distinct]:
     cell = f"coalesce(c{columns[0]}::VARCHAR, '')"
     # Where most times differ, DuckDB cuts those whose day has ten characters, which leaves few texts to split here.
     most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 200 + len(cells.rows) / 50
     usual = f"strpos({cell}, ':') = 14 AND 11 IN (strpos({cell}, 'T'), strpos({cell}, ' '))"
     heads, head_of = cells.distinct(f"if({usual}, substr({cell}, 1, 10), {cell})" if most_differ else cell)
-    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, serials) for head in heads]
+    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, numbers_are_times) for head in heads]
     days = _merged([day for day, _ in split], head_of)
     if len(columns) > 1:
         return days, _clock_column(cells, columns[1], np.array([bool(day) for day in days[0]])[days[1]])
