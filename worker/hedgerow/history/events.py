@@ -19,7 +19,7 @@ from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.reader import read_history
 
-CHUNK_EVENTS = 2048  # Few enough that their objects stay in the processor's cache.
+CHUNK_EVENTS = 4096  # Few enough that they stay in the processor's cache.
 CHUNK_NUMBERS = 200_000
 
 

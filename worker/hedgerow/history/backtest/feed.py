@@ -6,9 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from librt.vecs import vec
-from mypy_extensions import i64
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
@@ -40,7 +38,7 @@ def run_backtest(
     feeder = Feeder(plans, _names(history), rounds, coverages)
     if weights:
         starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
-        feeder.recorder.keep_weights(history.experts, _integers(starts))
+        feeder.recorder.keep_weights(history.experts, _for_a_vec(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
     run = _gather(feeder, history, coverages, trail)
     if run.rejected and not run.taken.any():
@@ -91,37 +89,30 @@ def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
     advice = positions[is_advice]
     outcomes = positions[~is_advice] - len(history.advice.round)
     rounds = history.advice.round[advice]
-    learners = history.rounds.learner[rounds]
     entries, sizes = spans(history.advice.start, advice)
-
-    def by_event(of_advice: ArrayLike, of_outcomes: ArrayLike) -> Ints:
-        merged = np.empty(len(positions), np.int64)
-        merged[is_advice] = of_advice
-        merged[~is_advice] = of_outcomes
-        return merged
-
-    columns: dict[str, NDArray[Any]] = {
+    integers: dict[str, NDArray[Any]] = {
         "stamps": stamps,
-        "streams": by_event(history.stream_of[learners], history.outcomes.stream[outcomes]),
-        "targets": by_event(history.rounds.target[rounds], history.outcomes.target[outcomes]),
-        "sizes": by_event(sizes, 0),
-        "learners": learners,
+        "is_advice": is_advice,
+        "learners": history.rounds.learner[rounds],
         "rounds": rounds,
-        "entries": entries,
+        "targets": history.rounds.target[rounds],
+        "first_entries": history.advice.start[advice],
+        "sizes": sizes,
         "experts": history.advice.expert.take(entries),
+        "outcome_streams": history.outcomes.stream[outcomes],
+        "outcome_targets": history.outcomes.target[outcomes],
     }
-    return Batch(
-        {name: _integers(column) for name, column in columns.items()},
-        vec[float](history.advice.forecast.take(entries, axis=0).ravel()),
-        vec[float](history.outcomes.value[outcomes]),
-    )
+    arrays = {name: _for_a_vec(array) for name, array in integers.items()}
+    arrays["forecasts"] = history.advice.forecast.take(entries, axis=0).ravel()
+    arrays["outcomes"] = history.outcomes.value[outcomes]
+    return Batch(arrays)
 
 
 def _gather(feeder: Feeder, history: History, coverages: list[float], trail: list[LearnerReport]) -> Run:
     recorder = feeder.recorder
     rounds = len(history.rounds.target)
-    values = _array(recorder.values).reshape(rounds, -1)
-    ends = _array(recorder.ends).reshape(rounds, len(coverages), 2)
+    values = np.asarray(recorder.values).reshape(rounds, -1)
+    ends = np.asarray(recorder.ends).reshape(rounds, len(coverages), 2)
     taken = np.ones(len(history.advice.expert), bool)
     taken[feeder.untaken] = False
     outcomes = history.rounds.outcome.copy()
@@ -141,9 +132,9 @@ def _gather(feeder: Feeder, history: History, coverages: list[float], trail: lis
         bounds={coverage: ends[:, i] for i, coverage in enumerate(coverages)},
         taken=taken,
         outcomes=outcomes,
-        weights=_array(recorder.weights),
-        weighted=_array(recorder.weighted),
-        bias=_array(recorder.bias),
+        weights=np.asarray(recorder.weights),
+        weighted=np.asarray(recorder.weighted),
+        bias=np.asarray(recorder.bias),
         set_aside=recorder.set_aside,
         learners=sorted(feeder.engine.reports(), key=lambda one: positions[one.stream, one.horizon]),
         trail=[(positions[noted.stream, noted.horizon], noted) for noted in trail if noted.rounds],
@@ -156,11 +147,6 @@ def _gather(feeder: Feeder, history: History, coverages: list[float], trail: lis
     )
 
 
-def _integers(array: Ints) -> vec[i64]:
-    """A vec copies a buffer at one go only if its type is spelled `long long`."""
-    return vec[i64](array.astype(np.longlong))
-
-
-def _array(numbers: "vec[float] | vec[i64]") -> NDArray[Any]:
-    """A view, with no copy."""
-    return np.asarray(numbers)
+def _for_a_vec(integers: NDArray[Any]) -> NDArray[Any]:
+    """A vec copies an array at one go only if its type is spelled `long long`."""
+    return integers.astype(np.longlong)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Final, final
+from typing import Any, Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
@@ -40,23 +40,28 @@ class HistoryNames:
 
 @final
 class Batch:
-    """Some events, in order. Streams, learners, rounds, experts and entries are positions in the history."""
+    """Some events, in order. Streams, learners, rounds, experts and entries are positions in the history.
 
-    def __init__(self, columns: dict[str, vec[i64]], forecasts: vec[float], outcomes: vec[float]) -> None:
+    It takes arrays and not vecs, since mypyc never frees a vec that interpreted code passes as an argument.
+    """
+
+    def __init__(self, arrays: dict[str, Any]) -> None:
         # Of each event.
-        self.stamps = columns["stamps"]
-        self.streams = columns["streams"]
-        self.targets = columns["targets"]
-        self.sizes = columns["sizes"]  # How many forecasts it has. An outcome has none.
+        self.stamps = vec[i64](arrays["stamps"])
+        self.is_advice = vec[i64](arrays["is_advice"])
         # Of each advice.
-        self.learners = columns["learners"]
-        self.rounds = columns["rounds"]
+        self.learners = vec[i64](arrays["learners"])
+        self.rounds = vec[i64](arrays["rounds"])
+        self.targets = vec[i64](arrays["targets"])
+        self.first_entries = vec[i64](arrays["first_entries"])
+        self.sizes = vec[i64](arrays["sizes"])  # How many forecasts it has.
         # Of each forecast.
-        self.entries = columns["entries"]
-        self.experts = columns["experts"]
-        self.forecasts = forecasts  # A number for each of the history's components.
+        self.experts = vec[i64](arrays["experts"])
+        self.forecasts = vec[float](arrays["forecasts"])  # A number for each of the history's components.
         # Of each outcome.
-        self.outcomes = outcomes
+        self.outcome_streams = vec[i64](arrays["outcome_streams"])
+        self.outcome_targets = vec[i64](arrays["outcome_targets"])
+        self.outcomes = vec[float](arrays["outcomes"])
 
 
 @final
@@ -67,12 +72,15 @@ class Columns:
         shape: str = plan.policy.shape
         self.plan = plan
         self.components = components
-        self.binary = shape == "classes" and not components
+        self.excludes = len(plan.excluded) > 0
+        self.is_one_number = shape in ("number", "vote")
+        self.by_class = shape == "classes" and len(components) > 0
+        self.binary = shape == "classes" and not components  # One probability, that of the outcome 1.
         self.classes = NOBODY
         sources = [0]
         if self.binary:
             self.classes = NO_AND_YES
-        elif shape == "classes":
+        elif self.by_class:
             self.classes = sorted_roster(set(components))
             sources = [components.index(name) for name in self.classes.names]
         elif shape == "quantiles":
@@ -104,13 +112,13 @@ class Recorder(Publisher):
         self._starts = vec[i64]()
         self._experts = NOBODY
 
-    def keep_weights(self, experts: list[str], starts: vec[i64]) -> None:
+    def keep_weights(self, experts: list[str], starts: Any) -> None:
         """Those of round `i` will lie between `starts[i]` and `starts[i + 1]`."""
-        rounds = len(starts) - 1
+        self._starts = vec[i64](starts)
+        rounds = len(self._starts) - 1
         self.bias = _blank(rounds)
-        self.weights = _blank(starts[rounds])
-        self.weighted = vec[i64]([-1] * starts[rounds])
-        self._starts = starts
+        self.weights = _blank(self._starts[rounds])
+        self.weighted = vec[i64]([-1] * self._starts[rounds])
         self._experts = Roster(tuple(experts))
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
@@ -132,7 +140,7 @@ class Recorder(Publisher):
             self.values[start] = memo.value[1]
             return
         for column in range(columns.width):
-            if columns.classes.size:
+            if columns.by_class:
                 place = columns.classes.place_in(round_.forecasts.classes, column)
                 value = math.nan if place < 0 else abs(memo.value[place])
             else:
@@ -176,8 +184,9 @@ class Feeder:
             if plan not in columns:
                 columns[plan] = Columns(plan, names.components, coverages)
             self._streams.append(StreamFeed(name, columns[plan]))
-        for learner, position in enumerate(names.stream_of):
-            self._streams[position].learners.append(learner)
+        self._stream_of = [self._streams[position] for position in names.stream_of]
+        for learner, stream in enumerate(self._stream_of):
+            stream.learners.append(learner)
         self._names = names
         self._dates: dict[tuple[Plan, int], Moment] = {}
         self._submission = Submission()
@@ -191,59 +200,70 @@ class Feeder:
     def feed(self, batch: Batch) -> None:
         advice: i64 = 0
         forecast: i64 = 0
-        for event in range(len(batch.sizes)):
-            stream = self._streams[batch.streams[event]]
-            if batch.sizes[event]:
-                self._advise(stream, batch, event, advice, forecast)
+        for event in range(len(batch.stamps)):
+            if batch.is_advice[event]:
+                self._advise(batch, advice, forecast, batch.stamps[event])
+                forecast += batch.sizes[advice]
                 advice += 1
-                forecast += batch.sizes[event]
             else:
-                self._settle(stream, batch.targets[event], batch.outcomes[event - advice], batch.stamps[event])
+                self._settle(batch, event - advice, batch.stamps[event])
 
-    def _advise(self, stream: StreamFeed, batch: Batch, event: i64, advice: i64, first: i64) -> None:
+    def _advise(self, batch: Batch, advice: i64, first: i64, stamp: int) -> None:
+        """`first` is the advice's first forecast in the batch."""
+        learner = batch.learners[advice]
+        stream = self._stream_of[learner]
+        submission = self._fill(stream, batch, advice, first)
+        if not submission.rows:
+            return
+        columns = self.recorder.columns = stream.columns
+        self.recorder.round = batch.rounds[advice]
+        try:
+            if columns.by_class:
+                _keep_named_classes(submission)
+            moment = self._moment(columns.plan, batch.targets[advice])
+            self.engine.submit(stream.name, moment, self._names.labels[learner], submission, True, stamp)
+        except RejectedError as error:
+            entry = batch.first_entries[advice]
+            self.untaken.extend(range(entry, entry + batch.sizes[advice]))
+            self._reject(stream, batch.targets[advice], error)
+
+    def _fill(self, stream: StreamFeed, batch: Batch, advice: i64, first: i64) -> Submission:
+        """The advice's forecasts, less those that the policy excludes or refuses."""
         columns = stream.columns
-        excluded = columns.plan.excluded
-        excludes = len(excluded) > 0
-        target = batch.targets[event]
-        end = first + batch.sizes[event]
+        shape = columns.plan.shape
+        names = self._names.experts
+        experts = batch.experts
+        forecasts = batch.forecasts
         submission = self._submission
-        submission.begin(end - first, columns.width, columns.classes)
+        submission.begin(batch.sizes[advice], columns.width, columns.classes)
         submission.binary = columns.binary
-        for forecast in range(first, end):
-            expert = self._names.experts[batch.experts[forecast]]
-            if excludes and expert in excluded:
+        for forecast in range(first, first + batch.sizes[advice]):
+            expert = names[experts[forecast]]
+            if columns.excludes and expert in columns.plan.excluded:
                 continue
             start = submission.add(expert)
             try:
-                _lay_out(columns, expert, batch.forecasts, forecast * self.recorder.width, submission, start)
-                columns.plan.shape.check(expert, submission, start)
+                if columns.is_one_number:
+                    submission.numbers[start] = forecasts[forecast]
+                else:
+                    _lay_out(columns, expert, forecasts, forecast * self.recorder.width, submission, start)
+                shape.check(expert, submission, start)
             except RejectedError as error:
                 submission.rows -= 1
-                self.untaken.append(batch.entries[forecast])
-                self._reject(stream, target, error)
-        if not submission.rows:
-            return
-        self.recorder.round = batch.rounds[advice]
-        self.recorder.columns = columns
-        label = self._names.labels[batch.learners[advice]]
-        try:
-            if columns.classes.size and not columns.binary:
-                _keep_named_classes(submission)
-            moment = self._moment(columns.plan, target)
-            self.engine.submit(stream.name, moment, label, submission, True, batch.stamps[event])
-        except RejectedError as error:
-            self.untaken.extend([batch.entries[forecast] for forecast in range(first, end)])
-            self._reject(stream, target, error)
+                self.untaken.append(batch.first_entries[advice] + forecast - first)
+                self._reject(stream, batch.targets[advice], error)
+        return submission
 
-    def _settle(self, stream: StreamFeed, target: int, number: float, stamp: int) -> None:
+    def _settle(self, batch: Batch, outcome: i64, stamp: int) -> None:
+        stream = self._streams[batch.outcome_streams[outcome]]
         columns = stream.columns
+        target = int(batch.outcome_targets[outcome])
         if "round" in self.engine.tally.dropped:
             for learner in stream.learners:
                 if not self.engine.is_open(stream.name, self._names.labels[learner], target):
                     self.unscored.setdefault(learner, []).append(target)
-        value: Value = number
-        if columns.classes.size and not columns.binary:
-            value = columns.components[int(number)]
+        number = batch.outcomes[outcome]
+        value: Value = columns.components[int(number)] if columns.by_class else number
         try:
             moment = self._moment(columns.plan, target)
             self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
@@ -274,7 +294,7 @@ def _lay_out(columns: Columns, expert: str, numbers: vec[float], first: i64, int
         return
     for column in range(columns.width):
         number = numbers[first + columns.sources[column]]
-        if columns.classes.size:
+        if columns.by_class:
             number = UNNAMED if math.isnan(number) else stated(number)
         elif math.isnan(number):
             _refuse_gaps(columns, expert, numbers, first)
