@@ -9,7 +9,6 @@ from hedgerow.engine.records import Record
 from hedgerow.rules.method import Method
 from hedgerow.rules.panel import Panel
 from hedgerow.rules.settings import Settings
-from hedgerow.storage.encoding import records_of
 from tests.rules.play import Game
 
 
@@ -30,7 +29,7 @@ def panel_of(forecasts):
 
 def reloaded(game, **policy):
     """A game that carries on from what this one would store. Its `consequences` say what the policy changed."""
-    saved = msgspec.msgpack.encode(records_of(game.engine.pieces()))
+    saved = msgspec.msgpack.encode([piece.record() for piece in game.engine.pieces()])
     heir = Game(**policy)
     heir.consequences = loading.load(heir.engine, msgspec.msgpack.decode(saved, type=list[Record]))
     heir.opened = game.opened
