@@ -94,6 +94,8 @@ class KafkaView:
         A consumer asks, since an admin client dies of a null pointer where the answer is NOT_COORDINATOR, as it is
         while a broker restarts (librdkafka issue 5040).
         """
+        if not self.counts:
+            self.refresh()
         sources = [(topic, partition) for topic in INPUTS for partition in range(self.counts.get(topic, 0))]
         settings = {**CONSUMER, "group.id": self.config.name, "isolation.level": "read_uncommitted"}
         connection = Connection(Consumer, self.config, settings)
