@@ -88,7 +88,7 @@ def intervals(folder: Folder) -> pd.DataFrame:
 
 
 def thresholds(folder: Folder) -> pd.DataFrame:
-    """The first long stream's 95th percentile. The baseline is the share of the last known errors that would pass it."""
+    """The first long stream's 95th percentile. The baseline is the share of recent errors that would pass it."""
     rows = {}
     for name, history in folder.long_streams():
         stream = history[history.stream == history.stream[0]]
