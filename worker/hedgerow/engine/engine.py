@@ -5,7 +5,8 @@
                             └───── news ────┘
 
 A round is published once it is complete, once it has waited long enough, or just before any of its stream's outcomes
-is learned. Its outcome scores the prediction that was published last. At a limit, a round is dropped unscored.
+is learned. Its outcome scores the prediction that was published last. At a limit, or under `expire`, a round is
+dropped unscored.
 
 The two input topics race, so an outcome may overtake advice that was stamped before it. One whose round is incomplete
 is *held*, and the stream's later outcomes queue behind it. One with no round is *unmatched*: it is remembered, and
@@ -13,11 +14,11 @@ held if such advice arrives.
 """
 
 from collections.abc import Iterator
-from typing import Any, Final, final
-
-from mypy_extensions import i64
+from typing import Any, Final, Literal, final
 
 from hedgerow.engine import refusals
+from hedgerow.engine import overflow
+from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Changes, Commit, Stored
 from hedgerow.engine.draws import draw
 from hedgerow.engine.forecasts import Forecasts, Submission
@@ -25,12 +26,12 @@ from hedgerow.engine.plans import Moment, Plan, Plans
 from hedgerow.engine.publishing import PredictionList, Publisher, set_aside
 from hedgerow.engine.records import NO_STREAM
 from hedgerow.engine.report import LearnerReport, report_on
-from hedgerow.engine.roster import NOBODY, roster_of
-from hedgerow.engine.settled import fingerprint
+from hedgerow.engine.roster import roster_of, sorted_roster
+from hedgerow.engine.settled import fingerprint, is_fingerprint_of
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.state import Horizon, ImportPart, PendingOutcome, Round, Stream
 from hedgerow.engine.status import StreamStatus
-from hedgerow.engine.tally import Tally
+from hedgerow.engine.tally import Dropped, Tally
 from hedgerow.engine.timers import Timers
 from hedgerow.events import limits
 from hedgerow.events.types import Advice, Outcome, Prediction
@@ -39,6 +40,10 @@ from hedgerow.rules.panel import Panel
 ANYWHERE: Final = -1  # The origin of an event whose stream's next one may be sent to any partition.
 SCATTERED_FOR_MS: Final = 3_600_000
 UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past, only the newest unmatched outcomes are kept.
+EARLY_MS: Final = 1_800_000  # An outcome that is stamped this long before its target is suspect.
+
+# What became of an outcome. It is *presumed* a repeat where its target lies in a span that is not exact.
+Verdict = Literal["learned", "repeated", "presumed", "unmatched"]
 
 
 @final
@@ -54,6 +59,7 @@ class Engine:
         """Without a publisher, predictions wait for `take_predictions`."""
         self.plans = plans
         self.now_ms = 0  # The caller keeps it current. Timers start from it.
+        self.replayed_at = 0  # While the events are replayed history, when they were sent. `expire` counts from it.
         self.streams: dict[str, Stream] = {}
         self.import_parts: list[ImportPart] = []
         self.changes = Changes()
@@ -91,26 +97,36 @@ class Engine:
         quiet: bool = False,
     ) -> None:
         """Take advice whose forecasts the stream's shape has checked."""
-        stream = self._meet(name, moment, stamp, origin)
+        if not submission.rows and name not in self.streams:
+            self.tally.fates["repeated_advice"] += 1
+            return
+        stream = self._meet(name, moment, stamp)
         target = moment.target
-        if stream.held:
-            self._release_ready(stream, stamp)
+        horizon = stream.horizons.get(horizon_of(label))
+        round_ = None if horizon is None else horizon.rounds.get(target)
         if stream.held or stream.unmatched:
             pending = stream.pending(target)
             if pending is not None and stamp > pending.stamp:
-                raise refusals.already_settled(stream, target)
-
-        horizon = stream.horizons.get(horizon_of(label))
-        round_ = None if horizon is None else horizon.rounds.get(target)
+                raise refusals.already_settled(stream, target, horizon is not None)
         if horizon is None or round_ is None:
-            _refuse_settled(stream, target)
-            if not submission.rows:
-                self.tally.fates["repeated_advice"] += 1
-                return
+            _refuse_settled(stream, target, horizon is not None)
+            is_news = submission.rows > 0
+        else:
+            is_news = _is_news(stream, horizon, round_, submission, complete, stamp)
+
+        self._accept(stream, stamp, origin)
+        if stream.held and self._release_ready(stream, stamp):
+            self.submit(name, moment, label, submission, complete, stamp, origin, quiet)  # The stream has changed.
+            return
+        if stream.plan.expire_ms:
+            self._hear(stream, stamp, submission.experts[: submission.rows], round_)
+        if not is_news:
+            self.tally.fates["repeated_advice"] += 1
+            return
+        if horizon is None or round_ is None:
             horizon = horizon or self._add_horizon(stream, horizon_of(label))
             round_ = self._open(stream, horizon, target, label, submission, stamp)
-        elif not self._amend(stream, horizon, round_, submission, complete, stamp):
-            self.tally.fates["repeated_advice"] += 1
+        elif not self._amend(stream, horizon, round_, submission):
             return
 
         if round_.deadline is None and moment.deadline is not None and stamp <= moment.deadline:
@@ -126,36 +142,45 @@ class Engine:
         elif not round_.unpublished:
             self.postpone(stream, round_)
 
-    def settle(self, outcome: Outcome, stamp: int, origin: int | None = None) -> None:
-        """Take an outcome."""
+    def settle(self, outcome: Outcome, stamp: int, origin: int | None = None) -> Verdict | None:
+        """Take an outcome. One with no value has no verdict."""
         name: str = outcome.stream
         plan = self.plan_of(name)
         moment = plan.read_target(outcome.target)
         value = outcome.value
         if value is None:
             self.tally.fates["missing_outcome"] += 1
-        else:
-            self.resolve(name, moment, plan.shape.outcome(value), stamp, origin)
+            return None
+        return self.resolve(name, moment, plan.shape.outcome(value), stamp, origin)
 
-    def resolve(self, name: str, moment: Moment, value: Value, stamp: int, origin: int | None = None) -> None:
+    def resolve(self, name: str, moment: Moment, value: Value, stamp: int, origin: int | None = None) -> Verdict:
         """Take an outcome that the stream's shape has checked."""
-        stream = self._meet(name, moment, stamp, origin)
+        stream = self._meet(name, moment, stamp)
         target = moment.target
-        if _repeats(stream, target, value):
-            self.tally.fates["repeated_outcome"] += 1
-            return
+        is_repeat = _repeats(stream, target, value)
         rounds = _rounds_at(stream, target)
-        if not rounds:
-            self._keep_unmatched(stream, target, value, stamp, in_order=origin is None)
-            return
-        if isinstance(value, str):
+        if isinstance(value, str) and not is_repeat:
             _refuse_unknown_class(rounds, value)
+
+        self._accept(stream, stamp, origin)
+        if stream.plan.expire_ms:
+            self._hear(stream, stamp, [], None)
+        if is_repeat:
+            self.tally.fates["repeated_outcome"] += 1
+            return "repeated"
+        if stream.timed and target // 1000 - EARLY_MS > stamp:
+            self.tally.troubles["early_outcome", name] += 1
+        elif not stream.timed and stream.settled.is_far_ahead(target):
+            self.tally.troubles["far_outcome", name] += 1
+        if not rounds:
+            return self._keep_unmatched(stream, target, value, stamp, in_order=origin is None)
         if origin is None:
             self.release_all(stream)
         if origin is None or (not stream.held and _are_complete(stream, rounds)):
-            self._learn(stream, rounds, target, value, stamp, self.now_ms)
+            self._learn(stream, rounds, target, value, stamp)
         else:
             self._hold(stream, PendingOutcome(stream.stream, target, value, stamp, self.now_ms))
+        return "learned"
 
     def tick(self, caught_up_ms: int) -> None:
         """Fire the timers, given that every event that was visible at `caught_up_ms` has been taken."""
@@ -201,6 +226,12 @@ class Engine:
     def take_predictions(self) -> list[Prediction]:
         return self._predictions.take()
 
+    def take_tally(self) -> Tally:
+        """Hand over the counts, and start again from zero."""
+        tally = self.tally
+        self.tally = Tally()
+        return tally
+
     def change_count(self) -> int:
         return self.changes.count
 
@@ -237,9 +268,12 @@ class Engine:
 
     # 1. A round opens, and gathers advice.
 
-    def _meet(self, name: str, moment: Moment, stamp: int, origin: int | None) -> Stream:
-        """Find or create an event's stream, and note where its events come from."""
+    def _meet(self, name: str, moment: Moment, stamp: int) -> Stream:
+        """Find or create an event's stream. A new one has nothing for which it would reject the event."""
         stream = self.streams.get(name)
+        if stream is not None and stream.activity is not None:
+            self.expire(stream, stream.activity, self._clock(stamp))
+            stream = self.streams.get(name)
         if stream is None:
             if len(self.streams) >= limits.STREAMS:
                 raise refusals.too_many_streams()
@@ -247,12 +281,15 @@ class Engine:
             self.changes.write(stream)
         if moment.timed != stream.timed:
             raise refusals.mixed_targets(stream)
+        return stream
+
+    def _accept(self, stream: Stream, stamp: int, origin: int | None) -> None:
+        """Note where an event came from. It has passed every check, and has changed nothing before this."""
         if origin is not None and (stream.origin is None or origin != stream.origin):
             if origin == ANYWHERE or stream.origin is not None:
                 stream.scattered_until = max(stream.scattered_until or stamp, stamp + SCATTERED_FOR_MS)
             stream.origin = None if origin == ANYWHERE else origin
             self.changes.write(stream)
-        return stream
 
     def _add_horizon(self, stream: Stream, name: str) -> Horizon:
         if len(stream.horizons) >= limits.HORIZONS:
@@ -272,10 +309,13 @@ class Engine:
         round_.label = label
         round_.serial = stream.next_serial()
         round_.stamp = stamp
-        if stream.open_rounds >= limits.OPEN_ROUNDS:
-            self._drop(stream, _oldest_round(stream))
-        if stream.highest_dropped is not None and target <= stream.highest_dropped:
-            round_.revisions = stream.dropped_revisions  # It may have been open before, and no revision may repeat.
+        if stream.open_rounds >= stream.plan.open_rounds:
+            self.keep_rounds(stream, stream.plan.open_rounds - 1)
+        if stream.drops is not None:
+            round_.revisions = stream.drops.first_revision(target)
+            stream.drops.enqueue(target, round_.serial, horizon.name, stream.open_rounds + 1)
+        if stream.activity is not None:
+            round_.heard_at = stream.activity.clock
         horizon.rounds[target] = round_
         stream.open_rounds += 1
         self.changes.write(round_)
@@ -283,18 +323,14 @@ class Engine:
             self._hold(stream, stream.unmatched.pop(target))
         return round_
 
-    def _amend(
-        self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission, complete: bool, stamp: int
-    ) -> bool:
-        """Add advice to an open round. Returns whether it was news."""
-        is_news = round_.forecasts.match(submission) or (complete and not _is_complete(stream, horizon, round_))
-        if not is_news:
-            return False
-        if round_.deadline is not None and stamp > round_.deadline:
-            raise refusals.past_deadline(round_.deadline, stamp)
-        round_.forecasts.merge(submission)
+    def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
+        """Add matched advice to an open round. Returns whether that calls for a new prediction."""
+        forecasts = round_.forecasts
+        is_final = round_.memo is not None and _is_complete(stream, horizon, round_)
+        stands = is_final and not forecasts.would_change(submission)
+        forecasts.merge(submission)
         self.changes.write(round_)
-        return True
+        return not stands
 
     # 2. It waits for more, and is published.
 
@@ -350,14 +386,17 @@ class Engine:
 
     # 3. Its outcome may have to wait for advice that it overtook.
 
-    def _keep_unmatched(self, stream: Stream, target: int, value: Value, stamp: int, in_order: bool) -> None:
+    def _keep_unmatched(self, stream: Stream, target: int, value: Value, stamp: int, in_order: bool) -> Verdict:
         self.tally.fates["unmatched_outcome"] += 1
-        if stream.settled.has_forgotten(target):
-            return
+        span = stream.settled.span_of(target)
+        if span is not None or stream.settled.is_before_all(target):
+            self.tally.troubles["stale_outcome", stream.stream] += 1
+        if span is not None:
+            return "repeated" if span.is_exact() else "presumed"
         self.publish_all(stream)
         if in_order:
-            self._remember(stream, target, value, max(stamp, self.now_ms))
-            return
+            stream.settled.remember(stream, target, value, self.changes)
+            return "unmatched"
         pending = stream.unmatched[target] = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
         pending.serial = stream.next_serial()
         pending.overtook = True
@@ -367,12 +406,16 @@ class Engine:
             is_recent = oldest.arrived_at > self._caught_up_ms - UNMATCHED_FOR_MS
             if is_recent and len(stream.unmatched) <= limits.UNSCORED_OUTCOMES:
                 break
+            if is_recent:
+                self._count_drops(stream, "outcome", 1)
             del stream.unmatched[oldest.target]
             self.changes.erase(oldest)
-            self._remember(stream, oldest.target, oldest.value, max(stamp, self.now_ms))
+            stream.settled.remember(stream, oldest.target, oldest.value, self.changes)
+        return "unmatched"
 
     def _hold(self, stream: Stream, pending: PendingOutcome) -> None:
         if len(stream.held) >= limits.UNSCORED_OUTCOMES:
+            self._count_drops(stream, "outcome", 1)
             self._release_first(stream)
         pending.held = True
         pending.serial = stream.next_serial()
@@ -384,9 +427,12 @@ class Engine:
         while stream.held:
             self._release_first(stream)
 
-    def _release_ready(self, stream: Stream, advice_stamp: int | None) -> None:
+    def _release_ready(self, stream: Stream, advice_stamp: int | None) -> bool:
+        """Returns whether any outcome was ready."""
+        before = len(stream.held)
         while stream.held and _may_go(stream, next(iter(stream.held.values())), advice_stamp):
             self._release_first(stream)
+        return len(stream.held) < before
 
     def _release_first(self, stream: Stream) -> None:
         pending = stream.held.pop(next(iter(stream.held)))
@@ -395,15 +441,15 @@ class Engine:
         self.outcome_timers.cancel(pending, stream.plan.hold_ms)
         self.changes.erase(pending)
         rounds = _rounds_at(stream, pending.target)
-        self._learn(stream, rounds, pending.target, pending.value, pending.stamp, pending.arrived_at)
+        self._learn(stream, rounds, pending.target, pending.value, pending.stamp)
 
     # 4. It is settled, and its learner learns.
 
-    def _learn(self, stream: Stream, rounds: list[Round], target: int, value: Value, stamp: int, now_ms: int) -> None:
+    def _learn(self, stream: Stream, rounds: list[Round], target: int, value: Value, stamp: int) -> None:
         self.publish_all(stream)  # No prediction may use an outcome that came after its advice.
         for round_ in rounds:
             self._score(stream, round_, value, stamp)
-        self._remember(stream, target, value, max(stamp, now_ms))
+        stream.settled.remember(stream, target, value, self.changes)
 
     def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> None:
         horizon = stream.horizons[round_.horizon]
@@ -418,22 +464,19 @@ class Engine:
             self.tally.dropped["round"] += 1
             return
         if not forecasts.seat(horizon.experts, self._panel):
-            self._welcome(horizon, forecasts)
+            self._welcome(stream, horizon, forecasts)
             forecasts.seat(horizon.experts, self._panel)
         outcome = float(forecasts.classes.find(value)) if isinstance(value, str) else value
         horizon.learner.learn(self._panel, round_.memo, outcome)
 
-    def _welcome(self, horizon: Horizon, forecasts: Forecasts) -> None:
+    def _welcome(self, stream: Stream, horizon: Horizon, forecasts: Forecasts) -> None:
         newcomers = forecasts.newcomers(horizon.experts)
         excess = horizon.experts.size + len(newcomers) - limits.EXPERTS
         if excess > 0:
-            self._drop_experts(horizon, forecasts, excess)
+            self._dismiss(horizon, overflow.longest_silent(horizon, forecasts, excess))
+            self._count_drops(stream, "expert", excess)
         horizon.learner.welcome(newcomers)
         horizon.experts = horizon.experts.followed_by(newcomers)
-
-    def _remember(self, stream: Stream, target: int, value: Value, now_ms: int) -> None:
-        present = 1000 * now_ms if stream.timed else None
-        stream.settled.remember(stream, target, value, present, self.changes)
 
     def _close(self, stream: Stream, horizon: Horizon, round_: Round) -> None:
         del horizon.rounds[round_.target]
@@ -442,35 +485,108 @@ class Engine:
 
     # 5. Or it is dropped at a limit.
 
+    def keep_rounds(self, stream: Stream, most: int) -> None:
+        while stream.open_rounds > most:
+            self._drop(stream, overflow.furthest_past(stream))
+            self._count_drops(stream, "round", 1)
+
     def _drop(self, stream: Stream, round_: Round) -> None:
         if round_.unpublished:
             self._publish_waiting(stream, round_)
         self._close(stream, stream.horizons[round_.horizon], round_)
-        if stream.highest_dropped is None or round_.target > stream.highest_dropped:
-            stream.highest_dropped = round_.target
-        stream.dropped_revisions = max(stream.dropped_revisions, round_.revisions)
+        stream.ensure_drops().note_round(round_.target, round_.revisions)
         self.changes.write(stream)
-        self.tally.dropped["round"] += 1
 
     def _drop_a_horizon(self, stream: Stream) -> None:
-        """The one that has gone longest without an outcome, among those with no open round if there are any."""
-        horizon = min(stream.horizons.values(), key=_claim_to_stay)
+        horizon = overflow.longest_unscored(stream)
+        if horizon.rounds:
+            self.tally.dropped["round"] += len(horizon.rounds)
+        self._count_drops(stream, "horizon", 1)
+        self._remove_horizon(stream, horizon)
+
+    def _remove_horizon(self, stream: Stream, horizon: Horizon) -> None:
         for round_ in list(horizon.rounds.values()):
             self._drop(stream, round_)
         del stream.horizons[horizon.name]
         self.changes.erase(horizon)
-        self.tally.dropped["horizon"] += 1
+        self.changes.write(stream)
 
-    def _drop_experts(self, horizon: Horizon, forecasts: Forecasts, count: i64) -> None:
-        """Those who have been silent longest, and none who is awake in this round."""
+    def _dismiss(self, horizon: Horizon, leaving: set[str]) -> None:
         names = horizon.experts.names
-        awake = set(forecasts.newcomers(NOBODY))
-        last_awake = horizon.learner.ledger.last_awake
-        by_silence = sorted([(name in awake, last_awake[row], row) for row, name in enumerate(names)])
-        kept = sorted([row for _, _, row in by_silence[count:]])
-        horizon.learner.retain(kept)
-        horizon.experts = roster_of(tuple([names[row] for row in kept]))
-        self.tally.dropped["expert"] += count
+        horizon.learner.retain([row for row, name in enumerate(names) if name not in leaving])
+        horizon.experts = roster_of(tuple([name for name in names if name not in leaving]))
+        self.changes.write(horizon)
+
+    def _count_drops(self, stream: Stream, what: Dropped, count: int) -> None:
+        drops = stream.ensure_drops()
+        drops.counts[what] = drops.counts.get(what, 0) + count
+        drops.last_at = self.now_ms
+        self.changes.write(stream)
+        self.tally.dropped[what] += count
+        self.tally.troubles[what, stream.stream] += count
+
+    # 6. Or it expires, like its experts and its stream.
+
+    def activity_of(self, stream: Stream, clock: int) -> Activity:
+        """If the stream has none yet, `expire` counts from this clock."""
+        if stream.activity is None:
+            stream.activity = Activity(stream.stream, stream.plan.expire_ms, clock, self.now_ms)
+            self.changes.write(stream.activity)
+        return stream.activity
+
+    def expire(self, stream: Stream, activity: Activity, clock: int) -> None:
+        """Remove what has had no event for too long by this clock."""
+        if activity.has_lapsed(clock):
+            self.release_all(stream)
+            self.publish_all(stream)
+            self.forget(stream.stream)
+            self.tally.expired["stream"] += 1
+        elif activity.advance(clock):
+            self.changes.write(activity)
+            for round_ in stream.rounds():
+                if round_.heard_at < activity.since and round_.target not in stream.held:
+                    self._drop(stream, round_)
+                    self.tally.expired["round"] += 1
+            for horizon in list(stream.horizons.values()):
+                self._expire_experts(stream, horizon, activity)
+
+    def forget(self, name: str) -> None:
+        """Remove a stream altogether."""
+        stream = self.streams.pop(name, None)
+        if stream is None:
+            return
+        for piece in stream.pieces():
+            self.changes.erase(piece)
+        for round_ in stream.unpublished:
+            self.round_timers.cancel(round_, stream.plan.wait_ms)
+        for pending in stream.held.values():
+            self.outcome_timers.cancel(pending, stream.plan.hold_ms)
+
+    def _expire_experts(self, stream: Stream, horizon: Horizon, activity: Activity) -> None:
+        """One with a forecast in an open round stays until that closes."""
+        leaving = {name for name in horizon.experts.names if name not in activity.experts}
+        if not leaving:
+            return
+        for round_ in horizon.rounds.values():
+            leaving.difference_update(round_.forecasts.reporters())
+        self.tally.expired["expert"] += len(leaving)
+        if len(leaving) == horizon.experts.size and not horizon.rounds:
+            self._remove_horizon(stream, horizon)
+        elif leaving:
+            self._dismiss(horizon, leaving)
+            horizon.expected = sorted_roster(set(horizon.expected.names) - leaving)
+
+    def _hear(self, stream: Stream, stamp: int, experts: list[str], round_: Round | None) -> None:
+        activity = self.activity_of(stream, self._clock(stamp))
+        activity.hear(self._clock(stamp), self.now_ms, experts)
+        self.changes.write(activity)
+        if round_ is not None:
+            round_.heard_at = activity.clock
+            self.changes.write(round_)
+
+    def _clock(self, stamp: int) -> int:
+        """The time of an event, for `expire`. A stamp in the future must remove nothing."""
+        return self.replayed_at or min(stamp, self.now_ms or stamp)
 
 
 def horizon_of(label: str | int | None) -> str:
@@ -487,13 +603,14 @@ def _rounds_at(stream: Stream, target: int) -> list[Round]:
     return rounds
 
 
-def _oldest_round(stream: Stream) -> Round:
-    firsts = [next(iter(horizon.rounds.values())) for horizon in stream.horizons.values() if horizon.rounds]
-    return min(firsts, key=lambda round_: round_.serial)
-
-
-def _claim_to_stay(horizon: Horizon) -> tuple[bool, bool, int]:
-    return bool(horizon.rounds), bool(horizon.scored_at), horizon.scored_at or 0
+def _is_news(
+    stream: Stream, horizon: Horizon, round_: Round, submission: Submission, complete: bool, stamp: int
+) -> bool:
+    """Match advice to its open round. Raises if it does not fit, or is news that comes too late."""
+    is_news = round_.forecasts.match(submission) or (complete and not _is_complete(stream, horizon, round_))
+    if is_news and round_.deadline is not None and stamp > round_.deadline:
+        raise refusals.past_deadline(round_.deadline, stamp)
+    return is_news
 
 
 def _is_complete(stream: Stream, horizon: Horizon, round_: Round) -> bool:
@@ -520,16 +637,19 @@ def _repeats(stream: Stream, target: int, value: Value) -> bool:
     """Whether the stream already has this outcome. Raises if it has another one for the target."""
     pending = stream.pending(target) if stream.held or stream.unmatched else None
     known = stream.settled.recall(target) if pending is None else fingerprint(pending.value)
-    if known is not None and known != fingerprint(value):
+    if known is not None and not is_fingerprint_of(known, value):
         raise refusals.conflict(stream, target, value, known)
     return known is not None
 
 
-def _refuse_settled(stream: Stream, target: int) -> None:
+def _refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
+    if stream.settled.is_beyond(target):
+        return
     if stream.settled.recall(target) is not None:
-        raise refusals.already_settled(stream, target)
-    if stream.settled.has_forgotten(target):
-        raise refusals.forgotten(stream, target)
+        raise refusals.already_settled(stream, target, has_learner)
+    span = stream.settled.span_of(target)
+    if span is not None:
+        raise refusals.forgotten(stream, target, span, has_learner)
 
 
 def _refuse_unknown_class(rounds: list[Round], name: str) -> None:

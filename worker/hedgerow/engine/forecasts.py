@@ -145,6 +145,14 @@ class Forecasts(Table):
             raise too_many_experts()
         return changed or joining > 0
 
+    def would_change(self, submission: Submission) -> bool:
+        """Whether what was just matched has a new or changed forecast, and not only nulls and repeats."""
+        for place in range(submission.rows):
+            row = submission.slots[place]
+            if submission.is_awake(place) and (row < 0 or not self._agrees(row, submission, place)):
+                return True
+        return False
+
     def merge(self, submission: Submission) -> None:
         """Take in what was just matched. A null does not withdraw a forecast."""
         self.use_classes(submission.classes)

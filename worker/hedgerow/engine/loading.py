@@ -49,24 +49,13 @@ def overwrite(engine: Engine, records: list[Record]) -> list[str]:
             # No revision may appear twice, and the prediction that is scored must be the last that readers saw.
             round_.revisions = published[round_.key()]
             round_.unpublished = True
-    delete(engine, stream.stream)
+        round_.heard_at = 0
+    engine.forget(stream.stream)
+    stream.activity = None  # However old the export is, `expire` counts from now.
     stream.origin = None  # A partition of the topics that it came from.
     for piece in stream.pieces():
         engine.changes.write(piece)
     return _attach(engine, stream)
-
-
-def delete(engine: Engine, name: str) -> None:
-    """Forget a stream altogether."""
-    stream = engine.streams.pop(name, None)
-    if stream is None:
-        return
-    for piece in stream.pieces():
-        engine.changes.erase(piece)
-    for round_ in stream.unpublished:
-        engine.round_timers.cancel(round_, stream.plan.wait_ms)
-    for pending in stream.held.values():
-        engine.outcome_timers.cancel(pending, stream.plan.hold_ms)
 
 
 def reset(engine: Engine, name: str) -> None:

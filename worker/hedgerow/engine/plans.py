@@ -41,6 +41,8 @@ class Plan:
         self.wait_ms: int = duration_ms(policy.wait)
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
         self.deadline_ms: int = duration_ms(policy.deadline)
+        self.open_rounds: int = policy.open_rounds
+        self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
         read_time = partial(_read_time, policy.timezone, self.deadline_ms)
         self._read_time: Callable[[str], Moment] = lru_cache(maxsize=4096)(read_time)
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from hedgerow.errors import ConfigError
+from hedgerow.events import limits
 from hedgerow.events.types import Name
 from hedgerow.rules.settings import Settings
 
@@ -21,12 +22,18 @@ class Policy(Settings, frozen=True, kw_only=True):
     wait: str = "2s"
     deadline: str = "0s"
     timezone: str = "UTC"
+    open_rounds: int = limits.OPEN_ROUNDS
+    expire: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         duration_ms(self.deadline)
         if duration_ms(self.wait) < 0:
             raise ConfigError("`wait` cannot be negative")
+        if not 1 <= self.open_rounds <= limits.MOST_OPEN_ROUNDS:
+            raise ConfigError(f"`open_rounds` must be from 1 to {limits.MOST_OPEN_ROUNDS:,}")
+        if self.expire is not None and duration_ms(self.expire) <= 0:
+            raise ConfigError('`expire` must be above 0, such as "90d": leave it out for never')
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -28,6 +28,10 @@ def follow_policy(engine: Engine, stream: Stream) -> list[str]:
         done.append("experts were excluded: their forecasts are withdrawn from open rounds")
     if _recheck_outcomes(engine, stream):
         done.append("outcomes that were waiting for advice are invalid under the new policy, and are dropped")
+    if stream.open_rounds > stream.plan.open_rounds:
+        engine.keep_rounds(stream, stream.plan.open_rounds)
+        done.append("`open_rounds` was lowered: the rounds whose targets are furthest past are dropped")
+    _follow_expiry(engine, stream)
     return done
 
 
@@ -95,6 +99,19 @@ def _follow_exclusions(engine: Engine, stream: Stream) -> bool:
                 # A class left with its only expert, so the last prediction cannot be scored.
                 engine.postpone(stream, round_)
     return withdrawn
+
+
+def _follow_expiry(engine: Engine, stream: Stream) -> None:
+    """A shorter `expire` counts from now, like a new one, so that no start of a worker removes anything."""
+    activity = stream.activity
+    if activity is None or activity.expire_ms == stream.plan.expire_ms:
+        return
+    if stream.plan.expire_ms > activity.expire_ms:
+        activity.expire_ms = stream.plan.expire_ms
+        engine.changes.write(activity)
+    else:
+        stream.activity = None
+        engine.changes.erase(activity)
 
 
 def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:

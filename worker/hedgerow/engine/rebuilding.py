@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
+from hedgerow.engine.activity import Activity
+from hedgerow.engine.drops import Drops
 from hedgerow.engine.engine import horizon_of
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, Record, RoundRecord
+from hedgerow.engine.records import ActivityRecord, DropsRecord, HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, Record, RoundRecord
 from hedgerow.engine.report import LearnerReport, report_on
 from hedgerow.engine.roster import roster_of
 from hedgerow.engine.settled import Page
+from hedgerow.engine.spans import Span
 from hedgerow.engine.state import Horizon, PendingOutcome, Round, Stream
 from hedgerow.errors import UnsoundError
 from hedgerow.events import limits
@@ -49,11 +52,10 @@ def _stream(records: list[Record], plans: Plans) -> Stream:
     name: str = head.stream
     _require(bool(name) and all(record.stream == name for record in records), "it has records of another stream")
     stream = Stream(name, plans.match(name), head.timed)
-    stream.settled.floor = head.floor
     stream.origin = head.origin
     stream.scattered_until = head.scattered_until
-    stream.highest_dropped = head.highest_dropped
-    stream.dropped_revisions = head.dropped_revisions
+    stream.drops = None if head.drops is None else _drops(head.drops)
+    stream.activity = next((_activity(each) for each in records if isinstance(each, ActivityRecord)), None)
 
     learners = {record.horizon: record for record in records if isinstance(record, LearnerRecord)}
     _require(sorted(head.horizons) == sorted(learners), "its horizons and its learners differ")
@@ -64,14 +66,30 @@ def _stream(records: list[Record], plans: Plans) -> Stream:
     for outcome in sorted([each for each in records if isinstance(each, OutcomeRecord)], key=attrgetter("serial")):
         _add_outcome(stream, outcome)
     pages = {each.number: each.entries for each in records if isinstance(each, PageRecord)}
-    for number in sorted(pages):
-        stream.settled.load(Page(name, number, pages[number]))
+    spans = [Span(low, high, step, count) for low, high, step, count in head.spans]
+    stream.settled.load(spans, [Page(name, number, pages[number]) for number in sorted(pages)])
 
     _require(len(stream.pieces()) == len(records), "a record appears twice")
-    _require(len(learners) <= limits.HORIZONS and stream.open_rounds <= limits.OPEN_ROUNDS, "it is over a limit")
+    _require(len(learners) <= limits.HORIZONS and stream.open_rounds <= limits.MOST_OPEN_ROUNDS, "it is over a limit")
     _require(len(stream.held) + len(stream.unmatched) <= 2 * limits.UNSCORED_OUTCOMES, "too many outcomes wait")
-    _require(len(pages) <= limits.SETTLED_TARGETS, "it has too many pages of settled targets")
+    _require(len(pages) <= limits.SETTLED_TARGETS and len(spans) <= limits.SPANS, "it has too many settled targets")
     return stream
+
+
+def _drops(record: DropsRecord) -> Drops:
+    drops = Drops()
+    drops.counts = dict(record.counts)
+    drops.last_at = record.last_at
+    drops.highest = record.highest
+    drops.revisions = record.revisions
+    return drops
+
+
+def _activity(record: ActivityRecord) -> Activity:
+    activity = Activity(record.stream, record.expire_ms, record.clock, record.arrived_at)
+    activity.since = record.since
+    activity.experts = dict(record.experts)
+    return activity
 
 
 def _horizon(record: LearnerRecord, stream: str) -> Horizon:
@@ -96,6 +114,7 @@ def _add_round(stream: Stream, record: RoundRecord) -> None:
     round_.label = record.label
     round_.serial = record.serial
     round_.stamp = record.stamp
+    round_.heard_at = record.heard_at
     round_.deadline = record.deadline
     round_.declared = record.declared
     round_.unpublished = record.unpublished

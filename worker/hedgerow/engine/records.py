@@ -19,6 +19,7 @@ ROUND: Final = 2
 PAGE: Final = 3
 OUTCOME: Final = 4
 IMPORT_PART: Final = 5
+ACTIVITY: Final = 6
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 
@@ -31,16 +32,28 @@ class _Record(Struct, array_like=True, gc=False):
     stream: NameOrEmpty
 
 
+class DropsRecord(Struct, array_like=True, gc=False):
+    """Part of a head. See `Drops`."""
+
+    counts: dict[Name, Count]
+    last_at: Integer
+    highest: Integer | None
+    revisions: Count
+
+
+# The lowest and highest target, the step and the count. See `Span`.
+SpanFields = tuple[Integer, Integer, Annotated[int, Meta(ge=0)], Annotated[int, Meta(ge=1, le=2**63 - 1)]]
+
+
 class HeadRecord(_Record, tag=HEAD):
     """What a stream knows about itself. See `Stream`."""
 
     timed: bool
     horizons: tuple[NameOrEmpty, ...] = ()
-    floor: Integer | None = None
+    spans: tuple[SpanFields, ...] = ()
     origin: Integer | None = None
     scattered_until: Integer | None = None
-    highest_dropped: Integer | None = None
-    dropped_revisions: Count = 0
+    drops: DropsRecord | None = None
 
     @property
     def key(self) -> Key:
@@ -80,6 +93,7 @@ class RoundRecord(_Record, tag=ROUND):
     binary: bool
     forecasts: bytes  # Little-endian doubles, expert by expert.
     memo: bytes  # Empty unless its last prediction can be scored.
+    heard_at: Integer = 0
 
     @property
     def key(self) -> Key:
@@ -124,4 +138,18 @@ class ImportPartRecord(_Record, tag=IMPORT_PART):
         return IMPORT_PART, self.stream, self.number
 
 
-Record = HeadRecord | LearnerRecord | RoundRecord | PageRecord | OutcomeRecord | ImportPartRecord
+class ActivityRecord(_Record, tag=ACTIVITY):
+    """See `Activity`."""
+
+    expire_ms: Annotated[int, Meta(gt=0, le=2**63 - 1)]
+    clock: Integer
+    arrived_at: Integer
+    since: Integer
+    experts: dict[Name, Integer]
+
+    @property
+    def key(self) -> Key:
+        return ACTIVITY, self.stream
+
+
+Record = HeadRecord | LearnerRecord | RoundRecord | PageRecord | OutcomeRecord | ImportPartRecord | ActivityRecord

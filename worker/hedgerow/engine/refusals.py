@@ -1,10 +1,11 @@
 """Why the engine rejects an event that is sound in itself, and what to mend."""
 
 from hedgerow.engine.shapes import Value
+from hedgerow.engine.spans import Span
 from hedgerow.engine.state import Stream
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
-from hedgerow.events.types import RejectedError
+from hedgerow.events.types import RejectedError, SettledError
 
 
 def too_many_streams() -> RejectedError:
@@ -17,14 +18,19 @@ def mixed_targets(stream: Stream) -> RejectedError:
     return RejectedError("invalid_value", f"this stream's targets are {kind}, and a stream cannot mix the two")
 
 
-def already_settled(stream: Stream, target: int) -> RejectedError:
+def already_settled(stream: Stream, target: int, has_learner: bool) -> RejectedError:
     message = f"target {spell(target, stream.timed)} already has its outcome: send advice before the outcome"
-    return RejectedError("late_advice", message)
+    return (SettledError if has_learner else RejectedError)("late_advice", message)
 
 
-def forgotten(stream: Stream, target: int) -> RejectedError:
-    message = f"target {spell(target, stream.timed)} is older than the settled targets that the stream keeps"
-    return RejectedError("late_advice", f"{message}, so it may have been scored already: send history oldest first")
+def forgotten(stream: Stream, target: int, span: Span, has_learner: bool) -> RejectedError:
+    if span.is_exact():
+        return already_settled(stream, target, has_learner)
+    message = (
+        f"target {spell(target, stream.timed)} lies among settled targets that the stream no longer tells apart, so "
+        "it may have been scored already: send history oldest first"
+    )
+    return (SettledError if has_learner else RejectedError)("late_advice", message)
 
 
 def past_deadline(deadline: int, stamp: int) -> RejectedError:

@@ -1,24 +1,27 @@
-"""A stream's memory of its newest settled targets, which keeps history that is sent twice from being learned twice.
+"""A stream's memory of its settled targets, which keeps history that is sent twice from being learned twice.
 
-The entries lie in small pages, so that settling a target rewrites one page however many are remembered.
+The last ones lie with their outcomes in small pages, so that settling a target rewrites one page however many are
+remembered. The targets of a page that is forgotten join the spans, which are stored with the stream's head.
 """
 
-import struct
 import zlib
 from typing import Final, final
 
 from librt.strings import BytesWriter, read_f64_le, read_i64_le, write_f64_le, write_i64_le
 from mypy_extensions import i64, mypyc_attr
+from xxhash import xxh3_64_intdigest
 
 from hedgerow.engine import records
 from hedgerow.engine.changes import Changes, Stored
 from hedgerow.engine.records import Key, PageRecord, Record
 from hedgerow.engine.shapes import Value
+from hedgerow.engine.spans import Span, add_targets
 from hedgerow.events import limits
 
 ENTRY_BYTES: Final = 16  # A target, and its outcome's fingerprint.
 PAGE_ENTRIES: Final = 16
 PAGE_BYTES: Final = PAGE_ENTRIES * ENTRY_BYTES
+FAR_PAGES: Final = 1000  # A target is far ahead if it leaps over what would have filled this many pages.
 
 
 @final
@@ -44,13 +47,20 @@ class Page(Stored):
 class Settled:
     def __init__(self) -> None:
         self.pages: list[Page] = []
-        self.floor: int | None = None  # The newest past target that has been forgotten.
-        self._newest: i64 = 0  # Of the pages' targets, if there are any.
-        self._in_order = True  # Whether the pages are known to be sorted by target.
+        self.spans: list[Span] = []
+        self._highest: i64 = 0  # Of all its targets, if there are any.
+        self._far: int | None = None
 
     def is_beyond(self, target: int) -> bool:
         """Whether the target is higher than all that were ever settled."""
-        return not self.pages or target > self._newest
+        return not self.pages or target > self._highest
+
+    def is_far_ahead(self, target: int) -> bool:
+        return self._far is not None and target > self._far and self.is_beyond(target)
+
+    def passed(self) -> int | None:
+        """The highest of the targets that were settled lately. A stray one soon stops counting."""
+        return max([max(page.targets()) for page in self.pages[-2:]]) if self.pages else None
 
     def recall(self, target: i64) -> float | None:
         """The fingerprint of the outcome that settled the target, if it is remembered."""
@@ -62,19 +72,25 @@ class Settled:
                     return read_f64_le(page.entries, start + 8)
         return None
 
-    def has_forgotten(self, target: int) -> bool:
-        """Whether the target may have been settled and then forgotten."""
-        return self.floor is not None and target <= self.floor
+    def span_of(self, target: int) -> Span | None:
+        """One that covers the target, which may then have been settled and forgotten."""
+        if not self.is_beyond(target):
+            for span in self.spans:
+                if span.covers(target):
+                    return span
+        return None
 
-    def remember(self, head: Stored, target: i64, value: Value, present: int | None, changes: Changes) -> None:
-        """`present` is the target that stands for now. Integer targets have none."""
-        is_newest = self.is_beyond(target)
+    def is_before_all(self, target: int) -> bool:
+        """Whether the stream has forgotten outcomes, and the target is lower than all whose outcomes it remembers."""
+        if not self.spans or self.is_beyond(target):
+            return False
+        return all(target < min(page.targets()) for page in self.pages)
+
+    def remember(self, head: Stored, target: i64, value: Value, changes: Changes) -> None:
+        if self.is_beyond(target):
+            self._highest = target
         if not self.pages or len(self.pages[-1].entries) == PAGE_BYTES:
-            self._turn_the_page(head, present, changes)
-        if is_newest:
-            self._newest = target
-        else:
-            self._in_order = False
+            self._turn_the_page(head, changes)
         page = self.pages[-1]
         entries = BytesWriter()
         entries.write(page.entries)
@@ -83,45 +99,46 @@ class Settled:
         page.entries = entries.getvalue()
         changes.write(page)
 
-    def load(self, page: Page) -> None:
-        """Add a stored page. They come in the order of their numbers."""
-        size = len(page.entries)
-        follows_a_gap = bool(self.pages) and len(self.pages[-1].entries) < PAGE_BYTES
-        if follows_a_gap or size % ENTRY_BYTES or not 0 < size <= PAGE_BYTES:
-            raise ValueError("its settled targets are cut short")
-        highest = max(page.targets())
-        if self.is_beyond(highest):
-            self._newest = highest
-        self.pages.append(page)
-        self._in_order = False
+    def load(self, spans: list[Span], pages: list[Page]) -> None:
+        """Take what was stored. The pages come in the order of their numbers."""
+        for page in pages:
+            size = len(page.entries)
+            least = ENTRY_BYTES if page is pages[-1] else PAGE_BYTES
+            if size % ENTRY_BYTES or not least <= size <= PAGE_BYTES:
+                raise ValueError("its settled targets are cut short")
+        if any(span.low > span.high for span in spans) or (spans and not pages):
+            raise ValueError("its spans of settled targets are impossible")
+        self.pages = pages
+        self.spans = spans
+        if pages:
+            self._highest = max([max(page.targets()) for page in pages] + [span.high for span in spans])
+        if len(pages) > 1:
+            self._gauge(pages[-2])
 
-    def _turn_the_page(self, head: Stored, present: int | None, changes: Changes) -> None:
+    def _turn_the_page(self, head: Stored, changes: Changes) -> None:
+        number = 0
+        if self.pages:
+            self._gauge(self.pages[-1])
+            number = self.pages[-1].number + 1
         if len(self.pages) * PAGE_ENTRIES > limits.SETTLED_TARGETS:
-            self._forget_a_page(head, present, changes)
-        number = self.pages[-1].number + 1 if self.pages else 0
+            oldest = self.pages.pop(0)
+            add_targets(self.spans, sorted(oldest.targets()))
+            changes.erase(oldest)
+            changes.write(head)
         self.pages.append(Page(head.stream, number, b""))
 
-    def _forget_a_page(self, head: Stored, present: int | None, changes: Changes) -> None:
-        """Forget the lowest targets, so that a stray one far in the future cannot close the stream."""
-        if not self._in_order:
-            self._sort(changes)
-        lowest = self.pages.pop(0)
-        changes.erase(lowest)
-        for target in lowest.targets():
-            if (present is None or target <= present) and not self.has_forgotten(target):
-                self.floor = target
-                changes.write(head)
-
-    def _sort(self, changes: Changes) -> None:
-        entries = sorted(struct.iter_unpack("<q8s", b"".join([page.entries for page in self.pages])))
-        packed = b"".join([struct.pack("<q8s", *entry) for entry in entries])
-        for index, page in enumerate(self.pages):
-            part = packed[index * PAGE_BYTES : (index + 1) * PAGE_BYTES]
-            if page.entries != part:
-                page.entries = part
-                changes.write(page)
-        self._in_order = True
+    def _gauge(self, full: Page) -> None:
+        first = int(read_i64_le(full.entries, 0))
+        last = int(read_i64_le(full.entries, PAGE_BYTES - ENTRY_BYTES))
+        self._far = last + FAR_PAGES * abs(last - first)
 
 
 def fingerprint(value: Value) -> float:
-    return float(zlib.crc32(value.encode())) if isinstance(value, str) else value
+    """For a class, 53 bits of a hash, as a negative number so that it cannot be taken for a CRC32."""
+    return -1.0 - (xxh3_64_intdigest(value.encode()) >> 11) if isinstance(value, str) else value
+
+
+def is_fingerprint_of(known: float, value: Value) -> bool:
+    if isinstance(value, str) and known >= 0:
+        return known == zlib.crc32(value.encode())  # As release 0.1 stored it.
+    return known == fingerprint(value)

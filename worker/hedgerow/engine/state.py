@@ -8,10 +8,13 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
+from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Stored
+from hedgerow.engine.drops import Drops
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import (
+    DropsRecord,
     HeadRecord,
     ImportPartRecord,
     Key,
@@ -42,6 +45,7 @@ class Round(Stored):
         self.label: str | int | None = None  # The horizon as its first advice spelled it.
         self.serial: i64 = 0  # Orders a stream's rounds by when they opened.
         self.stamp = 0  # Of its first advice.
+        self.heard_at = 0  # Under `expire`, the stream's clock at its last advice.
         self.deadline: int | None = None  # Set once it has advice stamped in time.
         self.declared = False  # Some advice said that it is complete.
         self.unpublished = False  # It has news that no prediction has used.
@@ -68,6 +72,7 @@ class Round(Stored):
             self.forecasts.binary,
             self.forecasts.save(),
             b"" if self.memo is None else self.memo.save(),
+            self.heard_at,
         )
 
 
@@ -153,8 +158,8 @@ class Stream(Stored):
         self.timed = timed  # Whether its targets are times.
         self.origin: int | None = None  # The partition that its last event was sent to.
         self.scattered_until: int | None = None  # Up to this stamp, its events come from several partitions.
-        self.highest_dropped: int | None = None  # No round with a higher target was dropped at a limit,
-        self.dropped_revisions: i64 = 0  # and none of those had more revisions than this.
+        self.drops: Drops | None = None
+        self.activity: Activity | None = None
         self.horizons: dict[str, Horizon] = {}
         self.open_rounds: i64 = 0
         self.unpublished: dict[Round, None] = {}  # A set that keeps its order.
@@ -166,6 +171,11 @@ class Stream(Stored):
     def next_serial(self) -> i64:
         self.serial += 1
         return self.serial
+
+    def ensure_drops(self) -> Drops:
+        if self.drops is None:
+            self.drops = Drops()
+        return self.drops
 
     def rounds(self) -> list[Round]:
         return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]
@@ -181,21 +191,23 @@ class Stream(Stored):
         pieces.extend(self.held.values())
         pieces.extend(self.unmatched.values())
         pieces.extend(self.settled.pages)
+        if self.activity is not None:
+            pieces.append(self.activity)
         return pieces
 
     def key(self) -> Key:
         return records.HEAD, self.stream
 
     def record(self) -> Record:
+        drops = self.drops
         return HeadRecord(
             self.stream,
             self.timed,
             tuple(self.horizons),
-            self.settled.floor,
+            tuple([(span.low, span.high, span.step, span.count) for span in self.settled.spans]),
             self.origin,
             self.scattered_until,
-            self.highest_dropped,
-            self.dropped_revisions,
+            None if drops is None else DropsRecord(dict(drops.counts), drops.last_at, drops.highest, drops.revisions),
         )
 
 

@@ -70,13 +70,18 @@ class StreamStatus:
 def _waiting_since_ms(stream: Stream) -> float:
     """Since when the stream has had an outcome due and has scored none. It may lie ahead, and is infinite for never.
 
-    A round that later outcomes have passed over is a gap in the readings, not a sign that they have stopped.
+    A round that later outcomes have passed over is a gap in the readings, not a sign that they have stopped. One that
+    opened after the last outcome has not been passed over, whatever its target.
     """
     due = math.inf
     scored = 0.0
     for horizon in stream.horizons.values():
         scored = max(scored, float(horizon.scored_at or 0))
+    if not stream.open_rounds:
+        return due
+    passed = stream.settled.passed()
+    for horizon in stream.horizons.values():
         for round_ in horizon.rounds.values():
-            if stream.settled.is_beyond(round_.target):
+            if passed is None or round_.target > passed or float(round_.stamp) > scored:
                 due = min(due, float(round_.deadline or round_.stamp))
     return max(due, scored)

@@ -4,18 +4,51 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hedgerow.events import limits
+
 Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome"]
-Dropped = Literal["round", "expert", "horizon"]
+Dropped = Literal["round", "expert", "horizon", "outcome"]
+Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
+Trouble = Dropped | Oddity
+Expired = Literal["stream", "expert", "round"]
+
+# What happened, and the likely cause.
+TROUBLES: dict[Trouble, tuple[str, str]] = {
+    "round": (
+        "open rounds were dropped unscored",
+        "the stream is at its limit: send the missing outcomes, or raise the policy's `open_rounds`",
+    ),
+    "expert": (
+        "the longest-silent experts were dropped",
+        f"a learner keeps {limits.EXPERTS:,}: give each model one lasting name",
+    ),
+    "horizon": (
+        "learners were dropped",
+        f"a stream keeps {limits.HORIZONS:,} horizons: check that `horizon` is a lead, and not a time",
+    ),
+    "outcome": (
+        "outcomes stopped waiting for their advice",
+        f"{limits.UNSCORED_OUTCOMES:,} may wait in a stream: send advice before its outcome",
+    ),
+    "stale_outcome": (
+        "outcomes are older than all that their stream remembers, and teach it nothing",
+        "history was sent again, an old outcome was revised, or the targets are in another unit",
+    ),
+    "early_outcome": (
+        "outcomes are stamped long before their own target",
+        "local time is sent as UTC, or a date is mistyped: add the offset to targets, or set the policy's `timezone`",
+    ),
+    "far_outcome": (
+        "outcomes have targets far beyond all others of their stream",
+        "the targets are in another unit, such as milliseconds for seconds",
+    ),
+}
 
 
 @dataclass
 class Tally:
     fates: Counter[Fate] = field(default_factory=Counter)
     dropped: Counter[Dropped] = field(default_factory=Counter)
+    expired: Counter[Expired] = field(default_factory=Counter)
     set_aside: Counter[str] = field(default_factory=Counter)  # Predictions made without an expert's forecast.
-
-    def take(self) -> "Tally":
-        """Hand over the counts, and start again from zero."""
-        taken = Tally(self.fates, self.dropped, self.set_aside)
-        self.fates, self.dropped, self.set_aside = Counter(), Counter(), Counter()
-        return taken
+    troubles: Counter[tuple[Trouble, str]] = field(default_factory=Counter)  # Each with its stream.

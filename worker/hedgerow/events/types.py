@@ -66,3 +66,7 @@ class RejectedError(HedgerowError):
     def __reduce__(self) -> tuple[type["RejectedError"], tuple[Reason, str]]:
         """So that it can leave a process pool."""
         return type(self), (self.reason, str(self))
+
+
+class SettledError(RejectedError):
+    """Advice for a round that its learner may have scored already. In replayed history, it is a repeat."""

@@ -50,8 +50,10 @@ def obey(engine: Engine, kind: Kind, value: bytes) -> None:
         raise RejectedError("malformed", f"unknown command {kind!r}")
     elif not engine.holds(stream := value.decode(errors="replace")):
         raise RejectedError("invalid_value", f"there is no stream {stream[:300]!r} to {kind}")
+    elif kind == "reset":
+        loading.reset(engine, stream)
     else:
-        (loading.reset if kind == "reset" else loading.delete)(engine, stream)
+        engine.forget(stream)
 
 
 def _decode_part(value: bytes) -> Part:

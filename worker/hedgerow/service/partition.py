@@ -89,7 +89,7 @@ class Partition:
         dispatcher.outputs = []
         work = dispatcher.take_work()
         work.predictions = len(predictions)
-        work.tally = self.engine.tally.take()
+        work.tally = self.engine.take_tally()
         self.has_work = False
         return work
 

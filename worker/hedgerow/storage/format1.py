@@ -16,6 +16,7 @@ from hedgerow.engine.forecasts import PASSED, UNNAMED
 from hedgerow.engine.records import (
     NO_STREAM,
     Count,
+    DropsRecord,
     HeadRecord,
     ImportPartRecord,
     Key,
@@ -30,9 +31,22 @@ from hedgerow.events.types import Integer, Name, Number
 from hedgerow.rules.method import method_of
 from hedgerow.storage import format1_rules
 
+_LOWEST_TARGET = -(2**63)
+_COUNTLESS = 2**53  # Stands for the number of targets below a floor, which was not stored.
+
 
 class _Old(Struct, array_like=True):
     stream: str
+
+
+class _OldHead(_Old, tag=records.HEAD):
+    timed: bool
+    horizons: tuple[records.NameOrEmpty, ...] = ()
+    floor: Integer | None = None  # Any target up to this one may have been settled.
+    origin: Integer | None = None
+    scattered_until: Integer | None = None
+    highest_dropped: Integer | None = None
+    dropped_revisions: Count = 0
 
 
 class _OldLearner(_Old, tag=records.LEARNER):
@@ -79,7 +93,7 @@ class _OldOutcome(_Old, tag=records.OUTCOME):
 
 
 AnyRecord = Record | OldRound
-_Stored = HeadRecord | _OldLearner | OldRound | PageRecord | _OldOutcome
+_Stored = _OldHead | _OldLearner | OldRound | PageRecord | _OldOutcome
 
 _record = msgspec.msgpack.Decoder(_Stored).decode
 _records = msgspec.msgpack.Decoder(list[_Stored]).decode
@@ -115,6 +129,10 @@ def upgraded(gathered: Iterable[AnyRecord]) -> list[Record]:
 
 
 def _convert(old: _Stored) -> AnyRecord:
+    if isinstance(old, _OldHead):
+        spans = () if old.floor is None else ((_LOWEST_TARGET, old.floor, 1, _COUNTLESS),)
+        drops = None if old.highest_dropped is None else DropsRecord({}, 0, old.highest_dropped, old.dropped_revisions)
+        return HeadRecord(old.stream, old.timed, old.horizons, spans, old.origin, old.scattered_until, drops)
     if isinstance(old, _OldLearner):
         state = format1_rules.learner_state(old.state, old.signature)
         expected = tuple(sorted(old.expected))
