@@ -35,6 +35,13 @@ groups:
           summary: "Events are being refused as {{ $labels.reason }}."
           runbook: Each record in the dead-letter topic has a `message` header that says what its producer must mend.
 
+      - alert: HedgerowDropsAtLimit
+        expr: sum by (namespace, job, what) (increase(hedgerow_dropped_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A stream has reached a limit, and is dropping {{ $labels.what }}s."
+          runbook: The worker's log names the streams and what to mend, and so does `hedgerow status`. For rounds, raise the policy's `open_rounds`.
+
       - alert: HedgerowRedisBehind
         expr: hedgerow_redis_behind_seconds > 30
         for: 2m

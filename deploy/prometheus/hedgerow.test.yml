@@ -28,7 +28,7 @@ tests:
         eval_time: 3m
         exp_samples: [{labels: '{alertname="HedgerowWorkerStalled"}', value: 1}]
 
-  - name: lag, Redis and dead letters
+  - name: lag, Redis, dead letters and drops
     interval: 1m
     input_series:
       - {series: 'up{job="hedgerow"}', values: 1x60}
@@ -39,6 +39,8 @@ tests:
       - {series: 'hedgerow_redis_behind_seconds{job="blip"}', values: 0x18 45 45 0x10}
       - {series: 'hedgerow_dead_letters_total{job="new", reason="malformed"}', values: 0x18 1x10}
       - {series: 'hedgerow_dead_letters_total{job="old", reason="malformed"}', values: 0 7x30}
+      - {series: 'hedgerow_dropped_total{job="full", what="round"}', values: 0x18 1x10}
+      - {series: 'hedgerow_dropped_total{job="mended", what="round"}', values: 7x30}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -46,6 +48,7 @@ tests:
           - {labels: '{alertname="HedgerowLagGrowing", job="growing"}', value: 1}
           - {labels: '{alertname="HedgerowRedisBehind", job="away"}', value: 1}
           - {labels: '{alertname="HedgerowDeadLetters", job="new"}', value: 1}
+          - {labels: '{alertname="HedgerowDropsAtLimit", job="full"}', value: 1}
 
   - name: an expert stops, is let go after a day, and stops in one more learner
     interval: 1m

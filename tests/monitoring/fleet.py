@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hedgerow.config import MetricsConfig
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import delete, load
+from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.monitoring.monitor import Monitor
@@ -60,7 +60,7 @@ class Fleet:
     def multiply(self, stream, names):
         """Copies of a stream, far quicker than playing each."""
         records = [piece.record() for piece in self.engine.pieces_of(stream)]
-        delete(self.engine, stream)
+        self.engine.forget(stream)
         load(self.engine, (replace(record, stream=name) for name in names for record in records))
 
     def tamper(self, stream, **figures):

@@ -1,5 +1,6 @@
 """A combiner that takes advice and outcomes one at a time."""
 
+import warnings
 from collections.abc import Mapping
 from copy import copy
 from datetime import date
@@ -11,6 +12,7 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
+from hedgerow.engine.tally import TROUBLES
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events import values
 from hedgerow.events.types import Prediction
@@ -71,4 +73,8 @@ class Combiner:
 
     def _take(self) -> list[Prediction]:
         self._engine.take_changes()
+        if self._engine.tally.troubles:
+            for trouble, stream in self._engine.take_tally().troubles:
+                event, cause = TROUBLES[trouble]
+                warnings.warn(f"in the stream {stream!r}, {event}: {cause}", RuntimeWarning, stacklevel=3)
         return self._engine.take_predictions()

@@ -9,8 +9,9 @@ from hedgerow.config import Config
 
 @click.command("import")
 @with_services
+@click.option("--accept-policy-change", is_flag=True, help="Import even where the workers' policies discard learning.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def command(config: Config, file: Path) -> None:
+def command(config: Config, file: Path, accept_policy_change: bool) -> None:
     """Load the streams that `hedgerow export` saved.
 
     Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
@@ -22,4 +23,5 @@ def command(config: Config, file: Path) -> None:
     trailer = archive.verify(file)
     for reason in trailer.incomplete:
         click.echo(plain(f"The export was incomplete: {reason}").plain, err=True)
-    click.echo(deliver(config, imports(file)).confirm(f"Imported {count(trailer.streams, 'stream')}."))
+    answer = deliver(config, imports(file, accept_policy_change))
+    click.echo(answer.confirm(f"Imported {count(trailer.streams, 'stream')}."))

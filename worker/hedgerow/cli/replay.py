@@ -1,6 +1,8 @@
 """`hedgerow replay`."""
 
+from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,7 +10,12 @@ from hedgerow.cli.history_options import with_history
 from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain, progress_bar
 from hedgerow.config import Config
-from hedgerow.history.read.options import ReadOptions, count
+from hedgerow.errors import HedgerowError
+from hedgerow.history.read.options import ReadOptions, count, quote
+
+if TYPE_CHECKING:
+    from hedgerow.history.read.model import History
+    from hedgerow.service.receipts import Entry
 
 
 @click.command()
@@ -18,21 +25,56 @@ from hedgerow.history.read.options import ReadOptions, count
 def command(config: Config, file: Path, read_options: ReadOptions, publish: bool) -> None:
     """Warm a deployment up with a file's history.
 
-    FILE is read as `hedgerow backtest` reads it. Replay before live events begin. A second replay changes nothing.
+    FILE is read as `hedgerow backtest` reads it. It reports what the workers learned, and exits 1 if they could not
+    learn rounds that they had never seen. A second replay changes nothing.
     """
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.replay import misfit, replay_events
-    from hedgerow.operations.inbox import send_history
+    from hedgerow.operations.replays import await_receipts, send_replay
 
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
         history = read_history(file, read_options, config.policies)
         events = replay_events(history, config.policies, publish)
         progress.update(task, description="Sending")
-        sent = send_history(config, progress.track(events, history.events, task_id=task))
+        replay = send_replay(config, progress.track(events, history.events, task_id=task))
     if warning := misfit(history, config.policies):
         click.echo(plain(warning).plain, err=True)
     for note in history.notes:
         click.echo(plain(note).plain)
     streams = count(len(history.streams), "stream")
-    click.echo(f"Sent {count(sent, 'event')} of {streams} to {config.topics.inbox}, where a worker will take them.")
+    click.echo(f"Sent {count(replay.sent.parcels, 'event')} of {streams} to {config.topics.inbox}.")
+    try:
+        receipts = await_receipts(config, replay)
+    except HedgerowError as error:  # Sending takes fewer permissions than this does.
+        click.echo(plain(f"Cannot see what the workers make of them: {error}").plain, err=True)
+        return
+    if receipts is None:
+        click.echo("No worker has taken them all yet: they wait in the inbox, and one will.")
+    else:
+        _report(config, history, receipts)
+
+
+def _report(config: Config, history: "History", receipts: Counter["Entry"]) -> None:
+    from hedgerow.history.replay import settled_targets
+    from hedgerow.operations.replays import doubted_streams
+
+    doubted = doubted_streams(config, settled_targets(history)) if receipts["presumed"] else []
+    repeated = receipts["repeated"] + (0 if doubted else receipts["presumed"])
+    click.echo(
+        f"The workers learned from {count(receipts['learned'], 'outcome')}, found {repeated:,} repeated, "
+        f"and rejected {count(receipts['rejected'], 'event')}."
+    )
+    if receipts["unmatched"]:
+        click.echo(f"There was no round for {count(receipts['unmatched'], 'outcome')}.")
+    if doubted:
+        raise HedgerowError(
+            f"the rounds of {count(receipts['presumed'], 'outcome')} were not learned, and some look new. They lie "
+            f"among settled targets that {count(len(doubted), 'stream')}, such as {quote(doubted[0])}, can no longer "
+            "tell apart. To learn them, run `hedgerow delete STREAM`, then replay the stream's whole history"
+        )
+    if receipts["lost"] or (receipts["rejected"] and receipts["unmatched"]):
+        raise HedgerowError(
+            "some rounds were never seen, and could not be learned: `hedgerow dead-letters` says why. A target whose "
+            "outcome was taken stays settled, so run `hedgerow delete STREAM` before you replay its mended advice"
+        )

@@ -31,7 +31,8 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     help="Where to serve /metrics, /healthz, /readyz and /streams/NAME. Port 0 picks one.",
 )
 @click.option("--accept-loss", is_flag=True, help="Carry on, this once, where Kafka has lost unread input or state.")
-def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
+@click.option("--accept-policy-change", is_flag=True, help="Start even if the policies discard learning or open rounds.")
+def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_policy_change: bool) -> None:
     """Run a worker."""
     stopping = threading.Event()
     for signal_ in (signal.SIGTERM, signal.SIGINT):
@@ -43,6 +44,7 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
     from hedgerow.cli.logs import configure_logs
     from hedgerow.monitoring.monitor import Monitor
     from hedgerow.monitoring.server import listening
+    from hedgerow.operations.policies import refuse_discards
     from hedgerow.service.serve import serve
     from hedgerow.storage.redis_copy import read_learners
 
@@ -55,4 +57,6 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool) -> None:
     monitor = Monitor(config.metrics)
     with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
         log.info("listening", address=address)
-        serve(config, monitor, stopping.is_set, accept_loss)
+        if not accept_policy_change:
+            refuse_discards(config, monitor, stopping)
+        serve(config, monitor, stopping.is_set, accept_loss, accept_policy_change)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import click
 import msgspec
 
@@ -6,6 +8,7 @@ from hedgerow.cli.tables import plain
 from hedgerow.config import Config
 
 _FIGURES = ("Streams", "Unread advice", "Unread outcomes", "Unread inbox", "Redis behind")
+_SHOWN_DROPS = 10
 
 
 @click.command()
@@ -36,5 +39,11 @@ def command(config: Config, as_json: bool) -> None:
     click.echo(f"{status.name}: {count(len(status.workers), 'worker')}, {total}")
     Console().print(table)
     click.echo(plain(f"{'Newest dead' if status.more_dead_letters else 'Dead'} letters: {letters}").plain)
+    if status.drops:
+        click.echo(f"Dropped at a limit, in {count(len(status.drops), 'stream')}:")
+    for drops in status.drops[:_SHOWN_DROPS]:
+        dropped = ", ".join(count(number, what) for what, number in drops.dropped.items())
+        last = datetime.fromtimestamp(drops.last_at / 1000, UTC)
+        click.echo(plain(f"  {drops.stream}: {dropped}, the last at {last:%Y-%m-%d %H:%M} UTC").plain)
     if status.redis_error:
         click.echo(plain(status.redis_error).plain)

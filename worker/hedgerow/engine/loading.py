@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 from hedgerow.engine import refusals
+from hedgerow.engine.discards import describe, discards_in, refusal
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.policy_change import follow_policy, start_afresh
 from hedgerow.engine.rebuilding import by_stream, rebuild
 from hedgerow.engine.records import NO_STREAM, ImportPartRecord, Record
 from hedgerow.engine.state import ImportPart, Stream
+from hedgerow.errors import HedgerowError
 from hedgerow.events import limits
 
 
-def load(engine: Engine, records: Iterable[Record]) -> Counter[str]:
+def load(engine: Engine, records: Iterable[Record], may_discard: bool = True) -> Counter[str]:
     """Add whole streams. Where a policy has changed since they were stored, returns what that did to how many."""
     streams = by_stream(records)
     parts = [record for record in streams.pop(NO_STREAM, []) if isinstance(record, ImportPartRecord)]
@@ -22,8 +24,10 @@ def load(engine: Engine, records: Iterable[Record]) -> Counter[str]:
         part.was_stored = True
         engine.import_parts.append(part)
     consequences: Counter[str] = Counter()
-    for its_records in streams.values():
-        stream = rebuild(its_records, engine.plans)
+    rebuilt = [rebuild(its_records, engine.plans) for its_records in streams.values()]
+    if not may_discard and (discards := discards_in(rebuilt)):
+        raise HedgerowError(refusal(discards))
+    for stream in rebuilt:
         for piece in stream.pieces():
             piece.was_stored = True
         for consequence in _attach(engine, stream):
@@ -37,9 +41,11 @@ def rewrite(engine: Engine) -> None:
         engine.changes.write(piece)
 
 
-def overwrite(engine: Engine, records: list[Record]) -> list[str]:
+def overwrite(engine: Engine, records: list[Record], may_discard: bool) -> list[str]:
     """Put one stream's records in the place of all that it has. Returns what its policy did to them."""
     stream = rebuild(records, engine.plans)
+    if not may_discard and (discards := discards_in([stream])):
+        raise refusals.discarding_import(describe(discards))
     before = engine.streams.get(stream.stream)
     if before is None and len(engine.streams) >= limits.STREAMS:
         raise refusals.too_many_streams()

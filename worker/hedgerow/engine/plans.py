@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
+from xxhash import xxh3_64_hexdigest
 
 from hedgerow.engine.policy import Policy, duration_ms, first_match, with_default
 from hedgerow.engine.roster import sorted_roster
@@ -57,6 +58,9 @@ class Plans:
     def __init__(self, policies: Sequence[Policy] = ()) -> None:
         self._policies = with_default(policies)
         self.all = [Plan(policy) for policy in self._policies]
+        # Plans with the same digest discard nothing of what each other stored.
+        shapes = [(plan.policy.streams, plan.method.signature, plan.open_rounds) for plan in self.all]
+        self.digest: str = xxh3_64_hexdigest(repr(shapes).encode())
 
     def match(self, stream: str) -> Plan:
         return self.all[first_match(self._policies, stream)]

@@ -11,6 +11,7 @@ from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.roster import NOBODY, sorted_roster
 from hedgerow.engine.state import Horizon, Round, Stream
 from hedgerow.events.types import RejectedError
+from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings
 
 
@@ -45,12 +46,10 @@ def start_afresh(engine: Engine, stream: Stream) -> None:
 
 def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[str]:
     method = stream.plan.method
-    old = horizon.learner.method.settings
+    old = old_settings(horizon.learner.method, method)
     new = method.settings
-    if horizon.learner.method.gradient == method.gradient:
-        old = replace(old, gradient=new.gradient)  # Spelling out a default changes nothing.
     engine.changes.write(horizon)
-    changes = _differences(old, new)
+    changes = differences(old, new)
     if not changes:
         return []
     if method.shares_state(old):
@@ -65,14 +64,19 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
     _blank(engine, stream, horizon)
     fate = "open rounds are scored but not learned from"
     for round_ in horizon.rounds.values():
-        if _suits(old, new, round_.forecasts):
+        if suits(old, new, round_.forecasts):
             _score_only(engine, stream, round_, clip=old.loss != new.loss)
         elif _abandon(engine, new, round_):
             fate = "open rounds whose forecasts no longer fit are emptied"
     return [f"{changes}: weights and regret start afresh; {fate}"]
 
 
-def _differences(old: Settings, new: Settings) -> str:
+def old_settings(old: Method, new: Method) -> Settings:
+    """Spelling out a default changes nothing."""
+    return replace(old.settings, gradient=new.settings.gradient) if old.gradient == new.gradient else old.settings
+
+
+def differences(old: Settings, new: Settings) -> str:
     return ", ".join(
         f"`{field.encode_name}` changed from {_spell(getattr(old, field.name))} to {_spell(getattr(new, field.name))}"
         for field in msgspec.structs.fields(Settings)
@@ -133,7 +137,7 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     return dropped
 
 
-def _suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
+def suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
     """Whether the new policy would have taken the forecasts."""
     if old.shape != new.shape or old.quantiles != new.quantiles:
         return False

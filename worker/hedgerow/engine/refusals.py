@@ -5,7 +5,7 @@ from hedgerow.engine.spans import Span
 from hedgerow.engine.state import Stream
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
-from hedgerow.events.types import RejectedError, SettledError
+from hedgerow.events.types import MissedError, RejectedError, SettledError
 
 
 def too_many_streams() -> RejectedError:
@@ -20,7 +20,7 @@ def mixed_targets(stream: Stream) -> RejectedError:
 
 def already_settled(stream: Stream, target: int, has_learner: bool) -> RejectedError:
     message = f"target {spell(target, stream.timed)} already has its outcome: send advice before the outcome"
-    return (SettledError if has_learner else RejectedError)("late_advice", message)
+    return (SettledError if has_learner else MissedError)("late_advice", message)
 
 
 def forgotten(stream: Stream, target: int, span: Span, has_learner: bool) -> RejectedError:
@@ -30,7 +30,7 @@ def forgotten(stream: Stream, target: int, span: Span, has_learner: bool) -> Rej
         f"target {spell(target, stream.timed)} lies among settled targets that the stream no longer tells apart, so "
         "it may have been scored already: send history oldest first"
     )
-    return (SettledError if has_learner else RejectedError)("late_advice", message)
+    return (SettledError if has_learner else MissedError)("late_advice", message)
 
 
 def past_deadline(deadline: int, stamp: int) -> RejectedError:
@@ -47,3 +47,8 @@ def conflict(stream: Stream, target: int, value: Value, known: float) -> Rejecte
 def unknown_class(name: str) -> RejectedError:
     message = f"no forecast names the class {name!r}: check its spelling, or list it with probability 0"
     return RejectedError("invalid_value", message)
+
+
+def discarding_import(discards: str) -> RejectedError:
+    mend = "give the workers the policies that made the export, or run `hedgerow import --accept-policy-change`"
+    return RejectedError("invalid_value", f"the import does not fit the workers' policies: {mend}. {discards}")

@@ -9,7 +9,7 @@ from hedgerow.ports import Headers, Message
 
 HEADER = "hedgerow.1"  # The number is the format's version.
 
-Kind = Literal["advice", "outcome", "reset", "delete", "import"]
+Kind = Literal["advice", "outcome", "reset", "delete", "import", "receipt"]
 
 
 class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
@@ -18,6 +18,7 @@ class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
     partition: int | None = None  # Where a forwarded event was sent. Replayed history has none.
     offset: int | None = None
     quiet: bool = False
+    replay: int = 0  # The number of the run of `hedgerow replay` that wants a receipt.
 
     def headers(self) -> Headers:
         return [(HEADER, msgspec.json.encode(self))]

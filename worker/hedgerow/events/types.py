@@ -70,3 +70,7 @@ class RejectedError(HedgerowError):
 
 class SettledError(RejectedError):
     """Advice for a round that its learner may have scored already. In replayed history, it is a repeat."""
+
+
+class MissedError(RejectedError):
+    """Advice for a settled target, at a horizon that has no learner. Its round was never seen, and cannot be scored."""

@@ -52,6 +52,14 @@ def _superseded(history: History, left_open: NDArray[np.bool_]) -> dict[int, lis
     return superseded
 
 
+def settled_targets(history: History) -> dict[str, list[int]]:
+    """By stream, those that have an outcome."""
+    targets: dict[str, list[int]] = defaultdict(list)
+    for stream, target in zip(history.outcomes.stream.tolist(), history.outcomes.target.tolist(), strict=True):
+        targets[history.streams[stream]].append(target)
+    return targets
+
+
 def misfit(history: History, policies: Sequence[Policy]) -> str | None:
     """A warning, where these policies would make dead letters of the history's kind of forecast."""
     for name in history.streams if history.kind != "numbers" else ():

@@ -62,7 +62,11 @@ MISSTAMPED = _add(
     "",
     "Events stamped in the future, or long before the event ahead of them. Check the producers' clocks.",
 )
-DROPPED = _add("dropped_total", "what", "Rounds closed unscored, and experts and horizons dropped at a limit.")
+STALE = _add("stale_outcomes_total", "", "Outcomes with no open round that are older than all their stream remembers.")
+EARLY = _add("early_outcomes_total", "", "Outcomes stamped over 30 minutes before their own target. Check timezones.")
+FAR = _add("far_outcomes_total", "", "Outcomes whose integer target leaps far beyond its stream's others. Check units.")
+DROPPED = _add("dropped_total", "what", "Rounds closed unscored; experts, horizons and outcomes dropped at a limit.")
+EXPIRED = _add("expired_total", "what", "Streams, experts and open rounds that a policy's `expire` removed.")
 
 _add = _Section("Is the combination any good?")
 STREAMS = _add("streams", "policy", "Streams that the worker holds.")

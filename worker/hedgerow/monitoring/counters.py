@@ -5,7 +5,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from hedgerow.engine.tally import Dropped, Tally
+from hedgerow.engine.tally import Dropped, Expired, Tally
 from hedgerow.events.types import Reason
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Metric
@@ -38,6 +38,12 @@ class Counters:
         self._events, repeats = by_label(metrics.EVENTS, _KINDS), by_label(metrics.REPEATS, _KINDS)
         self._dead_letters = by_label(metrics.DEAD_LETTERS, get_args(Reason))
         self._dropped = by_label(metrics.DROPPED, get_args(Dropped))
+        self._expired = by_label(metrics.EXPIRED, get_args(Expired))
+        self._oddities = {
+            "stale_outcome": counter(metrics.STALE),
+            "early_outcome": counter(metrics.EARLY),
+            "far_outcome": counter(metrics.FAR),
+        }
         self._fates = {
             "repeated_advice": repeats["advice"],
             "repeated_outcome": repeats["outcome"],
@@ -69,6 +75,11 @@ class Counters:
             self._fates[fate].inc(count)
         for what, count in tally.dropped.items():
             self._dropped[what].inc(count)
+        for expired, count in tally.expired.items():
+            self._expired[expired].inc(count)
+        for (trouble, _), count in tally.troubles.items():
+            if trouble in self._oddities:
+                self._oddities[trouble].inc(count)
         for expert, count in tally.set_aside.items():
             self._set_aside.labels(self._label(expert)).inc(count)
 

@@ -1,5 +1,6 @@
 """Checks a deployment's configuration, services, topics and permissions, and says what to mend. It changes nothing."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,8 +14,11 @@ from hedgerow.adapters.kafka.topics import count_faults, replication_risks, sett
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
+from hedgerow.engine.discards import describe
 from hedgerow.engine.plans import Plans
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import ConfigError, HedgerowError
+from hedgerow.operations.policies import discards_of
+from hedgerow.operations.status import dropping_streams, read_heads
 from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.changelog import decode_checkpoint
 from hedgerow.storage.redis_copy import decode_position
@@ -30,6 +34,7 @@ NEEDS = {
     Topic.DEAD_LETTERS: {"WRITE", "DESCRIBE_CONFIGS"},
 }
 _MOVE = "run `hedgerow export`, then `hedgerow import` under a new --name"
+_RECENT_DAYS = 7
 
 
 class Finding(NamedTuple):
@@ -53,7 +58,8 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         return
     yield "Kafka", _ok(f"it answers, and has {kafka.brokers} broker{'s' * (kafka.brokers > 1)}")
     yield from _part("Redis", partial(_claim, kafka))
-    for name, check in (("permissions", _permissions), ("topics", _topics), ("state", _state), ("workers", _workers)):
+    checks = {"permissions": _permissions, "topics": _topics, "state": _state, "policies": _policies, "limits": _limits, "workers": _workers}
+    for name, check in checks.items():
         yield from _part(name, partial(check, kafka))
 
 
@@ -161,6 +167,23 @@ def _state(kafka: KafkaView) -> Findings:
         elif held and checkpoint.inputs[topic] == ids[topic] and not held.first <= offset <= held.end:
             yield _fail(f"{where} lost events that were unread: run `hedgerow run --accept-loss` once")
     yield _ok("the offsets agree with the checkpoints and the topics" if committed else "there is none yet")
+
+
+def _policies(kafka: KafkaView) -> Findings:
+    with suppress(ConfigError):  # The check of the configuration has said why they cannot run.
+        if discards := discards_of(kafka):
+            yield _fail(f"a worker starts with these only under --accept-policy-change. {describe(discards)}")
+        yield _ok("they discard nothing that is stored")
+
+
+def _limits(kafka: KafkaView) -> Findings:
+    since_ms = 1000 * (time.time() - _RECENT_DAYS * 86_400)
+    with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
+        store = RedisStore(kafka.config)
+        heads = (head for partition in range(store.partitions() or 0) for head in read_heads(store, partition))
+        if recent := [each.stream for each in dropping_streams(heads) if each.last_at > since_ms]:
+            yield _warn(f"{len(recent):,} stream(s), such as {recent[0]!r}, dropped data lately: see `hedgerow status`")
+        yield _ok(f"no stream has reached one in {_RECENT_DAYS} days")
 
 
 def _workers(kafka: KafkaView) -> Findings:

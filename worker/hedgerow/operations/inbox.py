@@ -1,6 +1,6 @@
 """Writing to the inbox from outside a worker."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -21,39 +21,35 @@ Parcel = tuple[str, Envelope, bytes]  # A stream, and what to send to its owner.
 
 class Receipt(NamedTuple):
     parcels: int
-    ends: dict[int, int]  # By partition of the inbox, the offset just past the last parcel.
+    starts: dict[int, int]  # By partition of the inbox, the offset of the first parcel,
+    ends: dict[int, int]  # and the one just past the last.
 
 
 def send_history(config: Config, events: Iterable[tuple[int, Advice | Outcome, bool]]) -> int:
     """Send events, each with its stamp and whether it is quiet, in their true order. Returns how many there were."""
-    return send(
-        config,
-        (
-            (
-                event.stream,
-                Envelope("advice" if isinstance(event, Advice) else "outcome", stamp, quiet=quiet),
-                msgspec.json.encode(event),
-            )
-            for stamp, event, quiet in events
-        ),
-    )
+    return post(config, history_parcels(events)).parcels
 
 
-def send(config: Config, parcels: Iterable[Parcel]) -> int:
-    """Send each value to the owner of its stream."""
-    return post(config, parcels).parcels
+def history_parcels(events: Iterable[tuple[int, Advice | Outcome, bool]], replay: int = 0) -> Iterator[Parcel]:
+    for stamp, event, quiet in events:
+        envelope = Envelope("advice" if isinstance(event, Advice) else "outcome", stamp, quiet=quiet, replay=replay)
+        yield event.stream, envelope, msgspec.json.encode(event)
 
 
 def post(config: Config, parcels: Iterable[Parcel]) -> Receipt:
-    """Like `send`, and says where the parcels lie."""
+    """Send each value to the owner of its stream."""
     failures: list[KafkaError] = []
+    starts: dict[int, int] = {}
     ends: dict[int, int] = {}
 
     def on_delivery(error: KafkaError | None, message: Message) -> None:
         if error:
             failures.append(error)
         else:
-            ends[message.partition() or 0] = (message.offset() or 0) + 1
+            partition = message.partition() or 0
+            offset = message.offset() or 0
+            starts.setdefault(partition, offset)
+            ends[partition] = offset + 1
 
     layout, count = wait_for_layout(config), 0
     fitted = with_batches_within(config, layout.largest_bytes[Topic.INBOX])
@@ -68,7 +64,7 @@ def post(config: Config, parcels: Iterable[Parcel]) -> Receipt:
         producer.flush()
     if failures:
         raise HedgerowError(f"not everything reached Kafka, and it is safe to send again. {translate(failures[0])}")
-    return Receipt(count, ends)
+    return Receipt(count, starts, ends)
 
 
 def wait_for_layout(config: Config) -> Layout:

@@ -42,10 +42,10 @@ def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answ
     return deliver(config, [(stream, Envelope(kind, int(1000 * time.time())), stream.encode())])
 
 
-def imports(path: Path) -> Iterator[Parcel]:
+def imports(path: Path, may_discard: bool = False) -> Iterator[Parcel]:
     """They are stamped 0, so that events that are already waiting build on the imported state."""
     for entry in archive.read(path):
-        for part in parts_of(entry.records, entry.format):
+        for part in parts_of(entry.records, entry.format, may_discard):
             yield entry.stream, Envelope("import", 0), part
 
 
@@ -66,7 +66,7 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
 
     receipt = post(config, noting_origins())
     after = KafkaView.connected(config)  # Posting may have created the topics.
-    taken = _await_workers(after, receipt)
+    taken = await_workers(after, receipt)
     if not taken and not letters:
         return Answer(taken, [])  # The topics are new, and may not have their leaders yet.
     new = {
@@ -76,10 +76,16 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
     return Answer(taken, list(filter(is_ours, read_letters(after, new))))
 
 
-def _await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
+def await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
+    """Returns whether they have committed it all. It waits for as long as they get on with it."""
     deadline = time.monotonic() + _PATIENCE_S
+    reached = 0
     while True:
         offsets = {number: each.offset for (topic, number), each in kafka.committed().items() if topic is Topic.INBOX}
+        progress = sum(min(offsets.get(number, 0), end) for number, end in receipt.ends.items())
+        if progress > reached:
+            reached = progress
+            deadline = time.monotonic() + _PATIENCE_S
         if all(offsets.get(number, 0) >= end for number, end in receipt.ends.items()):
             return True
         if time.monotonic() > deadline or not kafka.group().members:

@@ -1,18 +1,19 @@
 """A deployment at a glance."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import HEAD, NO_STREAM
-from hedgerow.errors import HedgerowError
+from hedgerow.engine.records import HEAD, NO_STREAM, HeadRecord
+from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
-from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.encoding import decode_hash_entry, encode_field
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import checkpoints_in
 
@@ -27,12 +28,19 @@ class PartitionStatus(Struct):
     redis_behind: int | None = None  # In segments of the changelog, which is about one a commit.
 
 
+class StreamDrops(Struct):
+    stream: str
+    dropped: dict[str, int]  # At a limit, over the stream's life, by what was dropped.
+    last_at: int  # In milliseconds since 1970.
+
+
 class Status(Struct):
     name: str
     workers: list[str]
     partitions: list[PartitionStatus]
     dead_letters: dict[str, int]  # By reason.
     more_dead_letters: bool  # Whether there are older ones, which were not counted.
+    drops: list[StreamDrops]  # The latest first.
     redis_error: str | None
 
 
@@ -49,23 +57,38 @@ def status_of(config: Config) -> Status:
         for number, held in kafka.ranges(topic).items():
             offset = committed[topic, number].offset if (topic, number) in committed else held.first
             partitions[number].unread[topic.name.lower()] = max(held.end - offset, 0)
-    status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(kafka), None)
+    status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(kafka), [], None)
     checkpoints = checkpoints_in(committed)
     try:
         for partition in partitions:
-            _add_redis(partition, store, checkpoints.get(partition.partition))
-    except UnavailableError as error:
+            status.drops += dropping_streams(_add_redis(partition, store, checkpoints.get(partition.partition)))
+    except (UnavailableError, UnsoundError) as error:
         status.redis_error = str(error)
+    status.drops.sort(key=lambda each: -each.last_at)
     return status
 
 
-def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> None:
+def read_heads(store: RedisStore, partition: int) -> list[HeadRecord]:
+    if (position := decode_position(store.position(partition))) is None:
+        return []
+    entries = store.starting_with(partition, encode_field((HEAD, NO_STREAM)).removesuffix(b'"]'))
+    records = (decode_hash_entry(field, value, position.format) for field, value in entries.items())
+    return [each for each in records if isinstance(each, HeadRecord) and each.stream != NO_STREAM]
+
+
+def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:
+    return [StreamDrops(each.stream, each.drops.counts, each.drops.last_at) for each in heads if each.drops and each.drops.counts]
+
+
+def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> list[HeadRecord]:
+    """Returns the heads that it counted."""
     position = decode_position(store.position(status.partition))
     if position is None or (checkpoint and checkpoint.log != position.log):
-        return
-    nameless = encode_field((HEAD, NO_STREAM))
-    status.streams = len(store.fields(status.partition, nameless.removesuffix(b'"]')) - {nameless})
+        return []
+    heads = read_heads(store, status.partition)
+    status.streams = len(heads)
     status.redis_behind = max(checkpoint.segment - position.segment, 0) if checkpoint else 0
+    return heads
 
 
 def _dead_letters(kafka: KafkaView) -> tuple[dict[str, int], bool]:

@@ -31,15 +31,16 @@ class Part(Struct):
     number: Annotated[int, Meta(ge=0, lt=MOST_PARTS)]
     last: bool
     text: Annotated[str, Meta(max_length=PART_CHARACTERS)]
+    may_discard: bool = False  # Whether the worker's policy may discard what the stream has learned.
 
 
-def parts_of(records: bytes, version: int = FORMAT) -> Iterator[bytes]:
+def parts_of(records: bytes, version: int = FORMAT, may_discard: bool = False) -> Iterator[bytes]:
     """The values of the `import` commands that carry a stream's encoded records."""
     text = base64.b64encode(records).decode()
     digest, starts = _digest(text), range(0, len(text), PART_CHARACTERS)
     for number, start in enumerate(starts):
         yield msgspec.json.encode(
-            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS])
+            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS], may_discard)
         )
 
 
@@ -77,7 +78,7 @@ def _import(engine: Engine, part: Part) -> None:
         )
     try:
         records = decode_stream(base64.b64decode(text), part.format)
-        consequences = loading.overwrite(engine, records)
+        consequences = loading.overwrite(engine, records, part.may_discard)
     except (UnsoundError, ValueError) as error:
         raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None
     for consequence in consequences:

@@ -4,14 +4,15 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hedgerow.engine.engine import ANYWHERE, Engine
+from hedgerow.engine.engine import ANYWHERE, Engine, Verdict
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of, home_of
-from hedgerow.events.types import RejectedError
+from hedgerow.events.types import RejectedError, SettledError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
 from hedgerow.service.merge import Merge
+from hedgerow.service.receipts import Receipts
 
 RECORD_OVERHEAD_BYTES: Final = 6000  # For a record's framing, a stream's name as its key, and a dead letter's headers.
 MAKE_ROOM: Final = "raise the topic's max.message.bytes, and message.max.bytes if [kafka] sets it"
@@ -30,6 +31,8 @@ class Dispatcher:
     def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec) -> None:
         self.outputs: list[Output] = []
         self.work = Work()
+        self.receipts = Receipts(partition)
+        self._verdict: Verdict | None = None  # On the last outcome.
         self._partition = partition
         self._partitions: int = layout.partitions
         self._layout = layout
@@ -81,7 +84,7 @@ class Dispatcher:
                 raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
             if envelope.kind in ("advice", "outcome"):
                 self._open_event(envelope, message)
-            else:
+            elif envelope.kind != "receipt":
                 commands.obey(self._engine, envelope.kind, message.value() or b"")
         except RejectedError as error:
             self._reject(message, error, Topic.INBOX, self._partition, message.offset())
@@ -90,19 +93,25 @@ class Dispatcher:
         is_advice = envelope.kind == "advice"
         partition = envelope.partition
         origin = None if partition is None else self._origin(message, partition)
+        self._engine.replayed_at = message.timestamp()[1] if partition is None else 0
         try:
             home = self._deliver(is_advice, message, envelope.stamp, origin, envelope.quiet)
             if home is not None:
                 # Whoever posted it may have been unable to read its stream's name, for lack of a registry.
                 self.outputs.append(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
                 return
+            if not is_advice and self._verdict is not None:
+                self.receipts.count(envelope, self._verdict)
         except RejectedError as error:
             if partition is not None and envelope.offset is not None:
                 self._reject(message, error, Topic.ADVICE if is_advice else Topic.OUTCOMES, partition, envelope.offset)
-            elif error.reason == "late_advice":
+            elif isinstance(error, SettledError):
                 self._engine.tally.fates["repeated_advice"] += 1  # History that was replayed before.
             else:
                 self._reject(message, error, Topic.INBOX, self._partition, message.offset())
+                self.receipts.count_rejection(envelope, error)
+        finally:
+            self._engine.replayed_at = 0
         self._count(is_advice)
 
     def _deliver(self, is_advice: bool, message: Message, stamp: int, origin: int | None, quiet: bool) -> int | None:
@@ -116,7 +125,7 @@ class Dispatcher:
             outcome = self._codec.outcome(message.value())
             home = self._other_home(outcome.stream)
             if home is None:
-                self._engine.settle(outcome, stamp, origin)
+                self._verdict = self._engine.settle(outcome, stamp, origin)
         return home
 
     def _other_home(self, stream: str) -> int | None:

@@ -8,6 +8,7 @@ import structlog
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load, rewrite
 from hedgerow.engine.plans import Plans
+from hedgerow.engine.sweeper import Sweeper
 from hedgerow.events.codec import Codec
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
@@ -31,6 +32,7 @@ class Equipment:
     store: Store
     executor: Executor  # Writes to the store.
     committer: Executor  # Commits to the broker.
+    accept_policy_change: bool = False  # Whether the plans may discard what is stored.
 
 
 class Partition:
@@ -39,7 +41,9 @@ class Partition:
         self._outbox = Outbox(equipment.codec)
         self.engine = Engine(equipment.plans, self._outbox)
         self.engine.now_ms = now_ms
-        for consequence, learners in load(self.engine, upgraded(restored.records.values())).items():
+        self._sweeper = Sweeper(self.engine)
+        records = upgraded(restored.records.values())
+        for consequence, learners in load(self.engine, records, equipment.accept_policy_change).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
             rewrite(self.engine)
@@ -68,6 +72,7 @@ class Partition:
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
             self._fire_timers(caught_up_ms)
+            self._sweeper.sweep(caught_up_ms)
         self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
@@ -79,7 +84,7 @@ class Partition:
         changes, dispatcher = self.engine.take_changes(), self._dispatcher
         predictions = self._outbox.take()
         transaction.predictions += predictions
-        transaction.outputs += dispatcher.outputs
+        transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
         transaction.outputs += self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes)
         metadata = self.changelog.checkpoint.encode()

@@ -19,7 +19,7 @@ from hedgerow.service.worker import Worker
 log = structlog.get_logger()
 
 
-def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False) -> None:
+def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False, accept_policy_change: bool = False) -> None:
     """Run a worker until `stopping` says so."""
     plans, codec = Plans(config.policies), codec_for(config)
     if (broker := _connect(config, stopping)) is None:
@@ -32,7 +32,7 @@ def serve(config: Config, observer: Observer, stopping: Callable[[], bool], acce
         store.wait_until_unclaimed(stopping)
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
-        equipment = Equipment(plans, codec, store, executor, committer)
+        equipment = Equipment(plans, codec, store, executor, committer, accept_policy_change)
         Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
     finally:
         executor.shutdown(cancel_futures=True)

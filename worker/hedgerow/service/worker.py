@@ -5,10 +5,12 @@ from concurrent.futures import Future
 from contextlib import closing
 
 import structlog
+from msgspec.structs import replace
 
 from hedgerow.observer import Observer, Work
 from hedgerow.ports import INPUTS, AbortedError, Broker, Clock, Source, Topic, Transaction, UnavailableError
 from hedgerow.service.partition import Equipment, Partition
+from hedgerow.service.troubles import TroubleLog
 from hedgerow.storage.mirror import whose_turn
 from hedgerow.storage.restore import Restorer, Steps
 
@@ -50,6 +52,7 @@ class Worker:
         self._committing: tuple[Future[tuple[dict[Source, int], float]], list[Work]] | None = None
         self._sealed_ms = self._asked_ms = self._checked_ms = self._unassigned_ms = 0
         self._quiet_until_ms: dict[tuple[str, str], int] = {}
+        self._troubles = TroubleLog()
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Turn until told to stop. Then commit, bring Redis up to date, and leave the group."""
@@ -60,6 +63,7 @@ class Worker:
                 self._hand_over(FLUSH_ON_EXIT_S)
             finally:
                 self._forget()
+                self._troubles.write_all()
 
     def turn(self) -> None:
         self._observer.turned()
@@ -170,6 +174,8 @@ class Worker:
                     self.partitions[number].merge.forwarded_end = end
             self._observer.committed(work, took_s)
             self._warn_about_producers(work)
+            self._troubles.add(work)
+        self._troubles.write_due(self._clock.now_ms())
         for partition in self.partitions.values():
             partition.mirror.release()
 
@@ -257,7 +263,8 @@ class Worker:
         restorer = Restorer(self._broker, self._equipment.store, numbers, may_lose)
         for number in numbers:
             committed = yield from restorer.checkpoint(number)
-            checkpoint, partition = restorer.resume(number, committed), self._resting.get(number)
+            checkpoint = replace(restorer.resume(number, committed), policies=self._equipment.plans.digest)
+            partition = self._resting.get(number)
             if partition and partition.changelog.checkpoint == committed and restorer.has_log_of(committed):
                 partition.resume(checkpoint, restorer.layout)
             else:

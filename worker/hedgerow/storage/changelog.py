@@ -43,6 +43,7 @@ class Checkpoint(Struct, frozen=True):
     state_bytes: int = 0  # What the last rotation copied.
     deployment: str = ""  # Its name, so that two never share a changelog.
     base_format: int = 1  # That of the base segment. Format 1 did not say.
+    policies: str = ""  # The digest of those that the state follows.
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -139,9 +139,9 @@ class RedisStore:
             records.pop(_POSITION, None)
             yield records
 
-    def fields(self, partition: int, prefix: bytes) -> set[bytes]:
+    def starting_with(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
         pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", prefix) + b"*"
-        return {field for records in self._scan(partition, pattern) for field in records}
+        return {field: value for records in self._scan(partition, pattern) for field, value in records.items()}
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         with self._translated():

@@ -57,10 +57,14 @@ class Run:
         if rejected := self.rejected.total():
             lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
         if dropped := self.tally.dropped["round"]:
-            cause = f"a stream keeps at most {limits.OPEN_ROUNDS:,} open, or no forecast named the outcome's class"
+            cause = "a stream was at its policy's `open_rounds`, or no forecast named the outcome's class"
             lines.append(f"Dropped {count(dropped, 'round')} unscored: {cause}.")
         if dropped := self.tally.dropped["expert"]:
             lines.append(f"Dropped {count(dropped, 'expert')}: a learner keeps at most {limits.EXPERTS:,}.")
+        if dropped := self.tally.dropped["horizon"]:
+            lines.append(f"Dropped {count(dropped, 'learner')}: a stream keeps at most {limits.HORIZONS:,} horizons.")
+        if expired := ", ".join(count(number, what) for what, number in self.tally.expired.items() if number):
+            lines.append(f"The policy's `expire` removed {expired}.")
         return lines
 
 

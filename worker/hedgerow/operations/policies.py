@@ -1,0 +1,64 @@
+"""What a file's policies would discard in a deployment. Looking changes nothing."""
+
+from collections.abc import Callable, Iterator
+from threading import Event
+
+import structlog
+
+from hedgerow.adapters.kafka.view import KafkaView
+from hedgerow.config import Config
+from hedgerow.engine.discards import Discards, discards_in, refusal
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.rebuilding import by_stream, rebuild
+from hedgerow.engine.records import NO_STREAM
+from hedgerow.engine.state import Stream
+from hedgerow.errors import HedgerowError
+from hedgerow.observer import Observer
+from hedgerow.operations.snapshot import Snapshots
+from hedgerow.ports import Topic, UnavailableError
+from hedgerow.storage.format1 import upgraded
+from hedgerow.storage.restore import checkpoints_in
+
+RETRY_S = 2
+
+log = structlog.get_logger()
+
+
+def refuse_discards(config: Config, observer: Observer, stopping: Event) -> None:
+    """Before a worker joins its group. It looks at every partition, since a rebalance may bring it any of them."""
+    while not stopping.is_set():
+        observer.turned()
+        try:
+            kafka = KafkaView(config)
+            kafka.refresh()
+            discards = discards_of(kafka, observer.turned)
+        except UnavailableError as error:
+            log.warning("waiting for a service", cause=str(error))
+            stopping.wait(RETRY_S)
+            continue
+        if discards:
+            raise HedgerowError(refusal(discards))
+        return
+
+
+def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
+    """Only the partitions that were last committed under other policies are read."""
+    plans = Plans(kafka.config.policies)
+    checkpoints = checkpoints_in(kafka.committed())
+    numbers = [number for number, checkpoint in checkpoints.items() if checkpoint.policies != plans.digest]
+    if not checkpoints:  # The group's offsets may have expired.
+        numbers = [number for number, held in kafka.ranges(Topic.CHANGELOG).items() if held.end]
+    if not numbers:
+        return {}
+    return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
+
+
+def _streams(snapshots: Snapshots, numbers: list[int], plans: Plans, on_progress: Callable[[], None]) -> Iterator[Stream]:
+    for number in numbers:
+        on_progress()
+        snapshot = snapshots.take(number)
+        if snapshot.doubt:
+            continue  # The worker that restores it looks again.
+        for name, records in by_stream(upgraded(snapshot.records.values())).items():
+            if name != NO_STREAM:
+                yield rebuild(records, plans)

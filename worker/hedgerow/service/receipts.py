@@ -1,0 +1,43 @@
+"""What became of replayed events. The counts go to the inbox with each commit, where `hedgerow replay` adds them up."""
+
+from collections import Counter, defaultdict
+from typing import Literal
+
+import msgspec
+
+from hedgerow.engine.engine import Verdict
+from hedgerow.events.envelope import Envelope
+from hedgerow.events.types import MissedError, RejectedError
+from hedgerow.ports import Headers, Output, Topic
+
+# Outcomes count under their verdicts. Any dead letter is *rejected*, and also *lost* if a round goes with it.
+Entry = Verdict | Literal["rejected", "lost"]
+
+
+class Receipts:
+    def __init__(self, partition: int) -> None:
+        self._partition = partition
+        self._counts: defaultdict[int, Counter[Entry]] = defaultdict(Counter)  # By replay.
+
+    def count(self, envelope: Envelope, entry: Entry) -> None:
+        if envelope.replay:
+            self._counts[envelope.replay][entry] += 1
+
+    def count_rejection(self, envelope: Envelope, error: RejectedError) -> None:
+        """Advice that is rejected may leave its round others. If it leaves none, the outcome is unmatched."""
+        self.count(envelope, "rejected")
+        is_unusable_outcome = envelope.kind == "outcome" and error.reason != "conflicting_outcome"
+        if is_unusable_outcome or isinstance(error, MissedError):
+            self.count(envelope, "lost")
+
+    def take(self) -> list[Output]:
+        outputs = [
+            Output(Topic.INBOX, self._partition, None, msgspec.json.encode(counts), _headers(replay))
+            for replay, counts in self._counts.items()
+        ]
+        self._counts.clear()
+        return outputs
+
+
+def _headers(replay: int) -> Headers:
+    return Envelope("receipt", 0, replay=replay).headers()
