@@ -52,6 +52,9 @@ def test_new_advice_revises_a_round_and_repeated_advice_does_not():
     revised = combiner.advise(1, {"b": 3})
     assert (revised.revision, revised.value) == (1, 2)
     assert combiner.advise(1, {"b": 3}) is None
+    assert combiner.advise(1, {"c": None}) is None
+    assert combiner.advise(1, {"a": 1, "d": None}) is None
+    assert combiner.advise(1, {"c": 5}).revision == 2
     assert combiner.advise(2, {"a": None, "b": pd.NA, "c": np.float32("nan")}) is None
 
 
@@ -112,6 +115,23 @@ def test_a_missing_value_is_a_sleeper_or_an_open_round(missing):
     assert combiner.advise(1, {"a": 2, "b": missing}).weights == {"a": 1}
     combiner.observe(1, missing)
     assert combiner.report().rounds == 0
+
+
+def test_a_drop_at_a_limit_warns():
+    combiner = Combiner("mean", open_rounds=1)
+    combiner.advise(1, {"a": 1})
+    with pytest.warns(RuntimeWarning, match="'default', open rounds were dropped") as caught:
+        combiner.advise(2, {"a": 1})
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_stale_outcome_warns():
+    combiner = Combiner("mean")
+    for target in range(150):
+        combiner.advise(target, {"a": 1})
+        combiner.observe(target, 1)
+    with pytest.warns(RuntimeWarning, match="older than all"):
+        combiner.observe(0, 2)
 
 
 def test_an_outcome_is_final():

@@ -78,3 +78,18 @@ def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script
     bench.commit()
     assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in bench.engine.pieces()} == bench.stored
     assert {report.horizon: report for report in bench.restart().engine.reports()} == ledgers
+
+
+@settings(max_examples=100)
+@given(
+    events(wild, plain | st.sampled_from(["1", "x"]), stamp=st.integers(0, 9), origin=st.integers(0, 1)),
+    st.sampled_from([{}, {"loss": "log"}, {"loss": "log", "expire": "1d"}]),
+)
+def test_a_rejected_event_changes_nothing(script, policy):
+    bench = Bench(rule="mean", **policy)
+    for event, _ in script:
+        try:
+            (bench.advise if "forecasts" in event else bench.settle)(**event)
+        except RejectedError:
+            assert (bench.engine.change_count(), bench.published()) == (0, [])
+        bench.commit()

@@ -195,3 +195,13 @@ def test_quiet_advice_is_published_where_readers_have_seen_its_round():
     for target in (1, 2):
         bench.engine.advise(Advice("s", target, {"a": 9.0}), stamp=5, quiet=True)
     assert [(each.target, each.value) for each in bench.published()] == [(1, 1.0), (1, 9.0)]
+
+
+def test_a_first_event_that_is_rejected_or_empty_creates_no_stream():
+    bench = Bench(range=[0, 1]).advise(1, {})
+    with rejected("invalid_value"):
+        bench.advise(1, {"a": {"x": 1.0}})
+    with rejected("invalid_value"):
+        bench.settle(1, 2.0)
+    assert bench.engine.stream_count() == 0
+    assert bench.play(NOON, {"a": 1.0}, 1.0).learner().rounds == 1

@@ -3,6 +3,8 @@ import random
 import tracemalloc
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hedgerow.events import limits
 from tests.engine.bench import Bench, rejected
@@ -10,12 +12,41 @@ from tests.engine.bench import Bench, rejected
 ONE = {"a": 1.0}
 
 
-def test_the_oldest_open_round_makes_way():
-    bench = Bench(experts=["a"])
-    for target in [10**9, *range(limits.OPEN_ROUNDS - 1)]:
+@settings(max_examples=100)
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([1, 2, 2, "settle", "restart"])), min_size=20))
+def test_the_round_whose_target_is_furthest_past_makes_way(script):
+    bench, open_, settled, dropped = Bench(rule="mean", open_rounds=4), [], set(), 0
+    for target, action in script:
+        if action == "restart":
+            bench.restart()
+        elif action == "settle":
+            bench.settle(target, 0.0, origin=None)
+            settled.add(target)
+            open_ = [each for each in open_ if each[0] != target]
+        elif target not in settled and (target, action) not in open_:
+            bench.advise(target, ONE, horizon=action, complete=True)
+            if len(open_) == 4:
+                open_.remove(min(open_, key=lambda each: each[0]))
+                dropped += 1
+            open_.append((target, action))
+    assert all(bench.engine.is_open("s", horizon, target) for target, horizon in open_)
+    heads = [piece.record() for piece in bench.restart().engine.streams.values()]
+    assert sum(head.drops.counts["round"] for head in heads if head.drops) == dropped
+
+
+def test_quarter_hours_two_days_ahead_with_outcomes_two_days_late_fit_the_default():
+    open_rounds = sum(horizon + 192 for horizon in range(1, 193))
+    assert open_rounds < Bench().plans.match("s").open_rounds
+
+
+def test_an_outcome_that_stops_waiting_at_the_limit_is_counted(monkeypatch):
+    monkeypatch.setattr(limits, "UNSCORED_OUTCOMES", 2)
+    bench = Bench(experts=["a", "b"])
+    for target in range(3):
         bench.advise(target, ONE)
-    bench.restart().advise(-1, ONE).settle(10**9, 1.0).settle(0, 1.0)
-    assert (bench.engine.tally.dropped, bench.learner().rounds) == ({"round": 1}, 1)
+    for target in range(3):
+        bench.settle(target, 0.0)
+    assert (bench.learner().rounds, bench.engine.tally.troubles) == (1, {("outcome", "s"): 1})
 
 
 def test_the_longest_silent_expert_makes_way():
@@ -33,9 +64,8 @@ def test_a_round_refuses_too_many_experts_and_keeps_the_rest():
     assert len(bench.advise(1, {"e0": 1.0}, complete=True).published()[0].weights) == limits.EXPERTS // 2 + 1
 
 
-def test_a_dropped_round_that_opens_again_repeats_no_revision(monkeypatch):
-    monkeypatch.setattr(limits, "OPEN_ROUNDS", 2)
-    bench = Bench(experts=["a"]).advise(0, ONE).advise(0, {"a": 2.0}).advise(1, ONE).advise(2, ONE)
+def test_a_dropped_round_that_opens_again_repeats_no_revision():
+    bench = Bench(experts=["a"], open_rounds=2).advise(0, ONE).advise(0, {"a": 2.0}).advise(1, ONE).advise(2, ONE)
     bench.restart().advise(0, {"a": 3.0}).advise(3, ONE).published()
     revisions = [(each.target, each.revision) for each in bench.predictions]
     assert revisions == [(0, 0), (0, 1), (1, 0), (2, 0), (0, 2), (3, 0)]
@@ -76,7 +106,7 @@ def test_history_sent_twice_is_never_learned_twice(order):
 
 @pytest.mark.parametrize("timed", [False, True])
 def test_stray_targets_in_the_far_future_do_not_close_a_stream(timed):
-    bench, strays = Bench(), 300 if timed else 50
+    bench, strays = Bench(), 300
     bench.stamp = 2**41  # In 2039.
     for number in [*range(3000, 3000 + strays), *range(1000, 2000)]:
         bench.play(f"{number}-01-01" if timed else number, ONE, 0.0)
@@ -98,9 +128,9 @@ def test_what_an_event_writes_grows_with_neither_history_nor_open_rounds():
 
 @pytest.mark.parametrize("outcomes", ["never", "always", "unmatched"])
 def test_memory_is_flat_while_names_keep_changing(monkeypatch, outcomes):
-    for limit, value in (("OPEN_ROUNDS", 200), ("EXPERTS", 32), ("UNSCORED_OUTCOMES", 200)):
+    for limit, value in (("EXPERTS", 32), ("UNSCORED_OUTCOMES", 200)):
         monkeypatch.setattr(limits, limit, value)
-    bench, sizes = Bench(), []
+    bench, sizes = Bench(open_rounds=200), []
     tracemalloc.start()
     for target in range(6000):
         bench.advise(target, {f"model-{target}": 1.0})

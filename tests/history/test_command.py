@@ -151,14 +151,14 @@ def test_a_backtest_in_which_all_advice_is_rejected_fails(refusal):
     assert "must be 1, 0 or -1" in refusal("target,outcome,a\n1,1,0.5", "--loss=zero_one", "--rule=halving")
 
 
-def test_rounds_dropped_at_the_limit_are_reported_and_keep_their_predictions(backtest):
-    rounds = limits.OPEN_ROUNDS + 3
-    content = "target,cutoff,outcome,a\n" + "".join(f"{t},0,1,{t}\n" for t in range(1, rounds + 1))
-    result = backtest(content, "--rule=mean", "--json")
+def test_rounds_dropped_at_the_limit_are_reported_and_keep_their_predictions(backtest, tmp_path):
+    (config := tmp_path / "hedgerow.toml").write_text('[[policy]]\nrule = "mean"\nopen_rounds = 20\n')
+    content = "target,cutoff,outcome,a\n" + "".join(f"{t},0,1,{t}\n" for t in range(1, 24))
+    result = backtest(content, f"--config={config}", "--json")
     assert "Dropped 3 rounds" in result.stderr
-    assert result.column() == list(range(1, rounds + 1))
-    rows = table(backtest(content, "--rule=mean"))
-    assert rows["mean"][:2] == rows["a"][:2] and rows["mean"][0] == f"{limits.OPEN_ROUNDS:,}"
+    assert result.column() == list(range(1, 24))
+    rows = table(backtest(content, f"--config={config}"))
+    assert rows["mean"][:2] == rows["a"][:2] and rows["mean"][0] == "20"
 
 
 def test_names_stay_text(backtest):

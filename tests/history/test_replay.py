@@ -14,6 +14,7 @@ from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.read.reader import read_history
 from hedgerow.history.replay import replay_events
 from tests.deployment import Deployment, eventually, last_predictions
+from tests.operations.shop import Shop
 
 STREAMS, HOURS, OPEN_HOURS = ("north", "south", "007"), 24 * 12, 24
 
@@ -40,6 +41,7 @@ def deployment(kafka, redis_url, name, tmp_path):
 def replay(deployment, path, *options):
     result = deployment.hedgerow("replay", str(path), *options)
     assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def drain(deployment, save, tag):
@@ -93,6 +95,29 @@ def test_only_the_open_rounds_are_published_and_live_outcomes_settle_them(deploy
     deployment.send({"stream": "north", "target": "2024-03-12T00:00:00Z", "value": 100.0})
     deployment.flush()
     eventually(lambda: deployment.inspect("north").get("rounds") == HOURS - OPEN_HOURS + 1)
+
+
+def test_it_reports_what_was_learned_and_fails_where_new_rounds_were_not(kafka, redis_url, name, tmp_path, save):
+    def replay_rounds(targets, stream="s", outcome=1, status=0, horizon=1):
+        rows = "".join(f"{stream},{target},{horizon},{outcome},2\n" for target in targets)
+        return shop.run("replay", save(f"stream,target,horizon,outcome,a\n{rows}"), "--step=1", status=status).output
+
+    with Shop(kafka, redis_url, name, tmp_path, '[[policy]]\nrule = "mean"\nrange = [0, 9]\n') as shop:
+        assert "they wait in the inbox" in replay_rounds(range(1000, 1200))
+        shop.start_worker().wait_until_serving()
+        assert "learned from 200 outcomes, found 10 repeated, and rejected 0" in replay_rounds(range(800, 1010))
+        shop.wait_for("s", 400)
+
+        weekdays = [target for target in range(500) if target % 7 < 5]
+        assert "learned from 358 outcomes" in replay_rounds(weekdays, "shut")
+        shop.wait_for("shut", 358)
+        assert "learned from 0 outcomes, found 358 repeated" in replay_rounds(weekdays, "shut")
+        for unseen in ([5, 6], range(500)):
+            assert "can no longer tell apart" in replay_rounds(unseen, "shut", status=1)
+
+        assert "rejected 1 event" in replay_rounds([1199], outcome=2)
+        assert "never seen" in replay_rounds([2000], outcome=99, status=1)
+        assert "never seen" in replay_rounds([1199], horizon=2, status=1)
 
 
 def test_a_bad_forecast_is_sent_apart_from_the_good_ones(save):

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from hedgerow.engine import loading
+from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Outcome, RejectedError
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
@@ -191,6 +192,33 @@ def test_after_any_change_the_state_is_sound_is_stored_and_goes_on_learning():
         assert restart(restarted, new)[1] == [], (old, new)
         feed(restarted, [outcome(30, new), outcome(31, new)])
         assert b"null" not in msgspec.json.encode(future(restarted, new)), (old, new)
+
+
+def test_a_change_is_refused_exactly_where_it_would_discard_something():
+    def holdings(engine):
+        [horizon] = engine.streams["s"].horizons.values()
+        awake = [each.forecasts.awake > 0 for each in horizon.rounds.values()]
+        return horizon.learner.ledger.rounds, horizon.learner.intervals_scored(), awake
+
+    policies = [*POLICIES, {"open_rounds": 1}, {"wait": "1h"}]
+    for old in POLICIES:
+        engine, _ = taught(old, [30, 31])
+        for new in policies:
+            careful = engine_for(new)
+            if holdings(restart(engine, new)[0]) == holdings(engine):
+                loading.load(careful, records_of(engine), may_discard=False)
+                continue
+            with pytest.raises(HedgerowError, match=r"In 's': `.*discards.*--accept-policy-change"):
+                loading.load(careful, records_of(engine), may_discard=False)
+            with pytest.raises(RejectedError, match=r"import --accept-policy-change.*In 's'"):
+                loading.overwrite(careful, records_of(engine), may_discard=False)
+            assert (careful.stream_count(), careful.change_count()) == (0, 0)
+
+
+def test_a_name_that_leaves_the_prior_is_like_any_other():
+    restarted, _ = restart(taught(HEDGE | {"prior": {"a": 1.0, "b": 9.0}})[0], HEDGE | {"prior": {"a": 1.0}})
+    [after], [even] = feed(restarted, [advice(30)]), feed(taught(HEDGE)[0], [advice(30)])
+    assert after.weights == pytest.approx(even.weights)
 
 
 def test_a_reset_keeps_the_open_rounds_and_the_memory_of_settled_targets():

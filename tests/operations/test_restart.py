@@ -1,9 +1,14 @@
 """A policy changes across the restart of a real worker."""
 
 import pytest
+import redis
 
-from tests.deployment import eventually
+from hedgerow.adapters.kafka.view import KafkaView
+from hedgerow.config import load_config
+from hedgerow.ports import Topic
+from tests.deployment import PATIENCE_S, eventually
 from tests.operations.engines import advice, outcome, rounds
+from tests.operations.shop import Shop
 
 HEDGE = '[[policy]]\nstreams = "{}"\nrule = "hedge"\neta = {}\n'
 
@@ -17,7 +22,7 @@ def test_the_worker_says_what_it_kept_and_says_it_once(shop):
     assert worker.stop() == 0
 
     shop.config.write_text(HEDGE.format("kept", 9) + '[[policy]]\nrule = "ml_poly"\n')
-    worker = shop.start_worker().wait_until_serving()
+    worker = shop.start_worker("--accept-policy-change").wait_until_serving()
     shop.play([outcome(10, stream="kept"), outcome(10, stream="afresh")])
     [published] = [each["value"] for each in shop.predictions() if (each["stream"], each["target"]) == ("afresh", 10)]
 
@@ -27,3 +32,44 @@ def test_the_worker_says_what_it_kept_and_says_it_once(shop):
     assert "`rule` changed from hedge to ml_poly" in worker.output()
     assert worker.stop() == 0
     assert "the policy changed" not in shop.start_worker().wait_until_serving().output()
+
+
+def everything(shop):
+    kafka = KafkaView.connected(load_config(kafka=shop.kafka, name=shop.name))
+    store = redis.Redis.from_url(shop.redis_url)
+    hashes = {key: store.hgetall(key) for key in store.scan_iter(f"{shop.name}:*:state")}
+    return [kafka.ranges(topic) for topic in Topic], kafka.committed(), hashes
+
+
+def test_a_worker_without_the_file_writes_nothing_and_disturbs_nobody(shop, name, tmp_path_factory):
+    worker = shop.create_topics(4).start_worker()
+    shop.play([*rounds(range(3)), advice(3)])
+    shop.wait_for("s", 3)
+
+    with Shop(shop.kafka, shop.redis_url, name, tmp_path_factory.mktemp("stray"), config="") as careless:
+        change = "In 's': `rule` changed from ml_poly to auto"
+        assert change in careless.run("doctor", status=1).stdout
+        stray = careless.start_worker()
+        assert stray.process.wait(PATIENCE_S) == 1
+        assert change in stray.output()
+        assert "--accept-policy-change" in stray.output()
+        assert worker.output().count('"serving"') == 1
+
+        assert worker.stop() == 0
+        before = everything(shop)
+        shop.admin.delete_consumer_groups([name])[name].result()  # As when its offsets expire.
+        assert careless.start_worker().process.wait(PATIENCE_S) == 1
+        assert everything(shop) == (before[0], {}, before[2])
+
+
+def test_an_import_that_would_lose_its_learning_needs_the_flag(shop):
+    worker = shop.create_topics(1).start_worker()
+    shop.play(rounds(range(3)))
+    shop.wait_for("s", 3)
+    shop.run("export", file := shop.folder / "export")
+    assert worker.stop() == 0
+    shop.config.write_text('[[policy]]\nrule = "mean"\n')
+    shop.start_worker("--accept-policy-change").wait_until_serving()
+
+    assert "`rule` changed from ml_poly to mean" in shop.run("import", file, status=1).stderr
+    assert "Imported 1 stream" in shop.run("import", file, "--accept-policy-change").stdout
