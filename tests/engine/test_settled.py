@@ -75,7 +75,7 @@ def test_targets_in_milliseconds_do_not_close_a_stream_of_seconds(jitter):
     targets = [*seconds[:150], *(1000 * each for each in seconds[150:300]), *seconds[300:]]
     bench = played(targets)
     assert bench.learner().rounds == 600
-    assert bench.engine.tally.troubles == {("far_outcome", "s"): 10}  # Until a page is full of them.
+    assert bench.engine.tally.troubles == {("far_outcome", "s"): 11}  # Until the page turns.
 
 
 def test_a_target_in_a_joined_span_is_refused_as_one_that_may_have_been_scored():

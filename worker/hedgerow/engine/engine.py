@@ -16,8 +16,7 @@ held if such advice arrives.
 from collections.abc import Iterator
 from typing import Any, Final, Literal, final
 
-from hedgerow.engine import refusals
-from hedgerow.engine import overflow
+from hedgerow.engine import overflow, refusals
 from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Changes, Commit, Stored
 from hedgerow.engine.draws import draw

@@ -8,7 +8,16 @@ from hedgerow.engine.drops import Drops
 from hedgerow.engine.engine import horizon_of
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.records import ActivityRecord, DropsRecord, HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, Record, RoundRecord
+from hedgerow.engine.records import (
+    ActivityRecord,
+    DropsRecord,
+    HeadRecord,
+    LearnerRecord,
+    OutcomeRecord,
+    PageRecord,
+    Record,
+    RoundRecord,
+)
 from hedgerow.engine.report import LearnerReport, report_on
 from hedgerow.engine.roster import roster_of
 from hedgerow.engine.settled import Page

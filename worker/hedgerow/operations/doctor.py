@@ -58,7 +58,14 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         return
     yield "Kafka", _ok(f"it answers, and has {kafka.brokers} broker{'s' * (kafka.brokers > 1)}")
     yield from _part("Redis", partial(_claim, kafka))
-    checks = {"permissions": _permissions, "topics": _topics, "state": _state, "policies": _policies, "limits": _limits, "workers": _workers}
+    checks = {
+        "permissions": _permissions,
+        "topics": _topics,
+        "state": _state,
+        "policies": _policies,
+        "limits": _limits,
+        "workers": _workers,
+    }
     for name, check in checks.items():
         yield from _part(name, partial(check, kafka))
 

@@ -53,7 +53,9 @@ def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None
     return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
 
 
-def _streams(snapshots: Snapshots, numbers: list[int], plans: Plans, on_progress: Callable[[], None]) -> Iterator[Stream]:
+def _streams(
+    snapshots: Snapshots, numbers: list[int], plans: Plans, on_progress: Callable[[], None]
+) -> Iterator[Stream]:
     for number in numbers:
         on_progress()
         snapshot = snapshots.take(number)

@@ -77,7 +77,11 @@ def read_heads(store: RedisStore, partition: int) -> list[HeadRecord]:
 
 
 def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:
-    return [StreamDrops(each.stream, each.drops.counts, each.drops.last_at) for each in heads if each.drops and each.drops.counts]
+    return [
+        StreamDrops(each.stream, each.drops.counts, each.drops.last_at)
+        for each in heads
+        if each.drops and each.drops.counts
+    ]
 
 
 def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> list[HeadRecord]:

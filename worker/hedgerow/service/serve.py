@@ -19,7 +19,13 @@ from hedgerow.service.worker import Worker
 log = structlog.get_logger()
 
 
-def serve(config: Config, observer: Observer, stopping: Callable[[], bool], accept_loss: bool = False, accept_policy_change: bool = False) -> None:
+def serve(
+    config: Config,
+    observer: Observer,
+    stopping: Callable[[], bool],
+    accept_loss: bool = False,
+    accept_policy_change: bool = False,
+) -> None:
     """Run a worker until `stopping` says so."""
     plans, codec = Plans(config.policies), codec_for(config)
     if (broker := _connect(config, stopping)) is None:
