@@ -1,12 +1,12 @@
 """Expiry in streams that get no events. It only does sooner what the stream's next event would do."""
 
+from collections.abc import Callable
 from typing import Final, final
 
 from hedgerow.engine.activity import SEARCHES
 from hedgerow.engine.engine import Engine
 
 LONGEST_PAUSE_MS: Final = 3_600_000
-MOST_CHANGES: Final = 10_000  # The rest of a sweep waits for the next commit.
 
 
 @final
@@ -18,15 +18,15 @@ class Sweeper:
         self._due_ms = 0
         self._unswept: list[str] = []
 
-    def sweep(self, caught_up_ms: int) -> None:
-        """Every event that was visible at `caught_up_ms` has been taken."""
+    def sweep(self, caught_up_ms: int, enough: Callable[[], bool] = lambda: False) -> None:
+        """Every event that was visible at `caught_up_ms` has been taken. Once `enough` says so, the rest waits."""
         if self._pause_ms is None:
             return
         engine = self._engine
         if not self._unswept and caught_up_ms >= self._due_ms:
             self._due_ms = caught_up_ms + self._pause_ms
             self._unswept = engine.stream_names()
-        while self._unswept and engine.change_count() < MOST_CHANGES:
+        while self._unswept and not enough():
             stream = engine.streams.get(self._unswept.pop())
             if stream is not None and stream.plan.expire_ms:
                 activity = engine.activity_of(stream, caught_up_ms)
