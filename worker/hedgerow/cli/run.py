@@ -31,7 +31,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     help="Where to serve /metrics, /healthz, /readyz and /streams/NAME. Port 0 picks one.",
 )
 @click.option("--accept-loss", is_flag=True, help="Carry on, this once, where Kafka has lost unread input or state.")
-@click.option("--accept-policy-change", is_flag=True, help="Start even if policies discard learning or open rounds.")
+@click.option("--accept-policy-change", is_flag=True, envvar="HEDGEROW_ACCEPT_POLICY_CHANGE", help="Start even if policies discard learning or open rounds.",)
 def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_policy_change: bool) -> None:
     """Run a worker."""
     stopping = threading.Event()

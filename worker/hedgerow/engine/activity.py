@@ -6,14 +6,15 @@ when a worker got to them.
 
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
-from hedgerow.engine.changes import Stored
+from hedgerow.engine.changes import SMALL_RECORD_BYTES, Stored
 from hedgerow.engine.records import ActivityRecord, Key, Record
 from hedgerow.events import limits
 
 SEARCHES: Final = 128  # For rounds and experts that have expired, in each length of `expire`.
+_EXPERT_BYTES: Final = 25
 
 
 @final
@@ -48,6 +49,9 @@ class Activity(Stored):
         self.since = cutoff
         self.experts = {name: heard for name, heard in self.experts.items() if heard >= cutoff}
         return True
+
+    def estimated_bytes(self) -> i64:
+        return SMALL_RECORD_BYTES + _EXPERT_BYTES * len(self.experts)
 
     def key(self) -> Key:
         return records.ACTIVITY, self.stream
