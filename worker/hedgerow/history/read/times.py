@@ -1,7 +1,7 @@
 """Reading targets and cutoffs. Cells are split into a day and a clock, since a history has few of either."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, tzinfo
 
 import numpy as np
@@ -45,9 +45,7 @@ class Times:
     def at(self, wall: Ints) -> "Times":
         """Other clocks in the same zones."""
         before, after = zones.instants(wall, self.zones, self.zone_of)
-        return Times(
-            before, wall, True, self.dates, self.zones, self.zone_of, after if (after != before).any() else None
-        )
+        return replace(self, values=before, wall=wall, other=after if (after != before).any() else None)
 
 
 def read_times(cells: Cells, layout: Layout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
@@ -81,13 +79,13 @@ def _integers(cells: Cells, column: int) -> Times:
     return Times(values, values, timed=False)
 
 
-def _days_and_clocks(cells: Cells, columns: list[int], serials: bool) -> tuple[Distinct, Distinct]:
+def _days_and_clocks(cells: Cells, columns: list[int], numbers_are_times: bool) -> tuple[Distinct, Distinct]:
     cell = f"coalesce(c{columns[0]}::VARCHAR, '')"
     # Where most times differ, DuckDB cuts those whose day has ten characters, which leaves few texts to split here.
     most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 200 + len(cells.rows) / 50
     usual = f"strpos({cell}, ':') = 14 AND 11 IN (strpos({cell}, 'T'), strpos({cell}, ' '))"
     heads, head_of = cells.distinct(f"if({usual}, substr({cell}, 1, 10), {cell})" if most_differ else cell)
-    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, serials) for head in heads]
+    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, numbers_are_times) for head in heads]
     days = _merged([day for day, _ in split], head_of)
     if len(columns) > 1:
         return days, _clock_column(cells, columns[1], np.array([bool(day) for day in days[0]])[days[1]])
