@@ -3,6 +3,7 @@ import re
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from functools import partial
 
 import click
@@ -17,6 +18,11 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     if not match or int(match[3]) > 65535:
         raise click.BadParameter(f"{text!r} is not HOST:PORT: write it like 127.0.0.1:9464, 0.0.0.0:9464 or [::1]:9464")
     return match[1] or match[2], int(match[3])
+
+
+def _on_stop(action: Callable[[], None]) -> None:
+    for signal_ in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signal_, lambda *_: action())
 
 
 @click.command()
@@ -39,9 +45,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 )
 def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_policy_change: bool) -> None:
     """Run a worker."""
-    stopping = threading.Event()
-    for signal_ in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(signal_, lambda *_: stopping.set())
+    _on_stop(sys.exit)  # Until the worker joins its group, it has nothing to hand over.
 
     import structlog
 
@@ -63,5 +67,7 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_p
     with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
         log.info("listening", address=address)
         if not accept_policy_change:
-            refuse_discards(config, monitor, stopping)
+            refuse_discards(config, monitor)
+        stopping = threading.Event()
+        _on_stop(stopping.set)
         serve(config, monitor, stopping.is_set, accept_loss, accept_policy_change)

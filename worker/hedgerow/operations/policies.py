@@ -1,7 +1,7 @@
 """What a file's policies would discard in a deployment. Looking changes nothing."""
 
+import time
 from collections.abc import Callable, Iterator
-from threading import Event
 
 import structlog
 
@@ -24,21 +24,17 @@ RETRY_S = 2
 log = structlog.get_logger()
 
 
-def refuse_discards(config: Config, observer: Observer, stopping: Event) -> None:
+def refuse_discards(config: Config, observer: Observer) -> None:
     """Before a worker joins its group. It looks at every partition, since a rebalance may bring it any of them."""
-    while not stopping.is_set():
-        observer.turned()
-        try:
-            kafka = KafkaView(config)
-            kafka.refresh()
-            discards = discards_of(kafka, observer.turned)
-        except UnavailableError as error:
-            log.warning("waiting for a service", cause=str(error))
-            stopping.wait(RETRY_S)
-            continue
-        if discards:
-            raise HedgerowError(refusal(discards))
+    try:
+        discards = discards_of(_await_kafka(config, observer), observer.turned)
+    except UnavailableError as error:  # One partition that cannot be read must not keep workers from the others.
+        log.warning("the policies will be checked only as partitions are restored", cause=str(error))
         return
+    except HedgerowError:  # The worker that it concerns will meet it too, and says better what to mend.
+        return
+    if discards:
+        raise HedgerowError(refusal(discards))
 
 
 def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
@@ -51,6 +47,19 @@ def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None
     if not numbers:
         return {}
     return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
+
+
+def _await_kafka(config: Config, observer: Observer) -> KafkaView:
+    while True:
+        observer.turned()
+        try:
+            kafka = KafkaView(config)
+            kafka.refresh()
+        except UnavailableError as error:
+            log.warning("waiting for a service", cause=str(error))
+            time.sleep(RETRY_S)
+        else:
+            return kafka
 
 
 def _streams(
