@@ -6,7 +6,7 @@ from typing import Literal
 
 from hedgerow.events import limits
 
-Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome"]
+Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome", "doubted_outcome"]
 Dropped = Literal["round", "expert", "horizon", "outcome"]
 Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
 Trouble = Dropped | Oddity
@@ -49,6 +49,6 @@ TROUBLES: dict[Trouble, tuple[str, str]] = {
 class Tally:
     fates: Counter[Fate] = field(default_factory=Counter)
     dropped: Counter[Dropped] = field(default_factory=Counter)
-    expired: Counter[Expired] = field(default_factory=Counter)
     set_aside: Counter[str] = field(default_factory=Counter)  # Predictions made without an expert's forecast.
+    expired: Counter[Expired] = field(default_factory=Counter)
     troubles: Counter[tuple[Trouble, str]] = field(default_factory=Counter)  # Each with its stream.

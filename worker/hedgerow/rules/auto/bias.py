@@ -50,7 +50,8 @@ class Bias:
         """The bias to add to the memo's blend."""
         memo.quick_residual = self.quick_residual
         memo.slow_residual = self.slow_residual
-        memo.gap_to_last = last_outcome - memo.blend
+        gap = last_outcome - memo.blend
+        memo.gap_to_last = gap if abs(gap) < memo.reach else 0.0  # A rare event has begun or ended since.
         memo.scale = math.sqrt(self.blend_error)
         foreseen = _dot(self._slopes(), _signals(memo, 1.0))
         memo.foreseen = clip(foreseen, -LARGEST * memo.scale, LARGEST * memo.scale)
@@ -83,6 +84,12 @@ class Bias:
         self.stake = 0.0
         self.slopes = zeros(len(self.slopes))
         self.certainty = zeros(len(self.certainty))
+
+    def forget_errors(self, most: float) -> None:
+        """The last errors say nothing of the next, whose mean square is at most this."""
+        self.quick_residual = 0.0
+        self.slow_residual = 0.0
+        self.blend_error = min(self.blend_error, most)
 
     def _filter(self, signals: Signals, target: float, drift: float) -> None:
         gains = self._covariance_times(signals)
