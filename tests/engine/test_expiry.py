@@ -20,7 +20,7 @@ BOTH = {"a": 1.0, "b": 3.0}
 def on_day(bench, day):
     """The worker has caught up, and the next events are stamped now."""
     bench.stamp = bench.engine.now_ms = round(day * DAY)
-    Sweeper(bench.engine).sweep(bench.engine.now_ms)
+    Sweeper(bench.engine).sweep(bench.engine.now_ms, lambda: False)
     bench.engine.now_ms += 100
     return bench
 
@@ -77,7 +77,7 @@ def test_a_new_or_shorter_expire_counts_from_then_and_so_does_an_import(before):
     engine, _ = restart(engine, {"expire": "1d"})
     for day, is_held in ((500, True), (500.9, True), (501.1, False)):
         engine.now_ms = round(day * DAY)
-        Sweeper(engine).sweep(engine.now_ms)
+        Sweeper(engine).sweep(engine.now_ms, lambda: False)
         assert engine.holds("s") == is_held
 
 

@@ -18,7 +18,7 @@ class Sweeper:
         self._due_ms = 0
         self._unswept: list[str] = []
 
-    def sweep(self, caught_up_ms: int, enough: Callable[[], bool] = lambda: False) -> None:
+    def sweep(self, caught_up_ms: int, enough: Callable[[], bool]) -> None:
         """Every event that was visible at `caught_up_ms` has been taken. Once `enough` says so, the rest waits."""
         if self._pause_ms is None:
             return
