@@ -19,9 +19,9 @@ Mask = NDArray[np.bool_]
 Distinct = tuple[list[str], Ints]
 
 QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.
-QUERY_ROWS = 2**16  # DuckDB holds a result twice over, so a table of numbers is fetched in parts.
+QUERY_ROWS = 2**17  # DuckDB holds a result twice over, so a table of numbers is fetched in parts.
 LARGE_BYTES = 2**24
-GROUP_CELLS = 2**19  # Each thread holds this many while it writes.
+GROUP_CELLS = 2**17  # Each thread holds this many while it writes.
 
 MISSING_WORDS = (
     *("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "missing", "no data", "nodata"),
