@@ -94,6 +94,12 @@ def test_an_outcome_that_releases_a_held_one_settles_the_round_which_that_refres
     assert bench.settle(1, 1, origin=None).learner("refresh-1").rounds == 1
 
 
+def test_a_refresh_pushes_no_round_out_at_the_limit():
+    bench = Bench(refresh=[1, 2], open_rounds=3).advise(1, {"a": 1}).advise(2, {"a": 1}).play(0, {"a": 1}, 1)
+    assert refreshed(bench) == [("refresh-1", 1, 1)]
+    assert not bench.engine.tally.dropped
+
+
 def test_leads_come_and_go_with_the_policy_and_the_first_learner_keeps_its_bound():
     bench = Bench().advise(1, {"a": 1}).advise(2, {"a": 1}).play(0, {"a": 1}, 2)
     bench.plans = Bench(refresh=[1]).plans

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
+from xxhash import xxh3_64_hexdigest
 
 from hedgerow.engine.leads import Lead
 from hedgerow.engine.policy import Policy, duration_ms, first_match, with_default
@@ -44,6 +45,8 @@ class Plan:
         self.wait_ms: int = duration_ms(policy.wait)
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
         self.deadline_ms: int = duration_ms(policy.deadline)
+        self.open_rounds: int = policy.open_rounds
+        self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
         read_time = partial(_read_time, policy.timezone, self.deadline_ms)
         self._read_time: Callable[[str], Moment] = lru_cache(maxsize=4096)(read_time)
 
@@ -58,6 +61,9 @@ class Plans:
     def __init__(self, policies: Sequence[Policy] = ()) -> None:
         self._policies = with_default(policies)
         self.all = [Plan(policy) for policy in self._policies]
+        # Plans with the same digest discard nothing of what each other stored.
+        shapes = [(plan.policy.streams, plan.method.signature, plan.open_rounds) for plan in self.all]
+        self.digest: str = xxh3_64_hexdigest(repr(shapes).encode())
 
     def match(self, stream: str) -> Plan:
         return self.all[first_match(self._policies, stream)]

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import Meta
 
 from hedgerow.errors import ConfigError
+from hedgerow.events import limits
 from hedgerow.events.types import Integer, Name
 from hedgerow.rules.settings import Settings
 
@@ -25,6 +26,8 @@ class Policy(Settings, frozen=True, kw_only=True):
     deadline: str = "0s"
     timezone: str = "UTC"
     refresh: Annotated[tuple[Annotated[str, Meta(max_length=32)] | Integer, ...], Meta(max_length=64)] = ()
+    open_rounds: int = limits.OPEN_ROUNDS
+    expire: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,6 +38,10 @@ class Policy(Settings, frozen=True, kw_only=True):
             raise ConfigError('`refresh` takes leads above 0, such as ["1h", "3h"], or [1, 3] for integer targets')
         if len(set(self.refresh)) < len(self.refresh):
             raise ConfigError("`refresh` has a lead twice")
+        if not 1 <= self.open_rounds <= limits.MOST_OPEN_ROUNDS:
+            raise ConfigError(f"`open_rounds` must be from 1 to {limits.MOST_OPEN_ROUNDS:,}")
+        if self.expire is not None and duration_ms(self.expire) <= 0:
+            raise ConfigError('`expire` must be above 0, such as "90d": leave it out for never')
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -55,10 +55,10 @@ def clone(config: Config, source: str, new: str) -> Answer:
     return deliver(config, [(new, Envelope("clone", 0), part) for part in parts_of(pack([head, *learners]), clone=new)])
 
 
-def imports(path: Path) -> Iterator[Parcel]:
+def imports(path: Path, may_discard: bool = False) -> Iterator[Parcel]:
     """They are stamped 0, so that events that are already waiting build on the imported state."""
     for entry in archive.read(path):
-        for part in parts_of(entry.records, entry.format):
+        for part in parts_of(entry.records, entry.format, may_discard):
             yield entry.stream, Envelope("import", 0), part
 
 
@@ -79,7 +79,7 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
 
     receipt = post(config, noting_origins())
     after = KafkaView.connected(config)  # Posting may have created the topics.
-    taken = _await_workers(after, receipt)
+    taken = await_workers(after, receipt)
     if not taken and not letters:
         return Answer(taken, [])  # The topics are new, and may not have their leaders yet.
     new = {
@@ -89,10 +89,16 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
     return Answer(taken, list(filter(is_ours, read_letters(after, new))))
 
 
-def _await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
+def await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
+    """Returns whether they have committed it all. It waits for as long as they get on with it."""
     deadline = time.monotonic() + _PATIENCE_S
+    reached = 0
     while True:
         offsets = {number: each.offset for (topic, number), each in kafka.committed().items() if topic is Topic.INBOX}
+        progress = sum(min(offsets.get(number, 0), end) for number, end in receipt.ends.items())
+        if progress > reached:
+            reached = progress
+            deadline = time.monotonic() + _PATIENCE_S
         if all(offsets.get(number, 0) >= end for number, end in receipt.ends.items()):
             return True
         if time.monotonic() > deadline or not kafka.group().members:

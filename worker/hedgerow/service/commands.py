@@ -33,16 +33,21 @@ class Part(Struct, omit_defaults=True):
     number: Annotated[int, Meta(ge=0, lt=MOST_PARTS)]
     last: bool
     text: Annotated[str, Meta(max_length=PART_CHARACTERS)]
+    may_discard: bool = False  # Whether the worker's policy may discard what the stream has learned.
     clone: Name | None = None  # The stream that is to start with these records' weights.
 
 
-def parts_of(records: bytes, version: int = FORMAT, clone: str | None = None) -> Iterator[bytes]:
+def parts_of(
+    records: bytes, version: int = FORMAT, may_discard: bool = False, clone: str | None = None
+) -> Iterator[bytes]:
     """The values of the `import` or `clone` commands that carry a stream's encoded records."""
     text = base64.b64encode(records).decode()
     digest, starts = _digest(text), range(0, len(text), PART_CHARACTERS)
     for number, start in enumerate(starts):
         yield msgspec.json.encode(
-            Part(version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS], clone)
+            Part(
+                version, digest, number, start == starts[-1], text[start : start + PART_CHARACTERS], may_discard, clone
+            )
         )
 
 
@@ -53,8 +58,10 @@ def obey(engine: Engine, kind: Kind, value: bytes) -> None:
         raise RejectedError("malformed", f"unknown command {kind!r}")
     elif not engine.holds(stream := value.decode(errors="replace")):
         raise RejectedError("invalid_value", f"there is no stream {stream[:300]!r} to {kind}")
+    elif kind == "reset":
+        loading.reset(engine, stream)
     else:
-        (loading.reset if kind == "reset" else loading.delete)(engine, stream)
+        engine.forget(stream)
 
 
 def _decode_part(value: bytes) -> Part:
@@ -81,7 +88,7 @@ def _import(engine: Engine, part: Part) -> None:
         if part.clone is not None:
             clone(engine, rebuild(records, engine.plans), part.clone)
             return
-        consequences = loading.overwrite(engine, records)
+        consequences = loading.overwrite(engine, records, part.may_discard)
     except (UnsoundError, ValueError) as error:
         raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None
     for consequence in consequences:

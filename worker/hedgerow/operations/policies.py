@@ -1,0 +1,75 @@
+"""What a file's policies would discard in a deployment. Looking changes nothing."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import structlog
+
+from hedgerow.adapters.kafka.view import KafkaView
+from hedgerow.config import Config
+from hedgerow.engine.discards import Discards, discards_in, refusal
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.rebuilding import by_stream, rebuild
+from hedgerow.engine.records import NO_STREAM
+from hedgerow.engine.state import Stream
+from hedgerow.errors import HedgerowError
+from hedgerow.observer import Observer
+from hedgerow.operations.snapshot import Snapshots
+from hedgerow.ports import Topic, UnavailableError
+from hedgerow.storage.format1 import upgraded
+from hedgerow.storage.restore import checkpoints_in
+
+RETRY_S = 2
+
+log = structlog.get_logger()
+
+
+def refuse_discards(config: Config, observer: Observer) -> None:
+    """Before a worker joins its group. It looks at every partition, since a rebalance may bring it any of them."""
+    try:
+        discards = discards_of(_await_kafka(config, observer), observer.turned)
+    except UnavailableError as error:  # One partition that cannot be read must not keep workers from the others.
+        log.warning("the policies will be checked only as partitions are restored", cause=str(error))
+        return
+    except HedgerowError:  # The worker that it concerns will meet it too, and says better what to mend.
+        return
+    if discards:
+        raise HedgerowError(refusal(discards))
+
+
+def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
+    """Only the partitions that were last committed under other policies are read."""
+    plans = Plans(kafka.config.policies)
+    checkpoints = checkpoints_in(kafka.committed())
+    numbers = [number for number, checkpoint in checkpoints.items() if checkpoint.policies != plans.digest]
+    if not checkpoints:  # The group's offsets may have expired.
+        numbers = [number for number, held in kafka.ranges(Topic.CHANGELOG).items() if held.end]
+    if not numbers:
+        return {}
+    return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
+
+
+def _await_kafka(config: Config, observer: Observer) -> KafkaView:
+    while True:
+        observer.turned()
+        try:
+            kafka = KafkaView(config)
+            kafka.refresh()
+        except UnavailableError as error:
+            log.warning("waiting for a service", cause=str(error))
+            time.sleep(RETRY_S)
+        else:
+            return kafka
+
+
+def _streams(
+    snapshots: Snapshots, numbers: list[int], plans: Plans, on_progress: Callable[[], None]
+) -> Iterator[Stream]:
+    for number in numbers:
+        on_progress()
+        snapshot = snapshots.take(number)
+        if snapshot.doubt:
+            continue  # The worker that restores it looks again.
+        for name, records in by_stream(upgraded(snapshot.records.values())).items():
+            if name != NO_STREAM:
+                yield rebuild(records, plans)
