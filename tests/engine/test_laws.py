@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.cloning import clone
-from hedgerow.engine.loading import delete
 from hedgerow.events.types import RejectedError
 from tests.deployment import last_predictions
 from tests.engine.bench import Bench
@@ -67,7 +66,7 @@ def test_so_does_a_clone(script, policy):
         bench = Bench(**policy)
         bench.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
         clone(bench.engine, bench.engine.streams["old"], "s")
-        delete(bench.engine, "old")
+        bench.engine.forget("old")
         return bench
 
     assert run(cloned().restart(), script, disturbed=True) == run(cloned(), script, disturbed=False, origin=None)
