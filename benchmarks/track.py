@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from benchmarks import peers
@@ -127,23 +127,19 @@ class Track:
         ends = {TopicPartition(topic, p): OffsetSpec.latest() for topic in topics for p in range(PARTITIONS)}
         return sum(end.result().offset for end in self.admin.list_offsets(ends).values())
 
-    def consumed(self, contender: str = "hedgerow") -> int:
-        """How many input events it has committed."""
-        group = self.name if contender == "hedgerow" else self.output(contender)
-        answer = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
-        if answer.exception():  # A new broker is still loading its groups.
-            return 0
-        return sum(each.offset for each in answer.result().topic_partitions if each.topic in self.inputs)
-
     def drain(self, process: Process, contender: str = "hedgerow", enough: Callable[[], bool] = lambda: False) -> None:
         """Wait until it has committed every input event, or has done `enough`."""
         sent = self.written(*self.inputs)
         deadline = time.monotonic() + PATIENCE_S
-        while self.consumed(contender) < sent and not enough():
-            process.check()
-            if time.monotonic() > deadline:
-                raise SystemExit(f"{contender} does not drain the backlog")
-            time.sleep(0.25)
+        sources = [TopicPartition(topic, p) for topic in self.inputs for p in range(PARTITIONS)]
+        group = self.name if contender == "hedgerow" else self.output(contender)
+        # It never joins the group. The admin client's question can crash while a new broker picks a coordinator.
+        with closing(Consumer({**self._client, "group.id": group, "isolation.level": "read_uncommitted"})) as asker:
+            while sum(max(each.offset, 0) for each in asker.committed(sources, PATIENCE_S)) < sent and not enough():
+                process.check()
+                if time.monotonic() > deadline:
+                    raise SystemExit(f"{contender} does not drain the backlog")
+                time.sleep(0.25)
 
     def reader(self, topic: str, **settings: bool) -> Consumer:
         quick = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 10}
