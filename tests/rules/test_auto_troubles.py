@@ -142,6 +142,14 @@ def test_a_stuck_sensor_costs_what_a_silent_one_does(stuck, code, delay):
     assert game.report.regret <= game.report.regret_bound
 
 
+def test_a_meter_at_0_is_doubted_though_the_stream_has_really_been_0():
+    forecasts, outcomes = load(errors=(100, 150, 200))
+    forecasts[100] = outcomes[100] = 0
+    game = Game()
+    game.play(forecasts, np.where(during(300, 306), 0, outcomes))
+    assert doubted(game) == 6
+
+
 def test_it_is_not_believed_when_an_expert_echoes_it():
     forecasts, outcomes = load()
     outcomes_seen = np.where(during(300, 324), 999_999, outcomes)

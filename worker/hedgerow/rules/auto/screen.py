@@ -142,11 +142,12 @@ class Screen:
         return ORDINARY
 
     def _is_error_code(self, memo: AutoMemo, outcome: float) -> bool:
-        """Outside all that was believed, and either doubted before, or 0 or less in a quantity that is positive."""
-        if self.lowest == self.highest or self.lowest <= outcome <= self.highest:
-            return False
-        is_positive = memo.median >= 0 and -self.lowest < self.highest / MAGNITUDE
-        return outcome == self.error_code != 0 or (outcome <= 0 and is_positive)
+        """0 or less in a positive quantity, or a number that was doubted before and lies outside all believed."""
+        is_outside = self.lowest < self.highest and not self.lowest <= outcome <= self.highest
+        if outcome <= 0 <= memo.median and -self.lowest < self.highest / MAGNITUDE:
+            # A stream of yes and no, in which 0 is no code, is always at one end of its span.
+            return is_outside or self.lowest < self.last < self.highest
+        return is_outside and outcome == self.error_code != 0
 
     def _may_be_negative(self, panel: Panel) -> bool:
         least = self.lowest
