@@ -19,6 +19,7 @@ _COMPILED = (
     "rules/**/*.py",
     "engine/*.py",
     "events/codec.py",
+    "events/values.py",
     "adapters/kafka/messages.py",
     "history/backtest/feeder.py",
     "monitoring/shortlist.py",

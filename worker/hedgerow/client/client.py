@@ -1,11 +1,11 @@
 """The three steps: send advice, read predictions, send outcomes."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
 
 from msgspec.structs import replace
 
@@ -17,6 +17,12 @@ from hedgerow.events.types import Prediction
 
 if TYPE_CHECKING:
     import numpy as np
+
+
+class Items(Protocol):
+    """A dictionary, or a pandas Series."""
+
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
 
 
 class Client:
@@ -47,7 +53,7 @@ class Client:
         self,
         stream: str,
         target: "str | date | SupportsIndex | np.datetime64",
-        forecasts: values.Items,
+        forecasts: Items,
         *,
         horizon: str | SupportsIndex | None = None,
         complete: bool = False,

@@ -2,25 +2,18 @@
 
 import math
 import sys
-from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any
 
 from hedgerow.events.codec import from_fields, with_sound_names
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 
 
-class Items(Protocol):
-    """A dictionary, or a pandas Series."""
-
-    def items(self) -> Iterable[tuple[Any, Any]]: ...
-
-
 def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any) -> Advice:
     fields = {**_round(stream, target), "horizon": _label(horizon), "complete": _scalar(complete)}
-    fields["forecasts"] = _each(forecasts, lambda forecast: _each(forecast, _number))
+    fields["forecasts"] = _numbers(forecasts, depth=2)
     return with_sound_names(from_fields(Advice, fields))
 
 
@@ -34,15 +27,15 @@ def _round(stream: Any, target: Any) -> dict[str, Any]:
     return {"stream": _name(stream), "target": target}
 
 
-def _each(value: Any, convert: Any) -> Any:
-    """A mapping's values converted, or else the one number that stands in its place."""
-    if not hasattr(value, "items"):
+def _numbers(value: Any, depth: int) -> Any:
+    """A number, or numbers by name in mappings that are nested up to this deep."""
+    if isinstance(value, float) or not depth or not hasattr(value, "items"):
         return _number(value)
-    converted = {}
+    converted: dict[Any, Any] = {}
     for key, item in value.items():
         if (name := _name(key)) in converted:
             raise RejectedError("malformed", f"the name {name!r} is given twice: keep one value for it")
-        converted[name] = convert(item)
+        converted[name] = _numbers(item, depth - 1)
     return converted
 
 
@@ -69,7 +62,7 @@ def _label(value: Any) -> Any:
 
 def _scalar(value: Any) -> Any:
     """As JSON would hold it. What has no such form is left for the event's check to name."""
-    if isinstance(value, float | Decimal):
+    if isinstance(value, (float, Decimal)):
         return None if math.isnan(value) else float(value)
     if isinstance(value, str):
         return str.__str__(value)  # Also the text of an enum's member, and of a numpy string.
@@ -78,7 +71,7 @@ def _scalar(value: Any) -> Any:
         return None
     if isinstance(value, date):
         return value.isoformat()
-    if (np := sys.modules.get("numpy")) and isinstance(value, np.ndarray | np.generic) and value.size == 1:
+    if (np := sys.modules.get("numpy")) and isinstance(value, (np.ndarray, np.generic)) and value.size == 1:
         return _from_numpy(np, value)
     return value
 
