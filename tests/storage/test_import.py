@@ -103,7 +103,8 @@ def with_number(data, index, number):
 DAMAGE = [
     (HeadRecord, "horizons", lambda _: ()),
     (HeadRecord, "stream", lambda _: "other"),
-    (HeadRecord, "floor", lambda _: 2**63),
+    (HeadRecord, "spans", lambda _: ((0, 2**63, 1, 1),)),
+    (HeadRecord, "spans", lambda _: ((5, 0, 1, 1),)),
     (LearnerRecord, "state", lambda state: state[:-8]),
     (LearnerRecord, "state", lambda _: b""),
     (LearnerRecord, "state", lambda state: with_number(state, 0, -1)),

@@ -11,6 +11,7 @@ from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.roster import NOBODY, sorted_roster
 from hedgerow.engine.state import Horizon, Round, Stream
 from hedgerow.events.types import RejectedError
+from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings
 
 
@@ -28,6 +29,10 @@ def follow_policy(engine: Engine, stream: Stream) -> list[str]:
         done.append("experts were excluded: their forecasts are withdrawn from open rounds")
     if _recheck_outcomes(engine, stream):
         done.append("outcomes that were waiting for advice are invalid under the new policy, and are dropped")
+    if stream.open_rounds > stream.plan.open_rounds:
+        engine.keep_rounds(stream, stream.plan.open_rounds)
+        done.append("`open_rounds` was lowered: the rounds whose targets are furthest past are dropped")
+    _follow_expiry(engine, stream)
     return done
 
 
@@ -41,12 +46,10 @@ def start_afresh(engine: Engine, stream: Stream) -> None:
 
 def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[str]:
     method = stream.plan.method
-    old = horizon.learner.method.settings
+    old = old_settings(horizon.learner.method, method)
     new = method.settings
-    if horizon.learner.method.gradient == method.gradient:
-        old = replace(old, gradient=new.gradient)  # Spelling out a default changes nothing.
     engine.changes.write(horizon)
-    changes = _differences(old, new)
+    changes = differences(old, new)
     if not changes:
         return []
     if method.shares_state(old):
@@ -61,14 +64,19 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
     _blank(engine, stream, horizon)
     fate = "open rounds are scored but not learned from"
     for round_ in horizon.rounds.values():
-        if _suits(old, new, round_.forecasts):
+        if suits(old, new, round_.forecasts):
             _score_only(engine, stream, round_, clip=old.loss != new.loss)
         elif _abandon(engine, new, round_):
             fate = "open rounds whose forecasts no longer fit are emptied"
     return [f"{changes}: weights and regret start afresh; {fate}"]
 
 
-def _differences(old: Settings, new: Settings) -> str:
+def old_settings(old: Method, new: Method) -> Settings:
+    """Spelling out a default changes nothing."""
+    return replace(old.settings, gradient=new.settings.gradient) if old.gradient == new.gradient else old.settings
+
+
+def differences(old: Settings, new: Settings) -> str:
     return ", ".join(
         f"`{field.encode_name}` changed from {_spell(getattr(old, field.name))} to {_spell(getattr(new, field.name))}"
         for field in msgspec.structs.fields(Settings)
@@ -97,6 +105,19 @@ def _follow_exclusions(engine: Engine, stream: Stream) -> bool:
     return withdrawn
 
 
+def _follow_expiry(engine: Engine, stream: Stream) -> None:
+    """A shorter `expire` counts from now, like a new one, so that no start of a worker removes anything."""
+    activity = stream.activity
+    if activity is None or activity.expire_ms == stream.plan.expire_ms:
+        return
+    if stream.plan.expire_ms > activity.expire_ms:
+        activity.expire_ms = stream.plan.expire_ms
+        engine.changes.write(activity)
+    else:
+        stream.activity = None
+        engine.changes.erase(activity)
+
+
 def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     """A dropped outcome's rounds stay open for a valid one."""
     dropped = False
@@ -116,7 +137,7 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     return dropped
 
 
-def _suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
+def suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
     """Whether the new policy would have taken the forecasts."""
     if old.shape != new.shape or old.quantiles != new.quantiles:
         return False

@@ -66,3 +66,11 @@ class RejectedError(HedgerowError):
     def __reduce__(self) -> tuple[type["RejectedError"], tuple[Reason, str]]:
         """So that it can leave a process pool."""
         return type(self), (self.reason, str(self))
+
+
+class SettledError(RejectedError):
+    """Advice for a round that its learner may have scored already. In replayed history, it is a repeat."""
+
+
+class MissedError(RejectedError):
+    """Advice for a settled target, at a horizon that has no learner. Its round was never seen, and cannot be scored."""

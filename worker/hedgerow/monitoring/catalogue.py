@@ -51,6 +51,7 @@ PREDICTIONS = _add("predictions_total", "", "Predictions published, revisions in
 DEAD_LETTERS = _add("dead_letters_total", "reason", "Events sent to the dead-letter topic.")
 REPEATS = _add("repeated_events_total", "kind", "Events that said nothing new.")
 UNMATCHED = _add("unmatched_outcomes_total", "", "Outcomes that found no open round when they arrived.")
+DOUBTED = _add("doubted_outcomes_total", "", "Outcomes that seemed false. They were scored, and not learned from.")
 MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
 FORWARDED = _add(
     "forwarded_events_total",
@@ -63,7 +64,11 @@ MISSTAMPED = _add(
     "",
     "Events stamped in the future, or long before the event ahead of them. Check the producers' clocks.",
 )
-DROPPED = _add("dropped_total", "what", "Rounds closed unscored, and experts and horizons dropped at a limit.")
+STALE = _add("stale_outcomes_total", "", "Outcomes with no open round that are older than all their stream remembers.")
+EARLY = _add("early_outcomes_total", "", "Outcomes stamped over 30 minutes before their own target. Check timezones.")
+FAR = _add("far_outcomes_total", "", "Outcomes whose integer target leaps far beyond its stream's others. Check units.")
+DROPPED = _add("dropped_total", "what", "Rounds closed unscored; experts, horizons and outcomes dropped at a limit.")
+EXPIRED = _add("expired_total", "what", "Streams, experts and open rounds that a policy's `expire` removed.")
 
 _add = _Section("Is the combination any good?")
 STREAMS = _add("streams", "policy", "Streams that the worker holds.")

@@ -8,6 +8,7 @@ import structlog
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load, rewrite
 from hedgerow.engine.plans import Plans
+from hedgerow.engine.sweeper import Sweeper
 from hedgerow.events.codec import Codec
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
@@ -32,6 +33,7 @@ class Equipment:
     store: Store
     executor: Executor  # Writes to the store.
     committer: Executor  # Commits to the broker.
+    accept_policy_change: bool = False  # Whether the plans may discard what is stored.
 
 
 class Partition:
@@ -42,7 +44,9 @@ class Partition:
         self.engine = Engine(equipment.plans, self._outbox)
         self.engine.now_ms = now_ms
         self.uncommitted.changes = self.engine.changes
-        for consequence, learners in load(self.engine, upgraded(restored.records.values())).items():
+        self._sweeper = Sweeper(self.engine)
+        records = upgraded(restored.records.values())
+        for consequence, learners in load(self.engine, records, equipment.accept_policy_change).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
             rewrite(self.engine)
@@ -72,6 +76,7 @@ class Partition:
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
             self._fire_timers(caught_up_ms)
+            self._sweeper.sweep(caught_up_ms, self.uncommitted.is_full)
         self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
@@ -84,7 +89,7 @@ class Partition:
         changes = self.engine.take_changes()
         predictions = self._outbox.take()
         transaction.predictions += predictions
-        transaction.outputs += dispatcher.outputs
+        transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
         room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
         logged = self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes, copy_bytes)
         transaction.outputs += logged
@@ -97,7 +102,7 @@ class Partition:
         work.bytes = self.uncommitted.output_bytes + sum(len(output.value or b"") for output in logged)
         self.uncommitted.output_bytes = 0
         work.predictions = len(predictions)
-        work.tally = self.engine.tally.take()
+        work.tally = self.engine.take_tally()
         self.has_work = False
         return work
 

@@ -37,6 +37,8 @@ class Run:
     """Of each round's last prediction. It comes with the weights."""
     set_aside: dict[int, list[str]]
     """By round, the experts whose forecasts were judged absurd."""
+    doubted: dict[str, list[int]]
+    """By stream, the targets whose outcome a learner took for a false reading."""
     learners: list[LearnerReport]
     trail: list[tuple[int, LearnerReport]]
     """Learners as they were along the way, once scored, each with its position among the history's."""
@@ -57,10 +59,14 @@ class Run:
         if rejected := self.rejected.total():
             lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
         if dropped := self.tally.dropped["round"]:
-            cause = f"a stream keeps at most {limits.OPEN_ROUNDS:,} open, or no forecast named the outcome's class"
+            cause = "a stream was at its policy's `open_rounds`, or no forecast named the outcome's class"
             lines.append(f"Dropped {count(dropped, 'round')} unscored: {cause}.")
         if dropped := self.tally.dropped["expert"]:
             lines.append(f"Dropped {count(dropped, 'expert')}: a learner keeps at most {limits.EXPERTS:,}.")
+        if dropped := self.tally.dropped["horizon"]:
+            lines.append(f"Dropped {count(dropped, 'learner')}: a stream keeps at most {limits.HORIZONS:,} horizons.")
+        if expired := ", ".join(count(number, what) for what, number in self.tally.expired.items() if number):
+            lines.append(f"The policy's `expire` removed {expired}.")
         return lines
 
 
