@@ -183,6 +183,10 @@ class Stream(Stored):
         self.serial += 1
         return self.serial
 
+    def is_untouched(self) -> bool:
+        """Whether it is a clone that has met no target yet."""
+        return bool(self.horizons) and not (self.open_rounds or self.settled.pages or self.held or self.unmatched)
+
     def ensure_drops(self) -> Drops:
         if self.drops is None:
             self.drops = Drops()

@@ -76,7 +76,7 @@ class Intervals(Stateful):
         memo.spread = _spread(panel, prediction)
         memo.scale = self._scale(memo, abs(prediction))
         floor = tuning.low if self._may_be_negative(panel, prediction) else max(tuning.low, 0.0)
-        certainty = self.unanimity.right if _repeats_all(panel, prediction) else 0.0
+        certainty = self.certainty(panel, prediction)
         for level in range(len(tuning.coverages)):
             start = tuning.interval_starts[level]
             low = memo.centre - memo.scale * math.sinh(start + self.moves[2 * level])
@@ -116,6 +116,10 @@ class Intervals(Stateful):
                 return  # Such a round says nothing of the other rounds' errors.
         self._learn_powers(memo, outcome, gentleness * POWER_STEP)
         self._learn_usuals(memo, prediction, outcome)
+
+    def certainty(self, panel: Panel, prediction: float) -> float:
+        """The probability that the prediction is exactly right."""
+        return self.unanimity.right if _repeats_all(panel, prediction) else 0.0
 
     def _move(self, end: i64, missed_by: float, tail: float, step: float) -> None:
         """An outcome right on an end, as at the range's edge or in a constant series, is no reason to move it in."""

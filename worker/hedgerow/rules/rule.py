@@ -3,7 +3,7 @@
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.fields import Stateful
+from hedgerow.rules.fields import Fields, Stateful
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
@@ -35,6 +35,13 @@ class Rule(Stateful):
     def is_random(self) -> bool:
         """Whether it reads `Panel.draw`."""
         return False
+
+    def is_bayesian(self) -> bool:
+        """Whether evidence outweighs any prior exponentially fast. The bounds of such rules rest on their weights."""
+        return False
+
+    def visit_portable(self, fields: Fields) -> None:
+        """The fields that a clone can take, since they have no unit. If there are any, they give the weights."""
 
     def combine(self, panel: Panel, prediction: vec[float]) -> None:
         """Count votes, and average anything else."""

@@ -41,6 +41,10 @@ class Bias:
         self.blend_error = fields.amount(self.blend_error)
         self.quick_residual = fields.number(self.quick_residual)
         self.slow_residual = fields.number(self.slow_residual)
+        self.visit_filter(fields)
+
+    def visit_filter(self, fields: Fields) -> None:
+        """These have no unit."""
         self.payoff = fields.number(self.payoff)
         self.stake = fields.amount(self.stake)
         self.slopes = fields.numbers(self.slopes)

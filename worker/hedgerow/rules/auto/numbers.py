@@ -65,6 +65,13 @@ class AutoForNumbers(Rule):
         self.unanimity.visit(fields)
         self.form = fields.column(self.form)
 
+    def visit_portable(self, fields: Fields) -> None:
+        self.blend.visit(fields)
+        self.bias.visit_filter(fields)
+        self.caution.visit(fields)
+        self.unanimity.visit(fields)
+        self.form = fields.column(self.form)
+
     def blank_memo(self, width: i64) -> Memo:
         return NumberMemo(width)
 

@@ -48,6 +48,9 @@ class AutoForQuantiles(Rule):
     def visit(self, fields: Fields) -> None:
         self.screen.visit(fields)
         self.guard.visit(fields)
+        self.visit_portable(fields)
+
+    def visit_portable(self, fields: Fields) -> None:
         self.blend.visit(fields)
         self.caution.visit(fields)
         self.form = fields.column(self.form)
