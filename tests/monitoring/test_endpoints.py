@@ -30,7 +30,9 @@ def get(address, path, method="GET"):
 @pytest.fixture
 def served():
     def look_up(name):
-        return list(stream.learners.values()) if (stream := fleet.engine.streams.get(name)) else None
+        return (
+            [each.record() for each in stream.horizons.values()] if (stream := fleet.engine.streams.get(name)) else None
+        )
 
     with Fleet() as fleet, listening("127.0.0.1", 0, fleet.monitor, look_up) as address:
         yield fleet, address

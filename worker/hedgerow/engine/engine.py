@@ -70,6 +70,8 @@ class Engine:
         self._publisher = publisher or self._predictions
         self._submission = Submission()
         self._panel = Panel()
+        self._found: Stream | None = None
+        self._found_as = ""
 
     # What callers send.
 
@@ -206,7 +208,7 @@ class Engine:
     # What callers ask.
 
     def holds(self, name: str) -> bool:
-        return name in self.streams
+        return self._find(name) is not None
 
     def stream_count(self) -> int:
         return len(self.streams)
@@ -224,7 +226,7 @@ class Engine:
         return None if stream is None else StreamStatus(stream)
 
     def plan_of(self, name: str) -> Plan:
-        stream = self.streams.get(name)
+        stream = self._find(name)
         return self.plans.match(name) if stream is None else stream.plan
 
     def has_timers_due(self, now_ms: int) -> bool:
@@ -275,9 +277,16 @@ class Engine:
 
     # 1. A round opens, and gathers advice.
 
+    def _find(self, name: str) -> Stream | None:
+        """Each event's stream is asked for several times."""
+        if self._found is None or name is not self._found_as:
+            self._found = self.streams.get(name)
+            self._found_as = name
+        return self._found
+
     def _meet(self, name: str, moment: Moment, stamp: int) -> Stream:
         """Find or create an event's stream. A new one has nothing for which it would reject the event."""
-        stream = self.streams.get(name)
+        stream = self._find(name)
         if stream is not None and stream.activity is not None:
             self.expire(stream, stream.activity, self._clock(stamp))
             stream = self.streams.get(name)
@@ -330,7 +339,9 @@ class Engine:
         stream.open_rounds += 1
         self.changes.write(round_)
         if stream.unmatched and target in stream.unmatched:
-            self._hold(stream, stream.unmatched.pop(target))
+            pending = stream.unmatched[target]
+            stream.remove_pending(pending)
+            self._hold(stream, pending)
         return round_
 
     def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
@@ -347,7 +358,7 @@ class Engine:
     def postpone(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = True
         round_.memo = None
-        stream.unpublished[round_] = None
+        stream.add_unpublished(round_)
         self.round_timers.start(round_, stream.plan.wait_ms, self.now_ms)
 
     def publish_all(self, stream: Stream) -> None:
@@ -389,9 +400,7 @@ class Engine:
 
     def _stop_waiting(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = False
-        del stream.unpublished[round_]
-        if not stream.unpublished:
-            stream.unpublished.clear()  # Frees its table.
+        stream.remove_unpublished(round_)
         self.round_timers.cancel(round_, stream.plan.wait_ms)
 
     # 3. Its outcome may have to wait for advice that it overtook.
@@ -407,9 +416,10 @@ class Engine:
         if in_order:
             stream.settled.remember(stream, target, value, self.changes)
             return "unmatched"
-        pending = stream.unmatched[target] = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
+        pending = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
         pending.serial = stream.next_serial()
         pending.overtook = True
+        stream.add_pending(pending)
         self.changes.write(pending)
         while len(stream.unmatched) > limits.SETTLED_TARGETS:
             oldest = next(iter(stream.unmatched.values()))
@@ -418,7 +428,7 @@ class Engine:
                 break
             if is_recent:
                 self._count_drops(stream, "outcome", 1)
-            del stream.unmatched[oldest.target]
+            stream.remove_pending(oldest)
             self.changes.erase(oldest)
             stream.settled.remember(stream, oldest.target, oldest.value, self.changes)
         return "unmatched"
@@ -429,7 +439,7 @@ class Engine:
             self._release_first(stream)
         pending.held = True
         pending.serial = stream.next_serial()
-        stream.held[pending.target] = pending
+        stream.add_pending(pending)
         self.changes.write(pending)
         self.outcome_timers.start(pending, stream.plan.hold_ms, self.now_ms)
 
@@ -445,9 +455,8 @@ class Engine:
         return len(stream.held) < before
 
     def _release_first(self, stream: Stream) -> None:
-        pending = stream.held.pop(next(iter(stream.held)))
-        if not stream.held:
-            stream.held.clear()  # Frees its table.
+        pending = next(iter(stream.held.values()))
+        stream.remove_pending(pending)
         self.outcome_timers.cancel(pending, stream.plan.hold_ms)
         self.changes.erase(pending)
         rounds = _rounds_at(stream, pending.target)
@@ -582,6 +591,7 @@ class Engine:
 
     def forget(self, name: str) -> None:
         """Remove a stream altogether."""
+        self._found = None
         stream = self.streams.pop(name, None)
         if stream is None:
             return

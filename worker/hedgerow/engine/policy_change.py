@@ -137,7 +137,7 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
         try:
             value = stream.plan.shape.outcome(pending.value)
         except RejectedError:
-            del (stream.held if pending.held else stream.unmatched)[pending.target]
+            stream.remove_pending(pending)
             if pending.held:
                 engine.outcome_timers.cancel(pending, stream.plan.hold_ms)
             engine.changes.erase(pending)

@@ -161,7 +161,7 @@ def _add_outcome(stream: Stream, record: OutcomeRecord) -> None:
     pending.serial = record.serial
     pending.held = record.held
     pending.overtook = record.overtook
-    (stream.held if pending.held else stream.unmatched)[pending.target] = pending
+    stream.add_pending(pending)
     stream.serial = max(stream.serial, pending.serial)
 
 

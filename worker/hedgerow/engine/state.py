@@ -3,7 +3,7 @@
 Nothing here points back at what holds it, so memory is freed at once and the garbage collector has nothing to scan.
 """
 
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -30,6 +30,9 @@ from hedgerow.rules.learner import Learner
 from hedgerow.rules.memo import Memo
 
 EXPECTED_FOR_ROUNDS: Final = 3
+
+# Most streams have nothing waiting. Sharing one empty table saves memory, and cache misses at every event.
+_NOTHING: Final[dict[Any, Any]] = {}
 
 # Rough sizes in a record.
 _NAME_BYTES: Final = 16
@@ -101,6 +104,9 @@ class Horizon(Stored):
 
     def note_who_reported(self, forecasts: Forecasts) -> None:
         """Take the forecasts of a round that was settled."""
+        if forecasts.reported == self.expected.size and forecasts.has_heard_from(self.expected):
+            self.missed = None
+            return
         missed: dict[str, int] = {}
         present: i64 = 0
         for place in range(self.expected.size):
@@ -173,9 +179,9 @@ class Stream(Stored):
         self.activity: Activity | None = None
         self.horizons: dict[str, Horizon] = {}
         self.open_rounds: i64 = 0
-        self.unpublished: dict[Round, None] = {}  # A set that keeps its order.
-        self.held: dict[int, PendingOutcome] = {}  # By target, in the order in which they will be learned from.
-        self.unmatched: dict[int, PendingOutcome] = {}  # By target, oldest first.
+        self.unpublished: dict[Round, None] = _NOTHING  # A set that keeps its order.
+        self.held: dict[int, PendingOutcome] = _NOTHING  # By target, in the order in which they will be learned.
+        self.unmatched: dict[int, PendingOutcome] = _NOTHING  # By target, oldest first.
         self.settled = Settled()
         self.serial: i64 = 0  # The last one given to a round or a pending outcome.
 
@@ -197,6 +203,27 @@ class Stream(Stored):
 
     def pending(self, target: int) -> PendingOutcome | None:
         return self.held.get(target) or self.unmatched.get(target)
+
+    def add_pending(self, pending: PendingOutcome) -> None:
+        if pending.held:
+            self.held = self.held or {}
+            self.held[pending.target] = pending
+        else:
+            self.unmatched = self.unmatched or {}
+            self.unmatched[pending.target] = pending
+
+    def remove_pending(self, pending: PendingOutcome) -> None:
+        del (self.held if pending.held else self.unmatched)[pending.target]
+        self.held = self.held or _NOTHING
+        self.unmatched = self.unmatched or _NOTHING
+
+    def add_unpublished(self, round_: Round) -> None:
+        self.unpublished = self.unpublished or {}
+        self.unpublished[round_] = None
+
+    def remove_unpublished(self, round_: Round) -> None:
+        del self.unpublished[round_]
+        self.unpublished = self.unpublished or _NOTHING
 
     def pieces(self) -> list[Stored]:
         """All of it that is stored."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from hedgerow import native
 from hedgerow.adapters.codecs import codec_for
@@ -123,10 +123,11 @@ def _claim(kafka: KafkaView) -> Findings:
 def _permissions(kafka: KafkaView) -> Findings:
     name = kafka.config.name
     for topic, description in kafka.descriptions().items():
-        if lacking := _lacking(NEEDS[topic], description):
+        allowed = {operation.name for operation in description.authorized_operations or ()}
+        if lacking := _lacking(NEEDS[topic], allowed):
             yield _fail(f"allow this user {lacking} on the topic {kafka.names[topic]}")
     try:
-        lacking = _lacking({"READ"}, kafka.group())
+        lacking = _lacking({"READ"}, kafka.group().allowed)
     except DeniedError:
         lacking = "Read"
     if lacking:
@@ -134,11 +135,10 @@ def _permissions(kafka: KafkaView) -> Findings:
     yield _ok(f"none is missing. Write on the transactional ids {name}-* shows only once a worker uses it")
 
 
-def _lacking(needed: set[str], description: Any) -> str:
-    if not description.authorized_operations:  # The broker did not say.
+def _lacking(needed: set[str], allowed: set[str]) -> str:
+    if not allowed:  # The broker did not say.
         return ""
-    lacking = needed - {operation.name for operation in description.authorized_operations}
-    return " and ".join(operation.title().replace("_", "") for operation in sorted(lacking))
+    return " and ".join(operation.title().replace("_", "") for operation in sorted(needed - allowed))
 
 
 def _topics(kafka: KafkaView) -> Findings:

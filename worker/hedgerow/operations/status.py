@@ -49,8 +49,8 @@ def status_of(config: Config) -> Status:
     if not kafka.counts:
         raise HedgerowError(f"Kafka has no topics of a deployment named {config.name!r}: check --name, or run a worker")
     members, committed = kafka.group().members, kafka.committed()
-    workers = {member.member_id: f"{member.host.lstrip('/')} {member.member_id[-8:]}" for member in members}
-    owners = {each.partition: workers[m.member_id] for m in members for each in m.assignment.topic_partitions}
+    workers = {member.id: f"{member.host.lstrip('/')} {member.id[-8:]}" for member in members}
+    owners = {partition: workers[member.id] for member in members for partition in member.partitions}
     count = max(kafka.counts.get(topic, 0) for topic in INPUTS)
     partitions = [PartitionStatus(number, owners.get(number), {}) for number in range(count)]
     for topic in INPUTS:

@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 
 from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated, with_brokers
 from hedgerow.adapters.kafka.connection import Connection, patiently
+from hedgerow.adapters.kafka.group import GroupDescription, describe_group
 from hedgerow.adapters.kafka.offsets import list_offsets
 from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.config import Config
@@ -77,16 +78,8 @@ class KafkaView:
             entries = {topic: answers[resource].result() for topic, resource in resources.items()}
         return {topic: {key: entry.value for key, entry in found.items()} for topic, found in entries.items()}
 
-    def group(self) -> Any:
-        """Its members, and what this user may do with it. One that does not exist has no members."""
-        name = self.config.name
-        # A new client, since one that has outlived a broker's restart may wait for the old coordinator for good.
-        client = connect(AdminClient, self.config, {})
-        with translated():
-            asked = client.describe_consumer_groups(
-                [name], include_authorized_operations=True, request_timeout=TIMEOUT_S
-            )
-            return asked[name].result()
+    def group(self) -> GroupDescription:
+        return describe_group(self.config)
 
     def committed(self) -> dict[Source, Committed]:
         """The group's offsets in the inputs as they are, without waiting for open transactions.
