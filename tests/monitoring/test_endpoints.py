@@ -49,7 +49,7 @@ def test_health_follows_the_loop_and_readiness_the_restore(served, monkeypatch):
     fleet.monitor.serving({})  # More workers than partitions.
     assert statuses() == (200, 200)
     with monkeypatch.context() as patch:
-        patch.setattr(monitor, "NEXT_TURN_WITHIN_S", 0)
+        patch.setattr(monitor, "TURN_WITHIN_S", 0)
         fleet.monitor.turned()
     assert statuses() == (503, 503)
     assert "\nhedgerow_healthy 0.0\n" in get(address, "/metrics")[1]
