@@ -60,19 +60,17 @@ TARGETS = [
     lambda steps: pd.to_datetime(steps + 100, unit="h"),
     lambda steps: pd.to_datetime(steps + 100, unit="D").dt.strftime("%Y-%m-%d"),
 ]
+UNTIDY_KINDS = [
+    (["value"], {"intervals": [0.9, 0.5], "exclude": ["b"], "deadline": "-2h"}),
+    (["value"], {"loss": "percentage", "deadline": "-50h"}),
+    (["value"], {"loss": "log"}),
+    (["p_z", "p_m", "p_k"], {}),
+    (["q0.9", "q0.1", "q0.5"], {}),
+    (["q0.9", "q0.1", "q0.5"], {"quantiles": [0.5, 0.9]}),
+]
 
 
-@pytest.mark.parametrize(
-    ("columns", "policy"),
-    [
-        (["value"], {"intervals": [0.9, 0.5], "exclude": ["b"], "deadline": "-2h"}),
-        (["value"], {"loss": "percentage", "deadline": "-50h"}),
-        (["value"], {"loss": "log"}),
-        (["p_z", "p_m", "p_k"], {}),
-        (["q0.9", "q0.1", "q0.5"], {}),
-        (["q0.9", "q0.1", "q0.5"], {"quantiles": [0.5, 0.9]}),
-    ],
-)
+@pytest.mark.parametrize(("columns", "policy"), UNTIDY_KINDS)
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.sampled_from(TARGETS))
 def test_a_backtest_learns_and_predicts_as_an_engine_that_is_sent_its_events(columns, policy, seed, targets):

@@ -6,17 +6,30 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hedgerow.engine.plans import Plans
+from hedgerow.history.backtest.comparison import compare
+from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.backtest.summary import summarise
+from hedgerow.history.backtest.worth import measure_worth
+from hedgerow.history.policies import fit
+from hedgerow.history.read.reader import read_history
 from hedgerow.history.report import page as report
 from tests.history.test_command import CLASSES, POINTS, QUANTILES
+from tests.history.test_feed import TARGETS, UNTIDY_KINDS, untidy
+
+
+def data_of(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
 
 
 @pytest.fixture
 def data(backtest, tmp_path):
     def make(content, *options):
         backtest(content, "--report", tmp_path / "report.html", *options)
-        text = (tmp_path / "report.html").read_text("utf-8")
-        return json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
+        return data_of((tmp_path / "report.html").read_text("utf-8"))
 
     return make
 
@@ -98,3 +111,21 @@ def test_every_stream_is_ranked_and_the_extremes_are_drawn(data, monkeypatch):
     streams = data("\n".join(["stream,target,outcome,a,b", *rows]), "--rule=follow_the_leader")["streams"]
     assert len(streams) == 100 and streams[-1]["name"] == "s0"
     assert np.flatnonzero(["progress" in one for one in streams]).tolist() == [*range(5), *range(95, 100)]
+
+
+@pytest.mark.parametrize(("columns", "policy"), UNTIDY_KINDS)
+@settings(max_examples=3, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.sampled_from(TARGETS))
+def test_the_page_counts_the_rounds_that_the_engine_scored(columns, policy, seed, targets):
+    history = read_history(untidy(np.random.default_rng(seed), columns, targets))
+    run = run_backtest(history, Plans(fit(history, (), policy)), report.checkpoints(history), weights=True)
+    summary = list(summarise(history, run))
+    page = report.render("", history, [run], summary, compare(history, [run]), measure_worth(history, run))
+    streams = data_of(page)["streams"]
+    views = {(one["name"], part["horizon"]): part for one in streams for part in one.get("horizons", [one])}
+    for learner in (learner for learner in run.learners if learner.rounds):
+        view = views[learner.stream, learner.horizon]
+        assert {row[2] for row in view["scores"] if row[1] != "expert"} == {learner.rounds}
+        assert sum(round_["figures"][2] for round_ in view["worst"]) == pytest.approx(
+            1 if learner.loss else 0, rel=1e-4
+        )

@@ -22,7 +22,7 @@ def read_numbers(cells: Cells, groups: Sequence[Sequence[int]], decimal: str | N
     # Most files need no more than a cast.
     mark = decimal or (_decimal_mark(cells, written) if cells.separator == ";" else None)
     tables = [_fetch(cells, columns, mark) for columns in groups]
-    if mark is None and written and any(_largest(table) == np.inf for table in tables):
+    if mark is None and written and any(np.isinf(table).any() for table in tables):
         mark = _decimal_mark(cells, written)
         tables.clear()  # So that both attempts are not held at once.
         tables += [_fetch(cells, columns, mark) for columns in groups]
@@ -30,15 +30,10 @@ def read_numbers(cells: Cells, groups: Sequence[Sequence[int]], decimal: str | N
         for word in cells.missing_words:
             if re.fullmatch(r"[-+]?\d+([.,]\d*)?", word):  # Such as -999, which is missing however it is written.
                 table[table == float(word.replace(",", "."))] = np.nan
-        if _largest(table) > limits.LARGEST_NUMBER:
+        if (table > limits.LARGEST_NUMBER).any() or (table < -limits.LARGEST_NUMBER).any():
             for numbers, column in zip(table.T, columns, strict=True):
                 _check(cells, column, numbers, mark or ".")
     return tables
-
-
-def _largest(table: Floats) -> float:
-    """In size, and without a copy of the table."""
-    return float(max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0)))
 
 
 def _fetch(cells: Cells, columns: Sequence[int], mark: str | None) -> Floats:
