@@ -98,8 +98,7 @@ def test_a_backtest_learns_and_predicts_as_an_engine_that_is_sent_its_events(col
 
 def test_a_round_that_is_dropped_at_the_limit_is_scored_for_nobody():
     history = read_history(steady("s").assign(cutoff=-1))
-    with patch.object(limits, "OPEN_ROUNDS", 5):
-        run = run_backtest(history, Plans())
+    run = run_backtest(history, Plans(fit(history, (), {"open_rounds": 5})))
     assert run.scored(slice(None)).sum() == run.learners[0].rounds == 5
 
 
