@@ -44,7 +44,7 @@ def test_health_follows_the_loop_and_readiness_the_restore(served, monkeypatch):
     def statuses():
         return get(address, "/healthz")[0], get(address, "/readyz")[0]
 
-    assert statuses() == (200, 503)  # Still compiling.
+    assert statuses() == (200, 503)  # Still starting.
     fleet.monitor.turned()
     fleet.monitor.serving({})  # More workers than partitions.
     assert statuses() == (200, 200)

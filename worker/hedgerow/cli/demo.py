@@ -44,7 +44,7 @@ def _show(config: Config) -> None:
     real, named = "bootstrap.servers" in config.kafka, config.name != Config().name
     name = config.name if named else f"hedgerow-demo-{secrets.token_hex(4)}"
     config = replace(config, name=name, topic_overrides=TopicsConfig(), policies=with_refresh(config.policies))
-    console.print(f"Starting a worker {'on Kafka and Redis' if real else 'in memory'}. A first run compiles the rule.")
+    console.print(f"Starting a worker {'on Kafka and Redis' if real else 'in memory'}.")
     place = on_services(config, keep=named) if real else nullcontext(embedded(config))
     with place as stage, Live(console=console, transient=True) if console.is_terminal else nullcontext() as live:
         for sent, learners in perform(stage, events, acts=100 if live else 10):
