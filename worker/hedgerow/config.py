@@ -50,11 +50,11 @@ _REDIS_LOGINS = ("username", "password", "sentinel_username", "sentinel_password
 _REGISTRY_LOGIN = "basic.auth.user.info"
 
 
-class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _TomlTable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class RedisConfig(_Table, frozen=True):
+class RedisConfig(_TomlTable, frozen=True):
     url: str = "redis://localhost:6379/0"
     username: str | None = None  # These two need no escaping, and beat the URL's.
     password: str | None = None
@@ -65,7 +65,7 @@ class RedisConfig(_Table, frozen=True):
         return "RedisConfig(...)"  # The URL may hold a password.
 
 
-class RegistryConfig(_Table, frozen=True):
+class RegistryConfig(_TomlTable, frozen=True):
     """A Confluent Schema Registry. Only Avro needs one."""
 
     url: str
@@ -76,7 +76,7 @@ class RegistryConfig(_Table, frozen=True):
         return "RegistryConfig(...)"  # The URL and the client's settings may hold passwords.
 
 
-class TopicsConfig(_Table, frozen=True):
+class TopicsConfig(_TomlTable, frozen=True):
     advice: TopicName | None = None
     outcomes: TopicName | None = None
     predictions: TopicName | None = None
@@ -85,7 +85,7 @@ class TopicsConfig(_Table, frozen=True):
     changelog: TopicName | None = None
 
 
-class MetricsConfig(_Table, frozen=True):
+class MetricsConfig(_TomlTable, frozen=True):
     max_streams: Annotated[int, Meta(ge=0)] = 100
     pinned: tuple[str, ...] = ()
 
@@ -101,7 +101,7 @@ class Topics(Struct, frozen=True):
     changelog: str
 
 
-class Config(_Table, frozen=True):
+class Config(_TomlTable, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=200)] = "hedgerow"
     kafka: KafkaSettings = {}
     redis: RedisConfig = RedisConfig()

@@ -30,7 +30,7 @@ def read_events(path: str | PathLike[str]) -> Iterator[tuple[int, Advice | Outco
 
 
 @dataclass
-class Chunk:
+class EventChunk:
     stamps: list[int]
     events: list[Advice | Outcome]
     positions: Ints
@@ -45,13 +45,13 @@ class Timeline:
         self._streams, self._experts = np.array(history.streams, object), np.array(history.experts, object)
         self._labels = np.array([label(horizon) for _, horizon in history.learners], object)
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[EventChunk]:
         for span in chunk_spans(self._history, 0, len(self._order)):
             positions = self._order[span]
             is_advice = positions < self._advice
             kinds = self._outcomes(positions[~is_advice] - self._advice), self._advices(positions[is_advice])
             events: list[Any] = list(map(next, map(kinds.__getitem__, is_advice.tolist())))
-            yield Chunk(self._stamps[span].tolist(), events, positions)
+            yield EventChunk(self._stamps[span].tolist(), events, positions)
 
     def _advices(self, chosen: Ints) -> Iterator[Advice]:
         advice, rounds = self._history.advice, self._history.rounds

@@ -25,7 +25,7 @@ LookUp = Callable[[str], list[LearnerRecord] | None]
 log = structlog.get_logger()
 
 
-class _Answer(NamedTuple):
+class _Response(NamedTuple):
     status: HTTPStatus
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
@@ -85,10 +85,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         return answer.body
 
-    def _answer(self, path: str) -> _Answer:
+    def _answer(self, path: str) -> _Response:
         monitor = self.server.monitor
         if path == "/metrics":
-            return _Answer(HTTPStatus.OK, monitor.scrape(), CONTENT_TYPE_PLAIN_0_0_4)
+            return _Response(HTTPStatus.OK, monitor.scrape(), CONTENT_TYPE_PLAIN_0_0_4)
         if path == "/healthz":
             return _verdict(monitor.healthy, b"the worker's loop has stopped turning\n")
         if path == "/readyz":
@@ -96,14 +96,14 @@ class _Handler(BaseHTTPRequestHandler):
         if path.startswith("/streams/"):
             # The request line was read as Latin-1, and curl sends a name's UTF-8 as it is.
             return _stream(self.server.look_up, unquote(path.removeprefix("/streams/").encode("latin-1")))
-        return _Answer(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz, /readyz or /streams/NAME\n")
+        return _Response(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz, /readyz or /streams/NAME\n")
 
 
-def _verdict(well: bool, otherwise: bytes) -> _Answer:
-    return _Answer(HTTPStatus.OK, b"ok\n") if well else _Answer(HTTPStatus.SERVICE_UNAVAILABLE, otherwise)
+def _verdict(well: bool, otherwise: bytes) -> _Response:
+    return _Response(HTTPStatus.OK, b"ok\n") if well else _Response(HTTPStatus.SERVICE_UNAVAILABLE, otherwise)
 
 
-def _stream(look_up: LookUp, name: str) -> _Answer:
+def _stream(look_up: LookUp, name: str) -> _Response:
     try:
         learners = [report(learner) for learner in look_up(name) or ()]
     except HedgerowError as error:
@@ -113,8 +113,8 @@ def _stream(look_up: LookUp, name: str) -> _Answer:
     return _json(HTTPStatus.OK, learners=learners)
 
 
-def _json(status: HTTPStatus, **fields: object) -> _Answer:
-    return _Answer(status, msgspec.json.encode(fields) + b"\n", "application/json")
+def _json(status: HTTPStatus, **fields: object) -> _Response:
+    return _Response(status, msgspec.json.encode(fields) + b"\n", "application/json")
 
 
 def _spell(host: str, port: int) -> str:

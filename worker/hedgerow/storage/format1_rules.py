@@ -90,7 +90,7 @@ def learner_state(state: bytes, signature: str) -> bytes:
     method = method_of(signature)
     layout = _layout(method)
     learner = method.start()
-    reader = _Reader(state)
+    reader = _StateReader(state)
     first_row, row_size, experts = map(_whole, reader.take(3))
     reader.fill(learner.ledger, _LEDGER)
     if learner.intervals is not None:
@@ -115,7 +115,7 @@ def memo(memo: bytes, signature: str, width: int) -> bytes:
     """What `Method.load_memo` takes. Raises ValueError if the array is malformed."""
     method = method_of(signature)
     converted = method.blank_memo(width)
-    reader = _Reader(memo)
+    reader = _StateReader(memo)
     (rounds_before,) = reader.take(1)
     reader.fill(converted, "value")
     if converted.intervals is not None:
@@ -150,7 +150,7 @@ def _complete(learner: Learner) -> None:
         blend.record_squares = vec[float]([squares / unit_square for squares in blend.record_squares])
 
 
-class _Reader:
+class _StateReader:
     def __init__(self, data: bytes) -> None:
         self._numbers = array("d", data)
         self.position = 0

@@ -6,7 +6,7 @@ from itertools import count
 from confluent_kafka import murmur2
 
 from hedgerow.adapters.memory.group import Assignment, Group
-from hedgerow.adapters.memory.log import Log, Record, Writes
+from hedgerow.adapters.memory.log import Log, LogRecord, Writes
 from hedgerow.ports import AbortedError, Committed, Fetch, Layout, Output, Source, Topic, UnavailableError
 
 LARGEST_RECORD_BYTES = 4_000_000
@@ -56,7 +56,7 @@ class Cluster:
             raise AbortedError(f"offset {offset} of {self._names[source[0]]} is out of range")
         return Fetch(source, *log.read(offset, most))
 
-    def read(self, topic: Topic) -> list[Record]:
+    def read(self, topic: Topic) -> list[LogRecord]:
         """All that a reader of committed records can see now, partition by partition."""
         return [record for partition in range(self.partitions) for record in self.logs[topic, partition].read(0)[0]]
 

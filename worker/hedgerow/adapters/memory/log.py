@@ -19,7 +19,7 @@ class Writes:
 
 
 @dataclass(slots=True)
-class Record:
+class LogRecord:
     """See `hedgerow.ports.Message`."""
 
     place: int
@@ -51,7 +51,7 @@ class Record:
 class Log:
     def __init__(self) -> None:
         self.first = self.end = 0
-        self._records: list[Record] = []
+        self._records: list[LogRecord] = []
         self._open: dict[Writes, int] = {}  # Where each open transaction begins, earliest first.
 
     @property
@@ -65,7 +65,7 @@ class Log:
         if transaction is not None and transaction not in self._open:
             self._open[transaction] = self.end
             transaction.logs.append(self)
-        self._records.append(Record(self.end, stamp, key, value, headers, transaction))
+        self._records.append(LogRecord(self.end, stamp, key, value, headers, transaction))
         self.end += 1
 
     def mark(self, transaction: Writes) -> None:
@@ -73,7 +73,7 @@ class Log:
         del self._open[transaction]
         self.end += 1
 
-    def read(self, offset: int, most: int | None = None) -> tuple[list[Record], int]:
+    def read(self, offset: int, most: int | None = None) -> tuple[list[LogRecord], int]:
         """The committed records from the offset on, and where to go on from."""
         start, stable = self._index(offset), self._index(self.stable)
         stop = stable if most is None else min(start + most, stable)
@@ -96,5 +96,5 @@ class Log:
         return bisect_left(self._records, offset, key=attrgetter("place"))
 
 
-def _is_committed(record: Record) -> bool:
+def _is_committed(record: LogRecord) -> bool:
     return record.transaction is None or bool(record.transaction.committed)

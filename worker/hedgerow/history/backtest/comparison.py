@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from hedgerow.engine.report import LearnerReport
 from hedgerow.history.backtest import hindsight
-from hedgerow.history.backtest.panel import Panel, losses_of, panel_of
+from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
@@ -120,7 +120,7 @@ def _rank(score: Score) -> tuple[str, int, float]:
     return score.loss_name, get_args(Role).index(score.kind), merit
 
 
-def _baselines(panel: Panel, combination: float, best_mix: float | None) -> list[Score]:
+def _baselines(panel: ScoredPanel, combination: float, best_mix: float | None) -> list[Score]:
     losses = {MEAN: panel.loss(panel.means()), MEDIAN: panel.loss(panel.medians())}
     if best_mix is not None:
         losses[BEST_MIX] = min(losses[MEAN], best_mix)

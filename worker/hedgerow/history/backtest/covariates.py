@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from hedgerow.history.backtest.panel import Panel, panel_of
+from hedgerow.history.backtest.panel import ScoredPanel, panel_of
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
@@ -28,7 +28,7 @@ def likely_covariates(history: History, run: Run) -> list[str]:
     return sorted(+votes)
 
 
-def _votes(panel: Panel) -> dict[str, int]:
+def _votes(panel: ScoredPanel) -> dict[str, int]:
     """1 for a column that is far worse than the best one and than a constant, and is no biased forecast. Else -1."""
     if panel.policy.shape != "number":
         return {}

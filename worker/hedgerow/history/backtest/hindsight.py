@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow.events import limits
 from hedgerow.history.backtest.losses import round_losses, slopes
-from hedgerow.history.backtest.panel import Panel
+from hedgerow.history.backtest.panel import ScoredPanel
 from hedgerow.history.read.numbers import Floats
 
 TRIALS = 2000
@@ -21,14 +21,14 @@ BATCH_NUMBERS = 500_000
 SPARSEST_NUMBERS = 50_000_000  # The largest table that is made for experts who are asleep nine times in ten.
 
 
-def can_search(panel: Panel) -> bool:
+def can_search(panel: ScoredPanel) -> bool:
     """Votes give no slope to follow. Memory grows with the experts times the rounds, and with their square."""
     cells = len(panel.experts) * len(panel.rounds) * panel.forecasts.shape[1]
     fits = cells <= max(SPARSEST_NUMBERS, 10 * panel.forecasts.size)
     return fits and panel.policy.shape != "vote" and len(panel.experts) <= limits.EXPERTS
 
 
-def best_mix_losses(panels: Mapping[int, Panel], guesses: Mapping[int, Floats]) -> dict[int, float]:
+def best_mix_losses(panels: Mapping[int, ScoredPanel], guesses: Mapping[int, Floats]) -> dict[int, float]:
     """Each search starts from a guess at the weights, which has no zero in it."""
     alike = defaultdict(list)
     for key, panel in panels.items():
@@ -50,7 +50,7 @@ class _Mixes:
     The first axis of each array is the learner.
     """
 
-    def __init__(self, panels: Sequence[Panel], guess: Floats) -> None:
+    def __init__(self, panels: Sequence[ScoredPanel], guess: Floats) -> None:
         rounds = max(len(panel.rounds) for panel in panels)
         tables = [panel.table(rounds) for panel in panels]
         table = np.array(tables) if len(tables) > 1 else tables[0][None]

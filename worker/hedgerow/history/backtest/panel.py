@@ -19,7 +19,7 @@ BLOCK_NUMBERS = 2**18
 
 
 @dataclass
-class Panel:
+class ScoredPanel:
     """The forecasts of round `t` are those from `start[t]` up to `start[t + 1]`."""
 
     policy: Policy
@@ -63,7 +63,7 @@ class Panel:
         return table
 
 
-def panel_of(history: History, run: Run, span: slice) -> Panel:
+def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
     """Of some rounds of one learner. Where an expert revised its forecast, the last one stands."""
     stream, _ = history.learners[history.rounds.learner[span.start]]
     policy = run.plans.match(stream).policy
@@ -89,7 +89,7 @@ def panel_of(history: History, run: Run, span: slice) -> Panel:
         forecasts = forecasts[kept]
 
     present = np.unique(expert)
-    return Panel(
+    return ScoredPanel(
         policy,
         rounds=rounds,
         outcomes=run.outcomes[rounds],

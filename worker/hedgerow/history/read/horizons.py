@@ -8,10 +8,10 @@ from hedgerow.history.read.cells import Cells, Ints, Mask
 from hedgerow.history.read.groups import last_up_to, order_by, starts
 from hedgerow.history.read.names import Names
 from hedgerow.history.read.rows import Rows
-from hedgerow.history.read.steps import Span, count_steps, infer_step
+from hedgerow.history.read.steps import TimeSpan, count_steps, infer_step
 
 
-def infer_horizons(cells: Cells, rows: Rows, step: Span | None) -> bool:
+def infer_horizons(cells: Cells, rows: Rows, step: TimeSpan | None) -> bool:
     """Make each row's horizon the number of steps from its cutoff to its target. Returns whether it did.
 
     Horizons that the file gives stand. If they count steps too, they are completed for forecasts of the future.
@@ -46,18 +46,18 @@ def _has_several_cutoffs(rows: Rows) -> bool:
     return bool((new_target != new_cutoff).any())
 
 
-def _step(rows: Rows) -> Span:
+def _step(rows: Rows) -> TimeSpan:
     """That between a stream's targets, or if it has only one, that between its cutoffs, or the other streams'."""
     everyone = np.zeros(len(rows.advised), np.int64)
     step = infer_step(rows.stream.codes, rows.target)
     for stream, times in ((rows.stream.codes, rows.times["cutoff"]), (everyone, rows.target)):
         if np.any(unknown := (step.length == 0) & (step.months == 0)):
             other = infer_step(stream, times)
-            step = Span(np.where(unknown, other.length, step.length), np.where(unknown, other.months, step.months))
+            step = TimeSpan(np.where(unknown, other.length, step.length), np.where(unknown, other.months, step.months))
     return step
 
 
-def _date_the_future(rows: Rows, future: Mask, step: Span) -> Ints:
+def _date_the_future(rows: Rows, future: Mask, step: TimeSpan) -> Ints:
     """Give such rows as those of Nixtla's `forecast()` a cutoff, and return their horizons.
 
     The cutoff is the last earlier target that has a cutoff or an outcome. A stream with none starts at horizon 1.

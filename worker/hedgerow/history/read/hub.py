@@ -8,23 +8,27 @@ from typing import Any
 import numpy as np
 
 from hedgerow.history.read.cells import Cells, literal, text
-from hedgerow.history.read.layout import Layout, fold
+from hedgerow.history.read.layout import ColumnLayout, fold
 from hedgerow.history.read.names import Names
 from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
 from hedgerow.history.read.sources import tables_in
 from hedgerow.history.read.spellings import DAY_US
-from hedgerow.history.read.steps import Span, earlier, horizon_leads, infer_step, parse_span
+from hedgerow.history.read.steps import TimeSpan, earlier, horizon_leads, infer_step, parse_span
 from hedgerow.history.read.times import Times
 
 OUTPUT_TYPES = ("quantile", "mean", "median")  # The first that a hub has is used.
 OTHER_TYPES = ("cdf", "pmf", "sample")
 TARGET_DATA = ("oracle-output", "time-series", "")  # How their names start, the preferred one first.
 
-_WEEK = Span(7 * DAY_US)
-_STEPS = {r"\b(wk|week)": _WEEK, r"\b(day|daily)": Span(DAY_US), r"\bmonth": Span(months=1)}  # By a target's name.
+_WEEK = TimeSpan(7 * DAY_US)
+_STEPS = {
+    r"\b(wk|week)": _WEEK,
+    r"\b(day|daily)": TimeSpan(DAY_US),
+    r"\bmonth": TimeSpan(months=1),
+}  # By a target's name.
 
 
-def select_forecasts(cells: Cells, layout: Layout, options: ReadOptions) -> dict[str, str]:
+def select_forecasts(cells: Cells, layout: ColumnLayout, options: ReadOptions) -> dict[str, str]:
     """Keep one type of output, and complete the layout. Returns the cells that all rows share, by column."""
     if "expert" not in layout.roles:
         raise HistoryError("there is no column 'model_id' to say whose forecasts these are: use --expert-column")
@@ -48,7 +52,7 @@ def select_forecasts(cells: Cells, layout: Layout, options: ReadOptions) -> dict
     return _name_streams(cells, layout, "stream" in options.columns)
 
 
-def _name_streams(cells: Cells, layout: Layout, are_named: bool) -> dict[str, str]:
+def _name_streams(cells: Cells, layout: ColumnLayout, are_named: bool) -> dict[str, str]:
     """A stream is a location, then the target's name if there are several, then any column that tells rows apart."""
     shared = {}
     for name, column in list(layout.unused.items()):
@@ -60,14 +64,14 @@ def _name_streams(cells: Cells, layout: Layout, are_named: bool) -> dict[str, st
     return shared
 
 
-def _tells_rows_apart(cells: Cells, layout: Layout, column: int) -> bool:
+def _tells_rows_apart(cells: Cells, layout: ColumnLayout, column: int) -> bool:
     roles = [columns for role, columns in layout.roles.items() if role not in ("value", "outcome")]
     key = ", ".join(f"c{i}" for columns in roles for i in columns)
     without, with_it = cells.select(f"count(DISTINCT ({key})), count(DISTINCT ({key}, c{column}))")[0]
     return bool(with_it > without)
 
 
-def select_outcomes(cells: Cells, layout: Layout, shared: dict[str, str]) -> None:
+def select_outcomes(cells: Cells, layout: ColumnLayout, shared: dict[str, str]) -> None:
     """Target data may serve other targets and types of output too."""
     for name, column in layout.unused.items():
         if fold(name) == "output_type":
@@ -94,7 +98,7 @@ def find_target_data(source: Any) -> Path | None:
     return None
 
 
-def hub_step(cells: Cells, layout: Layout, times: dict[str, Times], options: ReadOptions) -> Span | None:
+def hub_step(cells: Cells, layout: ColumnLayout, times: dict[str, Times], options: ReadOptions) -> TimeSpan | None:
     """The option, or else what the target's name or the dates show."""
     if options.step is not None:
         return parse_span(options.step, "--step", times["reference"].timed)
@@ -110,11 +114,11 @@ def hub_step(cells: Cells, layout: Layout, times: dict[str, Times], options: Rea
     if target.timed and leads.any() and not (leads % _WEEK.length).any():
         return _WEEK
     step = infer_step(np.zeros(len(target.values), np.int64), target)
-    return step if step.longest else Span(DAY_US if target.timed else 1)
+    return step if step.longest else TimeSpan(DAY_US if target.timed else 1)
 
 
 def targets_from_horizons(
-    cells: Cells, layout: Layout, reference: Times, horizon: Names, options: ReadOptions
+    cells: Cells, layout: ColumnLayout, reference: Times, horizon: Names, options: ReadOptions
 ) -> Times:
     step = hub_step(cells, layout, {"reference": reference}, options)
     if step is None:

@@ -50,7 +50,7 @@ _QUANTILE = re.compile(r"q(0?[.,]\d+|\d([.,]\d+)?e-\d+)", re.IGNORECASE)
 
 
 @dataclass
-class Layout:
+class ColumnLayout:
     roles: Roles
     kind: Kind = "numbers"
     forecasts: dict[str, list[int]] = field(default_factory=dict)
@@ -105,7 +105,7 @@ class ForecastHeader:
             roles.pop("value", None)  # In a wide file it is an expert like any other.
         return roles
 
-    def lay_out(self, header: Sequence[str]) -> Layout:
+    def lay_out(self, header: Sequence[str]) -> ColumnLayout:
         options = self._own_options(header)
         roles = self.roles(header)
         _require(header, roles, [*options.columns, *self._needed(roles)], options)
@@ -141,16 +141,16 @@ class ForecastHeader:
             return ["value"] if roles.keys() >= {"reference", "horizon"} else ["target", "value"]
         return ["target", "outcome"] if self.options.outcomes is None else ["target"]
 
-    def _forecasts(self, header: Sequence[str], roles: Roles, rest: dict[str, int]) -> Layout:
+    def _forecasts(self, header: Sequence[str], roles: Roles, rest: dict[str, int]) -> ColumnLayout:
         if "output_type" in roles:
-            return Layout(roles, "numbers", {"value": roles["value"]})
+            return ColumnLayout(roles, "numbers", {"value": roles["value"]})
         data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
         if "expert" in roles:
             return _long(data, roles)
         if not self.options.experts:
             return _wide(data, roles)
         chosen = choose_experts(self.options.experts, list(rest))
-        return Layout(roles, "numbers", _by_name({name: rest[name] for name in chosen}))
+        return ColumnLayout(roles, "numbers", _by_name({name: rest[name] for name in chosen}))
 
 
 @dataclass
@@ -171,13 +171,13 @@ class OutcomeHeader:
         }
         return _find_roles(header, OUTCOME_NAMES, ReadOptions(columns=columns))
 
-    def lay_out(self, header: Sequence[str]) -> Layout:
+    def lay_out(self, header: Sequence[str]) -> ColumnLayout:
         roles = self.roles(header)
         _require(header, roles, ["target", "outcome"], self.options)
         taken = {column for columns in roles.values() for column in columns}
         _check_names(header, taken, set())
         unused = {name: i for i, name in enumerate(header) if name and i not in taken}
-        return Layout(roles, self.kind, unused=unused, unnamed=[len(header) - 1] if not header[-1] else [])
+        return ColumnLayout(roles, self.kind, unused=unused, unnamed=[len(header) - 1] if not header[-1] else [])
 
 
 Header = ForecastHeader | OutcomeHeader
@@ -276,16 +276,16 @@ def _by_name(columns: dict[str, int]) -> dict[str, list[int]]:
     return found
 
 
-def _wide(rest: dict[str, int], roles: Roles) -> Layout:
+def _wide(rest: dict[str, int], roles: Roles) -> ColumnLayout:
     experts = {name: i for name, i in rest.items() if not _INTERVAL.fullmatch(name)}
     if "value" in roles or (len(experts) > 1 and all(map(_QUANTILE.fullmatch, experts))):
         raise HistoryError("there is no column 'expert' to say whose forecasts these are: name it with --expert-column")
     if not experts:
         raise HistoryError("there are no forecasts: add a column for each expert, or the columns 'expert' and 'value'")
-    return Layout(roles, "numbers", _by_name(experts))
+    return ColumnLayout(roles, "numbers", _by_name(experts))
 
 
-def _long(rest: dict[str, int], roles: Roles) -> Layout:
+def _long(rest: dict[str, int], roles: Roles) -> ColumnLayout:
     classes = {match[1]: i for name, i in rest.items() if (match := _CLASS.fullmatch(name))}
     levels = sorted((float(m[1].replace(",", ".")), i) for name, i in rest.items() if (m := _QUANTILE.fullmatch(name)))
     if ("value" in roles) + bool(classes) + bool(levels) != 1:
@@ -294,11 +294,11 @@ def _long(rest: dict[str, int], roles: Roles) -> Layout:
             "'p_no', or columns such as 'q0.1' and 'q0.9'. Use --value-column or --ignore-column"
         )
     if "value" in roles:
-        return Layout(roles, "numbers", {"value": roles["value"]})
+        return ColumnLayout(roles, "numbers", {"value": roles["value"]})
     if not all(0 < float(level_name(level)) < 1 for level, _ in levels):
         raise HistoryError("the level of each quantile column must be between 0 and 1")
     names = unify(list(classes)) or [level_name(level) for level, _ in levels]
-    layout = Layout(roles, "classes" if classes else "quantiles")
+    layout = ColumnLayout(roles, "classes" if classes else "quantiles")
     for name, column in zip(names, classes.values() or [i for _, i in levels], strict=True):
         layout.forecasts.setdefault(name, []).append(column)
     return layout

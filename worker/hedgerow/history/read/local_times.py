@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedgerow.history.read.cells import Cells, Ints, Mask, text
-from hedgerow.history.read.layout import Layout
+from hedgerow.history.read.layout import ColumnLayout
 from hedgerow.history.read.options import HistoryError, ReadOptions
 from hedgerow.history.read.spellings import DAY_US
 from hedgerow.history.read.steps import parse_span
@@ -11,7 +11,7 @@ from hedgerow.history.read.times import Times
 from hedgerow.history.read.zones import second_pass
 
 
-def add_periods(cells: Cells, layout: Layout, days: Times, options: ReadOptions, filled: Mask) -> Times:
+def add_periods(cells: Cells, layout: ColumnLayout, days: Times, options: ReadOptions, filled: Mask) -> Times:
     """Periods count from 1 at local midnight, in time that passes, so a day may have more or fewer than usual."""
     if options.step is None or len(layout.roles["target"]) > 1:
         raise HistoryError("--period-column needs one --target-column, and the length of a period, such as --step 30m")
@@ -28,7 +28,7 @@ def add_periods(cells: Cells, layout: Layout, days: Times, options: ReadOptions,
 
 
 def settle_clock_changes(
-    cells: Cells, layout: Layout, times: dict[str, Times], series: list[Ints], filled: Mask
+    cells: Cells, layout: ColumnLayout, times: dict[str, Times], series: list[Ints], filled: Mask
 ) -> None:
     """Choose between the two instants of a repeated hour. Rows belong to one series if they agree in `series`."""
     later = {role: one.other - one.values for role, one in times.items() if one.other is not None}

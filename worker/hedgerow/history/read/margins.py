@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from hedgerow.history.read.cells import Cells, literal, text
-from hedgerow.history.read.layout import Layout, fold
+from hedgerow.history.read.layout import ColumnLayout, fold
 from hedgerow.history.read.options import HistoryError, quote
 from hedgerow.history.read.spellings import parse_day, split_time
 
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[-+\d\s.,'eE]*")
 _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max|sources?|notes?|copyright)\b|©", re.I)
 
 
-def keep_data(cells: Cells, layout: Layout) -> None:
+def keep_data(cells: Cells, layout: ColumnLayout) -> None:
     if not len(cells.rows):
         raise HistoryError("the history has a header and no rows")
     _trim(cells, layout)
@@ -26,11 +26,11 @@ def keep_data(cells: Cells, layout: Layout) -> None:
             raise cells.error(row, i, "has no header above it: name its column, or quote the cell that it is part of")
 
 
-def _values(layout: Layout) -> list[int]:
+def _values(layout: ColumnLayout) -> list[int]:
     return layout.forecast_columns + layout.roles.get("outcome", [])
 
 
-def _trim(cells: Cells, layout: Layout) -> None:
+def _trim(cells: Cells, layout: ColumnLayout) -> None:
     """A row at either end is no data if it has no time, and either no number or a label such as "Total"."""
 
     def filled(row: int) -> list[str]:
@@ -57,7 +57,7 @@ def _trim(cells: Cells, layout: Layout) -> None:
             cells.notes.append(f"The rows from {quote(footer[-1])} on hold no data, and are passed over.")
 
 
-def _skip_between(cells: Cells, layout: Layout) -> None:
+def _skip_between(cells: Cells, layout: ColumnLayout) -> None:
     time = layout.time_column
     usual = f"ascii(c{time}::VARCHAR) BETWEEN 48 AND 57"
     if cells.first(f"NOT coalesce({usual}, false)") is None:
@@ -71,7 +71,7 @@ def _skip_between(cells: Cells, layout: Layout) -> None:
     cells.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({_is_comment(cells, layout)}) OR ({header}) END")
 
 
-def _is_comment(cells: Cells, layout: Layout) -> str:
+def _is_comment(cells: Cells, layout: ColumnLayout) -> str:
     """SQL for a row that starts with #. A stream's name may too, so the row must hold no number and no outcome."""
     numbers = "".join(f", c{i}::VARCHAR" for i in layout.numbers)
     is_data = rf"regexp_matches(concat_ws('|', ''{numbers}), '\|\s*[-+\x{{2212}}]?[.,]?\d')"

@@ -11,7 +11,7 @@ from hedgerow.engine.policy import Policy
 from hedgerow.history.read import hub
 from hedgerow.history.read.cells import Cells, Ints
 from hedgerow.history.read.groups import Index, last_up_to, order_by, starts, where
-from hedgerow.history.read.layout import Layout, OutcomeHeader, composed, has_columns
+from hedgerow.history.read.layout import ColumnLayout, OutcomeHeader, composed, has_columns
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Outcomes
 from hedgerow.history.read.names import read_classes
@@ -41,7 +41,7 @@ class Releases:
         return np.where((found >= 0) & (first.target[found] == target), self.last[found], np.nan)
 
 
-def gather(cells: Cells, layout: Layout, rows: Rows, classes: list[str], stream: Ints) -> Releases:
+def gather(cells: Cells, layout: ColumnLayout, rows: Rows, classes: list[str], stream: Ints) -> Releases:
     """`stream` has each row's position among the history's streams, or -1."""
     value = np.full(len(stream), np.nan) if rows.outcome is None else rows.outcome
     if layout.kind == "classes":
@@ -68,17 +68,17 @@ def _take(outcomes: Outcomes, index: Index) -> Outcomes:
 
 
 @dataclass
-class Forecasts:
+class ForecastFile:
     """What a file of outcomes must match."""
 
     cells: Cells
-    layout: Layout
+    layout: ColumnLayout
     rows: Rows
     shared: dict[str, str]
     """In a hub, the cells that all rows share."""
 
 
-def read_outcomes(source: Any, forecasts: Forecasts, options: ReadOptions, policies: Sequence[Policy]) -> Releases:
+def read_outcomes(source: Any, forecasts: ForecastFile, options: ReadOptions, policies: Sequence[Policy]) -> Releases:
     streams = forecasts.rows.stream.names
     stream_columns = [forecasts.cells.header[i] for i in forecasts.layout.roles.get("stream", ())]
     columns = {"stream": stream_columns, **options.columns} if stream_columns else options.columns

@@ -11,7 +11,7 @@ from hedgerow.events import limits
 from hedgerow.history.read import hub, outcomes
 from hedgerow.history.read.cells import Cells, Ints, Mask
 from hedgerow.history.read.groups import Index, group_of, order_by, starts, where
-from hedgerow.history.read.layout import ForecastHeader, Layout
+from hedgerow.history.read.layout import ColumnLayout, ForecastHeader
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
 from hedgerow.history.read.numbers import Floats
@@ -19,7 +19,7 @@ from hedgerow.history.read.options import HistoryError, ReadOptions, quote
 from hedgerow.history.read.outcomes import Releases
 from hedgerow.history.read.rows import Rows, read_rows
 from hedgerow.history.read.sources import open_cells
-from hedgerow.history.read.steps import Span
+from hedgerow.history.read.steps import TimeSpan
 from hedgerow.history.read.timing import advice_times, lag_of
 
 
@@ -35,7 +35,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         times = advice_times(cells, layout, rows, options)
         if not rows.advised.any():
             raise HistoryError(" ".join(["the history has no forecasts that can be used.", *cells.notes[1:]]))
-        forecasts = outcomes.Forecasts(cells, layout, rows, shared)
+        forecasts = outcomes.ForecastFile(cells, layout, rows, shared)
         if options.outcomes is not None:
             releases = outcomes.read_outcomes(options.outcomes, forecasts, options, policies)
         elif "outcome" not in layout.roles and (target_data := hub.find_target_data(source)):
@@ -43,11 +43,11 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         else:
             releases = outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
         history = _assemble(cells, layout, rows, times, releases)
-        history.lag = (lag_of(options, history.timed) or Span()).longest
+        history.lag = (lag_of(options, history.timed) or TimeSpan()).longest
         return history
 
 
-def _assemble(cells: Cells, layout: Layout, rows: Rows, times: Ints, releases: Releases) -> History:
+def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, releases: Releases) -> History:
     keys = rows.stream.codes, rows.horizon.codes, rows.target.values, times
     order = order_by(*keys, among=rows.advised)
     stream, horizon, target, time = (key[order] for key in keys)
@@ -81,13 +81,13 @@ def _assemble(cells: Cells, layout: Layout, rows: Rows, times: Ints, releases: R
     )
 
 
-def _whole_columns(layout: Layout) -> dict[str, int]:
+def _whole_columns(layout: ColumnLayout) -> dict[str, int]:
     """The roles that one column fills alone."""
     columns = {role: found[0] for role, found in layout.roles.items() if len(found) == 1}
     return {role: column for role, column in columns.items() if role != "target" or "period" not in columns}
 
 
-def _notes(layout: Layout, rows: Rows) -> Iterator[str]:
+def _notes(layout: ColumnLayout, rows: Rows) -> Iterator[str]:
     if not rows.target.timed:
         yield "Targets are integers."
     if layout.unused:
@@ -96,7 +96,7 @@ def _notes(layout: Layout, rows: Rows) -> Iterator[str]:
         yield "Rows that name no stream belong to the stream 'default'."
 
 
-def _components(cells: Cells, layout: Layout, rows: Rows, releases: Releases) -> dict[str, str]:
+def _components(cells: Cells, layout: ColumnLayout, rows: Rows, releases: Releases) -> dict[str, str]:
     if layout.kind == "numbers":
         return {}
     if rows.level:
@@ -106,7 +106,7 @@ def _components(cells: Cells, layout: Layout, rows: Rows, releases: Releases) ->
 
 
 def _forecasts(
-    cells: Cells, layout: Layout, rows: Rows, order: Index, new_advice: Mask
+    cells: Cells, layout: ColumnLayout, rows: Rows, order: Index, new_advice: Mask
 ) -> tuple[Ints, NDArray[Any], Floats]:
     """Where each advice starts, and its experts and their forecasts. `order` lists the rows."""
     forecast = rows.forecasts = rows.forecasts[order]  # So that the unsorted table is freed.

@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.history.read.cells import Cells, Mask
 from hedgerow.history.read.hub import targets_from_horizons
-from hedgerow.history.read.layout import Layout, choose_experts
+from hedgerow.history.read.layout import ColumnLayout, choose_experts
 from hedgerow.history.read.local_times import add_periods, settle_clock_changes
 from hedgerow.history.read.names import Names, read_horizons, read_levels, read_names, sort_names
 from hedgerow.history.read.numbers import Floats, read_numbers
@@ -42,7 +42,11 @@ class Rows:
 
 
 def read_rows(
-    cells: Cells, layout: Layout, options: ReadOptions, policies: Sequence[Policy], default_stream: str = "default"
+    cells: Cells,
+    layout: ColumnLayout,
+    options: ReadOptions,
+    policies: Sequence[Policy],
+    default_stream: str = "default",
 ) -> Rows:
     roles = layout.roles
     stream = read_names(cells, roles.get("stream", ()), lambda name: name or default_stream)
@@ -83,7 +87,7 @@ def _timezones(streams: list[str], policies: Sequence[Policy]) -> list[str]:
     return [policy_for(policies, name).timezone for name in streams]
 
 
-def _choose_experts(cells: Cells, layout: Layout, expert: Names, advised: Mask, wanted: Sequence[str]) -> Names:
+def _choose_experts(cells: Cells, layout: ColumnLayout, expert: Names, advised: Mask, wanted: Sequence[str]) -> Names:
     """The rows of other experts are no longer `advised`, and still give their outcomes."""
     unnamed = advised & expert.where(lambda name: not name)
     cells.refuse(unnamed, layout.column("expert"), "names no expert: say whose forecast this is")
@@ -94,7 +98,7 @@ def _choose_experts(cells: Cells, layout: Layout, expert: Names, advised: Mask, 
     return sort_names([name if name in chosen else min(chosen) for name in expert.names], expert.codes)
 
 
-def _merge_columns(cells: Cells, layout: Layout, forecasts: Floats) -> Floats:
+def _merge_columns(cells: Cells, layout: ColumnLayout, forecasts: Floats) -> Floats:
     """Tables that were joined may spell one name in two ways, and fill each spelling's column in some of the rows."""
     if len(layout.forecasts) == forecasts.shape[1]:
         return forecasts

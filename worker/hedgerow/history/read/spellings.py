@@ -11,7 +11,7 @@ HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
 
 
-class Clock(NamedTuple):
+class TimeOfDay(NamedTuple):
     since_midnight: int
     """In microseconds."""
     zone: str = ""
@@ -129,9 +129,9 @@ def _year(digits: str) -> int:
     return datetime.strptime(digits, "%y" if len(digits) == 2 else "%Y").year
 
 
-def parse_clock(spelled: str, dashes_are_ranges: bool) -> Clock | None:
+def parse_clock(spelled: str, dashes_are_ranges: bool) -> TimeOfDay | None:
     if not spelled.strip():
-        return Clock(0)
+        return TimeOfDay(0)
     if not (dashes_are_ranges and _DASHED.fullmatch(spelled)) and (clock := _one_clock(spelled)):
         return clock
     for until in _CLOCK_UNTIL.finditer(spelled):
@@ -140,7 +140,7 @@ def parse_clock(spelled: str, dashes_are_ranges: bool) -> Clock | None:
     return None
 
 
-def _one_clock(spelled: str) -> Clock | None:
+def _one_clock(spelled: str) -> TimeOfDay | None:
     if not (match := _CLOCK.fullmatch(spelled.strip())):
         return None
     hour, minute, second, hours, minutes = (
@@ -152,10 +152,12 @@ def _one_clock(spelled: str) -> Clock | None:
     since = hour * HOUR_US + minute * MINUTE_US + second * 1_000_000 + fraction
     if since > DAY_US or max(minute, second, minutes) > 59 or hours > (12 if match["sign"] == "-" else 14):
         return None
-    return Clock(since, f"{match['sign']}{hours:02}:{minutes:02}" if match["sign"] else (match["zone"] or "").upper())
+    return TimeOfDay(
+        since, f"{match['sign']}{hours:02}:{minutes:02}" if match["sign"] else (match["zone"] or "").upper()
+    )
 
 
-def _start_of_range(start: str, end: str) -> Clock | None:
+def _start_of_range(start: str, end: str) -> TimeOfDay | None:
     """A zone that is written once, after the end, holds for the start too."""
     last_clock = split_time(end)[1]
     first = _one_clock(start)
@@ -164,7 +166,7 @@ def _start_of_range(start: str, end: str) -> Clock | None:
         return None
     if "m" in last_clock.lower().replace(last.zone.lower(), "") and "m" not in start.lower():
         return None  # In "1:00 - 2:00 PM", the start's half of the day is a guess.
-    return Clock(first.since_midnight, first.zone or last.zone)
+    return TimeOfDay(first.since_midnight, first.zone or last.zone)
 
 
 def dashes_are_ranges(clocks: Iterable[str]) -> bool | None:

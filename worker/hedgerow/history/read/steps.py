@@ -23,15 +23,15 @@ _UNKNOWN = np.iinfo(np.int64).max
 
 
 @dataclass
-class Span:
+class TimeSpan:
     """One length of time, or one for each row."""
 
     length: int | Ints = 0
     """In microseconds, or in the unit of integer targets."""
     months: int | Ints = 0
 
-    def times(self, factor: int | Ints) -> "Span":
-        return Span(self.length * factor, self.months * factor)
+    def times(self, factor: int | Ints) -> "TimeSpan":
+        return TimeSpan(self.length * factor, self.months * factor)
 
     @property
     def longest(self) -> int:
@@ -39,30 +39,30 @@ class Span:
 
 
 # Beside those of a policy's durations.
-_UNITS = {"min": Span(MINUTE_US), "w": Span(7 * DAY_US), "mo": Span(months=1), "y": Span(months=12)}
+_UNITS = {"min": TimeSpan(MINUTE_US), "w": TimeSpan(7 * DAY_US), "mo": TimeSpan(months=1), "y": TimeSpan(months=12)}
 
 
 def spell_duration(duration: Duration) -> str:
     return f"{duration.total_seconds():.12g}s" if isinstance(duration, timedelta) else str(duration).strip()
 
 
-def parse_span(duration: Duration, option: str, timed: bool, may_be_zero: bool = False) -> Span:
+def parse_span(duration: Duration, option: str, timed: bool, may_be_zero: bool = False) -> TimeSpan:
     spelled = spell_duration(duration)
     match = re.fullmatch(r"(-?\d{1,18}) ?([a-z]*)", spelled)
     if not timed:
         if not match or match[2]:
             raise HistoryError(f"the targets are integers, so {option} must be a whole number, not {quote(spelled)}")
-        span = Span(int(spelled))
+        span = TimeSpan(int(spelled))
     elif match and match[2] in _UNITS:
         span = _UNITS[match[2]].times(int(match[1]))
     else:
-        span = Span(0 if spelled == "0" else 1000 * duration_ms(spelled))
+        span = TimeSpan(0 if spelled == "0" else 1000 * duration_ms(spelled))
     if not (0 if may_be_zero else 1) <= span.longest < (LONGEST if timed else 2**62):
         raise HistoryError(f"{option} must be {'zero or more' if may_be_zero else 'above zero'}, and below 9,000 years")
     return span
 
 
-def horizon_leads(horizon: Names, step: Span, timed: bool) -> tuple[Span, Mask]:
+def horizon_leads(horizon: Names, step: TimeSpan, timed: bool) -> tuple[TimeSpan, Mask]:
     """Each row's lead, and which rows' horizons give one: a number of steps, or a duration such as 24h."""
     counts = np.zeros(len(horizon.names), np.int64)
     lengths = counts.copy()
@@ -76,10 +76,10 @@ def horizon_leads(horizon: Names, step: Span, timed: bool) -> tuple[Span, Mask]:
                 lengths[i] = parse_span(name, "a horizon", timed).longest
             known[i] = True
     leads = step.times(counts[horizon.codes])
-    return Span(leads.length + lengths[horizon.codes], leads.months), known[horizon.codes]
+    return TimeSpan(leads.length + lengths[horizon.codes], leads.months), known[horizon.codes]
 
 
-def earlier(times: Times, span: Span) -> Times:
+def earlier(times: Times, span: TimeSpan) -> Times:
     """Months, and whole days before a date, are those of the calendar. Any other length is time that passes."""
     if np.any(span.months) or (times.dates and not np.any(span.length % DAY_US)):
         return times.at(_months_before(times.wall, span.months) - span.length)
@@ -88,7 +88,7 @@ def earlier(times: Times, span: Span) -> Times:
     return replace(times, values=values, wall=wall, dates=False)
 
 
-def infer_step(stream: Ints, times: Times) -> Span:
+def infer_step(stream: Ints, times: Times) -> TimeSpan:
     """For each row, the shortest time between two of its stream's. Zero where it has no two."""
     order = order_by(stream, times.values, among=~times.empty)
     sorted_stream = stream[order]
@@ -104,17 +104,17 @@ def infer_step(stream: Ints, times: Times) -> Span:
 
     length = shortest(np.diff(times.values[order]))
     if not times.timed:
-        return Span(length)
+        return TimeSpan(length)
     length = _whole_days(length)
     if length.max() < 28 * DAY_US:
-        return Span(length)
+        return TimeSpan(length)
     month, day, is_last = _calendar(times.wall[order])
     other_stream = np.diff(sorted_stream) != 0
     monthly = everywhere(other_stream | (np.diff(day) == 0) | is_last[1:] | is_last[:-1]) & (length >= 28 * DAY_US)
-    return Span(np.where(monthly, 0, length), np.where(monthly, shortest(np.diff(month)), 0))
+    return TimeSpan(np.where(monthly, 0, length), np.where(monthly, shortest(np.diff(month)), 0))
 
 
-def count_steps(start: Times, end: Times, step: Span) -> Ints:
+def count_steps(start: Times, end: Times, step: TimeSpan) -> Ints:
     """A part of a step counts as one."""
     lead = np.where(start.empty, 0, end.values - start.values)
     daily = end.timed & (step.length % DAY_US == 0) & ~start.empty

@@ -8,9 +8,9 @@ import numpy as np
 
 from hedgerow.history.read import spellings, zones
 from hedgerow.history.read.cells import Cells, Distinct, Ints, Mask, text
-from hedgerow.history.read.layout import Layout, is_index
+from hedgerow.history.read.layout import ColumnLayout, is_index
 from hedgerow.history.read.options import HistoryError, ReadOptions
-from hedgerow.history.read.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, Clock, parse_day
+from hedgerow.history.read.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, TimeOfDay, parse_day
 
 NONE = np.iinfo(np.int64).min
 TIME_ROLES = ("target", "cutoff", "reference", "as_of")
@@ -48,7 +48,7 @@ class Times:
         return replace(self, values=before, wall=wall, other=after if (after != before).any() else None)
 
 
-def read_times(cells: Cells, layout: Layout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
+def read_times(cells: Cells, layout: ColumnLayout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
     """By role. All are integers if the first target is one. `homes` has the timezone of each row's stream."""
     roles = {role: layout.roles[role] for role in TIME_ROLES if role in layout.roles}
     first = cells.cell(cells.rows[0], layout.time_column)
@@ -140,7 +140,7 @@ def _times(
     return times
 
 
-def _clocks(cells: Cells, columns: list[int], clocks: Distinct) -> list[Clock]:
+def _clocks(cells: Cells, columns: list[int], clocks: Distinct) -> list[TimeOfDay]:
     texts, codes = clocks
     ranges = spellings.dashes_are_ranges(texts)
     if ranges is None and len(columns) > 1:
@@ -151,7 +151,7 @@ def _clocks(cells: Cells, columns: list[int], clocks: Distinct) -> list[Clock]:
     no_clock = 'is no time of day: write it like "18:00", or if it counts the periods of a day, use --period-column'
     problem = no_clock if len(columns) > 1 else _NOT_A_TIME
     cells.refuse(np.array([clock is None for clock in parsed])[codes], columns[-1], problem)
-    return [clock or Clock(0) for clock in parsed]
+    return [clock or TimeOfDay(0) for clock in parsed]
 
 
 def _zones(cells: Cells, column: int, wall: Ints, names: Distinct, homes: Distinct) -> tuple[list[tzinfo], Ints]:

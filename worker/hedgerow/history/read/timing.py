@@ -5,14 +5,14 @@ import numpy as np
 from hedgerow.history.read.cells import Cells, Ints, Mask
 from hedgerow.history.read.horizons import infer_horizons
 from hedgerow.history.read.hub import hub_step
-from hedgerow.history.read.layout import Layout
+from hedgerow.history.read.layout import ColumnLayout
 from hedgerow.history.read.options import ReadOptions, count
 from hedgerow.history.read.rows import Rows
-from hedgerow.history.read.steps import Span, earlier, horizon_leads, infer_step, parse_span, spell_duration
+from hedgerow.history.read.steps import TimeSpan, earlier, horizon_leads, infer_step, parse_span, spell_duration
 from hedgerow.history.read.times import NONE, Times
 
 
-def advice_times(cells: Cells, layout: Layout, rows: Rows, options: ReadOptions) -> Ints:
+def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> Ints:
     """The time just after which each row's advice happens. The first note says it in words."""
     timed = rows.target.timed
     step = None if options.step is None else parse_span(options.step, "--step", timed)
@@ -41,25 +41,25 @@ def advice_times(cells: Cells, layout: Layout, rows: Rows, options: ReadOptions)
     return times
 
 
-def lag_of(options: ReadOptions, timed: bool) -> Span | None:
+def lag_of(options: ReadOptions, timed: bool) -> TimeSpan | None:
     return None if options.lag is None else parse_span(options.lag, "--lag", timed, may_be_zero=True)
 
 
-def _less(times: Times, lag: Span | None) -> Ints:
+def _less(times: Times, lag: TimeSpan | None) -> Ints:
     return times.values if lag is None else earlier(times, lag).values
 
 
-def _cutoffs(cells: Cells, layout: Layout, rows: Rows, options: ReadOptions) -> tuple[Times | None, str]:
+def _cutoffs(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> tuple[Times | None, str]:
     if "cutoff" in rows.times or "reference" not in rows.times:
         return rows.times.get("cutoff"), "just after its cutoff"
     reference = rows.times["reference"]
-    cutoff = earlier(reference, hub_step(cells, layout, rows.times, options) or Span())
+    cutoff = earlier(reference, hub_step(cells, layout, rows.times, options) or TimeSpan())
     cutoff.values = np.where(reference.empty, NONE, cutoff.values)
     return cutoff, "one step before its reference date"
 
 
 def _implied_cutoffs(
-    cells: Cells, layout: Layout, rows: Rows, uncut: Mask, step: Span | None, options: ReadOptions
+    cells: Cells, layout: ColumnLayout, rows: Rows, uncut: Mask, step: TimeSpan | None, options: ReadOptions
 ) -> tuple[Times, str]:
     """For the rows that have no cutoff, from their horizon and the delay."""
     target = rows.target
@@ -67,7 +67,7 @@ def _implied_cutoffs(
     by_step = step is not None and bool(with_horizon.any())
     delay = None if options.delay is None else parse_span(options.delay, "--delay", target.timed, may_be_zero=by_step)
     spelled = "" if options.delay is None else spell_duration(options.delay)
-    cutoff = earlier(target, delay or Span(1))
+    cutoff = earlier(target, delay or TimeSpan(1))
     words = f"{spelled or 'just'} before its target"
     if not with_horizon.any():
         return cutoff, words
@@ -88,7 +88,7 @@ def _implied_cutoffs(
         )
         cells.refuse(with_horizon & (at_lead.values < cutoff.values), column, problem)
         return cutoff, words
-    stepped = earlier(at_lead, delay or Span())
+    stepped = earlier(at_lead, delay or TimeSpan())
     if not known[uncut].all():
         stepped.values = np.where(known, stepped.values, cutoff.values)
         stepped.wall = np.where(known, stepped.wall, cutoff.wall)
@@ -97,7 +97,7 @@ def _implied_cutoffs(
     return stepped, f"{steps}{f', and {spelled} more,' if spelled else ''} before its target"
 
 
-def _check_leaks(cells: Cells, layout: Layout, rows: Rows, leaks: Mask, uncut: Mask) -> None:
+def _check_leaks(cells: Cells, layout: ColumnLayout, rows: Rows, leaks: Mask, uncut: Mask) -> None:
     leaks &= rows.advised
     if "reference" in rows.times and "cutoff" not in rows.times:
         if leaks.any():
