@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
@@ -50,9 +51,20 @@ class Combiner:
         self._engine.advise(values.advice(stream, target, forecasts, horizon, complete=True), _STAMP)
         return next(reversed(self._take()), None)
 
-    def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> None:
-        """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open."""
+    def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> list[Prediction] | None:
+        """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open.
+
+        Returns the predictions that `refresh` made, or None if it made none.
+        """
         self._engine.settle(values.outcome(stream, target, value), _STAMP)
+        return self._take() or None
+
+    def clone(self, source: str, new: str) -> None:
+        """Start a stream with another's weights, at every horizon. It may have another unit or size."""
+        source_name, new_name = (values.outcome(name, 0, None).stream for name in (source, new))
+        if not self._engine.holds(source_name):
+            raise HedgerowError(f"there has been no advice for the stream {source!r}")
+        clone(self._engine, self._engine.streams[source_name], new_name)
         self._take()
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:

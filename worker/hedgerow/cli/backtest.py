@@ -81,7 +81,7 @@ def command(
         for path, columns in ((output, predicted), (weights, weighted)):
             if path:
                 with _writing(path):
-                    write_csv(history, runs, columns(history, runs), path)
+                    write_csv(history, runs, columns(history, runs), path, with_refreshed=columns is predicted)
         worth = {}
         if with_worth:
             progress.reset(task, description="Leaving each expert out", total=history.events * len(reruns(first)))
@@ -96,7 +96,10 @@ def command(
     for line in dict.fromkeys(line for run in runs for line in run.warnings()):
         click.echo(plain(line).plain, err=True)
     if as_json:
-        result = {"learners": [learner for run in runs for learner in run.learners], "summary": summary}
+        result = {
+            "learners": [learner for run in runs for learner in run.learners + run.refreshed.learners],
+            "summary": summary,
+        }
         click.echo(msgspec.json.encode(result | ({"worth": worth_rows(worth.values())} if with_worth else {})))
     else:
         print_comparison(summary, totals(scores.values()), totals(worth.values()))

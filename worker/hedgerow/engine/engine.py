@@ -16,7 +16,7 @@ held if such advice arrives.
 from collections.abc import Callable, Iterator
 from typing import Any, Final, Literal, final
 
-from hedgerow.engine import overflow, refusals
+from hedgerow.engine import overflow, refresh, refusals
 from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Changes, Commit, Stored
 from hedgerow.engine.draws import draw
@@ -173,8 +173,9 @@ class Engine:
             self.tally.troubles["far_outcome", name] += 1
         if not rounds:
             return self._keep_unmatched(stream, target, value, stamp, in_order=origin is None)
-        if origin is None:
+        if origin is None and stream.held:
             self.release_all(stream)
+            rounds = _rounds_at(stream, target)  # Those outcomes may have refreshed the target.
         if origin is None or (not stream.held and _are_complete(stream, rounds)):
             self._learn(stream, rounds, target, value, stamp)
         else:
@@ -286,7 +287,10 @@ class Engine:
             stream = self.streams[name] = Stream(name, self.plans.match(name), moment.timed)
             self.changes.write(stream)
         if moment.timed != stream.timed:
-            raise refusals.mixed_targets(stream)
+            if not stream.is_untouched():
+                raise refusals.mixed_targets(stream)
+            stream.timed = moment.timed
+            self.changes.write(stream)
         return stream
 
     def _accept(self, stream: Stream, stamp: int, origin: int | None) -> None:
@@ -369,7 +373,7 @@ class Engine:
             # Only an outcome changes a learner, so until then newcomers join a copy of it.
             newcomers = forecasts.newcomers(experts)
             learner = learner.copy()
-            learner.welcome(newcomers)
+            learner.welcome(newcomers, experts.names)
             experts = experts.followed_by(newcomers)
             forecasts.seat(experts, panel)
         if stream.plan.method.is_random:
@@ -460,6 +464,21 @@ class Engine:
             self.tally.fates["doubted_outcome"] += 1
             self._publisher.doubt(stream, target)
         stream.settled.remember(stream, target, value, self.changes)
+        for lead in stream.plan.leads:
+            self._refresh(stream, lead.horizon, refresh.rounds_to_refresh(stream, lead, target, stamp), stamp)
+
+    def _refresh(self, stream: Stream, name: str, sources: list[Round], stamp: int) -> None:
+        """Predict these rounds' target again, in a round of this horizon."""
+        if not sources or stream.open_rounds >= stream.plan.open_rounds:  # It must not push another round out.
+            return
+        newest = sources[0]
+        horizon = stream.horizons.get(name) or self._add_horizon(stream, name)
+        round_ = self._open(stream, horizon, newest.target, name, refresh.resubmit(newest.forecasts), stamp)
+        for older in sources[1:]:
+            refresh.fill_gaps(round_.forecasts, older.forecasts)
+        round_.deadline = newest.deadline
+        round_.declared = True
+        self._publish(stream, horizon, round_, True, quiet=not newest.revisions)  # Replayed history stays quiet.
 
     def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> bool:
         """Returns whether the rule doubted the outcome."""
@@ -486,7 +505,7 @@ class Engine:
         if excess > 0:
             self._dismiss(horizon, overflow.longest_silent(horizon, forecasts, excess))
             self._count_drops(stream, "expert", excess)
-        horizon.learner.welcome(newcomers)
+        horizon.learner.welcome(newcomers, horizon.experts.names)
         horizon.experts = horizon.experts.followed_by(newcomers)
 
     def _close(self, stream: Stream, horizon: Horizon, round_: Round) -> None:

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Meta
 
 from hedgerow.errors import ConfigError
 from hedgerow.events import limits
-from hedgerow.events.types import Name
+from hedgerow.events.types import Integer, Name
 from hedgerow.rules.settings import Settings
 
 _UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -22,6 +25,7 @@ class Policy(Settings, frozen=True, kw_only=True):
     wait: str = "2s"
     deadline: str = "0s"
     timezone: str = "UTC"
+    refresh: Annotated[tuple[Annotated[str, Meta(max_length=32)] | Integer, ...], Meta(max_length=64)] = ()
     open_rounds: int = limits.OPEN_ROUNDS
     expire: str | None = None
 
@@ -30,6 +34,10 @@ class Policy(Settings, frozen=True, kw_only=True):
         duration_ms(self.deadline)
         if duration_ms(self.wait) < 0:
             raise ConfigError("`wait` cannot be negative")
+        if any((duration_ms(lead) if isinstance(lead, str) else lead) <= 0 for lead in self.refresh):
+            raise ConfigError('`refresh` takes leads above 0, such as ["1h", "3h"], or [1, 3] for integer targets')
+        if len(set(self.refresh)) < len(self.refresh):
+            raise ConfigError("`refresh` has a lead twice")
         if not 1 <= self.open_rounds <= limits.MOST_OPEN_ROUNDS:
             raise ConfigError(f"`open_rounds` must be from 1 to {limits.MOST_OPEN_ROUNDS:,}")
         if self.expire is not None and duration_ms(self.expire) <= 0:

@@ -42,6 +42,9 @@ class AutoForProbabilities(Rule):
 
     def visit(self, fields: Fields) -> None:
         self.guard.visit(fields)
+        self.visit_portable(fields)
+
+    def visit_portable(self, fields: Fields) -> None:
         self.blend.visit(fields)
         self.form = fields.column(self.form)
 
