@@ -215,6 +215,13 @@ def test_a_change_is_refused_exactly_where_it_would_discard_something():
             assert (careful.stream_count(), careful.change_count()) == (0, 0)
 
 
+def test_thresholds_may_change_but_not_vanish_unasked():
+    records = records_of(taught(POLY | {"thresholds": [0.5]})[0])
+    assert loading.load(engine_for(POLY | {"thresholds": [0.6]}), records, may_discard=False)
+    with pytest.raises(HedgerowError, match="what the thresholds have learned"):
+        loading.load(engine_for(POLY), records, may_discard=False)
+
+
 def test_a_name_that_leaves_the_prior_is_like_any_other():
     restarted, _ = restart(taught(HEDGE | {"prior": {"a": 1.0, "b": 9.0}})[0], HEDGE | {"prior": {"a": 1.0}})
     [after], [even] = feed(restarted, [advice(30)]), feed(taught(HEDGE)[0], [advice(30)])

@@ -46,6 +46,8 @@ def _cost(horizon: Horizon, method: Method) -> str:
     if method.shares_state(old):
         if old.intervals != new.intervals and learner.intervals_scored():
             lost.append("what the intervals have learned")
+        if old.thresholds and not new.thresholds and learner.ledger.rounds:
+            lost.append("what the thresholds have learned")
     else:
         if horizon.experts.size:
             lost.append("the weights and regret")

@@ -122,16 +122,19 @@ class Engine:
         if not is_news:
             self.tally.fates["repeated_advice"] += 1
             return
+        stands = False
         if horizon is None or round_ is None:
             horizon = horizon or self._add_horizon(stream, horizon_of(label))
             round_ = self._open(stream, horizon, target, label, submission, stamp)
-        elif not self._amend(stream, horizon, round_, submission):
-            return
+        else:
+            stands = self._amend(stream, horizon, round_, submission)
 
         if round_.deadline is None and moment.deadline is not None and stamp <= moment.deadline:
             round_.deadline = moment.deadline
         if complete:
             round_.declared = True
+        if stands:
+            return
         quiet = quiet and not round_.revisions  # Readers have seen this round, so they must see what is scored.
         is_complete = _is_complete(stream, horizon, round_)
         if is_complete or quiet:
@@ -334,13 +337,13 @@ class Engine:
         return round_
 
     def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
-        """Add matched advice to an open round. Returns whether that calls for a new prediction."""
+        """Add matched advice to an open round. Returns whether its prediction stands, since the news is only nulls."""
         forecasts = round_.forecasts
-        is_final = round_.memo is not None and _is_complete(stream, horizon, round_)
-        stands = is_final and not forecasts.would_change(submission)
+        was_complete = round_.memo is not None and _is_complete(stream, horizon, round_)
+        stands = was_complete and not forecasts.would_change(submission)
         forecasts.merge(submission)
         self.changes.write(round_)
-        return not stands
+        return stands
 
     # 2. It waits for more, and is published.
 
