@@ -30,7 +30,9 @@ def get(address, path, method="GET"):
 @pytest.fixture
 def served():
     def look_up(name):
-        return list(stream.learners.values()) if (stream := fleet.engine.streams.get(name)) else None
+        return (
+            [each.record() for each in stream.horizons.values()] if (stream := fleet.engine.streams.get(name)) else None
+        )
 
     with Fleet() as fleet, listening("127.0.0.1", 0, fleet.monitor, look_up) as address:
         yield fleet, address
@@ -47,7 +49,7 @@ def test_health_follows_the_loop_and_readiness_the_restore(served, monkeypatch):
     fleet.monitor.serving({})  # More workers than partitions.
     assert statuses() == (200, 200)
     with monkeypatch.context() as patch:
-        patch.setattr(monitor, "NEXT_TURN_WITHIN_S", 0)
+        patch.setattr(monitor, "TURN_WITHIN_S", 0)
         fleet.monitor.turned()
     assert statuses() == (503, 503)
     assert "\nhedgerow_healthy 0.0\n" in get(address, "/metrics")[1]
