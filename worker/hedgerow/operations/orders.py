@@ -21,6 +21,7 @@ from hedgerow.storage.encoding import pack
 from hedgerow.storage.redis_copy import read_head, read_learners
 
 _PATIENCE_S = 30
+_ASK_GROUP_EVERY_S = 5  # Asking starts a process.
 
 
 class Answer(NamedTuple):
@@ -92,6 +93,7 @@ def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
 def await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
     """Returns whether they have committed it all. It waits for as long as they get on with it."""
     deadline = time.monotonic() + _PATIENCE_S
+    ask_group_at = 0.0
     reached = 0
     while True:
         offsets = {number: each.offset for (topic, number), each in kafka.committed().items() if topic is Topic.INBOX}
@@ -101,8 +103,12 @@ def await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
             deadline = time.monotonic() + _PATIENCE_S
         if all(offsets.get(number, 0) >= end for number, end in receipt.ends.items()):
             return True
-        if time.monotonic() > deadline or not kafka.group().members:
+        if time.monotonic() > deadline:
             return False
+        if time.monotonic() > ask_group_at:
+            if not kafka.group().members:
+                return False
+            ask_group_at = time.monotonic() + _ASK_GROUP_EVERY_S
         time.sleep(0.1)
 
 
