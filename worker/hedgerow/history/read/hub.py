@@ -21,11 +21,8 @@ OTHER_TYPES = ("cdf", "pmf", "sample")
 TARGET_DATA = ("oracle-output", "time-series", "")  # How their names start, the preferred one first.
 
 _WEEK = TimeSpan(7 * DAY_US)
-_STEPS = {
-    r"\b(wk|week)": _WEEK,
-    r"\b(day|daily)": TimeSpan(DAY_US),
-    r"\bmonth": TimeSpan(months=1),
-}  # By a target's name.
+# By a target's name.
+_STEPS = {r"\b(wk|week)": _WEEK, r"\b(day|daily)": TimeSpan(DAY_US), r"\bmonth": TimeSpan(months=1)}
 
 
 def select_forecasts(cells: Cells, layout: ColumnLayout, options: ReadOptions) -> dict[str, str]:
