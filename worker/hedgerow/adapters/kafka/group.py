@@ -12,6 +12,7 @@ from typing import NamedTuple
 from confluent_kafka.admin import AdminClient
 
 from hedgerow.adapters.kafka.clients import TIMEOUT_S, connect, translated
+from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
@@ -47,8 +48,9 @@ def answer() -> None:
     """The other process's part."""
     pipe = sys.stdout.buffer
     sys.stdout = sys.stderr  # A token callback may print.
+    config = pickle.load(sys.stdin.buffer)
     try:
-        pickle.dump(_ask(pickle.load(sys.stdin.buffer)), pipe)
+        pickle.dump(patiently(lambda: _ask(config)), pipe)  # A new cluster takes a moment to name a coordinator.
     except HedgerowError as error:
         pickle.dump(error, pipe)
     pipe.flush()
