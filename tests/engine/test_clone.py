@@ -116,3 +116,13 @@ def test_a_clone_that_is_refused_changes_nothing(source, new, saying):
     with pytest.raises(HedgerowError, match=saying):
         combiner.clone(source, new)
     assert combiner.reports() == before
+
+
+def test_the_horizons_that_held_outcomes_will_refresh_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("hedgerow.events.limits.HORIZONS", 2)
+    bench = Bench(refresh=[1])
+    bench.advise(0, {"a": 1.0}, "old", horizon=24, complete=True).settle(0, 1.0, "old")
+    bench.advise(0, {"a": 1.0}).advise(1, {"a": 1.0}).settle(0, 1.0)
+    with pytest.raises(RejectedError, match="at most 2 horizons"):
+        clone(bench.engine, bench.engine.streams["old"], "s")
+    assert list(bench.restart().engine.streams["s"].horizons) == [""]

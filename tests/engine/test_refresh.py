@@ -114,3 +114,14 @@ def test_leads_come_and_go_with_the_policy_and_the_first_learner_keeps_its_bound
 def test_bad_leads_are_refused(leads):
     with pytest.raises(ConfigError):
         Combiner(refresh=leads)
+
+
+def test_a_class_that_only_a_superseded_forecast_named_is_left_out():
+    bench = Bench(rule="mean", loss="brier", refresh=[1])
+    bench.advise(1, {"a": {"x": 1.0}}, horizon=2).advise(1, {"a": {"y": 1.0}}, horizon=1)
+    assert refreshed(bench.play(0, {"a": 0.5}, 1)) == [("refresh-1", 1, {"y": 1.0})]
+
+    # An exclusion sheds such classes, and the stored prediction must still fit the round.
+    bench.plans = Bench(rule="mean", loss="brier", refresh=[1], exclude=["z"]).plans
+    bench.restart().advise(1, {"b": None}, horizon="refresh-1").restart().settle(1, "y").wait()
+    assert bench.learner("refresh-1").rounds == 1

@@ -36,5 +36,11 @@ def _check(engine: Engine, source: Stream, trained: list[Horizon], name: str) ->
             raise refusals.too_many_streams()
     elif any(horizon.learner.ledger.rounds for horizon in stream.horizons.values()):
         raise RejectedError("invalid_value", f"the stream {name!r} has learned weights of its own: reset it first")
-    elif len({*stream.horizons, *[horizon.name for horizon in trained]}) > limits.HORIZONS:
+    elif len({*_horizons_after_reset(stream), *[horizon.name for horizon in trained]}) > limits.HORIZONS:
         raise RejectedError("limit", f"a stream may have at most {limits.HORIZONS} horizons")
+
+
+def _horizons_after_reset(stream: Stream) -> list[str]:
+    """A reset releases the held outcomes, and they may refresh rounds."""
+    leads = stream.plan.leads if stream.held else []
+    return [*stream.horizons, *[lead.horizon for lead in leads]]

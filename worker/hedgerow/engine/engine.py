@@ -38,6 +38,7 @@ from hedgerow.rules.panel import Panel
 
 ANYWHERE: Final = -1  # The origin of an event whose stream's next one may be sent to any partition.
 SCATTERED_FOR_MS: Final = 3_600_000
+LAST_STAMP: Final = 2**63 - 1  # That a record can hold.
 UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past, only the newest unmatched outcomes are kept.
 EARLY_MS: Final = 1_800_000  # An outcome that is stamped this long before its target is suspect.
 
@@ -306,7 +307,8 @@ class Engine:
         """Note where an event came from. It has passed every check, and has changed nothing before this."""
         if origin is not None and (stream.origin is None or origin != stream.origin):
             if origin == ANYWHERE or stream.origin is not None:
-                stream.scattered_until = max(stream.scattered_until or stamp, stamp + SCATTERED_FOR_MS)
+                until = min(stamp + SCATTERED_FOR_MS, LAST_STAMP)
+                stream.scattered_until = max(stream.scattered_until or stamp, until)
             stream.origin = None if origin == ANYWHERE else origin
             self.changes.write(stream)
 

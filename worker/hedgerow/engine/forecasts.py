@@ -181,7 +181,7 @@ class Forecasts(Table):
                     ours[start + column] = theirs[place * width + column]
                 self.binary = submission.binary
         if replaced:
-            self._drop_unnamed_classes()
+            self.drop_unnamed_classes()
 
     def withdraw(self, experts: frozenset[str]) -> bool:
         """Forget what these experts have sent. Returns whether there was anything."""
@@ -190,8 +190,13 @@ class Forecasts(Table):
             if name in experts:
                 self.numbers[row * self.width] = SILENT
         self._recount()
-        self._drop_unnamed_classes()
+        self.drop_unnamed_classes()
         return self.reported < before
+
+    def drop_unnamed_classes(self) -> None:
+        if self.classes.size:
+            named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
+            self.use_classes(sorted_roster(named))
 
     def save(self) -> bytes:
         data = BytesWriter()
@@ -243,11 +248,6 @@ class Forecasts(Table):
         for index in range(first * self.width):
             numbers[index] = self.numbers[index]
         self.numbers = numbers
-
-    def _drop_unnamed_classes(self) -> None:
-        if self.classes.size:
-            named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
-            self.use_classes(sorted_roster(named))
 
 
 def class_roster(names: set[str]) -> Roster:

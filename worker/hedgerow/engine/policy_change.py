@@ -104,7 +104,9 @@ def _follow_exclusions(engine: Engine, stream: Stream) -> bool:
     excluded = stream.plan.excluded
     withdrawn = False
     for horizon in stream.horizons.values():
-        horizon.expected = sorted_roster(set(horizon.expected.names) - excluded)
+        if not excluded.isdisjoint(horizon.expected.names):
+            horizon.expected = sorted_roster(set(horizon.expected.names) - excluded)
+            engine.changes.write(horizon)
     for round_ in stream.rounds():
         forecasts = round_.forecasts
         width = forecasts.width

@@ -44,6 +44,7 @@ def fill_gaps(forecasts: Forecasts, older: Forecasts) -> None:
     except RejectedError:
         return
     forecasts.merge(submission)
+    forecasts.drop_unnamed_classes()  # Some may have been named only by forecasts that are superseded.
 
 
 def _advised_rounds(stream: Stream, target: int, stamp: int) -> list[Round]:

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 from confluent_kafka import murmur2
 
+from hedgerow.events.types import Integer
 from hedgerow.ports import Headers, Message
 
 HEADER = "hedgerow.1"  # The number is the format's version.
@@ -14,8 +15,8 @@ Kind = Literal["advice", "outcome", "reset", "delete", "import", "clone", "recei
 
 class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
     kind: Kind
-    stamp: int  # Not the record's own timestamp, since retention would delete one that is dated last year.
-    partition: int | None = None  # Where a forwarded event was sent. Replayed history has none.
+    stamp: Integer  # Not the record's own timestamp, since retention would delete one that is dated last year.
+    partition: Integer | None = None  # Where a forwarded event was sent. Replayed history has none.
     offset: int | None = None
     quiet: bool = False
     replay: int = 0  # The number of the run of `hedgerow replay` that wants a receipt.

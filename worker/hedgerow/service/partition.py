@@ -41,6 +41,7 @@ class Partition:
         self.number, self._codec = number, equipment.codec
         self.uncommitted = Uncommitted()
         self._outbox = Outbox(equipment.codec, self.uncommitted)
+        self._fit_to(layout)  # A change of policy may publish while the state loads.
         self.engine = Engine(equipment.plans, self._outbox)
         self.engine.now_ms = now_ms
         self.uncommitted.changes = self.engine.changes
@@ -59,8 +60,7 @@ class Partition:
 
     def resume(self, checkpoint: Checkpoint, layout: Layout) -> None:
         """Get ready to read from the checkpoint's offsets."""
-        self._layout = layout
-        self._outbox.largest_bytes = layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
+        self._fit_to(layout)
         self.changelog.checkpoint = checkpoint
         self.merge = Merge(checkpoint.offsets)
         self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec, self.uncommitted)
@@ -105,6 +105,10 @@ class Partition:
         work.tally = self.engine.take_tally()
         self.has_work = False
         return work
+
+    def _fit_to(self, layout: Layout) -> None:
+        self._layout = layout
+        self._outbox.largest_bytes = layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
 
     def _fire_timers(self, caught_up_ms: int) -> None:
         self.engine.tick(caught_up_ms, self.uncommitted.is_full)
