@@ -104,8 +104,8 @@ class Engine:
             return
         stream = self._meet(name, moment, stamp)
         target = moment.target
-        horizon = stream.horizons.get(horizon_of(label))
-        round_ = None if horizon is None else horizon.rounds.get(target)
+        horizon = stream.horizon(horizon_of(label))
+        round_ = None if horizon is None else horizon.round_at(target)
         if stream.held or stream.unmatched:
             pending = stream.pending(target)
             if pending is not None and stamp > pending.stamp:
@@ -219,7 +219,7 @@ class Engine:
 
     def is_open(self, name: str, label: str | int | None, target: int) -> bool:
         stream = self.streams.get(name)
-        horizon = None if stream is None else stream.horizons.get(horizon_of(label))
+        horizon = None if stream is None else stream.horizon(horizon_of(label))
         return horizon is not None and target in horizon.rounds
 
     def stream_names(self) -> list[str]:
@@ -267,7 +267,7 @@ class Engine:
 
     def report(self, name: str, label: str | int | None) -> LearnerReport | None:
         stream = self.streams.get(name)
-        horizon = None if stream is None else stream.horizons.get(horizon_of(label))
+        horizon = None if stream is None else stream.horizon(horizon_of(label))
         return None if horizon is None else report_on(horizon)
 
     def take_changed_reports(self) -> list[LearnerReport]:
@@ -340,7 +340,7 @@ class Engine:
             stream.drops.enqueue(target, round_.serial, horizon.name, stream.open_rounds + 1)
         if stream.activity is not None:
             round_.heard_at = stream.activity.clock
-        horizon.rounds[target] = round_
+        horizon.add_round(round_)
         stream.open_rounds += 1
         self.changes.write(round_)
         if stream.unmatched and target in stream.unmatched:
@@ -523,7 +523,7 @@ class Engine:
         horizon.experts = horizon.experts.followed_by(newcomers)
 
     def _close(self, stream: Stream, horizon: Horizon, round_: Round) -> None:
-        del horizon.rounds[round_.target]
+        horizon.remove_round(round_)
         stream.open_rounds -= 1
         self.changes.erase(round_)
 
@@ -551,7 +551,7 @@ class Engine:
     def _remove_horizon(self, stream: Stream, horizon: Horizon) -> None:
         for round_ in list(horizon.rounds.values()):
             self._drop(stream, round_)
-        del stream.horizons[horizon.name]
+        stream.remove_horizon(horizon)
         self.changes.erase(horizon)
         self.changes.write(stream)
 
@@ -642,7 +642,7 @@ def horizon_of(label: str | int | None) -> str:
 def _rounds_at(stream: Stream, target: int) -> list[Round]:
     rounds: list[Round] = []
     for horizon in stream.horizons.values():
-        round_ = horizon.rounds.get(target)
+        round_ = horizon.round_at(target)
         if round_ is not None:
             rounds.append(round_)
     return rounds

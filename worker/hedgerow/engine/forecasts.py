@@ -65,6 +65,7 @@ class Submission(Table):
 
     def __init__(self) -> None:
         super().__init__(0, 1, NOBODY)
+        self.most_experts: i64 = limits.EXPERTS  # In a round.
         self.experts: list[str] = []
         self.slots = vec[i64]()  # Each expert's row in the round, or -1.
 
@@ -146,7 +147,7 @@ class Forecasts(Table):
                 joining += 1
             elif submission.is_awake(place) and not self._agrees(row, submission, place):
                 changed = True
-        if joining and self.reported + joining > limits.EXPERTS:
+        if joining and self.reported + joining > submission.most_experts:
             raise too_many_experts()
         return changed or joining > 0
 

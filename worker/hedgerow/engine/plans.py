@@ -1,7 +1,6 @@
 """Policies made ready to run."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
@@ -16,6 +15,7 @@ from hedgerow.events.targets import parse_time
 from hedgerow.rules.method import Method
 
 LONGEST_HOLD_MS: Final = 5000
+_REMEMBERED_TIMES: Final = 4096
 
 
 @final
@@ -47,11 +47,18 @@ class Plan:
         self.deadline_ms: int = duration_ms(policy.deadline)
         self.open_rounds: int = policy.open_rounds
         self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
-        read_time = partial(_read_time, policy.timezone, self.deadline_ms)
-        self._read_time: Callable[[str], Moment] = lru_cache(maxsize=4096)(read_time)
+        self._times: dict[str, Moment] = {}  # Many streams share a few targets.
 
     def read_target(self, target: str | int) -> Moment:
-        return self._read_time(target) if isinstance(target, str) else Moment(target, None)
+        if not isinstance(target, str):
+            return Moment(target, None)
+        moment = self._times.get(target)
+        if moment is None:
+            if len(self._times) >= _REMEMBERED_TIMES:
+                self._times.clear()
+            instant, last_ms = parse_time(target, self.policy.timezone)
+            moment = self._times[target] = Moment(instant, last_ms + self.deadline_ms)
+        return moment
 
 
 @final
@@ -74,8 +81,3 @@ def _method_of(policy: Policy) -> Method:
         return Method(policy)
     except ConfigError as error:
         raise ConfigError(f"the policy for {policy.streams!r}: {error}") from None
-
-
-def _read_time(timezone: str, grace_ms: int, text: str) -> Moment:
-    target, last_ms = parse_time(text, timezone)
-    return Moment(target, last_ms + grace_ms)

@@ -119,7 +119,8 @@ def _add_round(stream: Stream, record: RoundRecord) -> None:
     horizon = stream.horizons[record.horizon]
     method = horizon.learner.method
     forecasts = _forecasts(record, method)
-    round_ = horizon.rounds[record.target] = Round(stream.stream, horizon.name, record.target, forecasts)
+    round_ = Round(stream.stream, horizon.name, record.target, forecasts)
+    horizon.add_round(round_)
     round_.label = record.label
     round_.serial = record.serial
     round_.stamp = record.stamp

@@ -37,7 +37,7 @@ class Shape:
 
     def read(self, forecasts: dict[str, Any], into: Submission) -> None:
         """Lay an event's forecasts out, and check them."""
-        if len(forecasts) > limits.EXPERTS:
+        if len(forecasts) > into.most_experts:
             raise too_many_experts()
         self._begin(forecasts, into)
         for expert, forecast in forecasts.items():

@@ -101,6 +101,20 @@ class Horizon(Stored):
         self.missed: dict[str, int] | None = None  # How many rounds in a row some of those have missed.
         self.scored_at: int | None = None  # The stamp of the last outcome.
         self.rounds: dict[int, Round] = {}  # By target, oldest first.
+        self._newest: Round | None = None  # Most advice is for this one, and it is quicker to reach.
+
+    def round_at(self, target: int) -> Round | None:
+        if self._newest is not None and self._newest.target == target:
+            return self._newest
+        return self.rounds.get(target)
+
+    def add_round(self, round_: Round) -> None:
+        self.rounds[round_.target] = self._newest = round_
+
+    def remove_round(self, round_: Round) -> None:
+        del self.rounds[round_.target]
+        if round_ is self._newest:
+            self._newest = None
 
     def note_who_reported(self, forecasts: Forecasts) -> None:
         """Take the forecasts of a round that was settled."""
@@ -178,6 +192,7 @@ class Stream(Stored):
         self.drops: Drops | None = None
         self.activity: Activity | None = None
         self.horizons: dict[str, Horizon] = {}
+        self._recent: Horizon | None = None  # Most likely the next event's too, and quicker to reach.
         self.open_rounds: i64 = 0
         self.unpublished: dict[Round, None] = _NOTHING  # A set that keeps its order.
         self.held: dict[int, PendingOutcome] = _NOTHING  # By target, in the order in which they will be learned.
@@ -197,6 +212,15 @@ class Stream(Stored):
         if self.drops is None:
             self.drops = Drops()
         return self.drops
+
+    def horizon(self, name: str) -> Horizon | None:
+        if self._recent is None or self._recent.name != name:
+            self._recent = self.horizons.get(name)
+        return self._recent
+
+    def remove_horizon(self, horizon: Horizon) -> None:
+        del self.horizons[horizon.name]
+        self._recent = None
 
     def rounds(self) -> list[Round]:
         return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]

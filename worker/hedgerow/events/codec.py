@@ -54,9 +54,8 @@ def from_fields(kind: type[Event], fields: Any) -> Event:
 
 
 def with_sound_names(advice: Advice) -> Advice:
-    longest: int = NAME_LENGTH
     for expert in advice.forecasts:
-        if not 0 < len(expert) <= longest:
+        if not 0 < len(expert) <= NAME_LENGTH:
             raise bad_expert_name(expert)
     return advice
 

@@ -1,7 +1,9 @@
 """A limit on everything that input can grow."""
 
+from typing import Final
+
 EVENT_BYTES = 1_000_000
-NAME_LENGTH = 256
+NAME_LENGTH: Final = 256
 LARGEST_NUMBER = 1e50  # Rules square a squared error, and that must stay finite.
 
 CLASSES = 256  # In a round.
