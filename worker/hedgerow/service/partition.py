@@ -90,8 +90,8 @@ class Partition:
         predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
-        room_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
-        logged = self.changelog.append(self.engine, changes, self.merge.offsets, room_bytes, copy_bytes)
+        largest_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
+        logged = self.changelog.append(self.engine, changes, self.merge.offsets, largest_bytes, copy_bytes)
         transaction.outputs += logged
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):

@@ -80,10 +80,10 @@ class Changelog:
         return self.checkpoint.base_format < FORMAT
 
     def append(
-        self, engine: Engine, changes: Commit, offsets: tuple[int, ...], room_bytes: int, copy_bytes: int
+        self, engine: Engine, changes: Commit, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int
     ) -> list[Output]:
         last = self.checkpoint
-        writer = CommitWriter(min(SEGMENT_BYTES, room_bytes))
+        writer = CommitWriter(min(SEGMENT_BYTES, largest_bytes))
         writer.erase(changes.erased)
         writer.write(changes.written)
         changed_bytes = writer.size
