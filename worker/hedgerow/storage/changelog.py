@@ -89,13 +89,14 @@ class Changelog:
         changed_bytes = writer.size
         least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
         self._copy(engine, writer, max(changes.size() // 4, least), copy_bytes)
-        parts = writer.slices()
+        parts = writer.finish()
         checkpoint = replace(last, format=FORMAT, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = replace(checkpoint, log_bytes=last.log_bytes + writer.size)
         checkpoint = self._rebase(checkpoint, writer.size, writer.size - changed_bytes)
         self.checkpoint = checkpoint = replace(checkpoint, swept=min(checkpoint.base - 1, last.swept + MOST_TOMBSTONES))
         outputs = [self._output(number, None) for number in range(last.swept + 1, checkpoint.swept + 1)]
-        for number, part in enumerate(parts, last.segment + 1):
+        for number in range(last.segment + 1, checkpoint.segment + 1):
+            part = parts.pop(0)  # Or the whole commit would be in memory twice.
             segment = Segment(FORMAT, number, part, checkpoint if number == checkpoint.segment else None)
             outputs.append(self._output(number, pack(segment)))
         return outputs

@@ -51,9 +51,10 @@ class CommitWriter:
         for start in range(0, len(pieces), _BATCH):
             self._add([], [piece.record() for piece in pieces[start : start + _BATCH]])
 
-    def slices(self) -> list[bytes]:
-        """There is always one, since the last carries the checkpoint."""
-        return [*self._slices, self._last.getvalue()]
+    def finish(self) -> list[bytes]:
+        """The slices. There is always one, since the last carries the checkpoint."""
+        self._slices.append(self._last.getvalue())
+        return self._slices
 
     def _add(self, erased: list[Key], written: list[Record]) -> None:
         batch = pack((erased, written))
