@@ -191,6 +191,15 @@ def test_a_file_that_was_damaged_or_edited_is_refused(file, edit, problem):
         archive.verify(file)
 
 
+def test_a_stream_too_large_to_send_is_refused_before_any_is_sent(file, monkeypatch):
+    largest = max(len(entry.records) for entry in archive.read(file))
+    monkeypatch.setattr(archive, "LARGEST_STREAM_BYTES", largest)
+    assert archive.verify(file).streams == 2
+    monkeypatch.setattr(archive, "LARGEST_STREAM_BYTES", largest - 1)
+    with pytest.raises(HedgerowError, match=r"line 2 .* is over"):
+        archive.verify(file)
+
+
 def test_a_file_that_went_through_windows_is_the_same_file(file):
     entries = list(archive.read(file))
     file.write_text(file.read_text() + "\n", encoding="utf-8-sig", newline="\r\n")

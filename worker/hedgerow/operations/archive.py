@@ -13,6 +13,7 @@ from hedgerow.engine.rebuilding import by_stream, rebuild
 from hedgerow.engine.records import FORMAT, NO_STREAM
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.snapshot import Snapshot
+from hedgerow.service.commands import LARGEST_STREAM_BYTES
 from hedgerow.storage.encoding import check_format, decode_stream, pack
 from hedgerow.storage.format1 import upgraded
 
@@ -68,6 +69,9 @@ def verify(path: Path) -> Trailer:
         if isinstance(line, Trailer):
             trailer = line
             continue
+        if len(line.records) > LARGEST_STREAM_BYTES:
+            limit = f"{LARGEST_STREAM_BYTES // 10**6} MB"
+            raise HedgerowError(f"the stream on line {number} of {path} is over {limit}, so nothing was imported")
         try:
             name = _checked_name(line)
         except UnsoundError as error:

@@ -21,6 +21,7 @@ from hedgerow.storage.encoding import decode_stream
 
 PART_CHARACTERS = 400_000
 MOST_PARTS = 2500
+LARGEST_STREAM_BYTES = MOST_PARTS * PART_CHARACTERS * 3 // 4  # Base64 spends four characters on three bytes.
 
 log = structlog.get_logger()
 
