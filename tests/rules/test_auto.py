@@ -201,3 +201,12 @@ def test_a_prediction_is_its_weights_and_bias_clipped_to_what_is_plausible(rows,
 @given(st.integers(1, 100).flatmap(lambda count: st.lists(st.integers(-9, 9), min_size=count, max_size=count)))
 def test_the_screen_finds_the_median(numbers):
     assert median(vec[float](map(float, numbers)), len(numbers)) == np.median(numbers)
+
+
+def test_caution_does_not_hide_a_far_better_expert_from_a_young_stream():
+    leads = []
+    for seed in range(200):
+        errors = np.random.default_rng(seed).uniform(-1, 1, (9, 10)) * np.arange(1, 11)
+        last = Game().play(1000 + errors, np.full(9, 1000.0), delay=2)[-1]
+        leads.append(last.weights["e00"] - last.weights["e09"])
+    assert np.mean(leads) > 0.075  # Three quarters of an equal share, after six outcomes.

@@ -10,7 +10,7 @@ from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
 
-HALFWAY: Final = 5.0  # The experience at which the learned weights have half the say.
+HALFWAY: Final = 4.0  # The experience at which the learned weights have half the say.
 AMPLE: Final = 500.0  # From here on they have all of it but a part in 10,000, which is not worth a pass.
 
 
