@@ -208,5 +208,5 @@ def test_caution_does_not_hide_a_far_better_expert_from_a_young_stream():
     for seed in range(200):
         errors = np.random.default_rng(seed).uniform(-1, 1, (9, 10)) * np.arange(1, 11)
         last = Game().play(1000 + errors, np.full(9, 1000.0), delay=2)[-1]
-        leads.append(last.weights["e00"] - last.weights["e09"])
+        leads.append(last.weights["e00"] - last.weights.get("e09", 0.0))
     assert np.mean(leads) > 0.075  # Three quarters of an equal share, after six outcomes.
