@@ -135,7 +135,7 @@ class Track:
         group = self.name if contender == "hedgerow" else self.output(contender)
         # It never joins the group. The admin client's question can crash while a new broker picks a coordinator.
         with closing(Consumer({**self._client, "group.id": group, "isolation.level": "read_uncommitted"})) as asker:
-            while sum(max(each.offset, 0) for each in asker.committed(sources, PATIENCE_S)) < sent and not enough():
+            while committed(asker, sources) < sent and not enough():
                 process.check()
                 if time.monotonic() > deadline:
                     raise SystemExit(f"{contender} does not drain the backlog")
@@ -157,3 +157,11 @@ class Track:
                         unread.discard(message.partition())
                     else:
                         yield message
+
+
+def committed(asker: Consumer, sources: list[TopicPartition]) -> int:
+    """How many events the group has committed."""
+    try:
+        return sum(max(each.offset, 0) for each in asker.committed(sources, PATIENCE_S))
+    except KafkaException:  # a new broker has no coordinator for the group yet
+        return 0
