@@ -70,7 +70,7 @@ def why_interpreted() -> str | None:
 def slowness() -> str | None:
     """What an operator should be told."""
     why = why_interpreted()
-    return why and f"the engine is interpreted, and so some thirty times slower, because {why}"
+    return why and f"the engine is interpreted, and so some twenty times slower, because {why}"
 
 
 def pass_over_unusable_code() -> None:
