@@ -16,7 +16,7 @@ held if such advice arrives.
 from collections.abc import Callable, Iterator
 from typing import Any, Final, Literal, final
 
-from hedgerow.engine import overflow, refresh, refusals
+from hedgerow.engine import checks, overflow, refresh, refusals
 from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Changes, Commit, Stored
 from hedgerow.engine.draws import draw
@@ -43,7 +43,7 @@ UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past, only the 
 EARLY_MS: Final = 1_800_000  # An outcome that is stamped this long before its target is suspect.
 
 # What became of an outcome. It is *presumed* a repeat where its target lies in a span that is not exact.
-Verdict = Literal["learned", "repeated", "presumed", "unmatched"]
+Verdict = Literal["learned", "corrected", "repeated", "presumed", "unmatched"]
 
 
 @final
@@ -111,10 +111,10 @@ class Engine:
             if pending is not None and stamp > pending.stamp:
                 raise refusals.already_settled(stream, target, horizon is not None)
         if horizon is None or round_ is None:
-            _refuse_settled(stream, target, horizon is not None)
+            checks.refuse_settled(stream, target, horizon is not None)
             is_news = submission.rows > 0
         else:
-            is_news = _is_news(stream, horizon, round_, submission, complete, stamp)
+            is_news = checks.is_news(stream, horizon, round_, submission, complete, stamp)
 
         self._accept(stream, stamp, origin)
         if stream.held and self._release_ready(stream, stamp):
@@ -139,7 +139,7 @@ class Engine:
         if stands:
             return
         quiet = quiet and not round_.revisions  # Readers have seen this round, so they must see what is scored.
-        is_complete = _is_complete(stream, horizon, round_)
+        is_complete = stream.is_complete(horizon, round_)
         if is_complete or quiet:
             self._publish(stream, horizon, round_, is_complete, quiet)
             if stream.held:
@@ -163,9 +163,9 @@ class Engine:
         stream = self._meet(name, moment, stamp)
         target = moment.target
         is_repeat = _repeats(stream, target, value)
-        rounds = _rounds_at(stream, target)
+        rounds = stream.rounds_at(target)
         if isinstance(value, str) and not is_repeat:
-            _refuse_unknown_class(rounds, value)
+            checks.refuse_unknown_class([round_.forecasts for round_ in rounds], value)
 
         self._accept(stream, stamp, origin)
         if stream.plan.expire_ms:
@@ -181,12 +181,26 @@ class Engine:
             return self._keep_unmatched(stream, target, value, stamp, in_order=origin is None)
         if origin is None and stream.held:
             self.release_all(stream)
-            rounds = _rounds_at(stream, target)  # Those outcomes may have refreshed the target.
+            rounds = stream.rounds_at(target)  # Those outcomes may have refreshed the target.
         if origin is None or (not stream.held and _are_complete(stream, rounds)):
             self._learn(stream, rounds, target, value, stamp)
         else:
             self._hold(stream, PendingOutcome(stream.stream, target, value, stamp, self.now_ms))
         return "learned"
+
+    def check_advice(self, name: str, moment: Moment, label: str | int | None, submission: Submission) -> None:
+        """Raise what `submit` would for invalid advice, and change nothing. Advice that is only late passes."""
+        stream = self._check_target(name, moment)
+        horizon = self._horizon(name, label)
+        round_ = None if stream is None or horizon is None else horizon.round_at(moment.target)
+        if round_ is not None:
+            round_.forecasts.match(submission)
+
+    def check_outcome(self, name: str, moment: Moment, value: Value | None) -> None:
+        """Likewise for `resolve`."""
+        stream = self._check_target(name, moment)
+        if stream is not None and isinstance(value, str):
+            checks.refuse_unknown_class([round_.forecasts for round_ in stream.rounds_at(moment.target)], value)
 
     def tick(self, caught_up_ms: int, enough: Callable[[], bool] | None = None) -> None:
         """Fire the timers, given that every event that was visible at `caught_up_ms` has been taken.
@@ -218,8 +232,7 @@ class Engine:
         return len(self.streams)
 
     def is_open(self, name: str, label: str | int | None, target: int) -> bool:
-        stream = self.streams.get(name)
-        horizon = None if stream is None else stream.horizon(horizon_of(label))
+        horizon = self._horizon(name, label)
         return horizon is not None and target in horizon.rounds
 
     def stream_names(self) -> list[str]:
@@ -266,8 +279,7 @@ class Engine:
         return [piece for name in self.owners() for piece in self.pieces_of(name)]
 
     def report(self, name: str, label: str | int | None) -> LearnerReport | None:
-        stream = self.streams.get(name)
-        horizon = None if stream is None else stream.horizon(horizon_of(label))
+        horizon = self._horizon(name, label)
         return None if horizon is None else report_on(horizon)
 
     def take_changed_reports(self) -> list[LearnerReport]:
@@ -288,6 +300,18 @@ class Engine:
             self._found_as = name
         return self._found
 
+    def _horizon(self, name: str, label: str | int | None) -> Horizon | None:
+        stream = self._find(name)
+        return None if stream is None else stream.horizon(horizon_of(label))
+
+    def _check_target(self, name: str, moment: Moment) -> Stream | None:
+        stream = self._find(name)
+        if stream is not None:
+            checks.refuse_other_kind(stream, moment)
+        elif len(self.streams) >= limits.STREAMS:
+            raise refusals.too_many_streams()
+        return stream
+
     def _meet(self, name: str, moment: Moment, stamp: int) -> Stream:
         """Find or create an event's stream. A new one has nothing for which it would reject the event."""
         stream = self._find(name)
@@ -300,8 +324,7 @@ class Engine:
             stream = self.streams[name] = Stream(name, self.plans.match(name), moment.timed)
             self.changes.write(stream)
         if moment.timed != stream.timed:
-            if not stream.is_untouched():
-                raise refusals.mixed_targets(stream)
+            checks.refuse_other_kind(stream, moment)
             stream.timed = moment.timed
             self.changes.write(stream)
         return stream
@@ -352,7 +375,7 @@ class Engine:
     def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
         """Add matched advice to an open round. Returns whether its prediction stands, since the news is only nulls."""
         forecasts = round_.forecasts
-        was_complete = round_.memo is not None and _is_complete(stream, horizon, round_)
+        was_complete = round_.memo is not None and stream.is_complete(horizon, round_)
         stands = was_complete and not forecasts.would_change(submission)
         forecasts.merge(submission)
         self.changes.write(round_)
@@ -374,7 +397,7 @@ class Engine:
     def _publish_waiting(self, stream: Stream, round_: Round) -> None:
         horizon = stream.horizons[round_.horizon]
         self.changes.write(round_)
-        self._publish(stream, horizon, round_, _is_complete(stream, horizon, round_), quiet=False)
+        self._publish(stream, horizon, round_, stream.is_complete(horizon, round_), quiet=False)
 
     def _publish(self, stream: Stream, horizon: Horizon, round_: Round, complete: bool, quiet: bool) -> None:
         if round_.unpublished:
@@ -464,7 +487,7 @@ class Engine:
         stream.remove_pending(pending)
         self.outcome_timers.cancel(pending, stream.plan.hold_ms)
         self.changes.erase(pending)
-        rounds = _rounds_at(stream, pending.target)
+        rounds = stream.rounds_at(pending.target)
         self._learn(stream, rounds, pending.target, pending.value, pending.stamp)
 
     # 4. It is settled, and its learner learns.
@@ -639,32 +662,8 @@ def horizon_of(label: str | int | None) -> str:
     return "" if label is None else str(label)
 
 
-def _rounds_at(stream: Stream, target: int) -> list[Round]:
-    rounds: list[Round] = []
-    for horizon in stream.horizons.values():
-        round_ = horizon.round_at(target)
-        if round_ is not None:
-            rounds.append(round_)
-    return rounds
-
-
-def _is_news(
-    stream: Stream, horizon: Horizon, round_: Round, submission: Submission, complete: bool, stamp: int
-) -> bool:
-    """Match advice to its open round. Raises if it does not fit, or is news that comes too late."""
-    is_news = round_.forecasts.match(submission) or (complete and not _is_complete(stream, horizon, round_))
-    if is_news and round_.deadline is not None and stamp > round_.deadline:
-        raise refusals.past_deadline(round_.deadline, stamp)
-    return is_news
-
-
-def _is_complete(stream: Stream, horizon: Horizon, round_: Round) -> bool:
-    expected = stream.plan.expected if stream.plan.expected.size else horizon.expected
-    return round_.declared or (expected.size > 0 and round_.forecasts.has_heard_from(expected))
-
-
 def _are_complete(stream: Stream, rounds: list[Round]) -> bool:
-    return all(_is_complete(stream, stream.horizons[round_.horizon], round_) for round_ in rounds)
+    return all(stream.is_complete(stream.horizons[round_.horizon], round_) for round_ in rounds)
 
 
 def _may_go(stream: Stream, pending: PendingOutcome, advice_stamp: int | None) -> bool:
@@ -675,7 +674,7 @@ def _may_go(stream: Stream, pending: PendingOutcome, advice_stamp: int | None) -
             return pending.stamp < advice_stamp
         if pending.overtook:
             return False  # That proof will come, and an unexpected expert may report before it.
-    return _are_complete(stream, _rounds_at(stream, pending.target))
+    return _are_complete(stream, stream.rounds_at(pending.target))
 
 
 def _repeats(stream: Stream, target: int, value: Value) -> bool:
@@ -685,19 +684,3 @@ def _repeats(stream: Stream, target: int, value: Value) -> bool:
     if known is not None and not is_fingerprint_of(known, value):
         raise refusals.conflict(stream, target, value, known)
     return known is not None
-
-
-def _refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
-    if stream.settled.is_beyond(target):
-        return
-    if stream.settled.recall(target) is not None:
-        raise refusals.already_settled(stream, target, has_learner)
-    span = stream.settled.span_of(target)
-    if span is not None:
-        raise refusals.forgotten(stream, target, span, has_learner)
-
-
-def _refuse_unknown_class(rounds: list[Round], name: str) -> None:
-    advised = [round_.forecasts for round_ in rounds if round_.forecasts.awake]
-    if advised and all(forecasts.classes.find(name) < 0 for forecasts in advised):
-        raise refusals.unknown_class(name)

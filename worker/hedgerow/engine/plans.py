@@ -46,6 +46,7 @@ class Plan:
         self.hold_ms = min(self.wait_ms, LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
         self.deadline_ms: int = duration_ms(policy.deadline)
         self.open_rounds: int = policy.open_rounds
+        self.keep: int = policy.keep
         self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
         self._times: dict[str, Moment] = {}  # Many streams share a few targets.
 

@@ -28,6 +28,7 @@ class Policy(Settings, frozen=True, kw_only=True):
     refresh: Annotated[tuple[Annotated[str, Meta(max_length=32)] | Integer, ...], Meta(max_length=64)] = ()
     open_rounds: int = limits.OPEN_ROUNDS
     expire: str | None = None
+    keep: int = limits.KEPT_TARGETS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,6 +41,8 @@ class Policy(Settings, frozen=True, kw_only=True):
             raise ConfigError("`refresh` has a lead twice")
         if not 1 <= self.open_rounds <= limits.MOST_OPEN_ROUNDS:
             raise ConfigError(f"`open_rounds` must be from 1 to {limits.MOST_OPEN_ROUNDS:,}")
+        if not 0 <= self.keep <= limits.MOST_KEPT_TARGETS:
+            raise ConfigError(f"`keep` must be from 0 to {limits.MOST_KEPT_TARGETS:,}")
         if self.expire is not None and duration_ms(self.expire) <= 0:
             raise ConfigError('`expire` must be above 0, such as "90d": leave it out for never')
         try:

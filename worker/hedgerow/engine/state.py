@@ -225,6 +225,18 @@ class Stream(Stored):
     def rounds(self) -> list[Round]:
         return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]
 
+    def rounds_at(self, target: int) -> list[Round]:
+        rounds: list[Round] = []
+        for horizon in self.horizons.values():
+            round_ = horizon.round_at(target)
+            if round_ is not None:
+                rounds.append(round_)
+        return rounds
+
+    def is_complete(self, horizon: Horizon, round_: Round) -> bool:
+        expected = self.plan.expected if self.plan.expected.size else horizon.expected
+        return round_.declared or (expected.size > 0 and round_.forecasts.has_heard_from(expected))
+
     def pending(self, target: int) -> PendingOutcome | None:
         return self.held.get(target) or self.unmatched.get(target)
 

@@ -6,7 +6,15 @@ from typing import Literal
 
 from hedgerow.events import limits
 
-Fate = Literal["repeated_advice", "repeated_outcome", "missing_outcome", "unmatched_outcome", "doubted_outcome"]
+Fate = Literal[
+    "repeated_advice",
+    "repeated_outcome",
+    "missing_outcome",
+    "unmatched_outcome",
+    "doubted_outcome",
+    "corrected",
+    "withdrawn",
+]
 Dropped = Literal["round", "expert", "horizon", "outcome"]
 Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
 Trouble = Dropped | Oddity

@@ -1,0 +1,39 @@
+"""What an event must pass, given what its stream holds. Nothing here changes anything."""
+
+from hedgerow.engine import refusals
+from hedgerow.engine.forecasts import Forecasts, Submission
+from hedgerow.engine.plans import Moment
+from hedgerow.engine.shapes import Value
+from hedgerow.engine.state import Horizon, Round, Stream
+
+
+def refuse_other_kind(stream: Stream, moment: Moment) -> None:
+    if moment.timed != stream.timed and not stream.is_untouched():
+        raise refusals.mixed_targets(stream)
+
+
+def is_news(
+    stream: Stream, horizon: Horizon, round_: Round, submission: Submission, complete: bool, stamp: int
+) -> bool:
+    """Match advice to its open round. Raises if it does not fit, or is news that comes too late."""
+    news = round_.forecasts.match(submission) or (complete and not stream.is_complete(horizon, round_))
+    if news and round_.deadline is not None and stamp > round_.deadline:
+        raise refusals.past_deadline(round_.deadline, stamp)
+    return news
+
+
+def refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
+    if stream.settled.is_beyond(target):
+        return
+    if stream.settled.recall(target) is not None:
+        raise refusals.already_settled(stream, target, has_learner)
+    span = stream.settled.span_of(target)
+    if span is not None:
+        raise refusals.forgotten(stream, target, span, has_learner)
+
+
+def refuse_unknown_class(rounds: list[Forecasts], value: Value | None) -> None:
+    if isinstance(value, str):
+        advised = [forecasts for forecasts in rounds if forecasts.awake]
+        if advised and all(forecasts.classes.find(value) < 0 for forecasts in advised):
+            raise refusals.unknown_class(value)
