@@ -27,9 +27,12 @@ class Bench:
         self.engine.advise(Advice(stream, target, dict(forecasts), **fields), self._stamp(stamp), origin)
         return self
 
-    def settle(self, target, value, stream="s", stamp=None, origin=0):
-        self.engine.settle(Outcome(stream, target, value), self._stamp(stamp), origin)
+    def settle(self, target, value, stream="s", stamp=None, origin=0, withdraw=False):
+        self.engine.settle(Outcome(stream, target, value, withdraw=withdraw), self._stamp(stamp), origin)
         return self
+
+    def withdraw(self, target, **options):
+        return self.settle(target, None, withdraw=True, **options)
 
     def play(self, target, forecasts, value, **fields):
         """A whole round."""

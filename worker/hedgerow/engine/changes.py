@@ -79,6 +79,10 @@ class Changes:
             piece.was_stored = False
             self.count += 1
 
+    def note_effort(self, size: i64) -> None:
+        """Count a replay of so many bytes as if it had written them, so that a commit comes as soon."""
+        self._total_size += size
+
     def estimated_bytes(self) -> i64:
         """Each piece is sized once, at the first call after it was written."""
         for place in range(len(self._sizes), len(self._written)):

@@ -3,8 +3,9 @@
 from hedgerow.engine import refusals
 from hedgerow.engine.forecasts import Forecasts, Submission
 from hedgerow.engine.plans import Moment
+from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
-from hedgerow.engine.state import Horizon, Round, Stream
+from hedgerow.engine.state import Horizon, Stream
 
 
 def refuse_other_kind(stream: Stream, moment: Moment) -> None:
@@ -25,7 +26,7 @@ def is_news(
 def refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
     if stream.settled.is_beyond(target):
         return
-    if stream.settled.recall(target) is not None:
+    if stream.settled.ordinal_of(target) >= 0:
         raise refusals.already_settled(stream, target, has_learner)
     span = stream.settled.span_of(target)
     if span is not None:
@@ -35,5 +36,5 @@ def refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
 def refuse_unknown_class(rounds: list[Forecasts], value: Value | None) -> None:
     if isinstance(value, str):
         advised = [forecasts for forecasts in rounds if forecasts.awake]
-        if advised and all(forecasts.classes.find(value) < 0 for forecasts in advised):
+        if advised and all(not forecasts.can_score(value) for forecasts in advised):
             raise refusals.unknown_class(value)

@@ -1,7 +1,11 @@
 """Starting a stream with another's weights."""
 
-from hedgerow.engine import loading, refusals
+from hedgerow.engine import keeping, loading, refusals
+from hedgerow.engine.changes import Changes
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.journal import SOUND
+from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine.replaying import relearn
 from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
@@ -9,6 +13,7 @@ from hedgerow.events.types import RejectedError
 
 def clone(engine: Engine, source: Stream, name: str) -> None:
     """Give the stream of this name a learner for each of the source's. It may have open rounds, but no scored one."""
+    source = _sound_copy(engine, source)
     trained = [horizon for horizon in source.horizons.values() if horizon.experts.size]
     _check(engine, source, trained, name)
     loading.reset(engine, name)
@@ -22,7 +27,19 @@ def clone(engine: Engine, source: Stream, name: str) -> None:
         horizon = stream.horizons[model.name]
         horizon.learner.take_after(model.learner, model.experts.names)
         horizon.experts = model.experts
+        keeping.note_fresh_start(horizon, engine.changes)
         engine.changes.write(horizon)
+
+
+def _sound_copy(engine: Engine, source: Stream) -> Stream:
+    """With the corrections learned that wait for a replay. The source stays as it is, should the clone be refused."""
+    if all(horizon.journal.stale_from == SOUND for horizon in source.horizons.values()):
+        return source
+    copy = rebuild([piece.record() for piece in source.pieces()], engine.plans)
+    for horizon in copy.horizons.values():
+        if horizon.journal.stale_from != SOUND:
+            relearn(horizon, copy.plan.excluded, Changes())
+    return copy
 
 
 def _check(engine: Engine, source: Stream, trained: list[Horizon], name: str) -> None:

@@ -1,12 +1,12 @@
 """The life of a round, from its first advice to its outcome.
 
-    advice ──> open ──> unpublished ──> published ──> settled
+    advice ──> open ──> unpublished ──> published ──> settled and kept ──> forgotten
                             ^               │
                             └───── news ────┘
 
 A round is published once it is complete, once it has waited long enough, or just before any of its stream's outcomes
 is learned. Its outcome scores the prediction that was published last. At a limit, or under `expire`, a round is
-dropped unscored.
+dropped unscored. While it is kept, its outcome can be corrected or withdrawn.
 
 The two input topics race, so an outcome may overtake advice that was stamped before it. One whose round is incomplete
 is *held*, and the stream's later outcomes queue behind it. One with no round is *unmatched*: it is remembered, and
@@ -16,19 +16,21 @@ held if such advice arrives.
 from collections.abc import Callable, Iterator
 from typing import Any, Final, Literal, final
 
-from hedgerow.engine import checks, overflow, refresh, refusals
+from hedgerow.engine import checks, keeping, learning, overflow, refresh, refusals, revising
 from hedgerow.engine.activity import Activity
 from hedgerow.engine.changes import Changes, Commit, Stored
-from hedgerow.engine.draws import draw
 from hedgerow.engine.forecasts import Forecasts, Submission
+from hedgerow.engine.journal import SOUND
+from hedgerow.engine.kept import KeptRound
 from hedgerow.engine.plans import Moment, Plan, Plans
+from hedgerow.engine.publication import publication_of
 from hedgerow.engine.publishing import PredictionList, Publisher, set_aside
-from hedgerow.engine.records import NO_STREAM
+from hedgerow.engine.records import NO_STREAM, Key, Record
+from hedgerow.engine.replaying import relearn
 from hedgerow.engine.report import LearnerReport, report_on
-from hedgerow.engine.roster import roster_of, sorted_roster
-from hedgerow.engine.settled import fingerprint, is_fingerprint_of
+from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
-from hedgerow.engine.state import Horizon, ImportPart, PendingOutcome, Round, Stream
+from hedgerow.engine.state import Horizon, ImportPart, PendingOutcome, Stream
 from hedgerow.engine.status import StreamStatus
 from hedgerow.engine.tally import Dropped, Tally
 from hedgerow.engine.timers import Timers
@@ -66,6 +68,7 @@ class Engine:
         self.tally = Tally()
         self.round_timers: Timers[Round] = Timers()
         self.outcome_timers: Timers[PendingOutcome] = Timers()
+        self.replay_timers: Timers[Horizon] = Timers()  # Due at once, so they fire when the input has been read.
         self._caught_up_ms = 0
         self._predictions = PredictionList()
         self._publisher = publisher or self._predictions
@@ -148,44 +151,48 @@ class Engine:
             self.postpone(stream, round_)
 
     def settle(self, outcome: Outcome, stamp: int, origin: int | None = None) -> Verdict | None:
-        """Take an outcome. One with no value has no verdict."""
+        """Take an outcome. One with no value has no verdict, unless it is a withdrawal."""
         name: str = outcome.stream
         plan = self.plan_of(name)
         moment = plan.read_target(outcome.target)
         value = outcome.value
+        if outcome.withdraw:
+            return self.resolve(name, moment, None, stamp, origin)
         if value is None:
             self.tally.fates["missing_outcome"] += 1
             return None
         return self.resolve(name, moment, plan.shape.outcome(value), stamp, origin)
 
-    def resolve(self, name: str, moment: Moment, value: Value, stamp: int, origin: int | None = None) -> Verdict:
-        """Take an outcome that the stream's shape has checked."""
-        stream = self._meet(name, moment, stamp)
+    def resolve(self, name: str, moment: Moment, value: Value | None, stamp: int, origin: int | None = None) -> Verdict:
+        """Take an outcome that the stream's shape has checked. None withdraws the one that the target has."""
         target = moment.target
-        is_repeat = _repeats(stream, target, value)
+        if value is None and not self._has_history(name, stamp):
+            raise refusals.nothing_to_withdraw(target, moment.timed, self.plan_of(name).keep)
+        stream = self._meet(name, moment, stamp)
+        outcome = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
         rounds = stream.rounds_at(target)
-        if isinstance(value, str) and not is_repeat:
-            checks.refuse_unknown_class([round_.forecasts for round_ in rounds], value)
+        standing = revising.standing_of(stream, outcome, is_open=bool(rounds))
+        if isinstance(value, str) and standing in ("first", "revision"):
+            checks.refuse_unknown_class(revising.forecasts_at(stream, target), value)
 
         self._accept(stream, stamp, origin)
         if stream.plan.expire_ms:
             self._hear(stream, stamp, [], None)
-        if is_repeat:
-            self.tally.fates["repeated_outcome"] += 1
-            return "repeated"
+        if standing != "first":
+            return self._take_another(stream, outcome, standing)
         if stream.timed and target // 1000 - EARLY_MS > stamp:
             self.tally.troubles["early_outcome", name] += 1
         elif not stream.timed and stream.settled.is_far_ahead(target):
             self.tally.troubles["far_outcome", name] += 1
         if not rounds:
-            return self._keep_unmatched(stream, target, value, stamp, in_order=origin is None)
+            return self._keep_unmatched(stream, outcome, in_order=origin is None)
         if origin is None and stream.held:
             self.release_all(stream)
             rounds = stream.rounds_at(target)  # Those outcomes may have refreshed the target.
         if origin is None or (not stream.held and _are_complete(stream, rounds)):
-            self._learn(stream, rounds, target, value, stamp)
+            self._learn(stream, rounds, outcome)
         else:
-            self._hold(stream, PendingOutcome(stream.stream, target, value, stamp, self.now_ms))
+            self._hold(stream, outcome)
         return "learned"
 
     def check_advice(self, name: str, moment: Moment, label: str | int | None, submission: Submission) -> None:
@@ -200,7 +207,7 @@ class Engine:
         """Likewise for `resolve`."""
         stream = self._check_target(name, moment)
         if stream is not None and isinstance(value, str):
-            checks.refuse_unknown_class([round_.forecasts for round_ in stream.rounds_at(moment.target)], value)
+            checks.refuse_unknown_class(revising.forecasts_at(stream, moment.target), value)
 
     def tick(self, caught_up_ms: int, enough: Callable[[], bool] | None = None) -> None:
         """Fire the timers, given that every event that was visible at `caught_up_ms` has been taken.
@@ -218,6 +225,20 @@ class Engine:
             stream = self.streams[pending.stream]
             while pending.target in stream.held:
                 self._release_first(stream)
+        for horizon in self.replay_timers.due(caught_up_ms):
+            if enough is not None and enough():
+                return
+            self.relearn(horizon)
+
+    def relearn(self, horizon: Horizon) -> None:
+        """If corrections wait for a replay, do it now."""
+        if horizon.journal.stale_from != SOUND:
+            self._cancel_replay(horizon)
+            relearn(horizon, self.streams[horizon.stream].plan.excluded, self.changes)
+
+    def relearn_all(self, stream: Stream) -> None:
+        for horizon in stream.horizons.values():
+            self.relearn(horizon)
 
     def finish(self) -> None:
         """Stop waiting for anything: the input has ended."""
@@ -247,7 +268,8 @@ class Engine:
         return self.plans.match(name) if stream is None else stream.plan
 
     def has_timers_due(self, now_ms: int) -> bool:
-        return self.round_timers.any_due(now_ms) or self.outcome_timers.any_due(now_ms)
+        is_waiting = self.round_timers.any_due(now_ms) or self.outcome_timers.any_due(now_ms)
+        return is_waiting or self.replay_timers.any_due(now_ms)
 
     def take_predictions(self) -> list[Prediction]:
         return self._predictions.take()
@@ -278,18 +300,33 @@ class Engine:
     def pieces(self) -> list[Stored]:
         return [piece for name in self.owners() for piece in self.pieces_of(name)]
 
+    def read(self, keys: list[Key]) -> list[Record]:
+        """The records that a store would have under these keys, which are all of one stream."""
+        stream = self.streams.get(str(keys[0][1])) if keys else None
+        if stream is None:
+            return []
+        self.relearn_all(stream)
+        pieces = [stream.piece(key) for key in keys]
+        return [piece.record() for piece in pieces if piece is not None]
+
     def report(self, name: str, label: str | int | None) -> LearnerReport | None:
         horizon = self._horizon(name, label)
-        return None if horizon is None else report_on(horizon)
+        return None if horizon is None else self._report_on(horizon)
 
     def take_changed_reports(self) -> list[LearnerReport]:
         """In place of `take_changes`, for a caller that stores nothing: those of the learners that have changed."""
+        for horizon in self.replay_timers.due(LAST_STAMP):
+            self.relearn(horizon)
         return [report_on(piece) for piece in self.changes.take().written if isinstance(piece, Horizon)]
 
     def reports(self) -> Iterator[LearnerReport]:
         for stream in self.streams.values():
             for horizon in stream.horizons.values():
-                yield report_on(horizon)
+                yield self._report_on(horizon)
+
+    def _report_on(self, horizon: Horizon) -> LearnerReport:
+        self.relearn(horizon)
+        return report_on(horizon)
 
     # 1. A round opens, and gathers advice.
 
@@ -299,6 +336,14 @@ class Engine:
             self._found = self.streams.get(name)
             self._found_as = name
         return self._found
+
+    def _find_at(self, name: str, stamp: int) -> Stream | None:
+        """The stream as an event with this stamp finds it, less what has expired."""
+        stream = self._find(name)
+        if stream is None or stream.activity is None:
+            return stream
+        self.expire(stream, stream.activity, self._clock(stamp))
+        return self.streams.get(name)
 
     def _horizon(self, name: str, label: str | int | None) -> Horizon | None:
         stream = self._find(name)
@@ -314,10 +359,7 @@ class Engine:
 
     def _meet(self, name: str, moment: Moment, stamp: int) -> Stream:
         """Find or create an event's stream. A new one has nothing for which it would reject the event."""
-        stream = self._find(name)
-        if stream is not None and stream.activity is not None:
-            self.expire(stream, stream.activity, self._clock(stamp))
-            stream = self.streams.get(name)
+        stream = self._find_at(name, stamp)
         if stream is None:
             if len(self.streams) >= limits.STREAMS:
                 raise refusals.too_many_streams()
@@ -363,8 +405,9 @@ class Engine:
             stream.drops.enqueue(target, round_.serial, horizon.name, stream.open_rounds + 1)
         if stream.activity is not None:
             round_.heard_at = stream.activity.clock
-        horizon.add_round(round_)
-        stream.open_rounds += 1
+        stream.add_round(horizon, round_)
+        stream.extend_index(self.changes)
+        self.changes.write(stream)
         self.changes.write(round_)
         if stream.unmatched and target in stream.unmatched:
             pending = stream.unmatched[target]
@@ -405,19 +448,12 @@ class Engine:
         forecasts = round_.forecasts
         if not forecasts.awake:
             return
+        self.relearn(horizon)
         panel = self._panel
-        learner = horizon.learner
-        experts = horizon.experts
-        if not forecasts.seat(experts, panel):
-            # Only an outcome changes a learner, so until then newcomers join a copy of it.
-            newcomers = forecasts.newcomers(experts)
-            learner = learner.copy()
-            learner.welcome(newcomers, experts.names)
-            experts = experts.followed_by(newcomers)
-            forecasts.seat(experts, panel)
-        if stream.plan.method.is_random:
-            panel.draw = draw(stream.plan.policy.seed, stream.stream, horizon.name, round_.target)
-        memo = round_.memo = learner.predict(panel)
+        memo, experts = learning.predict(horizon, round_, panel)
+        round_.memo = memo
+        round_.predicted_at = horizon.journal.position()
+        round_.publication = publication_of(memo, forecasts, experts, panel, complete)
         if quiet:
             return
         self._publisher.publish(stream, round_, memo, experts, panel, complete)
@@ -433,7 +469,8 @@ class Engine:
 
     # 3. Its outcome may have to wait for advice that it overtook.
 
-    def _keep_unmatched(self, stream: Stream, target: int, value: Value, stamp: int, in_order: bool) -> Verdict:
+    def _keep_unmatched(self, stream: Stream, pending: PendingOutcome, in_order: bool) -> Verdict:
+        target = pending.target
         self.tally.fates["unmatched_outcome"] += 1
         span = stream.settled.span_of(target)
         if span is not None or stream.settled.is_before_all(target):
@@ -442,9 +479,8 @@ class Engine:
             return "repeated" if span.is_exact() else "presumed"
         self.publish_all(stream)
         if in_order:
-            stream.settled.remember(stream, target, value, self.changes)
+            self._remember(stream, pending)
             return "unmatched"
-        pending = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
         pending.serial = stream.next_serial()
         pending.overtook = True
         stream.add_pending(pending)
@@ -458,7 +494,7 @@ class Engine:
                 self._count_drops(stream, "outcome", 1)
             stream.remove_pending(oldest)
             self.changes.erase(oldest)
-            stream.settled.remember(stream, oldest.target, oldest.value, self.changes)
+            self._remember(stream, oldest)
         return "unmatched"
 
     def _hold(self, stream: Stream, pending: PendingOutcome) -> None:
@@ -487,70 +523,95 @@ class Engine:
         stream.remove_pending(pending)
         self.outcome_timers.cancel(pending, stream.plan.hold_ms)
         self.changes.erase(pending)
-        rounds = stream.rounds_at(pending.target)
-        self._learn(stream, rounds, pending.target, pending.value, pending.stamp)
+        self._learn(stream, stream.rounds_at(pending.target), pending)
 
     # 4. It is settled, and its learner learns.
 
-    def _learn(self, stream: Stream, rounds: list[Round], target: int, value: Value, stamp: int) -> None:
+    def _learn(self, stream: Stream, rounds: list[Round], outcome: PendingOutcome) -> None:
         self.publish_all(stream)  # No prediction may use an outcome that came after its advice.
+        ordinal = stream.settled.count()
+        self._remember(stream, outcome)
         is_doubted = False
         for round_ in rounds:
-            is_doubted |= self._score(stream, round_, value, stamp)
+            is_doubted |= self._score(stream, round_, outcome, ordinal)
         if is_doubted:
             self.tally.fates["doubted_outcome"] += 1
-            self._publisher.doubt(stream, target)
-        stream.settled.remember(stream, target, value, self.changes)
+            self._publisher.doubt(stream, outcome.target)
         for lead in stream.plan.leads:
-            self._refresh(stream, lead.horizon, refresh.rounds_to_refresh(stream, lead, target, stamp), stamp)
+            sources = refresh.rounds_to_refresh(stream, lead, outcome.target, outcome.stamp)
+            self._refresh(stream, lead.horizon, sources, outcome)
 
-    def _refresh(self, stream: Stream, name: str, sources: list[Round], stamp: int) -> None:
+    def _remember(self, stream: Stream, outcome: PendingOutcome) -> None:
+        stream.settled.remember(stream, outcome.target, outcome.value, self.changes)
+        stream.settled.keep_at_most(stream.plan.keep)
+        self.changes.write(stream)
+
+    def _refresh(self, stream: Stream, name: str, sources: list[Round], outcome: PendingOutcome) -> None:
         """Predict these rounds' target again, in a round of this horizon."""
         if not sources or stream.open_rounds >= stream.plan.open_rounds:  # It must not push another round out.
             return
         newest = sources[0]
         horizon = stream.horizons.get(name) or self._add_horizon(stream, name)
-        round_ = self._open(stream, horizon, newest.target, name, refresh.resubmit(newest.forecasts), stamp)
+        round_ = self._open(stream, horizon, newest.target, name, refresh.resubmit(newest.forecasts), outcome.stamp)
         for older in sources[1:]:
             refresh.fill_gaps(round_.forecasts, older.forecasts)
         round_.deadline = newest.deadline
         round_.declared = True
-        self._publish(stream, horizon, round_, True, quiet=not newest.revisions)  # Replayed history stays quiet.
+        round_.refreshed_by = outcome.target
+        round_.is_void = outcome.value is None  # It is made all the same, since a value may yet follow.
+        is_quiet = round_.is_void or not newest.revisions  # Replayed history stays quiet.
+        self._publish(stream, horizon, round_, True, is_quiet)
 
-    def _score(self, stream: Stream, round_: Round, value: Value, stamp: int) -> bool:
+    def _score(self, stream: Stream, round_: Round, outcome: PendingOutcome, ordinal: int) -> bool:
         """Returns whether the rule doubted the outcome."""
         horizon = stream.horizons[round_.horizon]
-        forecasts = round_.forecasts
-        self._close(stream, horizon, round_)
+        self.relearn(horizon)
+        stream.remove_round(horizon, round_, self.changes)
         self.changes.write(horizon)
-        horizon.scored_at = stamp
-        horizon.note_who_reported(forecasts)
-        if round_.memo is None:
-            return False
-        if isinstance(value, str) and forecasts.classes.find(value) < 0:
+        horizon.scored_at = outcome.stamp
+        kept = KeptRound(round_, outcome.value, ordinal, outcome.valued_at)
+        kept.is_corrected = outcome.is_corrected
+        if stream.plan.keep:
+            keeping.make_room(horizon, self.changes)
+        if outcome.value is not None:
+            kept.is_doubted = self._teach(stream, horizon, round_, outcome.value)
+        if stream.plan.keep:
+            keeping.keep(horizon, kept, stream.settled.kept_from, self.changes)
+        return kept.is_doubted
+
+    def _teach(self, stream: Stream, horizon: Horizon, round_: Round, value: Value) -> bool:
+        if round_.memo is not None and not round_.forecasts.can_score(value):
             self.tally.dropped["round"] += 1
-            return False
-        if not forecasts.seat(horizon.experts, self._panel):
-            self._welcome(stream, horizon, forecasts)
-            forecasts.seat(horizon.experts, self._panel)
-        outcome = float(forecasts.classes.find(value)) if isinstance(value, str) else value
-        return horizon.learner.learn(self._panel, round_.memo, outcome)
+        experts = horizon.experts
+        is_doubted = learning.learn(horizon, round_, value, self._panel)
+        if horizon.experts is not experts:
+            dismissed = len([name for name in experts.names if horizon.experts.find(name) < 0])
+            if dismissed:
+                self._count_drops(stream, "expert", dismissed)
+        return is_doubted
 
-    def _welcome(self, stream: Stream, horizon: Horizon, forecasts: Forecasts) -> None:
-        newcomers = forecasts.newcomers(horizon.experts)
-        excess = horizon.experts.size + len(newcomers) - limits.EXPERTS
-        if excess > 0:
-            self._dismiss(horizon, overflow.longest_silent(horizon, forecasts, excess))
-            self._count_drops(stream, "expert", excess)
-        horizon.learner.welcome(newcomers, horizon.experts.names)
-        horizon.experts = horizon.experts.followed_by(newcomers)
+    # 5. While it is kept, its outcome can be corrected or withdrawn.
 
-    def _close(self, stream: Stream, horizon: Horizon, round_: Round) -> None:
-        horizon.remove_round(round_)
-        stream.open_rounds -= 1
-        self.changes.erase(round_)
+    def _has_history(self, name: str, stamp: int) -> bool:
+        stream = self._find_at(name, stamp)
+        return stream is not None and not stream.is_untouched()
 
-    # 5. Or it is dropped at a limit.
+    def _take_another(self, stream: Stream, outcome: PendingOutcome, standing: revising.Standing) -> Verdict:
+        """Take an outcome for a target that has had one."""
+        if standing != "revision":
+            self.tally.fates["repeated_outcome"] += 1
+            if standing == "superseded":
+                self.tally.troubles["superseded_outcome", stream.stream] += 1
+            return "repeated"
+        if stream.plan.leads and len(stream.held) <= stream.plan.keep:
+            self.release_all(stream)  # They came first, so the rounds that they refresh must not use this one.
+        self.publish_all(stream)
+        for horizon in revising.revise(stream, outcome, self.changes):
+            self.replay_timers.restart(horizon, 0, self.now_ms)
+        self.tally.fates["withdrawn" if outcome.value is None else "corrected"] += 1
+        return "corrected"
+
+    # 6. An open round may be dropped at a limit.
 
     def keep_rounds(self, stream: Stream, most: int) -> None:
         while stream.open_rounds > most:
@@ -560,9 +621,8 @@ class Engine:
     def _drop(self, stream: Stream, round_: Round) -> None:
         if round_.unpublished:
             self._publish_waiting(stream, round_)
-        self._close(stream, stream.horizons[round_.horizon], round_)
+        stream.remove_round(stream.horizons[round_.horizon], round_, self.changes)
         stream.ensure_drops().note_round(round_.target, round_.revisions)
-        self.changes.write(stream)
 
     def _drop_a_horizon(self, stream: Stream) -> None:
         horizon = overflow.longest_unscored(stream)
@@ -574,15 +634,11 @@ class Engine:
     def _remove_horizon(self, stream: Stream, horizon: Horizon) -> None:
         for round_ in list(horizon.rounds.values()):
             self._drop(stream, round_)
+        self._cancel_replay(horizon)
+        horizon.journal.drop_pages(len(horizon.journal.pages), self.changes)
         stream.remove_horizon(horizon)
         self.changes.erase(horizon)
         self.changes.write(stream)
-
-    def _dismiss(self, horizon: Horizon, leaving: set[str]) -> None:
-        names = horizon.experts.names
-        horizon.learner.retain([row for row, name in enumerate(names) if name not in leaving])
-        horizon.experts = roster_of(tuple([name for name in names if name not in leaving]))
-        self.changes.write(horizon)
 
     def _count_drops(self, stream: Stream, what: Dropped, count: int) -> None:
         drops = stream.ensure_drops()
@@ -592,7 +648,7 @@ class Engine:
         self.tally.dropped[what] += count
         self.tally.troubles[what, stream.stream] += count
 
-    # 6. Or it expires, like its experts and its stream.
+    # 7. Or it expires, like its experts and its stream.
 
     def activity_of(self, stream: Stream, clock: int) -> Activity:
         """If the stream has none yet, `expire` counts from this clock."""
@@ -629,9 +685,16 @@ class Engine:
             self.round_timers.cancel(round_, stream.plan.wait_ms)
         for pending in stream.held.values():
             self.outcome_timers.cancel(pending, stream.plan.hold_ms)
+        for horizon in stream.horizons.values():
+            self._cancel_replay(horizon)
+
+    def _cancel_replay(self, horizon: Horizon) -> None:
+        if horizon.journal.stale_from != SOUND:
+            self.replay_timers.cancel(horizon, 0)
 
     def _expire_experts(self, stream: Stream, horizon: Horizon, activity: Activity) -> None:
         """One with a forecast in an open round stays until that closes."""
+        self.relearn(horizon)
         leaving = {name for name in horizon.experts.names if name not in activity.experts}
         if not leaving:
             return
@@ -641,8 +704,9 @@ class Engine:
         if len(leaving) == horizon.experts.size and not horizon.rounds:
             self._remove_horizon(stream, horizon)
         elif leaving:
-            self._dismiss(horizon, leaving)
-            horizon.expected = sorted_roster(set(horizon.expected.names) - leaving)
+            learning.retire(horizon, leaving)
+            keeping.note_retirement(horizon, leaving, self.changes)
+            self.changes.write(horizon)
 
     def _hear(self, stream: Stream, stamp: int, experts: list[str], round_: Round | None) -> None:
         activity = self.activity_of(stream, self._clock(stamp))
@@ -675,12 +739,3 @@ def _may_go(stream: Stream, pending: PendingOutcome, advice_stamp: int | None) -
         if pending.overtook:
             return False  # That proof will come, and an unexpected expert may report before it.
     return _are_complete(stream, stream.rounds_at(pending.target))
-
-
-def _repeats(stream: Stream, target: int, value: Value) -> bool:
-    """Whether the stream already has this outcome. Raises if it has another one for the target."""
-    pending = stream.pending(target) if stream.held or stream.unmatched else None
-    known = stream.settled.recall(target) if pending is None else fingerprint(pending.value)
-    if known is not None and not is_fingerprint_of(known, value):
-        raise refusals.conflict(stream, target, value, known)
-    return known is not None

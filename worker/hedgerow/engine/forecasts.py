@@ -3,14 +3,15 @@
 import math
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_f64_le, write_f64_le
+from librt.strings import BytesWriter
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
+from hedgerow.engine.packing import write_numbers
 from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.panel import STRANGER, Panel
 
 # A row with no forecast starts with one of these.
 SILENT: Final = math.nan  # Its expert has sent nothing.
@@ -132,6 +133,11 @@ class Forecasts(Table):
                 panel.add(place, numbers, start)
         return panel.count == self.awake
 
+    def seat_strangers(self, known: Roster, panel: Panel) -> None:
+        """Add the awake experts whom `seat` left out."""
+        for name in self.newcomers(known):
+            panel.add(STRANGER, self.numbers, self.experts.find(name) * self.width)
+
     def match(self, submission: Submission) -> bool:
         """Line a submission up for `merge`, and return whether it holds news. Raises if it does not fit."""
         if self.classes is not submission.classes or self.binary != submission.binary:
@@ -199,18 +205,20 @@ class Forecasts(Table):
             named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
             self.use_classes(sorted_roster(named))
 
+    def can_score(self, outcome: float | str) -> bool:
+        return not isinstance(outcome, str) or self.classes.find(outcome) >= 0
+
+    def fill(self, experts: Roster, numbers: vec[float]) -> None:
+        """Take the rows that were stored."""
+        self.experts = experts
+        self.rows = experts.size
+        self.numbers = numbers
+        self._recount()
+
     def save(self) -> bytes:
         data = BytesWriter()
-        for number in self.numbers:
-            write_f64_le(data, number)
+        write_numbers(data, self.numbers)
         return data.getvalue()
-
-    def load(self, data: bytes) -> None:
-        if len(data) != 8 * len(self.numbers):
-            raise ValueError("a round's forecasts have the wrong size")
-        for index in range(len(self.numbers)):
-            self.numbers[index] = read_f64_le(data, 8 * index)
-        self._recount()
 
     def _recount(self) -> None:
         self.reported = 0

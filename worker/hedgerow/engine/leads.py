@@ -1,5 +1,6 @@
 """The leads of a policy's `refresh`: how long before its target an open round is predicted again."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Final, final
 from zoneinfo import ZoneInfo
@@ -22,10 +23,14 @@ class Lead:
         self.length: int = 1000 * duration_ms(lead) if isinstance(lead, str) else lead
         self._zone = ZoneInfo(timezone) if self.timed and self.length % _DAY == 0 else None
 
-    def after(self, target: int) -> int:
-        return target + self.length
+    def targets_after(self, target: int) -> Iterator[int]:
+        """Those that lie one lead later. The second counts only where the first has no round."""
+        yield target + self.length
+        by_calendar = self._days_after(target)
+        if by_calendar is not None and by_calendar != target + self.length:
+            yield by_calendar
 
-    def days_after(self, target: int) -> int | None:
+    def _days_after(self, target: int) -> int | None:
         """For a lead of whole days, the same local time on that day. It differs where the clocks change."""
         if self._zone is None:
             return None

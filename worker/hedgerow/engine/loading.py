@@ -7,6 +7,7 @@ from operator import attrgetter
 from hedgerow.engine import refusals
 from hedgerow.engine.discards import describe, discards_in, refusal
 from hedgerow.engine.engine import Engine
+from hedgerow.engine.journal import SOUND
 from hedgerow.engine.policy_change import follow_policy, start_afresh
 from hedgerow.engine.rebuilding import by_stream, rebuild
 from hedgerow.engine.records import NO_STREAM, ImportPartRecord, Record
@@ -24,7 +25,7 @@ def load(engine: Engine, records: Iterable[Record], may_discard: bool = True) ->
         part.was_stored = True
         engine.import_parts.append(part)
     consequences: Counter[str] = Counter()
-    rebuilt = [rebuild(its_records, engine.plans) for its_records in streams.values()]
+    rebuilt = [rebuild(its_records, engine.plans, is_trusted=True) for its_records in streams.values()]
     if not may_discard and (discards := discards_in(rebuilt)):
         raise HedgerowError(refusal(discards))
     for stream in rebuilt:
@@ -100,4 +101,8 @@ def _attach(engine: Engine, stream: Stream) -> list[str]:
         engine.postpone(stream, round_)
     for pending in stream.held.values():
         engine.outcome_timers.start(pending, stream.plan.hold_ms, engine.now_ms)
+    for horizon in stream.horizons.values():
+        if horizon.journal.stale_from != SOUND:
+            engine.replay_timers.start(horizon, 0, engine.now_ms)
+    stream.extend_index(engine.changes)  # Release 0.1 had none.
     return follow_policy(engine, stream)

@@ -6,7 +6,8 @@ from mypy_extensions import i64
 
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.roster import NOBODY
-from hedgerow.engine.state import Horizon, Round, Stream
+from hedgerow.engine.rounds import Round
+from hedgerow.engine.state import Horizon, Stream
 
 
 def furthest_past(stream: Stream) -> Round:

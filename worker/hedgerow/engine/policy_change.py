@@ -6,11 +6,14 @@ A prediction that was published stands, and is the one that is scored. A learner
 import msgspec
 from msgspec.structs import replace
 
+from hedgerow.engine import keeping
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.roster import NOBODY, sorted_roster
-from hedgerow.engine.state import Horizon, Round, Stream
+from hedgerow.engine.rounds import Round
+from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import RejectedError
+from hedgerow.rules.memo import Memo
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import READ_ON_JOINING, Settings
 
@@ -19,12 +22,20 @@ def follow_policy(engine: Engine, stream: Stream) -> list[str]:
     """Bring a stream that was just loaded in line with its plan. Returns what that did, in words."""
     done: list[str] = []
     for horizon in stream.horizons.values():
+        if not horizon.journal.suits(stream.plan.method.description, stream.plan.keep):
+            engine.relearn(horizon)
         if horizon.learner.method.signature != stream.plan.method.signature:
             done += _follow_settings(engine, stream, horizon)
         horizon.learner.method = stream.plan.method  # Only this one knows the prior.
         if horizon.experts.size and horizon.learner.follow_prior(horizon.experts.names):
             engine.changes.write(horizon)
             done.append("the prior changed: what was learned is kept and weighted by it, and no bound applies any more")
+        if stream.plan.keep:
+            keeping.note_settings(horizon, engine.changes)
+        elif horizon.journal.pages:
+            keeping.keep_nothing(horizon, engine.changes)
+    if stream.settled.keep_at_most(stream.plan.keep):
+        engine.changes.write(stream)
     if stream.plan.excluded and _follow_exclusions(engine, stream):
         done.append("experts were excluded: their forecasts are withdrawn from open rounds")
     if _recheck_outcomes(engine, stream):
@@ -38,6 +49,7 @@ def follow_policy(engine: Engine, stream: Stream) -> list[str]:
 
 def start_afresh(engine: Engine, stream: Stream) -> None:
     """Blank every learner. The predictions already published will be scored, but not learned from."""
+    engine.relearn_all(stream)
     for horizon in stream.horizons.values():
         _blank(engine, stream, horizon)
     for round_ in stream.rounds():
@@ -52,6 +64,9 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
     changes = differences(old, new)
     if not changes:
         return []
+    for round_ in horizon.rounds.values():
+        _trim_publication(round_, old, new)
+        engine.changes.write(round_)
     if method.shares_state(old):
         horizon.learner = method.adopt(horizon.learner)
         if old.thresholds != new.thresholds:
@@ -73,6 +88,21 @@ def _follow_settings(engine: Engine, stream: Stream, horizon: Horizon) -> list[s
         elif _abandon(engine, new, round_):
             fate = "open rounds whose forecasts no longer fit are emptied"
     return [f"{changes}: weights and regret start afresh; {fate}"]
+
+
+def _trim_publication(round_: Round, old: Settings, new: Settings) -> None:
+    """The policy names a prediction's numbers. Those that it no longer can are forgotten."""
+    publication = round_.publication
+    if publication is None:
+        return
+    if old.shape != new.shape or old.quantiles != new.quantiles:
+        round_.publication = None
+        return
+    memo = Memo(0)
+    memo.value = publication.memo.value
+    memo.intervals = publication.memo.intervals if old.intervals == new.intervals else None
+    memo.thresholds = publication.memo.thresholds if old.thresholds == new.thresholds else None
+    publication.memo = memo
 
 
 def _drop_chances(engine: Engine, stream: Stream, horizon: Horizon) -> None:
@@ -137,7 +167,7 @@ def _recheck_outcomes(engine: Engine, stream: Stream) -> bool:
     dropped = False
     for pending in [*stream.held.values(), *stream.unmatched.values()]:
         try:
-            value = stream.plan.shape.outcome(pending.value)
+            value = None if pending.value is None else stream.plan.shape.outcome(pending.value)
         except RejectedError:
             stream.remove_pending(pending)
             if pending.held:
@@ -163,14 +193,16 @@ def suits(old: Settings, new: Settings, forecasts: Forecasts) -> bool:
 def _blank(engine: Engine, stream: Stream, horizon: Horizon) -> None:
     horizon.experts = NOBODY
     horizon.learner = stream.plan.method.start()
+    keeping.note_fresh_start(horizon, engine.changes)
     engine.changes.write(horizon)
 
 
 def _score_only(engine: Engine, stream: Stream, round_: Round, clip: bool = False) -> None:
     """`clip` is for a new loss, which may be infinite or undefined at the published prediction."""
     engine.changes.write(round_)
-    if round_.memo is not None:
-        round_.memo = stream.plan.method.score_only(round_.memo.value, clip) if round_.forecasts.awake else None
+    if round_.memo is not None and round_.publication is not None:
+        published = round_.memo if round_.memo.is_score_only else round_.publication.memo
+        round_.memo = stream.plan.method.score_only(published.value, clip) if round_.forecasts.awake else None
 
 
 def _abandon(engine: Engine, new: Settings, round_: Round) -> bool:
@@ -179,6 +211,7 @@ def _abandon(engine: Engine, new: Settings, round_: Round) -> bool:
     round_.forecasts = Forecasts(NOBODY, len(new.quantiles) or 1, NOBODY)
     round_.declared = False
     round_.memo = None
+    round_.publication = None
     engine.changes.write(round_)
     if had_forecasts:
         engine.tally.dropped["round"] += 1

@@ -4,8 +4,11 @@ import math
 from abc import abstractmethod
 from typing import final
 
+from hedgerow.engine.plans import Plan
+from hedgerow.engine.publication import ASLEEP
 from hedgerow.engine.roster import Roster
-from hedgerow.engine.state import Round, Stream
+from hedgerow.engine.rounds import Round
+from hedgerow.engine.state import Stream
 from hedgerow.events.targets import spell_time
 from hedgerow.events.types import Prediction
 from hedgerow.rules.memo import Memo
@@ -29,7 +32,7 @@ class PredictionList(Publisher):
         self._predictions: list[Prediction] = []
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
-        self._predictions.append(prediction_of(stream, round_, memo, experts, panel, complete))
+        self._predictions.append(prediction_of(stream.plan, stream.timed, round_, round_.revisions))
 
     def take(self) -> list[Prediction]:
         taken = self._predictions
@@ -37,27 +40,32 @@ class PredictionList(Publisher):
         return taken
 
 
-def prediction_of(
-    stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool
-) -> Prediction:
-    """The event that users read."""
+def prediction_of(plan: Plan, timed: bool, round_: Round, revision: int) -> Prediction:
+    """The event that users read, of a round that has a publication."""
+    publication = round_.publication
+    assert publication is not None
+    names = round_.forecasts.experts.names
     weights: dict[str, float] = {}
-    for seat in range(panel.count):
-        if not math.isnan(panel.weights[seat]):
-            weights[experts.names[panel.rows[seat]]] = panel.weights[seat]
-    plan = stream.plan
+    absurd: list[str] | None = None
+    for row in range(len(publication.weights)):
+        weight = publication.weights[row]
+        if math.isnan(weight):
+            absurd = sorted([*(absurd or []), names[row]])
+        elif weight != ASLEEP:
+            weights[names[row]] = weight
+    memo = publication.memo
     return Prediction(
-        stream.stream,
-        spell_time(round_.target) if stream.timed else round_.target,
-        round_.revisions,
-        plan.shape.prediction(round_.forecasts, memo.value),
+        round_.stream,
+        spell_time(round_.target) if timed else round_.target,
+        revision,
+        plan.shape.spell(memo.value, publication.classes, publication.binary),
         weights,
-        panel.bias,
-        complete,
+        publication.bias,
+        publication.complete,
         round_.label,
-        set_aside(experts, panel) if len(weights) < panel.count else None,
-        dict(zip(plan.coverages, memo.bounds(), strict=True)) if plan.coverages else None,
-        dict(zip(plan.thresholds, memo.chances(), strict=True)) if plan.thresholds else None,
+        absurd,
+        None if memo.intervals is None else dict(zip(plan.coverages, memo.bounds(), strict=True)),
+        None if memo.thresholds is None else dict(zip(plan.thresholds, memo.chances(), strict=False)) or None,
     )
 
 

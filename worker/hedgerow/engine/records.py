@@ -20,11 +20,14 @@ PAGE: Final = 3
 OUTCOME: Final = 4
 IMPORT_PART: Final = 5
 ACTIVITY: Final = 6
+JOURNAL: Final = 7
+INDEX: Final = 8
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 
 Key = tuple[int | str, ...]  # A tag, the stream, and what tells the record from the stream's others.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Position = Annotated[int, Meta(ge=-1, lt=2**53)]  # In a journal.
 NameOrEmpty = Annotated[str, Meta(max_length=NAME_LENGTH)]
 
 
@@ -54,6 +57,10 @@ class HeadRecord(_Record, tag=HEAD):
     origin: Integer | None = None
     scattered_until: Integer | None = None
     drops: DropsRecord | None = None
+    kept_from: Count | None = None  # None where nothing is kept.
+    targets: tuple[Integer, ...] = ()  # With `their_horizons`, the open rounds that no page of the index lists.
+    their_horizons: tuple[NameOrEmpty, ...] = ()
+    index: Count | None = None  # The number of its last page.
 
     @property
     def key(self) -> Key:
@@ -70,6 +77,9 @@ class LearnerRecord(_Record, tag=LEARNER):
     expected: tuple[Name, ...] | None  # None where they are the same as `experts`.
     missed: dict[Name, Count] | None
     scored_at: Integer | None
+    first_page: Count = 0  # Of its journal.
+    pages: Count = 0
+    stale_from: Position = -1
 
     @property
     def key(self) -> Key:
@@ -94,6 +104,11 @@ class RoundRecord(_Record, tag=ROUND):
     forecasts: bytes  # Little-endian doubles, expert by expert.
     memo: bytes  # Empty unless its last prediction can be scored.
     heard_at: Integer = 0
+    publication: bytes = b""  # Empty before the first.
+    published_classes: tuple[Name, ...] | None = None  # None where they are the same as `classes`.
+    predicted_at: Position = -1
+    refreshed_by: Integer | None = None
+    is_void: bool = False
 
     @property
     def key(self) -> Key:
@@ -115,12 +130,14 @@ class OutcomeRecord(_Record, tag=OUTCOME):
     """See `PendingOutcome`."""
 
     target: Integer
-    value: Number | Name
+    value: Number | Name | None
     stamp: Integer
     serial: Count
     arrived_at: Integer
     held: bool
     overtook: bool
+    valued_at: Integer = 0
+    is_corrected: bool = False
 
     @property
     def key(self) -> Key:
@@ -152,4 +169,63 @@ class ActivityRecord(_Record, tag=ACTIVITY):
         return ACTIVITY, self.stream
 
 
-Record = HeadRecord | LearnerRecord | RoundRecord | PageRecord | OutcomeRecord | ImportPartRecord | ActivityRecord
+class SnapshotRecord(Struct, array_like=True, gc=False):
+    """Part of a journal's page. Its fields are those of a `LearnerRecord`."""
+
+    state: bytes
+    experts: tuple[Name, ...]
+    expected: tuple[Name, ...] | None
+    missed: dict[Name, Count] | None
+
+
+class JournalRecord(_Record, tag=JOURNAL):
+    """See `JournalPage`."""
+
+    horizon: NameOrEmpty
+    number: Count
+    settings: str
+    names: tuple[Name, ...]
+    entries: bytes
+    count: Count
+    first_target: Integer
+    first_ordinal: Count
+    first_stamp: Integer
+    low: Integer
+    high: Integer
+    last_ordinal: Position
+    earliest_prediction: Position
+    earlier_high: Integer | None
+    snapshot: SnapshotRecord | None
+    is_fresh: bool
+    retired: tuple[Name, ...]
+
+    @property
+    def key(self) -> Key:
+        return JOURNAL, self.stream, self.horizon, self.number
+
+
+class IndexRecord(_Record, tag=INDEX):
+    """See `IndexPage`."""
+
+    number: Count
+    targets: Annotated[tuple[Integer, ...], Meta(min_length=1)]
+    horizons: tuple[NameOrEmpty, ...]
+    previous: Count | None
+    earlier_high: Integer | None
+
+    @property
+    def key(self) -> Key:
+        return INDEX, self.stream, self.number
+
+
+Record = (
+    HeadRecord
+    | LearnerRecord
+    | RoundRecord
+    | PageRecord
+    | OutcomeRecord
+    | ImportPartRecord
+    | ActivityRecord
+    | JournalRecord
+    | IndexRecord
+)

@@ -2,7 +2,8 @@
 
 from hedgerow.engine.forecasts import Forecasts, Submission
 from hedgerow.engine.leads import REFRESH, Lead
-from hedgerow.engine.state import Round, Stream
+from hedgerow.engine.rounds import Round
+from hedgerow.engine.state import Stream
 from hedgerow.events.types import RejectedError
 
 
@@ -10,10 +11,11 @@ def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, stamp: int) -> l
     """The rounds that lie one lead after a target that was settled at this stamp, the newest first."""
     if lead.timed != stream.timed:
         return []
-    rounds = _advised_rounds(stream, lead.after(settled), stamp)
-    if not rounds:
-        by_calendar = lead.days_after(settled)
-        rounds = [] if by_calendar is None else _advised_rounds(stream, by_calendar, stamp)
+    rounds: list[Round] = []
+    for target in lead.targets_after(settled):
+        rounds = _advised_rounds(stream, target, stamp)
+        if rounds:
+            break
     horizon = stream.horizons.get(lead.horizon)
     if rounds and horizon is not None and rounds[0].target in horizon.rounds:
         return []

@@ -1,6 +1,7 @@
 """Why the engine rejects an event that is sound in itself, and what to mend."""
 
-from hedgerow.engine.shapes import Value
+import math
+
 from hedgerow.engine.spans import Span
 from hedgerow.engine.state import Stream
 from hedgerow.events import limits
@@ -38,9 +39,15 @@ def past_deadline(deadline: int, stamp: int) -> RejectedError:
     return RejectedError("late_advice", f"{message}: send it earlier, or raise the policy's `deadline`")
 
 
-def conflict(stream: Stream, target: int, value: Value, known: float) -> RejectedError:
-    other = "another outcome" if isinstance(value, str) else f"the outcome {known}"
-    message = f"target {spell(target, stream.timed)} already has {other}, and an outcome cannot be revised"
+def conflict(stream: Stream, target: int, known: float) -> RejectedError:
+    has = "another outcome" if stream.plan.policy.shape == "classes" else f"the outcome {known}"
+    state = "was withdrawn" if math.isnan(known) else f"already has {has}"
+    message = f"target {spell(target, stream.timed)} {state}, and is not kept: {_only_kept(stream.plan.keep)}"
+    return RejectedError("conflicting_outcome", message)
+
+
+def nothing_to_withdraw(target: int, timed: bool, keep: int) -> RejectedError:
+    message = f"target {spell(target, timed)} has no outcome that is kept: {_only_kept(keep)}"
     return RejectedError("conflicting_outcome", message)
 
 
@@ -52,3 +59,7 @@ def unknown_class(name: str) -> RejectedError:
 def discarding_import(discards: str) -> RejectedError:
     mend = "give the workers the policies that made the export, or run `hedgerow import --accept-policy-change`"
     return RejectedError("invalid_value", f"the import does not fit the workers' policies: {mend}. {discards}")
+
+
+def _only_kept(keep: int) -> str:
+    return f"the policy's `keep` lets only the last {keep:,} outcomes be corrected or withdrawn"

@@ -44,7 +44,7 @@ class LearnerReport(Struct):
 
 def report_on(horizon: Horizon) -> LearnerReport:
     learner = horizon.learner
-    ledger = learner.ledger
+    ledger = learner.published_ledger()
     settings = learner.method.settings
     columns = ledger.own_rounds(), ledger.expert_loss, ledger.regret, ledger.recent_regret, ledger.last_awake
     rows = zip(horizon.experts.names, learner.weights(), *columns, strict=True)

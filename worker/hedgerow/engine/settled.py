@@ -4,6 +4,7 @@ The last ones lie with their outcomes in small pages, so that settling a target 
 remembered. The targets of a page that is forgotten join the spans, which are stored with the stream's head.
 """
 
+import math
 import zlib
 from typing import Final, final
 
@@ -21,6 +22,7 @@ from hedgerow.events import limits
 ENTRY_BYTES: Final = 16  # A target, and its outcome's fingerprint.
 PAGE_ENTRIES: Final = 16
 PAGE_BYTES: Final = PAGE_ENTRIES * ENTRY_BYTES
+DIGITS: Final = 12  # Outcomes that agree this far are the same.
 FAR_PAGES: Final = 1000  # A target is far ahead if it leaps over what would have filled this many pages.
 
 
@@ -48,8 +50,19 @@ class Settled:
     def __init__(self) -> None:
         self.pages: list[Page] = []
         self.spans: list[Span] = []
+        self.kept_from = 0  # The ordinal of the first target that is kept. The stream's first target has 0.
         self._highest: i64 = 0  # Of all its targets, if there are any.
         self._far: int | None = None
+
+    def count(self) -> int:
+        """How many targets were ever settled."""
+        return self.pages[-1].number * PAGE_ENTRIES + len(self.pages[-1].entries) // ENTRY_BYTES if self.pages else 0
+
+    def keep_at_most(self, keep: int) -> bool:
+        """Returns whether that is fewer than were kept."""
+        before = self.kept_from
+        self.kept_from = max(before, self.count() - keep)
+        return self.kept_from > before
 
     def is_beyond(self, target: int) -> bool:
         """Whether the target is higher than all that were ever settled."""
@@ -62,15 +75,32 @@ class Settled:
         """The highest of the targets that were settled lately. A stray one soon stops counting."""
         return max([max(page.targets()) for page in self.pages[-2:]]) if self.pages else None
 
-    def recall(self, target: i64) -> float | None:
-        """The fingerprint of the outcome that settled the target, if it is remembered."""
+    def ordinal_of(self, target: i64) -> i64:
+        """How many targets were settled before it, or -1 if its outcome is not remembered."""
         if self.is_beyond(target):
-            return None
+            return -1
         for page in reversed(self.pages):
             for start in range(i64(0), i64(len(page.entries)), ENTRY_BYTES):
                 if read_i64_le(page.entries, start) == target:
-                    return read_f64_le(page.entries, start + 8)
-        return None
+                    return page.number * PAGE_ENTRIES + start // ENTRY_BYTES
+        return -1
+
+    def fingerprint_at(self, ordinal: i64) -> float:
+        return read_f64_le(self._page_at(ordinal).entries, ordinal % PAGE_ENTRIES * ENTRY_BYTES + 8)
+
+    def amend(self, target: i64, value: Value | None, changes: Changes) -> None:
+        """Give a target another outcome, if it is remembered."""
+        ordinal = self.ordinal_of(target)
+        if ordinal < 0:
+            return
+        page = self._page_at(ordinal)
+        start = ordinal % PAGE_ENTRIES * ENTRY_BYTES
+        entries = BytesWriter()
+        entries.write(page.entries[: start + 8])
+        write_f64_le(entries, fingerprint(value))
+        entries.write(page.entries[start + ENTRY_BYTES :])
+        page.entries = entries.getvalue()
+        changes.write(page)
 
     def span_of(self, target: int) -> Span | None:
         """One that covers the target, which may then have been settled and forgotten."""
@@ -86,7 +116,7 @@ class Settled:
             return False
         return all(target < min(page.targets()) for page in self.pages)
 
-    def remember(self, head: Stored, target: i64, value: Value, changes: Changes) -> None:
+    def remember(self, head: Stored, target: i64, value: Value | None, changes: Changes) -> None:
         if self.is_beyond(target):
             self._highest = target
         if not self.pages or len(self.pages[-1].entries) == PAGE_BYTES:
@@ -106,6 +136,8 @@ class Settled:
             least = ENTRY_BYTES if page is pages[-1] else PAGE_BYTES
             if size % ENTRY_BYTES or not least <= size <= PAGE_BYTES:
                 raise ValueError("its settled targets are cut short")
+        if pages and pages[-1].number - pages[0].number >= len(pages):
+            raise ValueError("a page of its settled targets is missing")
         if any(span.low > span.high for span in spans) or (spans and not pages):
             raise ValueError("its spans of settled targets are impossible")
         self.pages = pages
@@ -114,6 +146,9 @@ class Settled:
             self._highest = max([max(page.targets()) for page in pages] + [span.high for span in spans])
         if len(pages) > 1:
             self._gauge(pages[-2])
+
+    def _page_at(self, ordinal: i64) -> Page:
+        return self.pages[ordinal // PAGE_ENTRIES - self.pages[0].number]
 
     def _turn_the_page(self, head: Stored, changes: Changes) -> None:
         number = 0
@@ -133,12 +168,19 @@ class Settled:
         self._far = last + FAR_PAGES * abs(last - first)
 
 
-def fingerprint(value: Value) -> float:
-    """For a class, 53 bits of a hash, as a negative number so that it cannot be taken for a CRC32."""
+def fingerprint(value: Value | None) -> float:
+    """NaN for a withdrawal. For a class, 53 bits of a hash, and negative so that it cannot be taken for a CRC32."""
+    if value is None:
+        return math.nan
     return -1.0 - (xxh3_64_intdigest(value.encode()) >> 11) if isinstance(value, str) else value
 
 
-def is_fingerprint_of(known: float, value: Value) -> bool:
+def is_fingerprint_of(known: float, value: Value | None) -> bool:
+    if value is None:
+        return math.isnan(known)
     if isinstance(value, str) and known >= 0:
         return known == zlib.crc32(value.encode())  # As release 0.1 stored it.
-    return known == fingerprint(value)
+    if isinstance(value, str):
+        return known == fingerprint(value)
+    # Two numbers can be as close as you like and still round apart, so it takes both tests.
+    return math.isclose(known, value, rel_tol=0.5 * 10.0**-DIGITS) or f"{known:.{DIGITS}g}" == f"{value:.{DIGITS}g}"

@@ -8,13 +8,12 @@ from mypy_extensions import i64
 
 from hedgerow.engine.forecasts import (
     UNNAMED,
-    Forecasts,
     Submission,
     class_roster,
     mixed_probabilities,
     too_many_experts,
 )
-from hedgerow.engine.roster import NOBODY, roster_of
+from hedgerow.engine.roster import NOBODY, Roster, roster_of
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
 from hedgerow.rules.settings import Settings
@@ -63,8 +62,8 @@ class Shape:
             raise _invalid(f"the outcome {value} must be in [0, 1] under relative_entropy loss")
         return value
 
-    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
-        """The numbers in the shape of the forecasts."""
+    def spell(self, numbers: vec[float], classes: Roster, binary: bool) -> float | dict[str, float]:
+        """A forecast or a prediction, as users write it."""
         return numbers[0]
 
     def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
@@ -114,7 +113,7 @@ class Quantiles(Shape):
                 index -= 1
             numbers[index] = quantile
 
-    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
+    def spell(self, numbers: vec[float], classes: Roster, binary: bool) -> float | dict[str, float]:
         return {name: numbers[column] for column, name in enumerate(self._names)}
 
     def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
@@ -163,10 +162,10 @@ class Classes(Shape):
             raise _invalid(f"the outcome {value} must be a class, or 0 or 1, under {self._loss} loss")
         return str(int(value))
 
-    def prediction(self, forecasts: Forecasts, numbers: vec[float]) -> float | dict[str, float]:
-        if forecasts.binary:
+    def spell(self, numbers: vec[float], classes: Roster, binary: bool) -> float | dict[str, float]:
+        if binary:
             return numbers[1]
-        return {name: abs(numbers[column]) for column, name in enumerate(forecasts.classes.names)}
+        return {name: abs(numbers[column]) for column, name in enumerate(classes.names)}
 
     def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
         names: set[str] = set()

@@ -3,15 +3,19 @@
 Nothing here points back at what holds it, so memory is freed at once and the garbage collector has nothing to scan.
 """
 
+from bisect import bisect_left
+from operator import attrgetter
 from typing import Any, Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
 from hedgerow.engine.activity import Activity
-from hedgerow.engine.changes import SMALL_RECORD_BYTES, Stored
+from hedgerow.engine.changes import SMALL_RECORD_BYTES, Changes, Stored
 from hedgerow.engine.drops import Drops
 from hedgerow.engine.forecasts import Forecasts
+from hedgerow.engine.index import LISTED_IN_HEAD, IndexPage, append_page, remove_page
+from hedgerow.engine.journal import Journal
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.records import (
     DropsRecord,
@@ -21,76 +25,25 @@ from hedgerow.engine.records import (
     LearnerRecord,
     OutcomeRecord,
     Record,
-    RoundRecord,
 )
 from hedgerow.engine.roster import NOBODY, sorted_roster
+from hedgerow.engine.rounds import NAME_BYTES, Round
 from hedgerow.engine.settled import Settled
 from hedgerow.engine.shapes import Value
 from hedgerow.rules.learner import Learner
-from hedgerow.rules.memo import Memo
 
 EXPECTED_FOR_ROUNDS: Final = 3
 
 # Most streams have nothing waiting. Sharing one empty table saves memory, and cache misses at every event.
 _NOTHING: Final[dict[Any, Any]] = {}
 
-# Rough sizes in a record.
-_NAME_BYTES: Final = 16
-_FORECAST_BYTES: Final = 16  # Of one number, with its share of the last prediction.
-_STANDING_BYTES: Final = 100  # Of one expert in a learner.
-
-
-@final
-@mypyc_attr(acyclic=True)
-class Round(Stored):
-    """An open round."""
-
-    def __init__(self, stream: str, horizon: str, target: int, forecasts: Forecasts) -> None:
-        super().__init__(stream)
-        self.horizon = horizon
-        self.target = target
-        self.forecasts = forecasts
-        self.label: str | int | None = None  # The horizon as its first advice spelled it.
-        self.serial: i64 = 0  # Orders a stream's rounds by when they opened.
-        self.stamp = 0  # Of its first advice.
-        self.heard_at = 0  # Under `expire`, the stream's clock at its last advice.
-        self.deadline: int | None = None  # Set once it has advice stamped in time.
-        self.declared = False  # Some advice said that it is complete.
-        self.unpublished = False  # It has news that no prediction has used.
-        self.revisions: i64 = 0
-        self.memo: Memo | None = None  # Its last prediction, while that is the one to score.
-
-    def estimated_bytes(self) -> i64:
-        return SMALL_RECORD_BYTES + self.forecasts.experts.size * (_NAME_BYTES + self.forecasts.width * _FORECAST_BYTES)
-
-    def key(self) -> Key:
-        return records.ROUND, self.stream, self.target, self.horizon
-
-    def record(self) -> Record:
-        return RoundRecord(
-            self.stream,
-            self.target,
-            self.horizon,
-            self.label,
-            self.serial,
-            self.stamp,
-            self.deadline,
-            self.declared,
-            self.unpublished,
-            self.revisions,
-            self.forecasts.experts.names,
-            self.forecasts.classes.names,
-            self.forecasts.binary,
-            self.forecasts.save(),
-            b"" if self.memo is None else self.memo.save(),
-            self.heard_at,
-        )
+_STANDING_BYTES: Final = 100  # Roughly, of one expert in a learner's record.
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Horizon(Stored):
-    """One learner of a stream, with its open rounds."""
+    """One learner of a stream, with its open rounds and its journal."""
 
     def __init__(self, stream: str, name: str, learner: Learner) -> None:
         super().__init__(stream)
@@ -100,6 +53,7 @@ class Horizon(Stored):
         self.expected = NOBODY  # Those who reported in one of the last three settled rounds.
         self.missed: dict[str, int] | None = None  # How many rounds in a row some of those have missed.
         self.scored_at: int | None = None  # The stamp of the last outcome.
+        self.journal = Journal()
         self.rounds: dict[int, Round] = {}  # By target, oldest first.
         self._newest: Round | None = None  # Most advice is for this one, and it is quicker to reach.
 
@@ -136,12 +90,13 @@ class Horizon(Stored):
             self.expected = sorted_roster({*forecasts.reporters(), *missed})
 
     def estimated_bytes(self) -> i64:
-        return SMALL_RECORD_BYTES + self.experts.size * (_NAME_BYTES + _STANDING_BYTES)
+        return SMALL_RECORD_BYTES + self.experts.size * (NAME_BYTES + _STANDING_BYTES)
 
     def key(self) -> Key:
         return records.LEARNER, self.stream, self.name
 
     def record(self) -> Record:
+        pages = self.journal.pages
         return LearnerRecord(
             self.stream,
             self.name,
@@ -151,20 +106,25 @@ class Horizon(Stored):
             None if self.expected.names == self.experts.names else self.expected.names,
             self.missed,
             self.scored_at,
+            pages[0].number if pages else 0,
+            len(pages),
+            self.journal.stale_from,
         )
 
 
 @final
 @mypyc_attr(acyclic=True)
 class PendingOutcome(Stored):
-    """An outcome that has not been learned from, since advice stamped before it may yet arrive."""
+    """An outcome that has not been learned from. It is stored if it waits, for advice that was stamped before it."""
 
-    def __init__(self, stream: str, target: int, value: Value, stamp: int, arrived_at: int) -> None:
+    def __init__(self, stream: str, target: int, value: Value | None, stamp: int, arrived_at: int) -> None:
         super().__init__(stream)
         self.target = target
-        self.value = value
+        self.value = value  # None once it is withdrawn.
         self.stamp = stamp
         self.arrived_at = arrived_at
+        self.valued_at = min(stamp, arrived_at)  # The stamp of its last value. One in the future would always win.
+        self.is_corrected = False
         self.serial: i64 = 0
         self.held = False  # Whether it has an open round. If not, it is only remembered.
         self.overtook = False  # Whether it came before any advice for its target.
@@ -174,7 +134,16 @@ class PendingOutcome(Stored):
 
     def record(self) -> Record:
         return OutcomeRecord(
-            self.stream, self.target, self.value, self.stamp, self.serial, self.arrived_at, self.held, self.overtook
+            self.stream,
+            self.target,
+            self.value,
+            self.stamp,
+            self.serial,
+            self.arrived_at,
+            self.held,
+            self.overtook,
+            self.valued_at,
+            self.is_corrected,
         )
 
 
@@ -194,6 +163,8 @@ class Stream(Stored):
         self.horizons: dict[str, Horizon] = {}
         self._recent: Horizon | None = None  # Most likely the next event's too, and quicker to reach.
         self.open_rounds: i64 = 0
+        self.index: list[IndexPage] = []
+        self._unlisted: i64 = 0  # Open rounds that no page of the index lists.
         self.unpublished: dict[Round, None] = _NOTHING  # A set that keeps its order.
         self.held: dict[int, PendingOutcome] = _NOTHING  # By target, in the order in which they will be learned.
         self.unmatched: dict[int, PendingOutcome] = _NOTHING  # By target, oldest first.
@@ -221,6 +192,43 @@ class Stream(Stored):
     def remove_horizon(self, horizon: Horizon) -> None:
         del self.horizons[horizon.name]
         self._recent = None
+
+    def add_round(self, horizon: Horizon, round_: Round) -> None:
+        horizon.add_round(round_)
+        self.open_rounds += 1
+        if round_.listed_in is None:
+            self._unlisted += 1
+        else:
+            round_.listed_in.open_rounds += 1
+
+    def remove_round(self, horizon: Horizon, round_: Round, changes: Changes) -> None:
+        horizon.remove_round(round_)
+        self.open_rounds -= 1
+        changes.erase(round_)
+        changes.write(self)
+        page = round_.listed_in
+        if page is None:
+            self._unlisted -= 1
+            return
+        page.open_rounds -= 1
+        if not page.open_rounds:
+            remove_page(self.index, page, changes)
+
+    def extend_index(self, changes: Changes) -> None:
+        """Move the head's list of rounds to pages, if it has grown too long."""
+        if self._unlisted < LISTED_IN_HEAD:
+            return
+        rounds = sorted(self._unlisted_rounds(), key=attrgetter("serial"))
+        for start in range(0, len(rounds), LISTED_IN_HEAD):
+            listed = rounds[start : start + LISTED_IN_HEAD]
+            targets = tuple([each.target for each in listed])
+            page = IndexPage(self.stream, listed[-1].serial, targets, tuple([each.horizon for each in listed]))
+            page.open_rounds = len(listed)
+            append_page(self.index, page, changes)
+            for round_ in listed:
+                round_.listed_in = page
+        self._unlisted = 0
+        changes.write(self)
 
     def rounds(self) -> list[Round]:
         return [round_ for horizon in self.horizons.values() for round_ in horizon.rounds.values()]
@@ -269,15 +277,33 @@ class Stream(Stored):
         pieces.extend(self.held.values())
         pieces.extend(self.unmatched.values())
         pieces.extend(self.settled.pages)
+        pieces.extend(self.index)
+        for horizon in self.horizons.values():
+            pieces.extend(horizon.journal.pages)
         if self.activity is not None:
             pieces.append(self.activity)
         return pieces
+
+    def piece(self, key: Key) -> Stored | None:
+        """The one with this key, of the kinds that a look-up reads."""
+        if key[0] == records.HEAD:
+            return self
+        if key[0] == records.INDEX:
+            place = bisect_left(self.index, key[2], key=attrgetter("number"))
+            return self.index[place] if place < len(self.index) and self.index[place].number == key[2] else None
+        horizon = self.horizons.get(str(key[3 if key[0] == records.ROUND else 2]))
+        if horizon is None or key[0] == records.LEARNER:
+            return horizon
+        if key[0] == records.ROUND:
+            return horizon.rounds.get(int(key[2]))
+        return horizon.journal.page(int(key[3]))
 
     def key(self) -> Key:
         return records.HEAD, self.stream
 
     def record(self) -> Record:
         drops = self.drops
+        unlisted = self._unlisted_rounds()
         return HeadRecord(
             self.stream,
             self.timed,
@@ -286,7 +312,22 @@ class Stream(Stored):
             self.origin,
             self.scattered_until,
             None if drops is None else DropsRecord(dict(drops.counts), drops.last_at, drops.highest, drops.revisions),
+            self.settled.kept_from,
+            tuple([round_.target for round_ in unlisted]),
+            tuple([round_.horizon for round_ in unlisted]),
+            self.index[-1].number if self.index else None,
         )
+
+    def _unlisted_rounds(self) -> list[Round]:
+        """They are the newest of their horizons."""
+        rounds: list[Round] = []
+        for horizon in self.horizons.values():
+            if len(rounds) < self._unlisted:
+                for round_ in reversed(horizon.rounds.values()):
+                    if round_.listed_in is not None:
+                        break
+                    rounds.append(round_)
+        return rounds
 
 
 @final

@@ -15,7 +15,7 @@ class LearnerStatus:
     def __init__(self, horizon: Horizon, plan: Plan) -> None:
         self.horizon = horizon.name
         self.experts = horizon.experts.names
-        self.ledger = horizon.learner.ledger
+        self.ledger = horizon.learner.published_ledger()
         self._horizon = horizon
         self._plan = plan
 

@@ -17,7 +17,7 @@ Fate = Literal[
 ]
 Dropped = Literal["round", "expert", "horizon", "outcome"]
 Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
-Trouble = Dropped | Oddity
+Trouble = Dropped | Oddity | Literal["superseded_outcome"]
 Expired = Literal["stream", "expert", "round"]
 
 # What happened, and the likely cause.
@@ -40,7 +40,11 @@ TROUBLES: dict[Trouble, tuple[str, str]] = {
     ),
     "stale_outcome": (
         "outcomes are older than all that their stream remembers, and teach it nothing",
-        "history was sent again, an old outcome was revised, or the targets are in another unit",
+        "history was sent again, a correction came too late for `keep`, or the targets are in another unit",
+    ),
+    "superseded_outcome": (
+        "outcomes were passed over, since their targets have other values that are stamped later",
+        "old readings were sent again: a correction must be stamped later than the value that it corrects",
     ),
     "early_outcome": (
         "outcomes are stamped long before their own target",

@@ -15,6 +15,11 @@ class Timers(Generic[Item]):
     def start(self, item: Item, length_ms: int, now_ms: int) -> None:
         self._queue(length_ms)[item] = now_ms + length_ms
 
+    def restart(self, item: Item, length_ms: int, now_ms: int) -> None:
+        """Whether or not it is set."""
+        self._queue(length_ms).pop(item, None)
+        self.start(item, length_ms, now_ms)
+
     def cancel(self, item: Item, length_ms: int) -> None:
         del self._queue(length_ms)[item]
 

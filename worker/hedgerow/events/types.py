@@ -37,6 +37,7 @@ class Outcome(Struct, gc=False):
     stream: Annotated[Name, Meta(description="What was forecast.")]
     target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
     value: Annotated[Number | Name | None, Meta(description="A number, a class, or null for a missing reading.")]
+    withdraw: bool = False
 
 
 class Prediction(Struct, gc=False, omit_defaults=True):

@@ -94,8 +94,7 @@ class Intervals(Stateful):
         """`delay` counts the other outcomes that came since the prediction."""
         self.scored += 1
         for level in range(len(self.held)):
-            if memo.ends[2 * level] <= outcome <= memo.ends[2 * level + 1]:
-                self.held[level] += 1
+            self.held[level] += memo.held(level, outcome)
         if panel.is_doubted:
             return
         if panel.is_new_unit:

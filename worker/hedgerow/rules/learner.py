@@ -13,6 +13,7 @@ from hedgerow.rules.intervals import Intervals
 from hedgerow.rules.ledger import Ledger
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
+from hedgerow.rules.scorecard import Scorecard
 from hedgerow.rules.thresholds import Thresholds
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Learner(Stateful):
         self.rule = method.rule.blank()
         self.intervals = Intervals(method.tuning) if len(method.tuning.coverages) else None
         self.thresholds = None if method.threshold_tuning is None else Thresholds(method.threshold_tuning)
+        self.scorecard: Scorecard | None = None
 
     def visit(self, fields: Fields) -> None:
         self.ledger.visit(fields)
@@ -41,6 +43,9 @@ class Learner(Stateful):
             self.intervals.visit(fields)
         if self.thresholds is not None:
             self.thresholds.visit(fields)
+        if fields.flag(self.scorecard is not None):
+            self.scorecard = self.scorecard or Scorecard(self.method.tuning)
+            self.scorecard.visit(fields)
 
     def predict(self, panel: Panel) -> Memo:
         """Also writes the panel's weights and bias. It never changes the learner."""
@@ -58,6 +63,16 @@ class Learner(Stateful):
             memo.thresholds = self.thresholds.predict(panel, memo, tuning.coverages)
         return memo
 
+    def score(self, panel: Panel, published: Memo, learned: Memo | None, outcome: float) -> None:
+        """Call it before `learn`, with the prediction that readers saw and the one that `learn` will get, if any."""
+        if self.scorecard is None:
+            if learned is not None and published.reads_like(learned):
+                return
+            self.scorecard = Scorecard(self.method.tuning)
+            self.scorecard.ledger.copy_from(self.ledger, self.ledger.experts())
+        self.scorecard.record(panel, published, learned, outcome)
+        self._pass_bound_on()
+
     def learn(self, panel: Panel, memo: Memo, outcome: float) -> bool:
         """Score a prediction, and learn from it unless it is score-only. A class is given as its index.
 
@@ -69,13 +84,14 @@ class Learner(Stateful):
         panel.score(tuning.loss, memo.value, outcome)
         ledger.record(tuning, panel, memo, outcome)
         if memo.is_score_only:
-            ledger.void_bound()
+            self.void_bound()
             return False
         panel.is_doubted = False
         panel.is_new_unit = False
         bound = self.rule.learn(ledger, panel, memo, outcome)
         if ledger.is_unbroken:
             ledger.bound = bound
+            self._pass_bound_on()
         if self.intervals is not None and memo.intervals is not None:
             self.intervals.learn(panel, memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
         if self.thresholds is not None and memo.thresholds is not None:
@@ -128,7 +144,7 @@ class Learner(Stateful):
     def retain(self, rows: list[int]) -> None:
         """Drop every other expert."""
         self.visit(Reshaper(self.ledger.experts(), vec[i64](rows), 0))
-        self.ledger.void_bound()
+        self.void_bound()
 
     def follow_prior(self, names: Sequence[str]) -> bool:
         """Take up the policy's prior if it has changed for these, the learner's experts. Returns whether it had."""
@@ -137,8 +153,16 @@ class Learner(Stateful):
         self.ledger.has_named_prior = vec[float]()
         self.ledger.policy_prior = vec[float]()
         self._give_priors(0, names, self.method.usual_prior)
-        self.ledger.void_bound()
+        self.void_bound()
         return True
+
+    def void_bound(self) -> None:
+        self.ledger.void_bound()
+        self._pass_bound_on()
+
+    def published_ledger(self) -> Ledger:
+        """The one that users see. It scores the predictions that they saw."""
+        return self.ledger if self.scorecard is None else self.scorecard.ledger
 
     def copy(self) -> "Learner":
         twin = Learner(self.method)
@@ -160,7 +184,10 @@ class Learner(Stateful):
 
     def coverage(self) -> list[float]:
         """How many intervals held their outcome, at each level."""
-        return [] if self.intervals is None else list(self.intervals.held)
+        if self.intervals is None:
+            return []
+        held = list(self.intervals.held)
+        return held if self.scorecard is None else _plus(held, list(self.scorecard.held))
 
     def intervals_scored(self) -> float:
         return 0.0 if self.intervals is None else self.intervals.scored
@@ -169,7 +196,10 @@ class Learner(Stateful):
         """For each threshold from the lowest up, the summed Brier score and the rounds in that sum."""
         if self.thresholds is None:
             return []
-        return list(zip(self.thresholds.losses, self.thresholds.scored, strict=True))
+        losses = list(self.thresholds.losses)
+        if self.scorecard is not None:
+            losses = _plus(losses, list(self.scorecard.brier_losses))
+        return list(zip(losses, self.thresholds.scored, strict=True))
 
     def _succeed(self, predecessor: i64, successor: i64, name: str) -> None:
         ledger = self.ledger
@@ -183,7 +213,11 @@ class Learner(Stateful):
         ledger.awake_rounds[successor] = ledger.awake_rounds[predecessor]
         ledger.inherited_rounds[successor] = ledger.awake_rounds[predecessor]
         if self.rule.is_bayesian():
-            ledger.void_bound()
+            self.void_bound()
+
+    def _pass_bound_on(self) -> None:
+        if self.scorecard is not None:
+            self.scorecard.ledger.bound = self.ledger.bound + self.scorecard.excess
 
     def _fade_head_start(self) -> None:
         """The rule multiplies its weights by the prior, so the source would otherwise have its say for ever."""
@@ -218,6 +252,10 @@ class Learner(Stateful):
             return self.ledger.given_prior()[row] == priors[name]
         was_named = self.ledger.has_named_prior
         return not (len(was_named) and was_named[row])
+
+
+def _plus(sums: list[float], shifts: list[float]) -> list[float]:
+    return [total + shift for total, shift in zip(sums, shifts, strict=True)]
 
 
 def _uncross(quantiles: vec[float]) -> None:

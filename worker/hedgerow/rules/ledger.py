@@ -1,4 +1,4 @@
-"""The losses and regrets of what a learner published. It is the same under every rule."""
+"""The losses and regrets of a learner's predictions. It is the same under every rule."""
 
 import math
 from typing import Final, final
@@ -8,7 +8,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.fields import LARGEST_COUNT, Fields, Stateful
 from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.panel import STRANGER, Panel
 from hedgerow.rules.tuning import Tuning
 
 RECENT: Final = 0.99  # "Recent" sums are discounted by this each round.
@@ -91,6 +91,8 @@ class Ledger(Stateful):
         ours = panel.prediction_loss
         for i in range(panel.count):
             row = panel.rows[i]
+            if row == STRANGER:
+                continue
             theirs = panel.losses[i]
             awake_rounds[row] += 1
             expert_loss[row] += theirs
@@ -139,20 +141,22 @@ class Ledger(Stateful):
 
     def is_possible(self) -> bool:
         """Whether scoring rounds can have led to these numbers."""
+        given = self.given_prior()
+        for row in range(self.experts()):
+            if not 0 < min(self.prior[row], given[row]) <= self.prior[row] + given[row] < math.inf:
+                return False
+        return self.has_possible_scores()
+
+    def has_possible_scores(self) -> bool:
         size = abs(self.loss) + abs(self.average_loss)
         size += abs(self.recent_loss) + abs(self.recent_average_loss)
         size += abs(self.last_prediction) + abs(self.last_outcome)
         for rounds in self.inherited_rounds:
             size += abs(rounds)
-        given = self.given_prior()
         for row in range(self.experts()):
-            if (
-                min(self.prior[row], given[row]) <= 0
-                or max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT
-            ):
+            if max(self.awake_rounds[row], self.last_awake[row]) >= LARGEST_COUNT:
                 return False
-            size += self.prior[row] + given[row] + abs(self.expert_loss[row])
-            size += abs(self.regret[row]) + abs(self.recent_regret[row])
+            size += abs(self.expert_loss[row]) + abs(self.regret[row]) + abs(self.recent_regret[row])
         return size < math.inf
 
 

@@ -25,6 +25,10 @@ class IntervalMemo:
         self.spread = fields.amount(self.spread)
         self.signs = fields.numbers(self.signs)
 
+    def held(self, level: i64, outcome: float) -> float:
+        """1 if the interval at this level holds the outcome, and 0 if not."""
+        return 1.0 if self.ends[2 * level] <= outcome <= self.ends[2 * level + 1] else 0.0
+
 
 @final
 @mypyc_attr(acyclic=True)
@@ -63,6 +67,17 @@ class Memo(Stateful):
             self.intervals.visit(fields)
         if self.thresholds is not None:
             self.thresholds.visit(fields)
+
+    def reads_like(self, other: "Memo") -> bool:
+        """Whether a reader would see the same prediction."""
+        if other is self:
+            return True
+        for component in range(len(self.value)):
+            if self.value[component] != other.value[component]:
+                return False
+        if other.intervals is None and other.thresholds is None:
+            return True
+        return self.bounds() == other.bounds() and self.chances() == other.chances()
 
     def chances(self) -> list[float]:
         """Of passing each of the policy's thresholds, from the lowest up. Empty if other settings made the memo."""

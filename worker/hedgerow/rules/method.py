@@ -16,6 +16,7 @@ from hedgerow.rules.fields import Loader
 from hedgerow.rules.learner import Learner
 from hedgerow.rules.memo import Memo, ThresholdMemo
 from hedgerow.rules.rule import Rule
+from hedgerow.rules.scorecard import Scorecard
 from hedgerow.rules.settings import READ_ON_JOINING, Settings
 from hedgerow.rules.tuning import Tuning
 
@@ -29,6 +30,8 @@ class Method:
         priors = {name: float(prior) for name, prior in settings.prior.items()}
         self.settings = settings
         self.signature = _signature(settings)
+        self.description = _as_json(settings, ())  # Unlike the signature, it has all that `method_of` could need.
+        self.width: i64 = len(settings.quantiles) or 1  # Of a forecast that has no classes.
         self.rule = rule  # It stays blank.
         self.tuning = rule.tuning
         self.threshold_tuning = Tuning(replace(settings, intervals=())) if settings.thresholds else None
@@ -47,6 +50,7 @@ class Method:
         loader = Loader(state, experts)
         learner.visit(loader)
         loader.require(learner.ledger.is_possible())
+        loader.require(learner.scorecard is None or learner.scorecard.ledger.has_possible_scores())
         loader.finish()
         return learner
 
@@ -56,10 +60,13 @@ class Method:
         memo = Memo(width) if is_score_only else self.blank_memo(width)
         loader = Loader(data, 0)
         memo.visit(loader)
-        for value in memo.value:
-            loader.require(abs(value) <= _LARGEST_PREDICTION and self.tuning.loss.is_defined_at(value))
+        loader.require(self.is_possible(memo))
         loader.finish()
         return memo
+
+    def is_possible(self, memo: Memo) -> bool:
+        """Whether its value can be scored."""
+        return all(abs(value) <= _LARGEST_PREDICTION and self.tuning.loss.is_defined_at(value) for value in memo.value)
 
     def blank_memo(self, width: i64) -> Memo:
         memo = self.rule.blank_memo(width)
@@ -95,8 +102,11 @@ class Method:
         experts = learner.ledger.experts()
         heir = Learner(self)
         heir.ledger.copy_from(learner.ledger, experts)
+        if learner.scorecard is not None:
+            heir.scorecard = Scorecard(self.tuning)
+            heir.scorecard.carry_on_from(learner.scorecard)
         if not self.predicts_like(learner.method.settings):
-            heir.ledger.void_bound()
+            heir.void_bound()
         heir.rule.copy_from(learner.rule, experts)
         same_levels = learner.method.settings.intervals == self.settings.intervals
         if same_levels and heir.intervals is not None and learner.intervals is not None:
@@ -106,7 +116,7 @@ class Method:
         return heir
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def method_of(signature: str) -> Method:
     """The method that made a stored state."""
     return Method(msgspec.json.decode(signature, type=Settings))
@@ -114,5 +124,9 @@ def method_of(signature: str) -> Method:
 
 def _signature(settings: Settings) -> str:
     """The settings that a stored state depends on."""
-    fields = {name: getattr(settings, name) for name in Settings.__struct_fields__ if name not in READ_ON_JOINING}
+    return _as_json(settings, READ_ON_JOINING)
+
+
+def _as_json(settings: Settings, left_out: tuple[str, ...]) -> str:
+    fields = {name: getattr(settings, name) for name in Settings.__struct_fields__ if name not in left_out}
     return msgspec.json.encode(Settings(**fields)).decode()

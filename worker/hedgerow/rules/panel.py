@@ -1,13 +1,15 @@
 """The experts who are awake in one round, and the ways to combine their forecasts."""
 
 import math
-from typing import final
+from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from hedgerow.rules.arithmetic import TIE, clip, zeros
 from hedgerow.rules.losses import Loss
+
+STRANGER: Final = -1  # The row of an expert who has not joined the learner. Only a ledger ever meets one.
 
 
 @final

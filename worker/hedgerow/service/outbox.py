@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from hedgerow.engine.publishing import Publisher, prediction_of
 from hedgerow.engine.roster import Roster
-from hedgerow.engine.state import Round, Stream
+from hedgerow.engine.rounds import Round
+from hedgerow.engine.state import Stream
 from hedgerow.events.codec import Codec
 from hedgerow.rules.memo import Memo
 from hedgerow.rules.panel import Panel
@@ -28,7 +29,7 @@ class Outbox(Publisher):
         self._encoded: list[tuple[str, bytes]] = []
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
-        prediction = prediction_of(stream, round_, memo, experts, panel, complete)
+        prediction = prediction_of(stream.plan, stream.timed, round_, round_.revisions)
         value = self._codec.encode(prediction)
         if len(value) > self.largest_bytes:
             log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")

@@ -14,8 +14,9 @@ from hedgerow.engine.leads import REFRESH
 from hedgerow.engine.plans import Moment, Plan, Plans
 from hedgerow.engine.publishing import Publisher, set_aside
 from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
+from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import NO_AND_YES, Value, stated
-from hedgerow.engine.state import Round, Stream
+from hedgerow.engine.state import Stream
 from hedgerow.events import limits
 from hedgerow.events.targets import spell_date
 from hedgerow.events.types import RejectedError

@@ -1,0 +1,69 @@
+"""A learner's journal: its last rounds in the order in which it learned them, from a snapshot on.
+
+A *position* counts the journal's steps. Each round notes the position at which it was predicted, so a replay can make
+every prediction again at the same point, however late the outcomes were.
+"""
+
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine.changes import Changes
+from hedgerow.engine.kept import PAGE_ROUNDS, JournalPage
+from hedgerow.engine.rounds import BEFORE_ALL
+
+SOUND: Final = -1
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Journal:
+    def __init__(self) -> None:
+        self.pages: list[JournalPage] = []  # Numbered without a gap. The first has a snapshot.
+        self.stale_from: i64 = SOUND  # The position of the first round whose outcome has changed since it was learned.
+
+    def position(self) -> i64:
+        """That of the next step."""
+        if not self.pages:
+            return BEFORE_ALL
+        last = self.pages[-1]
+        return last.start() + last.count
+
+    def suits(self, settings: str, keep: int) -> bool:
+        """Whether it can go on as it is under a policy."""
+        return not self.pages or (keep > 0 and self.pages[-1].settings == settings)
+
+    def is_full(self) -> bool:
+        """Whether the next round needs a new page."""
+        return not self.pages or self.pages[-1].count == PAGE_ROUNDS
+
+    def add_page(self, stream: str, horizon: str, settings: str, changes: Changes) -> JournalPage:
+        page = JournalPage(stream, horizon, self.pages[-1].number + 1 if self.pages else 0, settings)
+        for earlier in self.pages:
+            if earlier.count and (page.earlier_high is None or earlier.high > page.earlier_high):
+                page.earlier_high = earlier.high
+        self.pages.append(page)
+        changes.write(page)
+        return page
+
+    def drop_pages(self, count: i64, changes: Changes) -> None:
+        for page in self.pages[:count]:
+            changes.erase(page)
+        del self.pages[:count]
+
+    def page(self, number: int) -> JournalPage | None:
+        index = number - self.pages[0].number if self.pages else -1
+        return self.pages[index] if 0 <= index < len(self.pages) else None
+
+    def index_at(self, position: i64) -> i64:
+        """That of the page with this position."""
+        return min(position // PAGE_ROUNDS - self.pages[0].number, len(self.pages) - 1)
+
+    def snapshot_before(self, index: i64) -> i64:
+        """The index of the last page that has a snapshot, up to this one."""
+        while self.pages[index].snapshot is None:
+            index -= 1
+        return index
+
+    def mark_stale(self, position: i64) -> None:
+        self.stale_from = position if self.stale_from == SOUND else min(self.stale_from, position)

@@ -1,0 +1,123 @@
+"""A round's last prediction, as its readers saw it. A correction changes what is learned, but never this."""
+
+import math
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_f64_le, write_u32_le
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr, u32
+
+from hedgerow.engine.forecasts import Forecasts
+from hedgerow.engine.packing import Unpacker, write_count, write_numbers
+from hedgerow.engine.roster import Roster
+from hedgerow.rules.memo import IntervalMemo, Memo, ThresholdMemo
+from hedgerow.rules.panel import Panel
+
+ASLEEP: Final = math.inf  # The weight of an expert who had no forecast. One who was set aside has NaN.
+
+# A rounded weight takes five bytes: its twelve decimals, or one of these codes.
+_SCALE: Final = 1e12
+_ASLEEP: Final = 2**40 - 1
+_SET_ASIDE: Final = 2**40 - 2
+
+# Flags.
+_COMPLETE: Final = 1
+_BINARY: Final = 2
+_HAS_BIAS: Final = 4
+_HAS_INTERVALS: Final = 8
+_HAS_CHANCES: Final = 16
+_EXACT: Final = 32
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Publication:
+    def __init__(self, memo: Memo, weights: vec[float], classes: Roster) -> None:
+        self.memo = memo  # Only its value, its intervals and its chances count.
+        self.weights = weights  # By the rows of the round's forecasts. Rows that came later have none.
+        self.classes = classes  # Those that the forecasts had then.
+        self.binary = False
+        self.bias = 0.0
+        self.complete = False
+
+    def save(self) -> bytes:
+        output = BytesWriter()
+        self.write(output, exact=True)
+        return output.getvalue()
+
+    def write(self, output: BytesWriter, exact: bool) -> None:
+        """All but the classes. Unless `exact`, weights from 0 to 1 are rounded."""
+        for weight in self.weights:
+            exact = exact or weight < 0 or 1 < weight < ASLEEP
+        intervals = self.memo.intervals
+        thresholds = self.memo.thresholds
+        has_chances = thresholds is not None and thresholds.is_made
+        flags = (_COMPLETE if self.complete else 0) | (_BINARY if self.binary else 0)
+        flags |= (_HAS_BIAS if self.bias else 0) | (0 if intervals is None else _HAS_INTERVALS)
+        output.append(flags | (_HAS_CHANCES if has_chances else 0) | (_EXACT if exact else 0))
+        write_numbers(output, self.memo.value)
+        if self.bias:
+            write_f64_le(output, self.bias)
+        if intervals is not None:
+            write_count(output, len(intervals.ends) // 2)
+            write_numbers(output, intervals.ends)
+        if thresholds is not None and has_chances:
+            write_count(output, len(thresholds.chances))
+            write_numbers(output, thresholds.chances)
+        write_count(output, len(self.weights))
+        for weight in self.weights:
+            if exact:
+                write_f64_le(output, weight)
+            else:
+                _write_rounded(output, weight)
+
+
+def publication_of(memo: Memo, forecasts: Forecasts, experts: Roster, panel: Panel, complete: bool) -> Publication:
+    """Of a prediction that was just made. `experts` names the panel's rows."""
+    weights = vec[float]([ASLEEP] * forecasts.rows)
+    for seat in range(panel.count):
+        weights[experts.place_in(forecasts.experts, panel.rows[seat])] = panel.weights[seat]
+    publication = Publication(memo, weights, forecasts.classes)
+    publication.binary = forecasts.binary
+    publication.bias = panel.bias
+    publication.complete = complete
+    return publication
+
+
+def read_publication(data: Unpacker, width: i64, classes: Roster) -> Publication:
+    flags = data.count()
+    memo = Memo(0)
+    memo.value = data.numbers(width)
+    bias = data.number() if flags & _HAS_BIAS else 0.0
+    if flags & _HAS_INTERVALS:
+        intervals = memo.intervals = IntervalMemo(0, 0)
+        intervals.ends = data.numbers(2 * data.size())
+    if flags & _HAS_CHANCES:
+        thresholds = memo.thresholds = ThresholdMemo(0, IntervalMemo(0, 0))
+        thresholds.is_made = True
+        thresholds.chances = data.numbers(data.size())
+    weights = vec[float]([ASLEEP] * data.size())
+    for row in range(len(weights)):
+        weights[row] = data.number() if flags & _EXACT else _read_rounded(data)
+    publication = Publication(memo, weights, classes)
+    publication.binary = bool(flags & _BINARY)
+    publication.bias = bias
+    publication.complete = bool(flags & _COMPLETE)
+    return publication
+
+
+def _write_rounded(output: BytesWriter, weight: float) -> None:
+    code: i64 = _ASLEEP
+    if math.isnan(weight):
+        code = _SET_ASIDE
+    elif weight != ASLEEP:
+        code = int(weight * _SCALE + 0.5)
+    write_u32_le(output, u32(code & 0xFFFFFFFF))
+    output.append(code >> 32)
+
+
+def _read_rounded(data: Unpacker) -> float:
+    code = data.forty_bits()
+    if code == _ASLEEP:
+        return ASLEEP
+    return math.nan if code == _SET_ASIDE else float(code) / _SCALE
