@@ -142,8 +142,10 @@ def test_the_brier_score_is_that_of_the_report():
 
 
 def test_everything_in_a_transactions_work_is_counted():
-    fates, dropped = dict(zip(get_args(Fate), (6, 7, 8, 9, 12), strict=True)), dict.fromkeys(get_args(Dropped), 10)
-    tally = Tally(Counter(fates), Counter(dropped), Counter(wild=11))
+    fates = dict(zip(get_args(Fate), (6, 7, 8, 9, 12, 13, 14), strict=True))
+    dropped = dict.fromkeys(get_args(Dropped), 10)
+    troubles = Counter({("superseded_outcome", "a"): 15, ("superseded_outcome", "b"): 1})
+    tally = Tally(Counter(fates), Counter(dropped), Counter(wild=11), troubles=troubles)
     work = Work(1, 2, 3, 4, 5, Counter(get_args(Reason)), [int(1000 * time.time()) - 20_000], tally)
     monitor = Fleet().monitor
     monitor.committed([work, work], 0.25)
@@ -158,6 +160,8 @@ def test_everything_in_a_transactions_work_is_counted():
     plain = "predictions forwarded_events misstamped_events missing_outcomes unmatched_outcomes aborts rewinds"
     assert [scrape.value(f"{name}_total") for name in plain.split()] == [6, 8, 10, 16, 18, 1, 1]
     assert scrape.value("doubted_outcomes_total") == 24
+    assert scrape.by("kind", "corrections_total") == {"corrected": 26, "withdrawn": 28}
+    assert scrape.value("superseded_outcomes_total") == 32
     assert scrape.value("commit_seconds_sum") == 0.25
     latencies = scrape.by("le", "advice_latency_seconds_bucket")
     assert (latencies["10.0"], latencies["300.0"]) == (0, 2)

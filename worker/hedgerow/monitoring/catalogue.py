@@ -52,6 +52,10 @@ DEAD_LETTERS = _add("dead_letters_total", "reason", "Events sent to the dead-let
 REPEATS = _add("repeated_events_total", "kind", "Events that said nothing new.")
 UNMATCHED = _add("unmatched_outcomes_total", "", "Outcomes that found no open round when they arrived.")
 DOUBTED = _add("doubted_outcomes_total", "", "Outcomes that seemed false. They were scored, and not learned from.")
+CORRECTIONS = _add("corrections_total", "kind", "Outcomes that were corrected or withdrawn.")
+SUPERSEDED = _add(
+    "superseded_outcomes_total", "", "Outcomes passed over, since their target has another value that is stamped later."
+)
 MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
 FORWARDED = _add(
     "forwarded_events_total",

@@ -44,6 +44,7 @@ class Counters:
             "stale_outcome": counter(metrics.STALE),
             "early_outcome": counter(metrics.EARLY),
             "far_outcome": counter(metrics.FAR),
+            "superseded_outcome": counter(metrics.SUPERSEDED),
         }
         self._fates = {
             "repeated_advice": repeats["advice"],
@@ -51,6 +52,7 @@ class Counters:
             "missing_outcome": counter(metrics.MISSING),
             "unmatched_outcome": counter(metrics.UNMATCHED),
             "doubted_outcome": counter(metrics.DOUBTED),
+            **by_label(metrics.CORRECTIONS, ("corrected", "withdrawn")),
         }
         self._set_aside = counter(metrics.SET_ASIDE)
         self._set_aside.labels(OTHERS)
