@@ -45,9 +45,19 @@ EXAMPLES: dict[str, Json] = {
 }
 
 
+# What the codec checks, since no field's type can say it.
+_ACROSS_FIELDS: dict[type, Json] = {
+    Outcome: {
+        "if": {"properties": {"withdraw": {"const": True}}, "required": ["withdraw"]},
+        "then": {"properties": {"value": {"type": "null"}}},
+    },
+}
+
+
 def json_schema(kind: type[msgspec.Struct]) -> Json:
     """In draft 7, which both AsyncAPI and every version of the Schema Registry read."""
     schema = msgspec.json.schema_components([kind])[1][kind.__name__]
+    schema |= _ACROSS_FIELDS.get(kind, {})
     return {"$schema": "http://json-schema.org/draft-07/schema#", **json.loads(json.dumps(schema), object_hook=_draft7)}
 
 

@@ -17,9 +17,11 @@ def hedgerow(deployment, line):
 def test_options_and_negative_numbers_reach_the_event(client, deployment):
     assert hedgerow(deployment, "advise t 7 gam=-3 ar=nan --horizon 2 --complete").exit_code == 0
     assert hedgerow(deployment, "observe t 7 -3.5").exit_code == 0
+    assert hedgerow(deployment, "observe t 7 --withdraw").exit_code == 0
     assert [json.loads(message.value()) for kind in ("advice", "outcomes") for message in deployment.read(kind)] == [
         {"stream": "t", "target": 7, "forecasts": {"gam": -3.0, "ar": None}, "horizon": 2, "complete": True},
         {"stream": "t", "target": 7, "value": -3.5},
+        {"stream": "t", "target": 7, "value": None, "withdraw": True},
     ]
 
 
@@ -49,6 +51,8 @@ def test_fields_are_read_as_people_type_them():
         ("advise s tomorrow gam=1", "not an ISO 8601 time"),
         ("observe s 1 70,950", "no comma"),
         ("observe s 1 --value=3", "No such option"),
+        ("observe s 1", "Give a VALUE"),
+        ("observe s 1 3 --withdraw", "a withdrawal has no value"),
         ("watch caf\udce9", "cannot be written in UTF-8"),
     ],
 )

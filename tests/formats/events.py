@@ -21,7 +21,10 @@ SOUND = {
         {**rounds, "forecasts": forecasts},
         optional={"horizon": st.none() | names | integers, "complete": st.booleans()},
     ),
-    "outcome": st.fixed_dictionaries({**rounds, "value": st.none() | numbers | names}),
+    "outcome": st.fixed_dictionaries(
+        {**rounds, "value": st.none() | numbers | names}, optional={"withdraw": st.just(False)}
+    )
+    | st.fixed_dictionaries({**rounds, "value": st.none(), "withdraw": st.just(True)}),
 }
 
 EDGES = [None, True, 0, 0.5, 1e50, -1e50, 1.1e50, -1.1e50, 1e308, 2**63 - 1, 2**63, -(2**63), -(2**63) - 1, 10**400]
@@ -35,7 +38,8 @@ anything = st.recursive(
 @st.composite
 def nearly_sound(draw, kind):
     """A sound event with one field removed, replaced or added."""
-    event, field = draw(SOUND[kind]), draw(st.sampled_from([*rounds, "forecasts", "value", "horizon", "complete", "x"]))
+    event = draw(SOUND[kind])
+    field = draw(st.sampled_from([*rounds, "forecasts", "value", "horizon", "complete", "withdraw", "x"]))
     event.pop(field, None)
     return event | draw(
         st.fixed_dictionaries({}, optional={field: anything}) | st.fixed_dictionaries({field: anything})
@@ -91,6 +95,8 @@ BAD = {
     "1e308 outcome": ("outcome", outcome("1e308"), "invalid_value", "±1e+50"),
     "1e999": ("outcome", outcome("1e999"), "invalid_value", "±1e+50"),
     "endless digits": ("outcome", outcome("9" * 900_000), "invalid_value", "±1e+50"),
+    "withdrawal with a value": ("outcome", outcome('0, "withdraw": true'), "invalid_value", "withdrawal has no value"),
+    "quoted withdrawal": ("outcome", outcome('null, "withdraw": "true"'), "malformed", "`withdraw` must be true"),
     "quoted number": ("advice", advice('{"a": "1.5"}'), "invalid_value", "the forecast of 'a' must be a number"),
     "last of many": ("advice", advice(_MANY), "invalid_value", "'last'"),
     "list of forecasts": ("advice", advice("[1, 2]"), "malformed", "`forecasts` must be an object"),

@@ -76,6 +76,21 @@ def test_an_optional_complete_may_be_null(registry):
     assert codec_at(registry.url).advice(registry.serializer(schema)({**EVENT, "complete": None})) == ADVICE
 
 
+def test_an_optional_withdraw_may_be_null_or_true_and_then_has_no_value(registry):
+    serialize = registry.serializer(
+        record(stream="string", target="int", value=["null", "int"], withdraw=["null", "boolean"])
+    )
+    codec = codec_at(registry.url)
+
+    def read(value, withdraw):
+        return codec.outcome(serialize({"stream": "s", "target": 1, "value": value, "withdraw": withdraw}))
+
+    assert read(2, None) == Outcome("s", 1, 2.0)
+    assert read(None, True) == Outcome("s", 1, None, withdraw=True)
+    with pytest.raises(RejectedError, match="a withdrawal has no value"):
+        read(2, True)
+
+
 def test_a_schema_may_refer_to_others(registry):
     def reference(name):
         return {"name": name, "subject": name, "version": 1}

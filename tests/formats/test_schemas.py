@@ -109,16 +109,17 @@ def test_the_engines_predictions_validate_and_survive_both_formats():
     assert not validator("prediction").is_valid(EXAMPLES["prediction"] | {"intervals": {"0.9": [1, 2, 3]}})
 
 
-def test_predictions_pass_either_way_between_this_schema_and_the_one_without_exceedance():
-    new = json.loads((SCHEMAS / "prediction.avsc").read_text())
-    old = new | {"fields": [field for field in new["fields"] if field["name"] != "exceedance"]}
-    fields = json.loads(CODEC.encode(real_predictions()[0]))
-    del fields["exceedance"]
+@pytest.mark.parametrize(
+    ("kind", "added", "value"), [("prediction", "exceedance", {"10.5": 0.5}), ("outcome", "withdraw", True)]
+)
+def test_records_pass_either_way_between_this_schema_and_one_without_its_newest_field(kind, added, value):
+    new = json.loads((SCHEMAS / f"{kind}.avsc").read_text())
+    old = new | {"fields": [field for field in new["fields"] if field["name"] != added]}
     for writer, reader in ((old, new), (new, old)):
         body = BytesIO()
-        fastavro.schemaless_writer(body, writer, fields | {"exceedance": {"10.5": 0.5}})
+        fastavro.schemaless_writer(body, writer, EXAMPLES[kind] | {added: value})
         read = fastavro.schemaless_reader(BytesIO(body.getvalue()), writer, reader)
-        assert from_fields(Prediction, read) == from_fields(Prediction, fields)
+        assert from_fields(EVENTS[kind], read) == from_fields(EVENTS[kind], EXAMPLES[kind])
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
 
 from msgspec.structs import replace
 
@@ -17,6 +17,8 @@ from hedgerow.events.types import Prediction
 
 if TYPE_CHECKING:
     import numpy as np
+
+TargetLike: TypeAlias = "str | date | SupportsIndex | np.datetime64"
 
 
 class Items(Protocol):
@@ -52,7 +54,7 @@ class Client:
     def advise(
         self,
         stream: str,
-        target: "str | date | SupportsIndex | np.datetime64",
+        target: TargetLike,
         forecasts: Items,
         *,
         horizon: str | SupportsIndex | None = None,
@@ -65,9 +67,12 @@ class Client:
         advice = values.advice(stream, target, forecasts, horizon, complete)
         self._sender.send(self._topics.advice, advice)
 
-    def observe(self, stream: str, target: "str | date | SupportsIndex | np.datetime64", value: Any) -> None:
-        """Send an outcome: a number, a class, or None, NaN or NA for a missing reading. Otherwise like `advise`."""
-        self._sender.send(self._topics.outcomes, values.outcome(stream, target, value))
+    def observe(self, stream: str, target: TargetLike, value: Any = None, *, withdraw: bool = False) -> None:
+        """Send an outcome: a number, a class, or None, NaN or NA for a missing reading. Otherwise like `advise`.
+
+        Another value for the same target corrects it. `withdraw=True`, with no value, takes it back.
+        """
+        self._sender.send(self._topics.outcomes, values.outcome(stream, target, value, withdraw))
 
     def batch(self) -> AbstractContextManager[None]:
         """Within this `with`, sending does not wait for Kafka. Its end does, and raises if anything was lost."""

@@ -52,8 +52,9 @@ class Avro:
             raise RejectedError("malformed", f"{message}: check that its producer uses the worker's registry")
         if isinstance(fields.get("target"), date):
             fields["target"] = fields["target"].isoformat()
-        if fields.get("complete") is None:  # An optional field is null in Avro where JSON would leave it out.
-            fields.pop("complete", None)
+        for flag in ("complete", "withdraw"):
+            if fields.get(flag) is None:  # An optional field is null in Avro where JSON would leave it out.
+                fields.pop(flag, None)
         return dict(fields)
 
     def _schema(self, schema_id: int) -> Any:

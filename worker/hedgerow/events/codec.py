@@ -8,7 +8,7 @@ import msgspec
 from librt.strings import read_u32_be
 
 from hedgerow.events.limits import EVENT_BYTES, NAME_LENGTH
-from hedgerow.events.rejections import bad_expert_name, explain_fields, explain_json, too_large
+from hedgerow.events.rejections import bad_expert_name, explain_fields, explain_json, too_large, valued_withdrawal
 from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Codec:
         return with_sound_names(self._advice.read(value))
 
     def outcome(self, value: bytes | None) -> Outcome:
-        return self._outcome.read(value)
+        return with_one_meaning(self._outcome.read(value))
 
     def prediction(self, value: bytes | None) -> Prediction:
         return self._prediction.read(value)
@@ -58,6 +58,12 @@ def with_sound_names(advice: Advice) -> Advice:
         if not 0 < len(expert) <= NAME_LENGTH:
             raise bad_expert_name(expert)
     return advice
+
+
+def with_one_meaning(outcome: Outcome) -> Outcome:
+    if outcome.withdraw and outcome.value is not None:
+        raise valued_withdrawal()
+    return outcome
 
 
 @final

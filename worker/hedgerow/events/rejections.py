@@ -19,6 +19,7 @@ _RULES = {
     "forecasts": f'an object such as {{"gam": 71200.0}}, whose keys are {_NAME}',
     "horizon": f"a 64-bit integer with no decimal point, or {_NAME}",
     "complete": "true or false",
+    "withdraw": "true or false",
     "value": f"{_NUMBER}, or a class as {_NAME} ({_NO_NAN})",
 }
 _FORECAST = f"{_NUMBER}, or an object of such numbers by class or level ({_NO_NAN})"
@@ -42,6 +43,11 @@ def too_large(size: int) -> RejectedError:
 
 def bad_expert_name(name: str) -> RejectedError:
     return RejectedError("malformed", f"`forecasts` must be {_RULES['forecasts']}: {_quoted(name)} is not")
+
+
+def valued_withdrawal() -> RejectedError:
+    message = "a withdrawal has no value: send null to withdraw the outcome, or leave `withdraw` out to correct it"
+    return RejectedError("invalid_value", message)
 
 
 def explain_json(error: Exception, kind: type[Any], text: bytes) -> RejectedError:

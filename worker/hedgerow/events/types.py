@@ -31,13 +31,13 @@ class Advice(Struct, gc=False, omit_defaults=True):
     complete: Annotated[bool, Meta(description="Publish now, without waiting for other experts.")] = False
 
 
-class Outcome(Struct, gc=False):
+class Outcome(Struct, gc=False, omit_defaults=True):
     """What happened. It settles the target's rounds at every horizon."""
 
     stream: Annotated[Name, Meta(description="What was forecast.")]
     target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
     value: Annotated[Number | Name | None, Meta(description="A number, a class, or null for a missing reading.")]
-    withdraw: bool = False
+    withdraw: Annotated[bool, Meta(description="Take the target's outcome back. The value must be null.")] = False
 
 
 class Prediction(Struct, gc=False, omit_defaults=True):

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from hedgerow.events.codec import from_fields, with_sound_names
+from hedgerow.events.codec import from_fields, with_one_meaning, with_sound_names
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 
@@ -17,8 +17,9 @@ def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any
     return with_sound_names(from_fields(Advice, fields))
 
 
-def outcome(stream: Any, target: Any, value: Any) -> Outcome:
-    return from_fields(Outcome, {**_round(stream, target), "value": _number(value)})
+def outcome(stream: Any, target: Any, value: Any, withdraw: Any = False) -> Outcome:
+    fields = {**_round(stream, target), "value": _number(value), "withdraw": _scalar(withdraw)}
+    return with_one_meaning(from_fields(Outcome, fields))
 
 
 def _round(stream: Any, target: Any) -> dict[str, Any]:
