@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar, final
 import msgspec
 from librt.strings import read_u32_be
 
-from hedgerow.events.limits import EVENT_BYTES, NAME_LENGTH
-from hedgerow.events.rejections import bad_expert_name, explain_fields, explain_json, too_large, valued_withdrawal
-from hedgerow.events.types import Advice, Outcome, Prediction, RejectedError
+from hedgerow.events import rejections
+from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES, NAME_LENGTH
+from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, OutcomeCurve, Prediction, RejectedError
 
 if TYPE_CHECKING:
     from hedgerow.events.avro import Avro
@@ -33,10 +33,10 @@ class Codec:
             self._encode = avro.write
 
     def advice(self, value: bytes | None) -> Advice:
-        return with_sound_names(self._advice.read(value))
+        return sound_advice(self._advice.read(value))
 
     def outcome(self, value: bytes | None) -> Outcome:
-        return with_one_meaning(self._outcome.read(value))
+        return sound_outcome(self._outcome.read(value))
 
     def prediction(self, value: bytes | None) -> Prediction:
         return self._prediction.read(value)
@@ -50,20 +50,53 @@ def from_fields(kind: type[Event], fields: Any) -> Event:
     try:
         return msgspec.convert(fields, kind)
     except msgspec.ValidationError as error:
-        raise explain_fields(error, kind, fields) from None
+        raise rejections.explain_fields(error, kind, fields) from None
 
 
-def with_sound_names(advice: Advice) -> Advice:
-    for expert in advice.forecasts:
-        if not 0 < len(expert) <= NAME_LENGTH:
-            raise bad_expert_name(expert)
+def sound_advice(advice: Advice) -> Advice:
+    """This and the next three check what no field's type can say."""
+    _check_names(advice.forecasts)
     return advice
 
 
-def with_one_meaning(outcome: Outcome) -> Outcome:
+def sound_outcome(outcome: Outcome) -> Outcome:
     if outcome.withdraw and outcome.value is not None:
-        raise valued_withdrawal()
+        raise rejections.valued_withdrawal()
     return outcome
+
+
+def sound_advice_curve(curve: AdviceCurve) -> AdviceCurve:
+    count = _count_targets(curve)
+    _check_names(curve.forecasts)
+    for expert, forecasts in curve.forecasts.items():
+        if len(forecasts) != count:
+            raise rejections.wrong_forecast_count(expert, len(forecasts), count)
+    if curve.horizons is not None and curve.horizon is not None:
+        raise rejections.two_kinds_of_horizon()
+    if curve.horizons is not None and len(curve.horizons) != count:
+        raise rejections.wrong_length("`horizons`", len(curve.horizons), count)
+    return curve
+
+
+def sound_outcome_curve(curve: OutcomeCurve) -> OutcomeCurve:
+    count = _count_targets(curve)
+    if len(curve.values) != count:
+        raise rejections.wrong_length("`values`", len(curve.values), count)
+    if curve.withdraw and curve.values.count(None) < count:
+        raise rejections.valued_withdrawal()
+    return curve
+
+
+def _check_names(forecasts: dict[str, Any]) -> None:
+    for expert in forecasts:
+        if not 0 < len(expert) <= NAME_LENGTH:
+            raise rejections.bad_expert_name(expert)
+
+
+def _count_targets(curve: Curve) -> int:
+    if len(curve.targets) > CURVE_TARGETS:
+        raise rejections.too_many_targets()
+    return len(curve.targets)
 
 
 @final
@@ -78,7 +111,7 @@ class _Reader(Generic[Event]):
         if value is None or not len(value):
             raise RejectedError("malformed", "the record has no value: send a JSON object, as tombstones mean nothing")
         if len(value) > self._largest_bytes:
-            raise too_large(len(value))
+            raise rejections.too_large(len(value))
         if value[0] == 0 and len(value) > _FRAME_BYTES:
             return self._read_framed(read_u32_be(value, 1), value[_FRAME_BYTES:])
         return self._read_json(value[len(_BOM) :] if value.startswith(_BOM) else value)
@@ -100,4 +133,4 @@ class _Reader(Generic[Event]):
         try:
             return self._decode(text)
         except (ValueError, RecursionError) as error:
-            raise explain_json(error, self._kind, text) from None
+            raise rejections.explain_json(error, self._kind, text) from None

@@ -3,6 +3,7 @@
 from typing import Final
 
 EVENT_BYTES = 1_000_000
+CURVE_TARGETS = 10_000  # In one event.
 NAME_LENGTH: Final = 256
 LARGEST_NUMBER = 1e50  # Rules square a squared error, and that must stay finite.
 

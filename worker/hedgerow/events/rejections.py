@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from hedgerow.events.limits import EVENT_BYTES, LARGEST_NUMBER, NAME_LENGTH
-from hedgerow.events.types import Advice, Forecast, RejectedError
+from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES, LARGEST_NUMBER, NAME_LENGTH
+from hedgerow.events.types import Advice, AdviceCurve, Forecast, Outcome, OutcomeCurve, Prediction, RejectedError
 
 _NAME = f"text of 1 to {NAME_LENGTH} characters"
 _NUMBER = f"a number within ±{LARGEST_NUMBER:g}"
@@ -21,6 +21,14 @@ _RULES = {
     "complete": "true or false",
     "withdraw": "true or false",
     "value": f"{_NUMBER}, or a class as {_NAME} ({_NO_NAN})",
+}
+_RULES |= {f"{field}s": f"a list, each item {_RULES[field]}" for field in ("target", "horizon", "value")}
+_KINDS: dict[type, str] = {
+    Advice: "advice",
+    AdviceCurve: "a curve of advice",
+    Outcome: "each outcome",
+    OutcomeCurve: "a curve of outcomes",
+    Prediction: "each prediction",
 }
 _FORECAST = f"{_NUMBER}, or an object of such numbers by class or level ({_NO_NAN})"
 _EXCERPT_BYTES = 20
@@ -36,9 +44,32 @@ class _OneForecast(msgspec.Struct):
     forecast: Forecast | None
 
 
+class _OneCurve(msgspec.Struct):
+    forecast: list[Forecast | None]
+
+
 def too_large(size: int) -> RejectedError:
     message = f"the event has {size} bytes, and may have at most {EVENT_BYTES}"
-    return RejectedError("limit", f"{message}: leave out what Hedgerow does not read, or split its forecasts")
+    return RejectedError("limit", f"{message}: leave out what Hedgerow does not read, or split its targets or experts")
+
+
+def too_many_targets() -> RejectedError:
+    return RejectedError("limit", f"a curve may have at most {CURVE_TARGETS:,} targets: send it in several parts")
+
+
+def wrong_length(field: str, length: int, targets: int) -> RejectedError:
+    message = f"{field} must have an item for each target, but has {length:,} for {targets:,}: fill gaps with null"
+    return RejectedError("malformed", message)
+
+
+def wrong_forecast_count(expert: str, length: int, targets: int) -> RejectedError:
+    return wrong_length(f"the list of {_quoted(expert)} in `forecasts`", length, targets)
+
+
+def two_kinds_of_horizon() -> RejectedError:
+    return RejectedError(
+        "malformed", "give `horizon` for all of a curve's targets, or `horizons` for each, but not both"
+    )
 
 
 def bad_expert_name(name: str) -> RejectedError:
@@ -56,7 +87,7 @@ def explain_json(error: Exception, kind: type[Any], text: bytes) -> RejectedErro
     if isinstance(error, UnicodeDecodeError):
         return RejectedError("malformed", "the value is not valid UTF-8: encode the JSON as UTF-8")
     if isinstance(error, msgspec.ValidationError):
-        return _explain(str(error), kind, lambda: _bad_expert_in_json(text))
+        return _explain(str(error), kind, lambda: _bad_expert_in_json(text, kind))
     problem = str(error).removeprefix("JSON is malformed: ")
     at = int(found[1]) if (found := re.search(r"\(byte (\d+)\)", problem)) else len(text)
     if re.search(rb"(?i)[:,\[\s]-?(nan|inf|infinity)\b", text[max(at - 6, 0) : at + 10]):
@@ -66,45 +97,48 @@ def explain_json(error: Exception, kind: type[Any], text: bytes) -> RejectedErro
 
 
 def explain_fields(error: msgspec.ValidationError, kind: type[Any], fields: Any) -> RejectedError:
-    return _explain(str(error), kind, lambda: _bad_expert(fields["forecasts"], _check_plain))
+    return _explain(str(error), kind, lambda: _bad_expert(fields["forecasts"], _check_plain, kind))
 
 
 def _explain(problem: str, kind: type[Any], bad_expert: Callable[[], str | None]) -> RejectedError:
     cause, _, place = problem.partition(" - at ")
     field = found[1] if (found := re.search(r"\$\.(\w+)", place)) else None
+    if index := re.search(r"\[(\d+)\]", place):
+        cause += f", at index {index[1]}"
     if "$.forecasts[" in place:
         whose = "a forecast" if (expert := bad_expert()) is None else f"the forecast of {_quoted(expert)}"
-        return RejectedError("invalid_value", f"{whose} must be {_FORECAST}: {cause}")
+        rule = f"a list, each item {_FORECAST}" if kind is AdviceCurve else _FORECAST
+        return RejectedError("invalid_value", f"{whose} must be {rule}: {cause}")
     if field in _RULES:
         message = f"`{field}` must be {_RULES[field]}: {cause}"
-        return RejectedError("invalid_value" if field in ("value", "target") else "malformed", message)
+        is_value = field in ("value", "target") or (field in ("values", "targets") and index is not None)
+        return RejectedError("invalid_value" if is_value else "malformed", message)
     required = ", ".join(f"`{each.name}`" for each in msgspec.structs.fields(kind) if each.required)
-    what = "advice" if kind is Advice else f"each {kind.__name__.lower()}"
-    return RejectedError("malformed", f"on this topic, {what} must be an object with {required}: {problem}")
+    return RejectedError("malformed", f"on this topic, {_KINDS[kind]} must be an object with {required}: {problem}")
 
 
-def _bad_expert_in_json(text: bytes) -> str | None:
+def _bad_expert_in_json(text: bytes, kind: type[Any]) -> str | None:
     with suppress(ValueError, RecursionError):
-        return _bad_expert(msgspec.json.decode(text, type=_LooseAdvice).forecasts, _check_raw)
+        return _bad_expert(msgspec.json.decode(text, type=_LooseAdvice).forecasts, _check_raw, kind)
     return None
 
 
-def _bad_expert(forecasts: Mapping[str, Any], check: Callable[[Any], object]) -> str | None:
+def _bad_expert(forecasts: Mapping[str, Any], check: Callable[[Any, type[Any]], object], kind: type[Any]) -> str | None:
     """msgspec's messages leave out the keys of a dictionary."""
     for expert, forecast in forecasts.items():
         try:
-            check(forecast)
+            check(forecast, _OneCurve if kind is AdviceCurve else _OneForecast)
         except msgspec.ValidationError:
             return expert
     return None
 
 
-def _check_raw(forecast: msgspec.Raw) -> object:
-    return msgspec.json.decode(b'{"forecast":%b}' % forecast, type=_OneForecast)
+def _check_raw(forecast: msgspec.Raw, holder: type[Any]) -> object:
+    return msgspec.json.decode(b'{"forecast":%b}' % forecast, type=holder)
 
 
-def _check_plain(forecast: Any) -> object:
-    return msgspec.convert({"forecast": forecast}, _OneForecast)
+def _check_plain(forecast: Any, holder: type[Any]) -> object:
+    return msgspec.convert({"forecast": forecast}, holder)
 
 
 def _quoted(name: str) -> str:

@@ -5,13 +5,21 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from hedgerow.errors import HedgerowError
-from hedgerow.events.limits import LARGEST_NUMBER, NAME_LENGTH
+from hedgerow.events.limits import CURVE_TARGETS, LARGEST_NUMBER, NAME_LENGTH
 
 Name = Annotated[str, Meta(min_length=1, max_length=NAME_LENGTH)]
 Number = Annotated[float, Meta(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Target = Annotated[str, Meta(max_length=64)] | Integer
 Forecast = Number | dict[Name, Number]
+
+# msgspec reuses a dictionary's keys only if it need not check them, so the codec checks the experts' names.
+_BY_EXPERT = Meta(extra_json_schema={"propertyNames": {"maxLength": NAME_LENGTH, "minLength": 1}})
+Targets = Annotated[
+    list[Target],
+    Meta(min_length=1, extra_json_schema={"maxItems": CURVE_TARGETS}),  # The codec calls one too many a limit.
+    Meta(description="ISO 8601 times or dates, or 64-bit integers. The other lists have an item for each."),
+]
 
 Reason = Literal["malformed", "invalid_value", "late_advice", "conflicting_outcome", "limit"]
 
@@ -22,9 +30,8 @@ class Advice(Struct, gc=False, omit_defaults=True):
     stream: Annotated[Name, Meta(description="What is forecast.")]
     target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
     forecasts: Annotated[
-        # msgspec reuses a dictionary's keys only if it need not check them, so the codec checks these names.
         dict[str, Forecast | None],
-        Meta(extra_json_schema={"propertyNames": {"maxLength": NAME_LENGTH, "minLength": 1}}),
+        _BY_EXPERT,
         Meta(description="By expert: a number, class probabilities, quantiles, or null to sit the round out."),
     ]
     horizon: Annotated[Name | Integer | None, Meta(description="Each horizon has a learner of its own.")] = None
@@ -38,6 +45,33 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     target: Annotated[Target, Meta(description="An ISO 8601 time or date, or a 64-bit integer.")]
     value: Annotated[Number | Name | None, Meta(description="A number, a class, or null for a missing reading.")]
     withdraw: Annotated[bool, Meta(description="Take the target's outcome back. The value must be null.")] = False
+
+
+class AdviceCurve(Struct, gc=False, omit_defaults=True):
+    """Advice for many targets, such as a model's run. It means what its single events would, in order."""
+
+    stream: Annotated[Name, Meta(description="What is forecast.")]
+    targets: Targets
+    forecasts: Annotated[
+        dict[str, list[Forecast | None]],
+        _BY_EXPERT,
+        Meta(description="By expert: for each target a number, class probabilities, quantiles, or null."),
+    ]
+    horizons: Annotated[list[Name | Integer | None] | None, Meta(description="A horizon for each target.")] = None
+    horizon: Annotated[Name | Integer | None, Meta(description="One horizon for all, in place of `horizons`.")] = None
+    complete: Annotated[bool, Meta(description="Publish now, without waiting for other experts.")] = False
+
+
+class OutcomeCurve(Struct, gc=False, omit_defaults=True):
+    """The outcomes of many targets, such as a day's readings. It means what its single events would, in order."""
+
+    stream: Annotated[Name, Meta(description="What was forecast.")]
+    targets: Targets
+    values: Annotated[list[Number | Name | None], Meta(description="For each target a number, a class, or null.")]
+    withdraw: Annotated[bool, Meta(description="Take the targets' outcomes back. Every value must be null.")] = False
+
+
+Curve = AdviceCurve | OutcomeCurve
 
 
 class Prediction(Struct, gc=False, omit_defaults=True):

@@ -2,42 +2,117 @@
 
 import math
 import sys
+from collections.abc import Iterable, Mapping, Set
 from datetime import date
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
-from hedgerow.events.codec import from_fields, with_one_meaning, with_sound_names
+from hedgerow.events.codec import from_fields, sound_advice, sound_advice_curve, sound_outcome, sound_outcome_curve
+from hedgerow.events.limits import CURVE_TARGETS
+from hedgerow.events.rejections import too_many_targets
 from hedgerow.events.targets import parse_time
-from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
 
 
 def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any) -> Advice:
-    fields = {**_round(stream, target), "horizon": _label(horizon), "complete": _scalar(complete)}
-    fields["forecasts"] = _numbers(forecasts, depth=2)
-    return with_sound_names(from_fields(Advice, fields))
+    fields = {
+        "stream": _name(stream),
+        "target": _target(target),
+        "forecasts": _numbers(forecasts, depth=2),
+        "horizon": _label(horizon),
+        "complete": _scalar(complete),
+    }
+    return sound_advice(from_fields(Advice, fields))
 
 
 def outcome(stream: Any, target: Any, value: Any, withdraw: Any = False) -> Outcome:
-    fields = {**_round(stream, target), "value": _number(value), "withdraw": _scalar(withdraw)}
-    return with_one_meaning(from_fields(Outcome, fields))
+    fields = {
+        "stream": _name(stream),
+        "target": _target(target),
+        "value": _number(value),
+        "withdraw": _scalar(withdraw),
+    }
+    return sound_outcome(from_fields(Outcome, fields))
 
 
-def _round(stream: Any, target: Any) -> dict[str, Any]:
-    if isinstance(target := _label(target), str):
+def advice_curve(
+    stream: Any, targets: Any, forecasts: Any, horizons: Any = None, horizon: Any = None, complete: Any = False
+) -> AdviceCurve:
+    """Lists, arrays and series are paired by position. `forecasts` has one for each expert, and may be a frame."""
+    fields = {
+        "stream": _name(stream),
+        "targets": [_target(each) for each in _items(targets, "`targets`")],
+        "forecasts": {expert: _forecasts(expert, column) for expert, column in _columns(forecasts).items()},
+        "horizons": None if horizons is None else [_label(each) for each in _items(horizons, "`horizons`")],
+        "horizon": _label(horizon),
+        "complete": _scalar(complete),
+    }
+    return sound_advice_curve(from_fields(AdviceCurve, fields))
+
+
+def outcome_curve(stream: Any, targets: Any, values: Any = None, withdraw: Any = False) -> OutcomeCurve:
+    """A withdrawal needs no values."""
+    spelled = [_target(each) for each in _items(targets, "`targets`")]
+    withdraw = _scalar(withdraw)
+    if values is None and withdraw is True:
+        values = [None] * len(spelled)
+    fields = {
+        "stream": _name(stream),
+        "targets": spelled,
+        "values": [_number(each) for each in _items(values, "`values`")],
+        "withdraw": withdraw,
+    }
+    return sound_outcome_curve(from_fields(OutcomeCurve, fields))
+
+
+def _target(value: Any) -> Any:
+    if isinstance(target := _label(value), str):
         parse_time(target[:65], "UTC")  # Only for its error. The worker knows the policy's timezone.
-    return {"stream": _name(stream), "target": target}
+    return target
+
+
+def _columns(table: Any) -> dict[Any, Any]:
+    if (pl := sys.modules.get("polars")) and isinstance(table, pl.DataFrame):
+        table = table.to_dict()
+    if not hasattr(table, "items"):
+        raise RejectedError("malformed", "`forecasts` must be a dictionary or a frame, with a column for each expert")
+    return _by_name(table)
+
+
+def _forecasts(expert: Any, column: Any) -> list[Any]:
+    return [_numbers(each, depth=1) for each in _items(column, f"the forecasts of {expert!r}")]
+
+
+def _items(column: Any, what: str) -> list[Any]:
+    """Those of a list, an array, a series or an index."""
+    is_table = hasattr(type(column), "columns")  # It would yield its columns, as a mapping would its keys.
+    is_scalar = isinstance(column, (str, bytes)) or not isinstance(column, Iterable) or getattr(column, "ndim", 1) == 0
+    if is_table or is_scalar or isinstance(column, (Mapping, Set)):
+        raise RejectedError("malformed", f"{what} must be a list, an array or a series, not {type(column).__name__}")
+    is_array = (np := sys.modules.get("numpy")) and isinstance(column, np.ndarray)
+    if is_array and column.ndim == 1 and column.dtype.kind in "fiub":
+        column = column[: CURVE_TARGETS + 1].tolist()  # Far quicker than numpy's scalars, one by one.
+    items = list(islice(column, CURVE_TARGETS + 1))
+    if len(items) > CURVE_TARGETS:
+        raise too_many_targets()
+    return items
 
 
 def _numbers(value: Any, depth: int) -> Any:
     """A number, or numbers by name in mappings that are nested up to this deep."""
     if isinstance(value, float) or not depth or not hasattr(value, "items"):
         return _number(value)
-    converted: dict[Any, Any] = {}
-    for key, item in value.items():
-        if (name := _name(key)) in converted:
+    return {name: _numbers(item, depth - 1) for name, item in _by_name(value).items()}
+
+
+def _by_name(mapping: Any) -> dict[Any, Any]:
+    named: dict[Any, Any] = {}
+    for key, item in mapping.items():
+        if (name := _name(key)) in named:
             raise RejectedError("malformed", f"the name {name!r} is given twice: keep one value for it")
-        converted[name] = _numbers(item, depth - 1)
-    return converted
+        named[name] = item
+    return named
 
 
 def _name(value: Any) -> Any:
