@@ -127,19 +127,19 @@ def test_a_drop_at_a_limit_warns():
 
 def test_a_stale_outcome_warns():
     combiner = Combiner("mean")
-    for target in range(150):
+    for target in range(250):
         combiner.advise(target, {"a": 1})
         combiner.observe(target, 1)
     with pytest.warns(RuntimeWarning, match="older than all"):
         combiner.observe(0, 2)
 
 
-def test_an_outcome_is_final():
-    combiner = Combiner()
+def test_an_outcome_that_is_not_kept_is_final():
+    combiner = Combiner(keep=0)
     combiner.advise(1, {"a": 1})
     combiner.observe(1, 2)
     combiner.observe(1, 2)
-    with pytest.raises(RejectedError, match="cannot be revised"):
+    with pytest.raises(RejectedError, match="`keep`"):
         combiner.observe(1, 3)
     with pytest.raises(RejectedError, match="already has its outcome"):
         combiner.advise(1, {"a": 2})

@@ -2,22 +2,27 @@
 
 import warnings
 from collections.abc import Mapping
-from copy import copy
 from datetime import date
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.api import saving
+from hedgerow.config import load_config
 from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import TROUBLES
-from hedgerow.errors import ConfigError, HedgerowError
+from hedgerow.errors import HedgerowError
 from hedgerow.events import values
 from hedgerow.events.types import Prediction
 from hedgerow.history.policies import make_policy
+from hedgerow.operations import archive
+from hedgerow.storage.encoding import check_format, decode_stream
 
 Target = int | str | date | np.integer[Any] | np.datetime64
 
@@ -37,9 +42,7 @@ class Combiner:
     """
 
     def __init__(self, rule: str = "auto", **settings: Any) -> None:
-        if "streams" in settings:
-            raise ConfigError("`streams` cannot be set: the settings apply to every stream")
-        self._engine = Engine(Plans([make_policy({"rule": rule, **settings})]))
+        self._engine = Engine(Plans(saving.overlaid([Policy()], {"rule": rule, **settings})))
 
     def advise(
         self, target: Target, forecasts: Mapping[str, Any], *, stream: str = "default", horizon: str | int | None = None
@@ -77,11 +80,54 @@ class Combiner:
     def reports(self) -> list[LearnerReport]:
         return list(self._engine.reports())
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Combiner":
-        fork = copy(self)
-        fork._engine = Engine(self._engine.plans)
-        load(fork._engine, [piece.record() for piece in self._engine.pieces()])
-        return fork
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write an export, which `load` and `hedgerow import` take. If that fails, the old file stays whole."""
+        with archive.replacing(Path(path)) as draft:
+            archive.write_entries(draft, self._header(), saving.entries_of(self._engine), [])
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        *,
+        config: str | PathLike[str] | None = None,
+        accept_policy_change: bool = False,
+        **settings: Any,
+    ) -> Self:
+        """Open what `save` or `hedgerow export` wrote, under the policies that it carries.
+
+        `config` names a configuration file whose policies take their place, and the further keywords change the keys
+        of every policy. A change that would discard learning raises `ConfigError`, unless it is accepted.
+        """
+        reader = archive.Reader(Path(path))
+        streams = {entry.stream: records for _, entry, records in reader.streams()}
+        policies = saving.policies_of(reader.header, streams) if config is None else load_config(Path(config)).policies
+        plans = Plans(saving.overlaid(policies, settings))
+        if not accept_policy_change:
+            saving.refuse_discards(plans, streams)
+        combiner = cls.__new__(cls)
+        notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
+        for note in notes + combiner._restore(plans, streams):
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
+        return combiner
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values only, so that a later release can read them."""
+        header = self._header()
+        streams = {entry.stream: entry.records for entry in saving.entries_of(self._engine)}
+        return {"format": header.format, "policies": header.policies, "streams": streams}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state["format"])
+        streams = {name: decode_stream(data, state["format"]) for name, data in state["streams"].items()}
+        self._restore(Plans([make_policy(table) for table in state["policies"]]), streams)
+
+    def _header(self) -> archive.Header:
+        return archive.header_of("combiner", [plan.policy for plan in self._engine.plans.all])
+
+    def _restore(self, plans: Plans, streams: saving.Streams) -> list[str]:
+        self._engine = Engine(plans)
+        return saving.restore(self._engine, streams)
 
     def _take(self) -> list[Prediction]:
         self._engine.take_changes()

@@ -12,7 +12,7 @@ from hedgerow.config import Config
 @click.option("--accept-policy-change", is_flag=True, help="Import even where the workers' policies discard learning.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def command(config: Config, file: Path, accept_policy_change: bool) -> None:
-    """Load the streams that `hedgerow export` saved.
+    """Load the streams that `hedgerow export` or `Combiner.save` saved.
 
     Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
     """

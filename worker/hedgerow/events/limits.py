@@ -17,5 +17,7 @@ KEPT_TARGETS = 200  # Of a stream: the settled ones whose outcomes can be correc
 MOST_KEPT_TARGETS = 100_000  # That a policy may ask for.
 SETTLED_TARGETS = 128  # A stream remembers at least this many with their outcomes,
 SPANS = 16  # and the earlier ones as at most this many spans.
+EXPORT_HEADER_BYTES = 16_000_000  # An export's first line, which holds the policies.
+LARGEST_STREAM_BYTES = 750_000_000  # That an import can carry.
 TIMED_EXPERTS = 4096  # Of a stream under `expire`: those whose last event it remembers.
 STREAMS = 1_000_000  # In a partition.

@@ -1,26 +1,35 @@
-"""The export file. It is JSON lines: a header, a line for each stream, and a trailer with a checksum of the streams."""
+"""The export file. It is JSON lines: a header, a line for each stream, and a trailer with a checksum."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 from msgspec import Struct
 
 from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy
 from hedgerow.engine.rebuilding import by_stream, rebuild
-from hedgerow.engine.records import FORMAT, NO_STREAM
+from hedgerow.engine.records import FORMAT, NO_STREAM, Record
 from hedgerow.errors import HedgerowError, UnsoundError
-from hedgerow.operations.snapshot import Snapshot
-from hedgerow.service.commands import LARGEST_STREAM_BYTES
+from hedgerow.events.limits import EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
 from hedgerow.storage.encoding import check_format, decode_stream, pack
 from hedgerow.storage.format1 import upgraded
 
+if TYPE_CHECKING:  # A combiner loads no client of Kafka or Redis.
+    from hedgerow.operations.snapshot import Snapshot
 
-class Header(Struct, tag="hedgerow-export"):
+
+class Header(Struct, tag="hedgerow-export", omit_defaults=True):
     format: int
     name: str  # Of the deployment.
+    policies: list[dict[str, Any]] = []  # As `[[policy]]` tables. Release 0.1 wrote none.
+    reading: dict[str, Any] = {}  # How a combiner reads frames.
 
 
 class Entry(Struct, tag="stream"):
@@ -39,81 +48,167 @@ _ANY_PLANS = Plans()
 _decode = msgspec.json.Decoder(Header | Entry | Trailer).decode
 
 
-def write(file: BinaryIO, name: str, snapshots: Iterable[Snapshot]) -> Trailer:
-    """The snapshots are those of partition 0, 1 and so on."""
-    trailer, digest = Trailer(0, "", []), hashlib.sha256()
-    file.write(msgspec.json.encode(Header(FORMAT, name)) + b"\n")
-    for partition, snapshot in enumerate(snapshots):
-        if snapshot.doubt:
-            trailer.incomplete.append(f"partition {partition}: {snapshot.doubt}")
-        for entry in _entries(snapshot):
-            try:
-                _checked_name(entry)
-            except UnsoundError as error:
-                trailer.incomplete.append(f"stream {entry.stream!r} is left out, since {error}")
-                continue
-            file.write(msgspec.json.encode(entry) + b"\n")
-            digest.update(entry.records)
-            trailer.streams += 1
-    trailer.sha256 = digest.hexdigest()
-    file.write(msgspec.json.encode(trailer) + b"\n")
+def header_of(name: str, policies: Sequence[Policy], reading: dict[str, Any] | None = None) -> Header:
+    return Header(FORMAT, name, msgspec.to_builtins(list(policies)), reading or {})
+
+
+def entry_of(stream: str, records: list[Record]) -> Entry:
+    return Entry(stream, pack(records), FORMAT)
+
+
+def write(file: BinaryIO, name: str, snapshots: Iterable["Snapshot"], policies: Sequence[Policy] = ()) -> Trailer:
+    """Export a deployment. The snapshots are those of partition 0, 1 and so on."""
+    incomplete: list[str] = []
+    return write_entries(file, header_of(name, policies), _sound_entries(snapshots, incomplete), incomplete)
+
+
+def write_entries(file: BinaryIO, header: Header, entries: Iterable[Entry], incomplete: list[str]) -> Trailer:
+    """`incomplete` may grow while the entries are taken."""
+    line = _line(header)
+    if len(line) > EXPORT_HEADER_BYTES:
+        raise HedgerowError(f"the policies take over {EXPORT_HEADER_BYTES // 10**6} MB, so no file can hold them")
+    file.write(line)
+    digest = hashlib.sha256(_settings(header))
+    streams = 0
+    for entry in entries:
+        file.write(_line(entry))
+        digest.update(entry.records)
+        streams += 1
+    trailer = Trailer(streams, digest.hexdigest(), incomplete)
+    file.write(_line(trailer))
     return trailer
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A draft that takes the file's place once the block has succeeded. Until then the old file is whole."""
+    if path.exists() and not path.is_file():
+        raise HedgerowError(f"{path} is not a regular file, so it cannot be replaced")
+    path = path.resolve()  # A link stays a link.
+    with TemporaryDirectory(prefix=f".{path.name[:32]}.", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    _sync_folder(path.parent)
+
+
+class Reader:
+    """Reads a file once, and refuses one that is not as it was written, or whose streams no engine can have stored."""
+
+    header: Header  # It is set once `streams` has started,
+    trailer: Trailer  # and this once it has ended.
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def streams(self) -> Iterator[tuple[int, Entry, list[Record]]]:
+        """Each with the number of its line. None is to be used until the last has been read."""
+        lines = _lines(self._path)
+        _, header = next(lines)
+        assert isinstance(header, Header)
+        self.header = header
+        digest = hashlib.sha256(_settings(header))
+        names: set[str] = set()
+        trailer = None
+        for number, line in lines:
+            if trailer or isinstance(line, Header):
+                raise _damaged(self._path, f"line {number} follows the end of an export")
+            if isinstance(line, Trailer):
+                trailer = line
+                continue
+            try:
+                records = _checked_records(line)
+            except UnsoundError as error:
+                raise _damaged(self._path, f"the stream on line {number} is unsound, since {error}") from None
+            if records[0].stream != line.stream or line.stream in names:
+                raise _damaged(self._path, f"the stream on line {number} was renamed or repeated")
+            digest.update(line.records)
+            names.add(line.stream)
+            yield number, line, records
+        if trailer is None:
+            raise _damaged(self._path, "it is cut short")
+        if (trailer.streams, trailer.sha256) != (len(names), digest.hexdigest()):
+            raise _damaged(self._path, "its streams or policies do not match its checksum")
+        self.trailer = trailer
 
 
 def verify(path: Path) -> Trailer:
-    """Refuse a file that is not as `write` left it, or whose streams no worker can have stored."""
-    trailer, digest, streams = None, hashlib.sha256(), set()
-    for number, line in _lines(path):
-        if trailer or isinstance(line, Header):
-            raise _damaged(path, f"line {number} follows the end of an export")
-        if isinstance(line, Trailer):
-            trailer = line
-            continue
-        if len(line.records) > LARGEST_STREAM_BYTES:
+    """Refuse a file that cannot be imported whole."""
+    reader = Reader(path)
+    for number, entry, _ in reader.streams():
+        if len(entry.records) > LARGEST_STREAM_BYTES:
             limit = f"{LARGEST_STREAM_BYTES // 10**6} MB"
             raise HedgerowError(f"the stream on line {number} of {path} is over {limit}, so nothing was imported")
-        try:
-            name = _checked_name(line)
-        except UnsoundError as error:
-            raise _damaged(path, f"the stream on line {number} is unsound, since {error}") from None
-        if name != line.stream or line.stream in streams:
-            raise _damaged(path, f"the stream on line {number} was renamed or repeated")
-        digest.update(line.records)
-        streams.add(line.stream)
-    if trailer is None:
-        raise _damaged(path, "it is cut short")
-    if (trailer.streams, trailer.sha256) != (len(streams), digest.hexdigest()):
-        raise _damaged(path, "its streams do not match its checksum")
-    return trailer
+    return reader.trailer
 
 
 def read(path: Path) -> Iterator[Entry]:
+    """Those of a file that has been verified."""
     return (line for _, line in _lines(path) if isinstance(line, Entry))
 
 
-def _entries(snapshot: Snapshot) -> Iterator[Entry]:
-    streams = by_stream(upgraded(snapshot.records.values()))
-    return (Entry(stream, pack(streams[stream]), FORMAT) for stream in sorted(streams) if stream != NO_STREAM)
+def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> Iterator[Entry]:
+    for partition, snapshot in enumerate(snapshots):
+        if snapshot.doubt:
+            incomplete.append(f"partition {partition}: {snapshot.doubt}")
+        streams = by_stream(upgraded(snapshot.records.values()))
+        for name in sorted(streams.keys() - {NO_STREAM}):
+            entry = entry_of(name, streams[name])
+            try:
+                _checked_records(entry)
+            except UnsoundError as error:
+                incomplete.append(f"stream {name!r} is left out, since {error}")
+            else:
+                yield entry
 
 
-def _checked_name(entry: Entry) -> str:
-    """That of the stream whose records these are. Raises `UnsoundError`."""
-    return rebuild(decode_stream(entry.records, entry.format), _ANY_PLANS).stream
+def _checked_records(entry: Entry) -> list[Record]:
+    """Raises `UnsoundError`."""
+    records = decode_stream(entry.records, entry.format)
+    rebuild(records, _ANY_PLANS)
+    return records
+
+
+def _settings(header: Header) -> bytes:
+    """What the checksum covers of a header."""
+    settings = header.policies, header.reading
+    return msgspec.json.encode(settings, order="sorted") if any(settings) else b""
+
+
+def _line(line: Header | Entry | Trailer) -> bytes:
+    return msgspec.json.encode(line) + b"\n"
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Header | Entry | Trailer]]:
-    """Those after the header, with their numbers."""
+    """With their numbers. The first is the header."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         try:
-            check_format(msgspec.json.decode(file.readline(10_000), type=Header).format)
+            header = msgspec.json.decode(file.readline(EXPORT_HEADER_BYTES), type=Header)
         except (ValueError, RecursionError):
-            raise HedgerowError(f"{path} is not a file that `hedgerow export` wrote") from None
+            raise HedgerowError(f"{path} is not a file that `hedgerow export` or `Combiner.save` wrote") from None
+        check_format(header.format)
+        yield 1, header
         for number, line in enumerate(file, 2):
             try:
                 if line.strip():
                     yield number, _decode(line)
             except (ValueError, RecursionError):
                 raise _damaged(path, f"line {number} cannot be read") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that a renaming outlives a power cut. Windows and some network file systems cannot do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _damaged(path: Path, problem: str) -> HedgerowError:

@@ -16,12 +16,12 @@ from hedgerow.engine.rebuilding import rebuild
 from hedgerow.engine.records import FORMAT
 from hedgerow.errors import UnsoundError
 from hedgerow.events.envelope import Kind
+from hedgerow.events.limits import LARGEST_STREAM_BYTES
 from hedgerow.events.types import Name, RejectedError
 from hedgerow.storage.encoding import decode_stream
 
 PART_CHARACTERS = 400_000
-MOST_PARTS = 2500
-LARGEST_STREAM_BYTES = MOST_PARTS * PART_CHARACTERS * 3 // 4  # Base64 spends four characters on three bytes.
+MOST_PARTS = LARGEST_STREAM_BYTES * 4 // 3 // PART_CHARACTERS  # Base64 spends four characters on three bytes.
 
 log = structlog.get_logger()
 

@@ -1,0 +1,110 @@
+"""A combiner's streams and policies, to and from an export."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from hedgerow.engine.discards import describe, discards_in
+from hedgerow.engine.engine import Engine
+from hedgerow.engine.loading import load
+from hedgerow.engine.plans import Plan, Plans
+from hedgerow.engine.policy import Policy, with_default
+from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine.records import JOURNAL, JournalRecord, LearnerRecord, Record
+from hedgerow.errors import ConfigError
+from hedgerow.history.policies import make_policy
+from hedgerow.operations import archive
+from hedgerow.rules.method import method_of
+
+Streams = Mapping[str, list[Record]]
+
+
+def entries_of(engine: Engine) -> Iterator[archive.Entry]:
+    for name in engine.stream_names():
+        yield archive.entry_of(name, [piece.record() for piece in engine.pieces_of(name)])
+
+
+def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
+    """The file's own, if its streams have learned under them. It may have none, or another deployment's."""
+    policies = with_default([make_policy(table) for table in header.policies])
+    plans = Plans(policies)
+    expected = {name: plans.match(name) for name in streams}
+    actual = {name: _as_learned(plan, streams[name]) for name, plan in expected.items()}
+    if all(actual[name] is plan.policy for name, plan in expected.items()):
+        return policies
+    found = _patterns(actual)
+    return found if found[0].streams == "*" else found + policies
+
+
+def overlaid(policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
+    if "streams" in settings:
+        raise ConfigError("`streams` cannot be set: the settings apply to every stream")
+    return [make_policy({**msgspec.to_builtins(policy), **settings}) for policy in with_default(policies)]
+
+
+def refuse_discards(plans: Plans, streams: Streams) -> None:
+    if discards := discards_in(rebuild(records, plans, is_trusted=True) for records in streams.values()):
+        raise ConfigError(
+            f"these policies would discard what is stored. {describe(discards)}. "
+            "If the change is meant, give accept_policy_change=True"
+        )
+
+
+def restore(engine: Engine, streams: Streams) -> list[str]:
+    """Returns what the engine's policies did to the streams."""
+    consequences = load(engine, chain.from_iterable(streams.values()))
+    for stream in engine.streams.values():  # A worker may have been waiting for more advice. A combiner never does.
+        engine.release_all(stream)
+        engine.publish_all(stream)
+    engine.take_predictions()
+    return list(consequences)
+
+
+def _as_learned(plan: Plan, records: list[Record]) -> Policy:
+    """The plan's policy, with the rule and the parameters that the stream's learners have."""
+    learners = [each for each in records if isinstance(each, LearnerRecord)]
+    if not learners:
+        return plan.policy
+    first = learners[0]
+    last_page = JOURNAL, first.stream, first.horizon, first.first_page + first.pages - 1
+    page = next((each for each in records if isinstance(each, JournalRecord) and each.key == last_page), None)
+    if page is not None:
+        settings = method_of(page.settings).settings
+    else:  # A signature lacks the settings that are read when an expert joins.
+        prior = plan.policy.prior or _prior_of(learners)
+        settings = replace(method_of(first.signature).settings, prior=prior, successors=plan.policy.successors)
+    policy = replace(plan.policy, **asdict(settings))
+    return plan.policy if policy == plan.policy else policy
+
+
+def _prior_of(learners: list[LearnerRecord]) -> dict[str, float]:
+    """As far as they show it: that of the experts whom they have met."""
+    prior: dict[str, float] = {}
+    for record in learners:
+        ledger = method_of(record.signature).load(record.state, len(record.experts)).ledger
+        prior.update(zip(record.experts, ledger.given_prior(), strict=True))
+    return prior if set(prior.values()) - {1} else {}
+
+
+def _patterns(policies: Mapping[str, Policy]) -> list[Policy]:
+    """Few policies that give each of these streams its own: one for each folder whose streams agree."""
+    kinds: defaultdict[str, set[bytes]] = defaultdict(set)
+    for name, policy in policies.items():
+        kind = msgspec.json.encode(replace(policy, streams="*"))
+        for folder in _folders(name):
+            kinds[folder].add(kind)
+    found = {}
+    for name, policy in policies.items():
+        agreed = (f"{glob.escape(folder)}*" for folder in _folders(name) if len(kinds[folder]) == 1)
+        found[next(agreed, glob.escape(name))] = policy
+    return [replace(policy, streams=pattern) for pattern, policy in found.items()]
+
+
+def _folders(name: str) -> Iterator[str]:
+    """For "a/b/c" they are "", "a/" and "a/b/"."""
+    return accumulate((f"{part}/" for part in name.split("/")[:-1]), initial="")
