@@ -73,14 +73,15 @@ def test_classes_may_come_from_a_file_of_outcomes(read, save):
 RELEASES = "target,as_of,outcome\n1,9,30\n1,3,10\n1,4,10\n1,5,20\n2,1,7\n3,,8"
 
 
-def test_the_first_release_arrives_at_its_time_and_the_last_is_scored(read, save):
+def test_each_release_with_news_arrives_at_its_time_and_the_last_is_scored(read, save):
     history = read("target,a\n1,0\n2,0\n3,0\n4,0", outcomes=save(RELEASES))
     assert [(type(event), event.target) for event in events(history)] == [
-        *((Advice, 1), (Advice, 2), (Outcome, 2), (Advice, 3), (Outcome, 1), (Outcome, 3), (Advice, 4))
+        *((Advice, 1), (Advice, 2), (Outcome, 2), (Advice, 3), (Outcome, 1), (Outcome, 3), (Advice, 4)),
+        *((Outcome, 1), (Outcome, 1)),
     ]
-    assert history.outcomes.value.tolist() == [10, 7, 8]
+    assert history.outcomes.time.tolist() == [3, 5, 9, 2, 3]
+    assert history.outcomes.value.tolist() == [10, 20, 30, 7, 8]
     assert history.rounds.outcome[:3].tolist() == [30, 7, 8]
-    assert (history.revisions.time.tolist(), history.revisions.value.tolist()) == ([5, 9], [20, 30])
 
 
 @pytest.mark.parametrize(

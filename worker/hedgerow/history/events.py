@@ -114,16 +114,22 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     """The events' positions in the order in which they happen, and their stamps. `only` picks some positions."""
     outcomes = len(history.outcomes.target)
     times = np.concatenate([history.outcomes.time, history.advice.time])
-    order: Ints = times.argsort(kind="stable")  # Advice happens just after its time, so outcomes win a tie.
+    is_revised = history.outcomes.is_revision.any()
+    # Advice happens just after its time, so outcomes win a tie. Revisions go before the rest, so they share a replay.
+    ties = [np.append(~history.outcomes.is_revision, np.ones(len(history.advice.time), bool))] if is_revised else []
+    order: Ints = np.lexsort([*ties, times])
     if only is not None:
         order = order[np.roll(only, outcomes)[order]]
     stamps: Ints = times[order] // 1000 if history.timed else np.ones(len(order), np.int64)
-    del times  # These arrays set a backtest's peak memory, so they are also updated in place.
     is_advice = order >= outcomes
+    # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
+    is_later = is_advice[1:] & ~is_advice[:-1]
+    if is_revised:
+        is_later |= ~is_advice[1:] & (np.diff(times[order]) != 0)  # A release that is resent must not undo a revision.
+    del times  # These arrays set a backtest's peak memory, so they are also updated in place.
     order += len(history.advice.time)
     order %= outcomes + len(history.advice.time)
-    # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
-    steps = np.cumsum(np.append(False, is_advice[1:] & ~is_advice[:-1]), dtype=np.int32)
+    steps = np.cumsum(np.append(False, is_later), dtype=np.int32)
     stamps -= steps
     np.maximum.accumulate(stamps, out=stamps)
     stamps += steps

@@ -6,20 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from hedgerow.history.backtest.comparison import MEAN, Score, totals
+from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.panel import losses_of, panel_of
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.model import History
 
+Doubted = dict[str, list[int]]  # By stream, the targets.
 
-def scores_without_doubted(history: History, run: Run) -> list[Score]:
+
+def doubted_targets(history: History, run: Run) -> Doubted:
+    """A correction can lift a doubt or raise one. It leaves those of a run that had the right value at once."""
+    if not run.releases.is_revision.any():
+        return run.doubted
+    learned = run.releases.take(~run.unkept.among)
+    return run_backtest(replace(history, outcomes=learned.unrevised()), run.plans).doubted
+
+
+def scores_without_doubted(history: History, run: Run, doubted: Doubted) -> list[Score]:
     """Of the combination, the mean and each expert, summed over the learners."""
     outcomes = run.outcomes.copy()
     learners = range(len(history.learners))
     for learner in learners:
         span = history.rounds_of(learner)
         stream, _ = history.learners[learner]
-        outcomes[span][np.isin(history.rounds.target[span], run.doubted.get(stream, []))] = np.nan
+        outcomes[span][np.isin(history.rounds.target[span], doubted.get(stream, []))] = np.nan
     believed = replace(run, outcomes=outcomes)
     spans = filter(lambda span: believed.scored(span).any(), map(history.rounds_of, learners))
     return totals(list(_scores(history, believed, span)) for span in spans)

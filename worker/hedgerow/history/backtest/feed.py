@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.events.targets import spell
 from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
-from hedgerow.history.backtest.revised import score_last_values
 from hedgerow.history.backtest.run import Refreshed, Run
+from hedgerow.history.backtest.unkept import score_unkept
 from hedgerow.history.events import chunk_spans, label, order_of
+from hedgerow.history.keeping import find_unkept, keeping_least
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.options import HistoryError, quote
@@ -33,20 +35,38 @@ def run_backtest(
 
     `weights` keeps those of every round. `only` picks some events, among the advice followed by the outcomes.
     """
-    rounds = len(history.rounds.target)
-    coverages = sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
-    thresholds = sorted({threshold for plan in plans.all for threshold in plan.thresholds}, key=float)
-    feeder = Feeder(plans, _names(history), rounds, coverages, thresholds)
+    feeder = _feeder(history, keeping_least(plans, history.outcomes))
     if weights:
+        rounds = len(history.rounds.target)
         starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
         feeder.recorder.keep_weights(history.experts, _for_a_vec(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
-    run = _gather(feeder, history, coverages, thresholds, trail)
+    run = _gather(feeder, history, plans, trail)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
-    if only is None and len(history.revisions.target):
-        score_last_values(history, run)
+    if only is None:
+        score_unkept(history, run)
     return run
+
+
+def trained_engine(history: History, plans: Plans) -> Engine:
+    """One that has learned the history. Unlike a backtest's own, it keeps all the rounds that its policies ask for."""
+    feeder = _feeder(history, plans)
+    _feed(feeder, history, checkpoints=0, advance=int, only=None)
+    feeder.engine.finish()
+    return feeder.engine
+
+
+def _feeder(history: History, plans: Plans) -> Feeder:
+    return Feeder(plans, _names(history), len(history.rounds.target), _coverages(plans), _thresholds(plans))
+
+
+def _coverages(plans: Plans) -> list[float]:
+    return sorted({coverage for plan in plans.all for coverage in plan.policy.intervals})
+
+
+def _thresholds(plans: Plans) -> list[str]:
+    return sorted({threshold for plan in plans.all for threshold in plan.thresholds}, key=float)
 
 
 def _names(history: History) -> HistoryNames:
@@ -101,6 +121,8 @@ def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
         "first_entries": history.advice.start[advice],
         "sizes": sizes,
         "experts": history.advice.expert.take(entries),
+        "releases": outcomes,
+        "is_revision": history.outcomes.is_revision[outcomes],
         "outcome_streams": history.outcomes.stream[outcomes],
         "outcome_targets": history.outcomes.target[outcomes],
     }
@@ -110,9 +132,9 @@ def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
     return Batch(arrays)
 
 
-def _gather(
-    feeder: Feeder, history: History, coverages: list[float], thresholds: list[str], trail: list[LearnerReport]
-) -> Run:
+def _gather(feeder: Feeder, history: History, plans: Plans, trail: list[LearnerReport]) -> Run:
+    coverages = _coverages(plans)
+    thresholds = _thresholds(plans)
     recorder = feeder.recorder
     rounds = len(history.rounds.target)
     values = np.asarray(recorder.values).reshape(-1, recorder.width)
@@ -120,7 +142,11 @@ def _gather(
     chances = np.asarray(recorder.chances).reshape(len(values), len(thresholds))
     taken = np.ones(len(history.advice.expert), bool)
     taken[feeder.untaken] = False
+    releases = history.outcomes
     outcomes = history.rounds.outcome.copy()
+    if feeder.refused:
+        releases = releases.take(np.delete(np.arange(len(releases.target)), feeder.refused))
+        outcomes = releases.last_values(history.streams_of_rounds(), history.rounds.target)
     for learner, targets in feeder.unscored.items():
         span = history.rounds_of(learner)
         outcomes[span][np.isin(history.rounds.target[span], targets)] = np.nan
@@ -144,13 +170,16 @@ def _gather(
     advised = [one for one in reports if (one.stream, one.horizon) in positions]
     noted = [one for one in trail if one.rounds and (one.stream, one.horizon) in positions]
     return Run(
-        feeder.engine.plans,
+        plans,
         values=values[:rounds],
         bounds={coverage: ends[:rounds, i] for i, coverage in enumerate(coverages)},
         chances={threshold: chances[:rounds, i] for i, threshold in enumerate(thresholds)},
         refreshed=refreshed,
         taken=taken,
         outcomes=outcomes,
+        releases=releases,
+        unkept=find_unkept(history, releases, plans),
+        unmatched=feeder.unmatched,
         weights=np.asarray(recorder.weights),
         weighted=np.asarray(recorder.weighted),
         bias=np.asarray(recorder.bias),

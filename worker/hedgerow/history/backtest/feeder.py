@@ -62,6 +62,8 @@ class Batch:
         self.experts = vec[i64](arrays["experts"])
         self.forecasts = vec[float](arrays["forecasts"])  # A number for each of the history's components.
         # Of each outcome.
+        self.releases = vec[i64](arrays["releases"])  # Its position among the history's.
+        self.is_revision = vec[i64](arrays["is_revision"])
         self.outcome_streams = vec[i64](arrays["outcome_streams"])
         self.outcome_targets = vec[i64](arrays["outcome_targets"])
         self.outcomes = vec[float](arrays["outcomes"])
@@ -234,7 +236,9 @@ class Feeder:
         self.rejected: Counter[str] = Counter()  # By reason.
         self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
         self.untaken: list[int] = []  # The entries of the rejected forecasts.
-        self.unscored: dict[int, list[int]] = {}  # By learner, the targets whose outcome scored no round.
+        self.refused: list[int] = []  # The rejected releases.
+        self.unscored: dict[int, list[int]] = {}  # By learner, the targets whose round was dropped.
+        self.unmatched = 0  # The targets that had no round.
 
     def feed(self, batch: Batch) -> None:
         advice: i64 = 0
@@ -297,10 +301,8 @@ class Feeder:
         stream = self._streams[batch.outcome_streams[outcome]]
         columns = stream.columns
         target = int(batch.outcome_targets[outcome])
-        if "round" in self.engine.tally.dropped:
-            for learner in stream.learners:
-                if not self.engine.is_open(stream.name, self._names.labels[learner], target):
-                    self.unscored.setdefault(learner, []).append(target)
+        is_revision = batch.is_revision[outcome] != 0
+        closed = self._closed_learners(stream, target) if "round" in self.engine.tally.dropped else None
         if columns.plan.leads:
             self.recorder.columns = columns
             stamp += self._names.lag_ms  # An outcome that comes after a round's deadline cannot refresh it.
@@ -308,13 +310,25 @@ class Feeder:
         value: Value = columns.components[int(number)] if columns.by_class else number
         try:
             moment = self._moment(columns.plan, target)
-            self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
-            if columns.plan.leads:
-                self.recorder.newest.pop((stream.name, target), None)
+            verdict = self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
         except RejectedError as error:
-            for learner in stream.learners:
+            if not (is_revision and error.reason == "conflicting_outcome"):  # That one is sound, and only not kept.
+                self.refused.append(batch.releases[outcome])
+                self._reject(stream, target, error)
+            return
+        if is_revision and verdict != "learned" and verdict != "unmatched":  # An earlier release settled the target.
+            return
+        if verdict != "learned":
+            self.unmatched += 1
+        if columns.plan.leads:
+            self.recorder.newest.pop((stream.name, target), None)
+        if closed is not None:
+            for learner in closed:
                 self.unscored.setdefault(learner, []).append(target)
-            self._reject(stream, target, error)
+
+    def _closed_learners(self, stream: StreamFeed, target: int) -> list[int]:
+        labels = self._names.labels
+        return [learner for learner in stream.learners if not self.engine.is_open(stream.name, labels[learner], target)]
 
     def _moment(self, plan: Plan, target: int) -> Moment:
         if not self._names.dates:

@@ -11,7 +11,9 @@ from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import Tally
 from hedgerow.events import limits
+from hedgerow.history.keeping import Unkept
 from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.model import Outcomes
 from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import count
 
@@ -44,7 +46,12 @@ class Run:
     taken: NDArray[np.bool_]
     """Which of the history's forecasts the engine took."""
     outcomes: Floats
-    """Each round's outcome, where the engine took it and did not drop the round."""
+    """Each round's last outcome that the policy allows, unless the engine dropped the round."""
+    releases: Outcomes
+    """Those that the policy allows."""
+    unkept: Unkept
+    unmatched: int
+    """How many targets had an outcome and no round."""
     weights: Floats
     """Of each round's last prediction, in the places of the round's forecasts. Empty unless they were asked for."""
     weighted: Ints
@@ -54,7 +61,7 @@ class Run:
     set_aside: dict[int, list[str]]
     """By round, the experts whose forecasts were judged absurd."""
     doubted: dict[str, list[int]]
-    """By stream, the targets whose outcome a learner took for a false reading."""
+    """By stream, the targets whose outcome a learner took for a false reading when it first came."""
     learners: list[LearnerReport]
     trail: list[tuple[int, LearnerReport]]
     """Learners as they were along the way, once scored, each with its position among the history's."""
@@ -74,6 +81,7 @@ class Run:
         lines = self.examples.copy()
         if rejected := self.rejected.total():
             lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
+        lines += self.unkept.warnings()
         if dropped := self.tally.dropped["round"]:
             cause = "a stream was at its policy's `open_rounds`, or no forecast named the outcome's class"
             lines.append(f"Dropped {count(dropped, 'round')} unscored: {cause}.")

@@ -11,7 +11,7 @@ from hedgerow.events.targets import spell
 from hedgerow.history.backtest.comparison import best_expert
 from hedgerow.history.backtest.covariates import likely_covariates
 from hedgerow.history.backtest.delay import delay_warnings
-from hedgerow.history.backtest.doubted import scores_without_doubted
+from hedgerow.history.backtest.doubted import Doubted, doubted_targets, scores_without_doubted
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.refreshed import refresh_gains
@@ -27,8 +27,8 @@ FEW = 0.01  # As a share of the rounds.
 def summarise(history: History, run: Run) -> Iterator[str]:
     yield _size(history, run)
     yield from history.notes
-    if unmatched := run.tally.fates["unmatched_outcome"]:
-        yield f"{count(unmatched, 'outcome')} had no forecast."
+    if run.unmatched:
+        yield f"{count(run.unmatched, 'outcome')} had no forecast."
     yield from delay_warnings(history, run)
     if covariates := likely_covariates(history, run):
         yield (
@@ -37,8 +37,8 @@ def summarise(history: History, run: Run) -> Iterator[str]:
         )
     if run.set_aside:
         yield _set_aside(history, run)
-    if run.doubted:
-        yield from _doubted(history, run)
+    if doubted := doubted_targets(history, run):
+        yield from _doubted(history, run, doubted)
     yield from _dominant_rounds(history, run)
     for coverage, bounds in run.bounds.items():
         if found := coverage_of(bounds, run.outcomes):
@@ -87,15 +87,15 @@ def _set_aside(history: History, run: Run) -> str:
     return f"{subject} seemed absurd, and had no part in the combination: {_list(parts, len(counts))}."
 
 
-def _doubted(history: History, run: Run) -> Iterator[str]:
+def _doubted(history: History, run: Run, doubted: Doubted) -> Iterator[str]:
     places = (
         f"at {spell(target, history.timed)}" + (f" in {quote(stream)}" if len(history.streams) > 1 else "")
-        for stream, targets in run.doubted.items()
+        for stream, targets in doubted.items()
         for target in targets
     )
-    size = sum(map(len, run.doubted.values()))
+    size = sum(map(len, doubted.values()))
     yield f"{count(size, 'outcome')} seemed false, and taught the rule nothing: {_list(places, size)}."
-    for _, group in groupby(scores_without_doubted(history, run), attrgetter("loss_name")):
+    for _, group in groupby(scores_without_doubted(history, run, doubted), attrgetter("loss_name")):
         ours, mean, *experts = group
         best = best_expert(experts)
         yield (

@@ -5,7 +5,7 @@ Arrays that are equal may be one array, so none is to be written to.
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.events.targets import spell
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.cells import Ints, Mask
+from hedgerow.history.read.groups import Index, last_up_to, starts, where
 from hedgerow.history.read.layout import Kind
 from hedgerow.history.read.numbers import Floats
 
 
 @dataclass
 class Outcomes:
-    """Those that are known, by stream and target."""
+    """Every release, by stream, target and time. Each differs from its target's previous one, which it revises."""
 
     stream: Ints
     target: Ints
@@ -28,6 +29,30 @@ class Outcomes:
     """A number, or the position of a class among the history's components."""
     time: Ints
     """When it arrives: at its target, or at its `as_of`."""
+
+    @cached_property
+    def is_revision(self) -> Mask:
+        return ~starts(self.stream, self.target)[1]
+
+    def take(self, index: Index | Mask) -> "Outcomes":
+        target = self.target[index]
+        time = target if self.time is self.target else self.time[index]
+        return Outcomes(self.stream[index], target, self.value[index], time)
+
+    def unrevised(self) -> "Outcomes":
+        """As they would be if each first release had carried the last value."""
+        is_first = ~self.is_revision
+        return replace(self.take(where(is_first)), value=self.value[where(np.roll(is_first, -1))])
+
+    def last_values(self, stream: Ints, target: Ints) -> Floats:
+        """NaN where there is none."""
+        final = self.unrevised()
+        if np.array_equal(final.target, target) and np.array_equal(final.stream, stream):
+            return final.value
+        if not len(final.target):
+            return np.full(len(target), np.nan)
+        found = last_up_to(final.stream, final.target, stream, target)
+        return np.where((found >= 0) & (final.target[found] == target), final.value[found], np.nan)
 
 
 @dataclass
@@ -76,9 +101,6 @@ class History:
     rounds: Rounds
     advice: Advices
     outcomes: Outcomes
-    """As they were first released."""
-    revisions: Outcomes
-    """Later releases that differ from the one before."""
     notes: list[str]
     """How the file was understood: when its advice happens, and what was left out."""
     lag: int = 0
@@ -105,6 +127,9 @@ class History:
         """Each learner's stream."""
         positions = {name: i for i, name in enumerate(self.streams)}
         return np.array([positions[stream] for stream, _ in self.learners])
+
+    def streams_of_rounds(self) -> Ints:
+        return self.stream_of[self.rounds.learner]
 
     def forecasts_of(self, rounds: slice) -> tuple[slice, Ints]:
         """Where these rounds' forecasts are among the advice's, and each one's round."""

@@ -1,6 +1,6 @@
 """Gathering the outcomes, from the forecasts' own rows or from a file of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -10,12 +10,11 @@ import numpy as np
 from hedgerow.engine.policy import Policy
 from hedgerow.history.read import hub
 from hedgerow.history.read.cells import Cells, Ints
-from hedgerow.history.read.groups import Index, last_up_to, order_by, starts, where
+from hedgerow.history.read.groups import order_by, starts, where
 from hedgerow.history.read.layout import ColumnLayout, OutcomeHeader, composed, has_columns
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Outcomes
 from hedgerow.history.read.names import read_classes
-from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
 from hedgerow.history.read.rows import Rows, read_rows
 from hedgerow.history.read.sources import open_cells
@@ -23,22 +22,11 @@ from hedgerow.history.read.sources import open_cells
 
 @dataclass
 class Releases:
-    first: Outcomes
-    revisions: Outcomes
-    last: Floats
-    """The last value of each of the first."""
+    outcomes: Outcomes
     classes: list[str]
     """As the outcomes spell them."""
-
-    def last_values(self, stream: Ints, target: Ints) -> Floats:
-        """NaN where there is none."""
-        first = self.first
-        if np.array_equal(first.target, target) and np.array_equal(first.stream, stream):
-            return self.last
-        if not len(first.target):
-            return np.full(len(target), np.nan)
-        found = last_up_to(first.stream, first.target, stream, target)
-        return np.where((found >= 0) & (first.target[found] == target), self.last[found], np.nan)
+    blanks: int = 0
+    """How often a target's value is followed by an empty release. Like a null, that changes nothing."""
 
 
 def gather(cells: Cells, layout: ColumnLayout, rows: Rows, classes: list[str], stream: Ints) -> Releases:
@@ -47,24 +35,29 @@ def gather(cells: Cells, layout: ColumnLayout, rows: Rows, classes: list[str], s
     if layout.kind == "classes":
         classes, value = read_classes(cells, layout.column("outcome"), classes)
     target = rows.target.values
-    time = np.maximum(rows.times["as_of"].values, target) if "as_of" in rows.times else target
     release = rows.times["as_of"].values if "as_of" in rows.times else target
+    given = Outcomes(stream, target, value, target if release is target else np.maximum(release, target))
     order = order_by(stream, target, release, among=~np.isnan(value) & (stream >= 0))
-    every = _take(Outcomes(stream, target, value, time), order)
-    _, new_target, new_release, new_value = starts(every.stream, every.target, release[order], every.value)
+    every = given.take(order)
+    *_, new_release, new_value = starts(every.stream, every.target, release[order], every.value)
     if (clash := new_value & ~new_release).any():
         at = int(clash.argmax())
         raise cells.disagreement(cells.rows[order][at - 1 : at + 1], layout.column("outcome"), "stream and target")
-    revised = starts(every.value)[0] & ~new_target
-    first = _take(every, where(new_target))
-    last = every.value[np.roll(new_target, -1)] if revised.any() else first.value
-    return Releases(first, _take(every, np.flatnonzero(revised)), last, classes)
+    return Releases(_news(every), classes, 0 if release is target else _blanks(given, release))
 
 
-def _take(outcomes: Outcomes, index: Index) -> Outcomes:
-    target = outcomes.target[index]
-    time = target if outcomes.time is outcomes.target else outcomes.time[index]
-    return Outcomes(outcomes.stream[index], target, outcomes.value[index], time)
+def _news(every: Outcomes) -> Outcomes:
+    """Of a target's releases that arrive together, the last. Of those that repeat a value, the first."""
+    *_, new_time = starts(every.stream, every.target, every.time)
+    arrivals = every.take(where(np.roll(new_time, -1)))
+    *_, new_value = starts(arrivals.stream, arrivals.target, arrivals.value)
+    return arrivals.take(where(new_value))
+
+
+def _blanks(given: Outcomes, release: Ints) -> int:
+    ordered = given.take(order_by(given.stream, given.target, release, ~np.isnan(given.value), among=given.stream >= 0))
+    is_empty = np.isnan(ordered.value)
+    return int((ordered.is_revision & is_empty & ~np.roll(is_empty, 1)).sum())
 
 
 @dataclass
@@ -101,7 +94,7 @@ def read_outcomes(source: Any, forecasts: ForecastFile, options: ReadOptions, po
             releases = gather(cells, layout, rows, list(forecasts.layout.forecasts), stream)
     except HistoryError as error:
         raise HistoryError(f"{source if isinstance(source, str | PathLike) else 'the outcomes'}: {error}") from None
-    if without := sorted(set(range(len(streams))) - set(np.unique(releases.first.stream).tolist())):
+    if without := sorted(set(range(len(streams))) - set(np.unique(releases.outcomes.stream).tolist())):
         forecasts.cells.notes.append(f"These streams have no outcomes: {listed([streams[i] for i in without])}.")
     return releases
 
@@ -116,18 +109,17 @@ def _match_streams(names: list[str], streams: list[str]) -> Ints:
 
 def as_final(releases: Releases) -> Releases:
     """Each last value, as if it had been known at its target."""
-    first = replace(releases.first, value=releases.last, time=releases.first.target)
-    return replace(releases, first=first, revisions=_take(first, slice(0)))
+    final = releases.outcomes.unrevised()
+    return Releases(replace(final, time=final.target), releases.classes)
 
 
-def describe(releases: Releases) -> list[str]:
-    notes = []
-    if not len(releases.first.target):
-        notes.append("There are no outcomes, so nothing is learned or scored.")
-    if (releases.first.time != releases.first.target).any():
-        notes.append("Each outcome arrives at its `as_of`.")
-    if revisions := len(releases.revisions.target):
-        notes.append(
-            f"Outcomes have {count(revisions, 'revision')}: the first release is learned, and the last scored."
-        )
-    return notes
+def describe(releases: Releases, is_lagged: bool) -> Iterator[str]:
+    outcomes = releases.outcomes
+    if not len(outcomes.target):
+        yield "There are no outcomes, so nothing is learned or scored."
+    if (outcomes.time != outcomes.target).any():
+        yield f"Each outcome arrives at its `as_of`{', and --lag makes that later still' if is_lagged else ''}."
+    if revisions := int(outcomes.is_revision.sum()):
+        yield f"Outcomes have {count(revisions, 'revision')}. Each is a correction, and scores use the last value."
+    if releases.blanks:
+        yield f"Passed over: {count(releases.blanks, 'empty release')} after a value, which stands."

@@ -42,19 +42,18 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
             releases = outcomes.as_final(outcomes.read_outcomes(target_data, forecasts, options, policies))
         else:
             releases = outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
-        history = _assemble(cells, layout, rows, times, releases)
-        history.lag = (lag_of(options, history.timed) or TimeSpan()).longest
-        return history
+        lag = lag_of(options, rows.target.timed) or TimeSpan()
+        return _assemble(cells, layout, rows, times, releases, lag.longest)
 
 
-def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, releases: Releases) -> History:
+def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, releases: Releases, lag: int) -> History:
     keys = rows.stream.codes, rows.horizon.codes, rows.target.values, times
     order = order_by(*keys, among=rows.advised)
     stream, horizon, target, time = (key[order] for key in keys)
     _, new_learner, new_round, new_advice = starts(stream, horizon, target, time)
     source = cells.rows[order]
     heads = where(new_round)
-    outcome = releases.last_values(stream[heads], target[heads])
+    outcome = releases.outcomes.last_values(stream[heads], target[heads])
     rounds = Rounds(group_of(new_learner)[heads], target[heads], outcome, source[heads])
     firsts = where(new_advice)
     advice = Advices(group_of(new_round)[firsts], time[firsts], *_forecasts(cells, layout, rows, order, new_advice))
@@ -75,9 +74,9 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
         learners=[(rows.stream.names[s], rows.horizon.names[h] or None) for s, h in learners],
         rounds=rounds,
         advice=advice,
-        outcomes=releases.first,
-        revisions=releases.revisions,
-        notes=[*cells.notes, *outcomes.describe(releases), *_notes(layout, rows)],
+        outcomes=releases.outcomes,
+        notes=[*cells.notes, *outcomes.describe(releases, lag > 0), *_notes(layout, rows)],
+        lag=lag,
     )
 
 

@@ -22,8 +22,10 @@ def progress(history: History, run: Run, learner: int, trail: list[LearnerReport
     trail = list({noted.rounds: noted for noted in trail}.values())
     span = history.rounds_of(learner)
     scored = history.rounds.target[span][run.scored(span)]
+    # A round stops counting once its outcome is corrected to a class that none of its forecasts named.
+    reached = scored.take([noted.rounds - 1 for noted in trail], mode="clip")
     return {
-        "at": _axis(history, scored[[noted.rounds - 1 for noted in trail]]),
+        "at": _axis(history, reached),
         "weights": [[name, weights.round(3).tolist()] for name, weights in _weights(trail)],
         "regret": short([noted.regret for noted in trail]),
         "bound": short([noted.regret_bound for noted in trail]),

@@ -1,4 +1,4 @@
-"""Scoring a run on the last value of each outcome, where the engine learned an earlier release."""
+"""Scoring a run on the last values, in the streams with a revision that came too late to mend the ledger."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.model import History
 
 
-def score_last_values(history: History, run: Run) -> None:
-    revised = {history.streams[i] for i in np.unique(history.revisions.stream).tolist()}
+def score_unkept(history: History, run: Run) -> None:
+    revised = {history.streams[i] for i in np.unique(run.releases.stream[run.unkept.among]).tolist()}
     positions = {key: i for i, key in enumerate(history.learners)}
     for learner in run.learners:
         if learner.rounds and learner.stream in revised:

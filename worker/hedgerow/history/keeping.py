@@ -1,0 +1,68 @@
+"""How many settled targets a history's revisions need kept, and which of them come too late for a policy's `keep`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from hedgerow.engine.plans import Plans
+from hedgerow.events import limits
+from hedgerow.history.read.cells import Ints, Mask
+from hedgerow.history.read.groups import group_of, last_up_to
+from hedgerow.history.read.model import History, Outcomes
+from hedgerow.history.read.options import count
+
+
+@dataclass
+class Unkept:
+    """The revisions of forecast targets that are no longer kept when they arrive."""
+
+    among: Mask
+    """Of the releases."""
+    keep: int
+    """The least that would have kept them all."""
+
+    def warnings(self) -> list[str]:
+        if not self.among.any():
+            return []
+        mend = f"`keep = {self.keep}` in the policy would learn them all"
+        if self.keep > limits.MOST_KEPT_TARGETS:
+            mend = f"They need `keep = {self.keep}`, and the most is {limits.MOST_KEPT_TARGETS:,}"
+        return [f"Not learned: {count(int(self.among.sum()), 'revision')} of targets that are no longer kept. {mend}."]
+
+
+def find_unkept(history: History, outcomes: Outcomes, plans: Plans) -> Unkept:
+    needs = _needs(outcomes)
+    if not needs.any():
+        return Unkept(outcomes.is_revision, 0)
+    keeps = np.array([plans.match(stream).keep for stream in history.streams])
+    among = (needs > keeps[outcomes.stream]) & _are_forecast(history, outcomes)
+    return Unkept(among, int(needs[among].max(initial=0)))
+
+
+def keeping_least(plans: Plans, outcomes: Outcomes) -> Plans:
+    """Plans that learn these outcomes alike, and keep little more than that takes: a correction replays it all."""
+    # Twice, since a target whose first release is rejected is settled by a revision, up to that many targets later.
+    enough = 2 * int(_needs(outcomes).max(initial=0))
+    return Plans([replace(plan.policy, keep=min(plan.keep, enough)) for plan in plans.all])
+
+
+def _are_forecast(history: History, outcomes: Outcomes) -> Mask:
+    """Which releases are of a target that has a round."""
+    streams = history.streams_of_rounds()
+    order = np.lexsort([history.rounds.target, streams])
+    targets = history.rounds.target[order]
+    found = last_up_to(streams[order], targets, outcomes.stream, outcomes.target)
+    return np.asarray((found >= 0) & (targets[found] == outcomes.target))
+
+
+def _needs(outcomes: Outcomes) -> Ints:
+    """For each revision, how many targets its stream has settled by then, from its own on. 0 for a first release."""
+    is_first = ~outcomes.is_revision
+    settled = np.zeros(len(is_first), np.int64)
+    if is_first.all():
+        return settled
+    arrival = np.lexsort([is_first, outcomes.time, outcomes.stream])
+    settled[arrival] = is_first[arrival].cumsum()
+    at_first_release = settled[is_first][group_of(is_first)]
+    return np.where(is_first, 0, 1 + settled - at_first_release)
