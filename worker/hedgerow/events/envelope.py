@@ -18,7 +18,7 @@ class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
     stamp: Integer  # Not the record's own timestamp, since retention would delete one that is dated last year.
     partition: Integer | None = None  # Where a forwarded event was sent. Replayed history has none.
     offset: int | None = None
-    quiet: bool = False
+    quiet: bool = False  # Advice that is not to be published, or an outcome that its own history goes on to revise.
     replay: int = 0  # The number of the run of `hedgerow replay` that wants a receipt.
 
     def headers(self) -> Headers:

@@ -111,6 +111,9 @@ class Dispatcher:
                 self._reject(message, error, Topic.ADVICE if is_advice else Topic.OUTCOMES, partition, envelope.offset)
             elif isinstance(error, SettledError):
                 self._engine.tally.fates["repeated_advice"] += 1  # History that was replayed before.
+            elif envelope.quiet and error.reason == "conflicting_outcome":
+                self._engine.tally.fates["repeated_outcome"] += 1  # The history's last word on the target follows.
+                self.receipts.count(envelope, "repeated")
             else:
                 self._reject(message, error, Topic.INBOX, self._partition, message.offset())
                 self.receipts.count_rejection(envelope, error)

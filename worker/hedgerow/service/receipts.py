@@ -10,8 +10,9 @@ from hedgerow.events.envelope import Envelope
 from hedgerow.events.types import MissedError, RejectedError
 from hedgerow.ports import Headers, Output, Topic
 
-# Outcomes count under their verdicts. Any dead letter is *rejected*, and also *lost* if a round goes with it.
-Entry = Verdict | Literal["rejected", "lost"]
+# Outcomes count under their verdicts. Any dead letter is *rejected*. It is also *unkept* if it is another value for a
+# target that is not kept, or *lost* if a round goes with it.
+Entry = Verdict | Literal["rejected", "unkept", "lost"]
 
 
 class Receipts:
@@ -26,8 +27,10 @@ class Receipts:
     def count_rejection(self, envelope: Envelope, error: RejectedError) -> None:
         """Advice that is rejected may leave its round others. If it leaves none, the outcome is unmatched."""
         self.count(envelope, "rejected")
-        is_unusable_outcome = envelope.kind == "outcome" and error.reason != "conflicting_outcome"
-        if is_unusable_outcome or isinstance(error, MissedError):
+        is_last_outcome = envelope.kind == "outcome" and not envelope.quiet
+        if error.reason == "conflicting_outcome":
+            self.count(envelope, "unkept")
+        elif is_last_outcome or isinstance(error, MissedError):
             self.count(envelope, "lost")
 
     def take(self) -> list[Output]:
