@@ -49,11 +49,11 @@ class Timeline:
         for span in chunk_spans(self._history, 0, len(self._order)):
             positions = self._order[span]
             is_advice = positions < self._advice
-            kinds = self._outcomes(positions[~is_advice] - self._advice), self._advices(positions[is_advice])
+            kinds = self._outcomes(positions[~is_advice] - self._advice), self.advices(positions[is_advice])
             events: list[Any] = list(map(next, map(kinds.__getitem__, is_advice.tolist())))
             yield EventChunk(self._stamps[span].tolist(), events, positions)
 
-    def _advices(self, chosen: Ints) -> Iterator[Advice]:
+    def advices(self, chosen: Ints) -> Iterator[Advice]:
         advice, rounds = self._history.advice, self._history.rounds
         entries, lengths = spans(advice.start, chosen)
         pairs = zip(self._experts[advice.expert[entries]].tolist(), self._values(advice.forecast[entries]), strict=True)

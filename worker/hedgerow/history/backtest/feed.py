@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.events.targets import spell
@@ -47,14 +46,6 @@ def run_backtest(
     if only is None:
         score_unkept(history, run)
     return run
-
-
-def trained_engine(history: History, plans: Plans) -> Engine:
-    """One that has learned the history. Unlike a backtest's own, it keeps all the rounds that its policies ask for."""
-    feeder = _feeder(history, plans)
-    _feed(feeder, history, checkpoints=0, advance=int, only=None)
-    feeder.engine.finish()
-    return feeder.engine
 
 
 def _feeder(history: History, plans: Plans) -> Feeder:
