@@ -29,7 +29,7 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
     learn rounds that they had never seen. A second replay changes nothing.
     """
     from hedgerow.history.read.reader import read_history
-    from hedgerow.history.replay import misfit, replay_events
+    from hedgerow.history.replay import misfits, replay_events
     from hedgerow.operations.replays import await_receipts, send_replay
 
     with progress_bar() as progress:
@@ -38,7 +38,7 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
         events = replay_events(history, config.policies, publish)
         progress.update(task, description="Sending")
         replay = send_replay(config, progress.track(events, history.events, task_id=task))
-    if warning := misfit(history, config.policies):
+    for warning in misfits(history, config.policies):
         click.echo(plain(warning).plain, err=True)
     for note in history.notes:
         click.echo(plain(note).plain)
@@ -65,15 +65,21 @@ def _report(config: Config, history: "History", receipts: Counter["Entry"]) -> N
         f"The workers learned from {count(receipts['learned'], 'outcome')}, found {repeated:,} repeated, "
         f"and rejected {count(receipts['rejected'], 'event')}."
     )
+    if receipts["corrected"]:
+        click.echo(f"They took {count(receipts['corrected'], 'correction')}.")
+    if receipts["unkept"]:
+        click.echo(f"The rejected include {count(receipts['unkept'], 'correction')} too late for the policy's `keep`.")
+    if receipts["presumed"] and not doubted:
+        click.echo(f"The repeats include {receipts['presumed']:,} presumed, among targets no longer told apart.")
     if receipts["unmatched"]:
         click.echo(f"There was no round for {count(receipts['unmatched'], 'outcome')}.")
     if doubted:
         raise HedgerowError(
-            f"the rounds of {count(receipts['presumed'], 'outcome')} were not learned, and some look new. They lie "
+            f"the rounds of {count(receipts['presumed'], 'outcome')} were not learned, and some may be new. They lie "
             f"among settled targets that {count(len(doubted), 'stream')}, such as {quote(doubted[0])}, can no longer "
-            "tell apart. To learn them, run `hedgerow delete STREAM`, then replay the stream's whole history"
+            "tell apart. If they are, run `hedgerow delete STREAM`, then replay the stream's whole history"
         )
-    if receipts["lost"] or (receipts["rejected"] and receipts["unmatched"]):
+    if receipts["lost"] or (receipts["rejected"] > receipts["unkept"] and receipts["unmatched"]):
         raise HedgerowError(
             "some rounds were never seen, and could not be learned: `hedgerow dead-letters` says why. A target whose "
             "outcome was taken stays settled, so run `hedgerow delete STREAM` before you replay its mended advice"

@@ -10,6 +10,7 @@ from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.history.events import Timeline, sift
+from hedgerow.history.keeping import find_unkept
 from hedgerow.history.policies import fit
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import quote
@@ -18,15 +19,19 @@ from hedgerow.history.read.options import quote
 def replay_events(
     history: History, policies: Sequence[Policy] = (), publish: bool = False
 ) -> Iterator[tuple[int, Advice | Outcome, bool]]:
-    """Each event with its stamp, and whether it is quiet: advice for a round that the history itself settles."""
+    """Each event with its stamp, and whether it is quiet.
+
+    That is advice for a round that the history itself settles, or an outcome that it goes on to revise.
+    """
     plans = Plans(fit(history, policies, {}))
     shapes = {name: plans.match(name).shape for name in history.streams}
     settled = ~np.isnan(history.rounds.outcome[history.advice.round])
     superseded = _superseded(history, ~settled)
+    is_provisional = np.roll(history.outcomes.is_revision, -1)
     for chunk in Timeline(history).chunks():
         for position, stamp, event in zip(chunk.positions.tolist(), chunk.stamps, chunk.events, strict=True):
             if isinstance(event, Outcome):
-                yield stamp, event, False
+                yield stamp, event, bool(is_provisional[position - len(settled)])
                 continue
             event.complete = bool(settled[position])  # Live experts may yet add to a round that is left open.
             for expert in superseded.get(position, ()):
@@ -60,10 +65,11 @@ def settled_targets(history: History) -> dict[str, list[int]]:
     return targets
 
 
-def misfit(history: History, policies: Sequence[Policy]) -> str | None:
-    """A warning, where these policies would make dead letters of the history's kind of forecast."""
+def misfits(history: History, policies: Sequence[Policy]) -> Iterator[str]:
+    """Warnings of what workers with these policies cannot learn."""
+    yield from find_unkept(history, history.outcomes, Plans(policies)).warnings()
     for name in history.streams if history.kind != "numbers" else ():
         if policy_for(policies, name).shape != history.kind:
             needs = 'loss = "log" or "brier"' if history.kind == "classes" else 'loss = "pinball" and `quantiles`'
-            return f"The worker's policy for {quote(name)} needs {needs}, or this advice becomes dead letters."
-    return None
+            yield f"The worker's policy for {quote(name)} needs {needs}, or this advice becomes dead letters."
+            return

@@ -19,6 +19,8 @@ from hedgerow.ports import Topic, UnavailableError
 from hedgerow.service.receipts import Entry
 from hedgerow.storage.redis_copy import read_head
 
+ALIKE = 2  # The factor within which a slice of a history has gaps as often as the whole.
+
 
 class Replay(NamedTuple):
     number: int  # It marks the events, and the workers' receipts for them.
@@ -56,8 +58,17 @@ def doubted_streams(config: Config, targets: Mapping[str, Sequence[int]]) -> lis
 
 
 def _is_other(span: Span, targets: Sequence[int]) -> bool:
-    """The history that made a span has one of its ends, and no more targets in it than were settled."""
-    if span.is_exact():
-        return False
+    """The history that made a span has no more targets in it than were settled, and one of its ends or gaps like it."""
     covered = set(filter(span.covers, targets))
-    return bool(covered) and (len(covered) > span.count or covered.isdisjoint((span.low, span.high)))
+    if span.is_exact() or not covered:
+        return False
+    if len(covered) > span.count:
+        return True
+    if not covered.isdisjoint((span.low, span.high)):
+        return False
+    part = Span(min(covered), max(covered), span.step, len(covered))
+    return not 1 / ALIKE <= _gaps_per_target(part) / _gaps_per_target(span) <= ALIKE
+
+
+def _gaps_per_target(span: Span) -> float:
+    return ((span.high - span.low) // span.step + 1) / span.count - 1
