@@ -3,6 +3,7 @@
 import random
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import product
 
 import pytest
 
@@ -96,6 +97,49 @@ def test_a_replay_takes_the_backtests_options_and_late_outcomes(deployment, back
     assert deployment.dead_letters() == []
 
 
+def vintages(size):
+    """Each value comes a day late and too high, is revised twice, and is right four days after its target."""
+    generator = random.Random(0)
+    forecasts = ["stream,target,outcome,a,b"]
+    releases = ["stream,target,as_of,outcome"]
+    for stream, step in product(STREAMS, range(size)):
+        level = generator.gauss(100, 10)
+        target, *later = (datetime(2024, 3, 1) + timedelta(days=step + late) for late in (0, 1, 2, 4))
+        if step != 7:
+            forecasts.append(f"{stream},{target},,{generator.gauss(level, 3)},{generator.gauss(level + 9, 3)}")
+        releases += [f"{stream},{target},{at},{level + off}" for at, off in zip(later, (9, 3, 0), strict=True)]
+    return "\n".join(forecasts), "\n".join(releases)
+
+
+@pytest.mark.parametrize("keep", [2, 10])
+def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, tmp_path, backtest, save, keep):
+    """Under the smaller `keep` each last revision is too late. Under both, most targets end up no longer kept."""
+    forecasts, releases = vintages(30)
+    outcomes = ["--outcomes", save(releases)]
+    result = backtest(forecasts, *outcomes, "--set", f"keep={keep}", "--json")
+    too_late = 0 if keep == 10 else 28 * len(STREAMS)
+
+    with Shop(kafka, redis_url, name, tmp_path, f"[[policy]]\nkeep = {keep}\n") as shop:
+        shop.start_worker().wait_until_serving()
+        said = shop.run("replay", save(forecasts), "--publish", *outcomes).output
+        assert f"took {60 * len(STREAMS) - too_late} corrections" in said
+        assert ("`keep = 3`" in said) == ("`keep = 3`" in result.stderr) == bool(too_late)
+        first = published(shop)
+        assert values(first) == expected(result.rows)
+        learned = [shop.wait_for(learner["stream"], learner["rounds"]) for learner in result.learners]
+        for ours, theirs in zip(learned, result.learners, strict=True):
+            assert ours["experts"]["a"]["weight"] == theirs["experts"]["a"]["weight"]
+            assert too_late or theirs.items() <= ours.items()
+
+        again = shop.run("replay", save(forecasts), "--publish", *outcomes).output
+        assert (
+            f"learned from 0 outcomes, found {90 * len(STREAMS) - too_late} repeated, and rejected {too_late}" in again
+        )
+        assert published(shop) == first
+        assert [shop.inspect(learner["stream"]) for learner in result.learners] == learned
+        assert len(shop.dead_letters()) == 2 * too_late
+
+
 def test_only_the_open_rounds_are_published_and_live_outcomes_settle_them(deployment, backtest, save):
     rows = backtest(day_ahead(), "--json").rows
     left_open = [row for row in rows if row["target"] >= "2024-03-12"]
@@ -125,10 +169,12 @@ def test_it_reports_what_was_learned_and_fails_where_new_rounds_were_not(kafka, 
         assert "learned from 358 outcomes" in replay_rounds(weekdays, "shut")
         shop.wait_for("shut", 358)
         assert "learned from 0 outcomes, found 358 repeated" in replay_rounds(weekdays, "shut")
-        for unseen in ([5, 6], range(500)):
+        assert "learned from 0 outcomes, found 50 repeated" in replay_rounds(weekdays[50:100], "shut")
+        weekends = [target for target in range(70, 140) if target % 7 >= 5]
+        for unseen in ([5, 6], weekends, range(70, 140), range(500)):
             assert "can no longer tell apart" in replay_rounds(unseen, "shut", status=1)
 
-        assert "rejected 1 event" in replay_rounds([999], outcome=2)
+        assert "took 1 correction" in replay_rounds([999], outcome=2)
         assert "never seen" in replay_rounds([2000], outcome=99, status=1)
         assert "never seen" in replay_rounds([1199], horizon=2, status=1)
 

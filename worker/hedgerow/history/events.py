@@ -21,6 +21,7 @@ from hedgerow.history.read.reader import read_history
 
 CHUNK_EVENTS = 4096  # Few enough that they stay in the processor's cache.
 CHUNK_NUMBERS = 200_000
+STAMPED_INTEGERS = 10**11  # Those up to this size get stamps that are all before 1983, and so before any live event.
 
 
 def read_events(path: str | PathLike[str]) -> Iterator[tuple[int, Advice | Outcome]]:
@@ -120,7 +121,7 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     order: Ints = np.lexsort([*ties, times])
     if only is not None:
         order = order[np.roll(only, outcomes)[order]]
-    stamps: Ints = times[order] // 1000 if history.timed else np.ones(len(order), np.int64)
+    stamps: Ints = times[order] // 1000 if history.timed else _stamps_of_integers(times[order])
     is_advice = order >= outcomes
     # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
     is_later = is_advice[1:] & ~is_advice[:-1]
@@ -134,6 +135,11 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     np.maximum.accumulate(stamps, out=stamps)
     stamps += steps
     return order, stamps
+
+
+def _stamps_of_integers(times: Ints) -> Ints:
+    """The same in every file, so that a later one can correct an earlier. Advice takes the odd stamps between them."""
+    return np.asarray(2 * (times.clip(-STAMPED_INTEGERS, STAMPED_INTEGERS) + STAMPED_INTEGERS + 1))
 
 
 def chunk_spans(history: History, first: int, end: int) -> Iterator[slice]:
