@@ -5,7 +5,6 @@ import random
 
 import msgspec
 
-from hedgerow.events.types import RejectedError
 from tests.engine.bench import Bench
 from tests.rules.cases import HIGH, LOW, forecast, outcome
 
@@ -79,14 +78,6 @@ def send(bench, events, disturbances=None, **options):
     bench.engine.finish()
     bench.published()
     return bench.predictions[before:]
-
-
-def rejection(send_it):
-    try:
-        send_it()
-    except RejectedError as error:
-        return error.reason
-    return None
 
 
 def assert_alike(found, expected):

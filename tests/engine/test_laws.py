@@ -77,7 +77,7 @@ def test_so_does_a_clone(script, policy):
 def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
     last, ledgers, fates = run(Bench(), script, disturbed=True)
     outcomes = {}
-    for event, _ in reversed(script):
+    for event, _ in script:
         if event.get("value") is not None:
             outcomes[event["target"]] = event["value"]
     for horizon, ledger in ledgers.items():

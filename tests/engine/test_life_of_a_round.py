@@ -134,7 +134,8 @@ def test_an_outcome_settles_every_horizon_and_each_has_its_own_learner():
 
 
 def test_outcomes_that_are_missing_repeated_or_in_conflict():
-    bench = Bench(experts=["a"]).advise(1, {"a": 1.0}).settle(1, None).settle(1, 3.0).settle(1, 3.0).settle(7, 1.0)
+    bench = Bench(experts=["a"], keep=0).advise(1, {"a": 1.0})
+    bench.settle(1, None).settle(1, 3.0).settle(1, 3.0).settle(7, 1.0)
     with rejected("conflicting_outcome", "3.0"):
         bench.settle(1, 4.0)
     with rejected("late_advice", "already has its outcome"):

@@ -119,9 +119,13 @@ def test_what_an_event_writes_grows_with_neither_history_nor_open_rounds():
         steps = (lambda t: bench.advise(t, ONE), lambda t: bench.settle(t, 0.0))
         return [max(step(target).commit() for target in range(first, first + 32)) for step in steps]
 
-    young, old = Bench().play(0, ONE, 0.0), Bench()
-    for target in range(5000):
-        old.play(target, ONE, 0.0).advise(10**6 + target, ONE)
+    def after(rounds):
+        bench = Bench(keep=20)
+        for target in range(rounds):
+            bench.play(target, ONE, 0.0).advise(10**6 + target, ONE)
+        return bench
+
+    young, old = after(64), after(4992)  # Both fill their pages exactly.
     for few, many in zip(largest_writes(young, 5000), largest_writes(old, 5000), strict=True):
         assert many < few + 40  # Larger numbers take a few more bytes.
 

@@ -86,8 +86,8 @@ def test_a_target_in_a_joined_span_is_refused_as_one_that_may_have_been_scored()
 
 
 def test_an_outcome_older_than_all_that_is_remembered_is_stale():
-    bench = played(range(100, 300)).advise(7, ONE, complete=True)
-    bench.settle(7, 0.0).settle(299, 0.0).settle(400, 0.0)
+    bench = played(range(100, 500)).advise(7, ONE, complete=True)
+    bench.settle(7, 0.0).settle(499, 0.0).settle(600, 0.0)
     assert bench.engine.tally.troubles == {}
     assert bench.settle(100, 5.0).settle(3, 0.0).engine.tally.troubles == {("stale_outcome", "s"): 2}
 
@@ -101,12 +101,11 @@ def test_the_floor_of_release_0_1_is_one_span():
     assert played([101], bench).learner().rounds == 1
 
 
-def test_classes_with_one_crc32_conflict():
+def test_classes_with_one_crc32_differ():
     assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
     bench = Bench(rule="mean", loss="log").play(1, {"a": {"plumless": 0.5, "buckeroo": 0.5}}, "plumless").restart()
-    with rejected("conflicting_outcome"):
-        bench.settle(1, "buckeroo")
     assert bench.settle(1, "plumless").engine.tally.fates == {"repeated_outcome": 1}
+    assert bench.settle(1, "buckeroo").engine.tally.fates == {"repeated_outcome": 1, "corrected": 1}
 
 
 def test_a_class_that_release_0_1_stored_is_still_recognised():

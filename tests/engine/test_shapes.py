@@ -18,8 +18,7 @@ def test_a_class_that_an_expert_leaves_out_has_probability_zero():
         bench.settle(1, "h")
     assert bench.settle(1, "A").learner().loss == pytest.approx(-math.log(0.25))
     assert bench.settle(1, "A").engine.tally.fates["repeated_outcome"] == 1
-    with rejected("conflicting_outcome"):
-        bench.settle(1, "H")
+    assert bench.settle(1, "H").learner().loss == pytest.approx(-math.log(0.75))
 
 
 def test_one_number_is_the_probability_of_the_outcome_1():
