@@ -15,12 +15,13 @@ STREAMS = [f"s/{number}" for number in range(24)]
 FORWARDED = STREAMS[:4]
 ROUND_S = 0.1
 MOST_ROUNDS = 50_000
+REVISED_WITHIN = 150  # Rounds.
 # So that the recovery times are the workers', and not these clients'.
 QUICK = {"reconnect.backoff.max.ms": 500, "socket.timeout.ms": 5000, "topic.metadata.refresh.interval.ms": 2000}
 
 
 class Traffic:
-    """Runs for the length of a `with`. A round's outcomes follow the next round's advice."""
+    """Runs for the length of a `with`. A round's outcomes follow the next round's advice, and some are revised later."""
 
     def __init__(self, site):
         assert {home_of(stream, PARTITIONS) for stream in STREAMS} == set(range(PARTITIONS))
@@ -54,6 +55,7 @@ class Traffic:
             if target:
                 value = self._rng.gauss(50, 1)
                 self._send_together([{"stream": stream, "target": target - 1, "value": value} for stream in STREAMS])
+                self._send_together([self._revision(stream, target) for stream in self._rng.sample(STREAMS, 2)])
             if target % 10 == 0:
                 self.broken.append(b"broken %d" % target)
                 self._producer.produce(f"{self._site.name}.advice", self.broken[-1])
@@ -63,6 +65,10 @@ class Traffic:
         for expert, error in (("a", 1), ("b", 4), ("c", 9)):
             if expert != "c" or self._rng.random() < 0.9:
                 yield {"stream": stream, "target": target, "forecasts": {expert: self._rng.gauss(50, error)}}
+
+    def _revision(self, stream, target):
+        revision = self._rng.choice([{"value": self._rng.gauss(50, 5)}, {"value": None, "withdraw": True}])
+        return {"stream": stream, "target": self._rng.randrange(max(target - REVISED_WITHIN, 0), target), **revision}
 
     def _send_together(self, events):
         """Each batch is visible before the next is sent, so the result does not depend on timing."""

@@ -75,18 +75,19 @@ def test_so_does_a_clone(script, policy):
 @settings(max_examples=200)
 @given(events(plain, plain, stamp=st.integers(0, 9), origin=st.integers(0, 1)))
 def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
-    last, ledgers, fates = run(Bench(), script, disturbed=True)
-    outcomes = {}
+    last, ledgers, fates = run(Bench().wait(10), script, disturbed=True)  # So that no stamp is in the future.
+    outcomes, stamps = {}, {}
     for event, _ in script:
-        if event.get("value") is not None:
-            outcomes[event["target"]] = event["value"]
+        target, value = event["target"], event.get("value")
+        if value not in (None, outcomes.get(target)) and event["stamp"] >= stamps.get(target, 0):
+            outcomes[target], stamps[target] = value, event["stamp"]
     for horizon, ledger in ledgers.items():
         scored = [
             each for (_, label, target), each in last.items() if target in outcomes and bool(label) == bool(horizon)
         ]
         assert ledger.rounds == len(scored)
         assert math.isclose(ledger.loss, sum((each["value"] - outcomes[each["target"]]) ** 2 for each in scored))
-    assert {reason for _, reason in fates} <= {"late_advice", "conflicting_outcome"}
+    assert {reason for _, reason in fates} <= {"late_advice"}
 
 
 @settings(max_examples=200)

@@ -60,6 +60,16 @@ def outcome(target, policy=None, stream="s"):
     return {"stream": stream, "target": target, "value": value}
 
 
+def correction(target, policy=None, stream="s"):
+    value = outcome(target, policy)["value"]
+    other = {"A": "H", "H": "A"}[value] if isinstance(value, str) else 1 - value
+    return {"stream": stream, "target": target, "value": other}
+
+
+def withdrawal(target, stream="s"):
+    return {"stream": stream, "target": target, "value": None, "withdraw": True}
+
+
 def rounds(targets, policy=None, stream="s"):
     return [event for target in targets for event in (advice(target, policy, stream), outcome(target, policy, stream))]
 

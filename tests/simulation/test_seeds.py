@@ -93,6 +93,8 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Worker, "_limit_queues", "events during a commit", lambda worker: worker._committing and has_work(worker))
     count(Partition, "_fire_timers", "advice timer", lambda self, now_ms: self.engine.round_timers.any_due(now_ms))
     count(Partition, "_fire_timers", "outcome's timer", lambda self, now_ms: self.engine.outcome_timers.any_due(now_ms))
+    count(Partition, "_fire_timers", "replay's timer", lambda self, now_ms: self.engine.replay_timers.any_due(now_ms))
+    count(Partition, "resume", "correction not yet learned", lambda self, *_: self.engine.replay_timers.any_due(2**62))
     count(
         restore,
         "_replay",
@@ -101,7 +103,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
-    assert len(+seen) == 9, seen
+    assert len(+seen) == 11, seen
     faults = {"crash", "stall", "stop", "join", "compact", "roll_redis_back", "empty_redis", "expire_offsets"}
     effects = {"lost commit request", "lost commit answer", "write refused", "session timeout", "transaction timeout"}
     assert faults | effects | {"registry away"} <= happened.keys()

@@ -12,7 +12,7 @@ from hedgerow.ports import Output, Topic, UnavailableError
 
 PARTITIONS = 3
 ROUNDS = 8
-POLICIES = [Policy(wait="300ms")]
+POLICIES = [Policy(wait="300ms", keep=4)]  # Some revisions come too late for it.
 
 # The first are keyed as they should be. Both of `astray`'s producers use some other partitioner, so its events are
 # forwarded in order. Only one of `split`'s does, so its predictions depend on timing, and only its counts are fixed.
@@ -82,9 +82,11 @@ def _events(rng, stream, target):
         yield Topic.ADVICE, {"target": target, "forecasts": {expert: forecasts[expert]}}
     if target:
         yield Topic.OUTCOMES, outcome
+        for _ in range(rng.choice([0, 0, 0, 1, 3])):
+            revision = rng.choice([{"value": round(rng.gauss(50, 9), 2)}, {"value": None, "withdraw": True}])
+            yield Topic.OUTCOMES, {"target": rng.randrange(target), **revision}
         oddities = [
             (Topic.OUTCOMES, outcome),
-            (Topic.OUTCOMES, {**outcome, "value": 0}),
             (Topic.OUTCOMES, {"target": -target, "value": 1}),
             (Topic.ADVICE, {"target": target - 1, "forecasts": {"late": 1}}),
             (Topic.ADVICE, {"target": target, "forecasts": {"a": 48.0}}),

@@ -25,7 +25,7 @@ from hedgerow.operations.inbox import send_history
 from hedgerow.rules.settings import RuleName
 from tests import services
 from tests.deployment import eventually
-from tests.operations.engines import advice, engine_for, feed, outcome, rounds
+from tests.operations.engines import advice, correction, engine_for, feed, outcome, rounds, withdrawal
 from tests.operations.shop import Shop
 
 FOLDER = Path(__file__).with_name("samples")
@@ -50,6 +50,7 @@ VARIANTS = {
 }
 POLICIES = [{"streams": stream, "wait": "1d", **policy} for stream, policy in VARIANTS.items()]
 POLICIES.append({"streams": "ahead", "refresh": [1], "thresholds": [0.5, 0.7], "successors": {"a2": "a"}})
+POLICIES.append({"streams": "brief", "keep": 20})  # Its journal has dropped pages, and its open rounds need an index.
 CLONES = {"clone": "auto", "clone-across-rules": "ml_poly"}
 SETTLED = 40
 MEND = "stored state means something else now: raise FORMAT, and run `python -m tests.storage.sample`"
@@ -111,10 +112,14 @@ def ahead(targets):
 def history():
     """It leaves each stream with a published round, and one that waits for experts."""
     for stream, policy in VARIANTS.items():
-        yield from [*rounds(range(SETTLED), policy, stream), advice(SETTLED, policy, stream)]
+        yield from rounds(range(SETTLED), policy, stream)
+        yield from [correction(20, policy, stream), withdrawal(30, stream), advice(SETTLED, policy, stream)]
         waiting = advice(SETTLED + 1, policy, stream, complete=False)
         yield waiting | {"forecasts": {"a": waiting["forecasts"]["a"], "b": None}}
     yield from ahead(range(SETTLED))
+    yield from [withdrawal(35, "ahead"), advice(SETTLED + 20, stream="ahead")]
+    yield from rounds(range(2 * SETTLED), stream="brief")
+    yield from (advice(target, stream="brief") for target in range(2 * SETTLED, 3 * SETTLED))
     yield advice(0, stream="timed", horizon="day-ahead") | {"target": "2026-01-05T18:00:00Z"}
     yield from [*rounds(range(3), stream="reset"), *rounds(range(3), stream="deleted")]
 
@@ -122,8 +127,10 @@ def history():
 def sequel():
     for stream, policy in VARIANTS.items():
         yield from [outcome(target, policy, stream) for target in range(SETTLED - 1, SETTLED + 2)]
+        yield from [correction(5, policy, stream), outcome(30, policy, stream)]
         yield from rounds(range(SETTLED + 2, SETTLED + 12), policy, stream)
-    yield from ahead(range(SETTLED, SETTLED + 10))
+    yield from [outcome(35, stream="ahead"), *ahead(range(SETTLED, SETTLED + 10))]
+    yield from [correction(2 * SETTLED - 20, stream="brief"), *rounds([3 * SETTLED], stream="brief")]
     for stream in CLONES:
         yield from rounds(range(10), stream=stream)
     yield outcome(0, stream="timed") | {"target": "2026-01-05T19:00:00+01:00"}

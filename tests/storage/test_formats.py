@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.loading import load
-from hedgerow.engine.records import FORMAT, HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
+from hedgerow.engine.records import FORMAT, HeadRecord, IndexRecord, JournalRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
 from hedgerow.errors import UnsoundError
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import envelope_of
@@ -66,6 +66,7 @@ def test_the_redis_hash(sample, version):
     assert (position.format, position.segment) == (version, len(sample.changelog))
     assert [encode_field(record.key) for record in records] == list(fields)
     assert set(map(type, upgraded(records))) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
+    assert version == 1 or set(map(type, records)) >= {IndexRecord, JournalRecord}
     assert_continues(loaded(records, sample), sample, version)
 
 

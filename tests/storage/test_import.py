@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
+from hedgerow.engine.records import HeadRecord, IndexRecord, JournalRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Outcome, RejectedError
 from hedgerow.operations import archive
 from hedgerow.operations.snapshot import Snapshot
 from hedgerow.service import commands
-from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
+from tests.operations.engines import advice, correction, engine_for, feed, outcome, records_of, report_of, restart, rounds
 
 POLICY = {"rule": "ml_poly"}
 
@@ -26,7 +26,7 @@ POLICY = {"rule": "ml_poly"}
 def taught():
     """It has a record of every kind."""
     engine = engine_for(POLICY)
-    feed(engine, [*rounds(range(20)), advice(20)])
+    feed(engine, [*rounds(range(20)), advice(20), *map(advice, range(100, 140))])
     engine.settle(Outcome("s", 25, 0.5), stamp=0, origin=0)
     return engine
 
@@ -126,6 +126,20 @@ DAMAGE = [
     (RoundRecord, "revisions", lambda _: -1),
     (PageRecord, "entries", lambda entries: entries[:-16]),
     (OutcomeRecord, "value", lambda _: math.inf),
+    (LearnerRecord, "pages", lambda pages: pages + 1),
+    (LearnerRecord, "stale_from", lambda _: 20),
+    (RoundRecord, "predicted_at", lambda _: 21),
+    (RoundRecord, "publication", lambda publication: publication[:-1]),
+    (JournalRecord, "entries", lambda entries: entries[:-1]),
+    (JournalRecord, "entries", lambda entries: entries + b"\0"),
+    (JournalRecord, "count", lambda count: count - 1),
+    (JournalRecord, "names", lambda names: names[:1]),
+    (JournalRecord, "number", lambda _: 5),
+    (JournalRecord, "settings", lambda _: '{"rule":"ridge"}'),
+    (JournalRecord, "snapshot", lambda _: None),
+    (JournalRecord, "snapshot", lambda snapshot: msgspec.structs.replace(snapshot, state=snapshot.state[:-8])),
+    (IndexRecord, "horizons", lambda horizons: horizons[1:]),
+    (IndexRecord, "previous", lambda _: 3),
 ]
 
 
@@ -154,7 +168,7 @@ def test_damaged_bytes_with_a_good_checksum_are_rejected_or_do_no_harm():
         except RejectedError:
             assert not engine.streams
             return
-        for event in [outcome(20), *events]:
+        for event in [outcome(20), correction(3), *events]:
             with contextlib.suppress(RejectedError):
                 feed(engine, [event])
         engine.finish()
@@ -165,8 +179,7 @@ def test_damaged_bytes_with_a_good_checksum_are_rejected_or_do_no_harm():
 
 def rewritten(line):
     entry = json.loads(line)
-    data = bytearray(base64.b64decode(entry["records"]))
-    data[-1] ^= 1
+    data = base64.b64decode(entry["records"]).replace(struct.pack("d", outcome(3)["value"]), struct.pack("d", 0.5))
     return json.dumps(entry | {"records": base64.b64encode(data).decode()})
 
 

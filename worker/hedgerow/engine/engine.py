@@ -42,6 +42,7 @@ ANYWHERE: Final = -1  # The origin of an event whose stream's next one may be se
 SCATTERED_FOR_MS: Final = 3_600_000
 LAST_STAMP: Final = 2**63 - 1  # That a record can hold.
 UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past, only the newest unmatched outcomes are kept.
+REPLAY_AFTER_MS: Final = 1000  # Of quiet, so that a batch of corrections that trickles in still costs one replay.
 EARLY_MS: Final = 1_800_000  # An outcome that is stamped this long before its target is suspect.
 
 # What became of an outcome. It is *presumed* a repeat where its target lies in a span that is not exact.
@@ -68,7 +69,7 @@ class Engine:
         self.tally = Tally()
         self.round_timers: Timers[Round] = Timers()
         self.outcome_timers: Timers[PendingOutcome] = Timers()
-        self.replay_timers: Timers[Horizon] = Timers()  # Due at once, so they fire when the input has been read.
+        self.replay_timers: Timers[Horizon] = Timers()
         self._caught_up_ms = 0
         self._predictions = PredictionList()
         self._publisher = publisher or self._predictions
@@ -607,7 +608,7 @@ class Engine:
             self.release_all(stream)  # They came first, so the rounds that they refresh must not use this one.
         self.publish_all(stream)
         for horizon in revising.revise(stream, outcome, self.changes):
-            self.replay_timers.restart(horizon, 0, self.now_ms)
+            self.replay_timers.restart(horizon, REPLAY_AFTER_MS, self.now_ms)
         self.tally.fates["withdrawn" if outcome.value is None else "corrected"] += 1
         return "corrected"
 
@@ -690,7 +691,7 @@ class Engine:
 
     def _cancel_replay(self, horizon: Horizon) -> None:
         if horizon.journal.stale_from != SOUND:
-            self.replay_timers.cancel(horizon, 0)
+            self.replay_timers.cancel(horizon, REPLAY_AFTER_MS)
 
     def _expire_experts(self, stream: Stream, horizon: Horizon, activity: Activity) -> None:
         """One with a forecast in an open round stays until that closes."""

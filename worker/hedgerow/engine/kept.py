@@ -8,7 +8,7 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine import records
 from hedgerow.engine.changes import SMALL_RECORD_BYTES, Stored
 from hedgerow.engine.forecasts import Forecasts
-from hedgerow.engine.packing import Unpacker, write_bytes, write_count, write_difference, write_numbers
+from hedgerow.engine.packing import Unpacker, write_bytes, write_count, write_difference, write_gap, write_numbers
 from hedgerow.engine.publication import read_publication
 from hedgerow.engine.records import JournalRecord, Key, Record, SnapshotRecord
 from hedgerow.engine.roster import NOBODY, Roster, roster_of
@@ -148,7 +148,7 @@ class JournalPage(Stored):
         forecasts = round_.forecasts
         outcome = kept.outcome
         write_count(output, _flags(kept))
-        write_difference(output, round_.target - self.first_target)
+        write_gap(output, round_.target - self.first_target)
         write_difference(output, kept.ordinal - self.first_ordinal)
         write_difference(output, kept.stamp - self.first_stamp)
         write_count(output, self.start() + self.count - round_.predicted_at)
@@ -162,7 +162,7 @@ class JournalPage(Stored):
         elif outcome is not None:
             write_f64_le(output, outcome)
         if round_.refreshed_by is not None:
-            write_difference(output, round_.target - round_.refreshed_by)
+            write_gap(output, round_.target - round_.refreshed_by)
         if round_.publication is not None:
             round_.publication.write(output, exact=False)
         if kept.keeps_memo and round_.memo is not None:
@@ -170,7 +170,7 @@ class JournalPage(Stored):
 
     def _read(self, data: Unpacker, method: Method, position: i64) -> KeptRound:
         flags = data.count()
-        target = self.first_target + data.difference()
+        target = self.first_target + data.gap()
         ordinal = self.first_ordinal + data.difference()
         stamp = self.first_stamp + data.difference()
         predicted_at = position - data.count()
@@ -195,7 +195,7 @@ class JournalPage(Stored):
         elif flags & _NUMBER:
             kept.outcome = data.number()
         if flags & _REFRESHED:
-            round_.refreshed_by = target - data.difference()
+            round_.refreshed_by = target - data.gap()
         if flags & _PUBLISHED:
             round_.publication = read_publication(data, forecasts.width, classes)
         if flags & _MEMO:

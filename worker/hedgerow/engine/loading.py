@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from hedgerow.engine import refusals
 from hedgerow.engine.discards import describe, discards_in, refusal
-from hedgerow.engine.engine import Engine
+from hedgerow.engine.engine import REPLAY_AFTER_MS, Engine
 from hedgerow.engine.journal import SOUND
 from hedgerow.engine.policy_change import follow_policy, start_afresh
 from hedgerow.engine.rebuilding import by_stream, rebuild
@@ -103,6 +103,6 @@ def _attach(engine: Engine, stream: Stream) -> list[str]:
         engine.outcome_timers.start(pending, stream.plan.hold_ms, engine.now_ms)
     for horizon in stream.horizons.values():
         if horizon.journal.stale_from != SOUND:
-            engine.replay_timers.start(horizon, 0, engine.now_ms)
+            engine.replay_timers.start(horizon, REPLAY_AFTER_MS, engine.now_ms)
     stream.extend_index(engine.changes)  # Release 0.1 had none.
     return follow_policy(engine, stream)

@@ -1,12 +1,14 @@
 """Numbers as few bytes, for records of which a stream has many."""
 
-from typing import final
+from typing import Final, final
 
 from librt.strings import BytesWriter, read_f64_le, read_u32_le, write_f64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.arithmetic import zeros
+
+_SECOND: Final = 1_000_000
 
 
 def write_count(output: BytesWriter, count: int) -> None:
@@ -20,6 +22,11 @@ def write_count(output: BytesWriter, count: int) -> None:
 def write_difference(output: BytesWriter, difference: int) -> None:
     """As a count whose lowest bit is the sign."""
     write_count(output, 2 * difference if difference >= 0 else -2 * difference - 1)
+
+
+def write_gap(output: BytesWriter, gap: int) -> None:
+    """A difference between two targets. Times are in microseconds, and most lie whole seconds apart."""
+    write_difference(output, 2 * gap + 1 if gap % _SECOND else 2 * (gap // _SECOND))
 
 
 def write_numbers(output: BytesWriter, numbers: vec[float]) -> None:
@@ -56,6 +63,10 @@ class Unpacker:
     def difference(self) -> int:
         count = self.count()
         return -(count >> 1) - 1 if count & 1 else count >> 1
+
+    def gap(self) -> int:
+        code = self.difference()
+        return code >> 1 if code & 1 else (code >> 1) * _SECOND
 
     def forty_bits(self) -> i64:
         start = self._advance(5)

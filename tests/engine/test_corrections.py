@@ -1,0 +1,164 @@
+"""What becomes of a second word on an outcome, and what keeping rounds costs."""
+
+import random
+
+import msgspec
+import pytest
+
+from hedgerow.engine.engine import REPLAY_AFTER_MS
+from hedgerow.engine.records import JournalRecord
+from tests.engine.bench import Bench, rejected
+
+ADVICE = {"a": 1.0, "b": 3.0}
+
+
+def played(values, **policy):
+    bench = Bench(**policy)
+    for target, value in enumerate(values):
+        bench.play(target, ADVICE, value)
+    bench.engine.take_tally()
+    return bench
+
+
+def weights(bench):
+    return {name: expert.weight for name, expert in bench.learner().experts.items()}
+
+
+def fates(bench):
+    return dict(bench.engine.take_tally().fates)
+
+
+def test_a_correction_publishes_nothing_and_the_ledger_scores_what_was_published():
+    bench = played([1.0, 1.0])
+    first, second = bench.published()
+    bench.settle(0, 3.0).wait()
+
+    assert (bench.published(), fates(bench)) == ([], {"corrected": 1})
+    assert weights(bench) == weights(played([3.0, 1.0]))
+    assert bench.learner().loss == (first.value - 3) ** 2 + (second.value - 1) ** 2
+
+
+def test_a_withdrawal_is_undone_by_a_value_and_a_plain_null_does_nothing():
+    bench = played([1.0, 3.0])
+    assert fates(bench.settle(1, None)) == {"missing_outcome": 1}
+    assert fates(bench.withdraw(1).withdraw(1)) == {"withdrawn": 1, "repeated_outcome": 1}
+    assert (bench.learner().rounds, weights(bench)) == (1, weights(played([1.0])))
+    with rejected("late_advice"):
+        bench.advise(1, ADVICE)
+    assert fates(bench.settle(1, 3.0)) == {"corrected": 1}
+    assert (bench.learner().rounds, weights(bench)) == (2, weights(played([1.0, 3.0])))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1.0, -1e30])
+def test_values_that_agree_to_twelve_digits_are_a_repeat(scale):
+    bench = played([0.3 * scale])
+    assert fates(bench.settle(0, (0.1 + 0.2) * scale)) == {"repeated_outcome": 1}
+    assert fates(bench.settle(0, 0.30000000001 * scale)) == {"corrected": 1}
+
+
+def test_a_reading_that_is_sent_again_with_its_old_stamp_does_not_undo_its_correction():
+    bench = Bench().wait(100).advise(0, ADVICE, stamp=1, complete=True)
+    bench.settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=20).restart().settle(0, 1.0, stamp=10)
+
+    assert bench.engine.take_tally().troubles == {("superseded_outcome", "s"): 1}
+    assert weights(bench) == weights(played([3.0]))
+
+
+def test_a_reading_that_is_stamped_in_the_future_can_be_corrected():
+    bench = Bench().wait(100).advise(0, ADVICE, stamp=1, complete=True)
+    bench.settle(0, 1.0, stamp=2**62).wait(100).settle(0, 3.0, stamp=150)
+    assert weights(bench) == weights(played([3.0]))
+
+
+@pytest.mark.parametrize("keep", [0, 1, 16, 17, 40])
+def test_exactly_the_newest_targets_are_kept(keep):
+    bench = played([1.0] * 60, keep=keep).restart()
+    for target in range(60 - keep):
+        with rejected("conflicting_outcome", "`keep`"):
+            bench.settle(target, 3.0)
+        with rejected("conflicting_outcome", "`keep`"):
+            bench.withdraw(target)
+    for target in range(60 - keep, 60):
+        bench.settle(target, 3.0)
+    assert weights(bench) == weights(played([1.0] * (60 - keep) + [3.0] * keep))
+
+
+def test_a_withdrawal_of_what_never_had_an_outcome_changes_nothing():
+    bench = played([1.0]).advise(1, ADVICE)
+    bench.commit()
+    for target, stream in ((1, "s"), (2, "s"), (0, "unknown")):
+        with rejected("conflicting_outcome", "`keep`"):
+            bench.withdraw(target, stream=stream)
+    assert bench.engine.change_count() == 0
+
+
+def test_an_outcome_that_waits_for_its_advice_is_corrected_where_it_waits():
+    bench = Bench().settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=11).restart()
+    bench.advise(0, ADVICE, stamp=5, complete=True).engine.finish()
+    assert weights(bench) == weights(played([3.0]))
+
+
+def test_a_correction_to_a_class_that_nobody_named_is_rejected():
+    bench = Bench(loss="log").play(0, {"a": {"H": 0.9, "A": 0.1}, "b": {"H": 0.2, "A": 0.8}}, "H")
+    with rejected("invalid_value", "spelling"):
+        bench.settle(0, "a")
+    assert weights(bench)["a"] > 0.5 > weights(bench.settle(0, "A"))["a"]
+
+
+def under(bench, **policy):
+    bench.plans = Bench(**policy).plans
+    return bench.restart()
+
+
+def test_a_change_of_keep_loses_no_learning_and_brings_back_no_target():
+    bench = under(played([1.0] * 50).settle(0, 3.0), keep=5)
+    assert weights(bench) == weights(played([3.0] + [1.0] * 49))
+    with rejected("conflicting_outcome"):
+        under(bench, keep=100).settle(44, 3.0)
+    under(bench.settle(45, 3.0), keep=0).commit()
+
+    assert weights(bench) == weights(played([3.0] + [1.0] * 44 + [3.0] + [1.0] * 4))
+    assert not [piece for piece in bench.engine.pieces() if isinstance(piece.record(), JournalRecord)]
+
+
+def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay():
+    bench = Bench()
+    for target in range(48):
+        bench.advise(target, ADVICE, complete=True, horizon=2).play(target, ADVICE, 1.0)
+    horizons = bench.engine.streams["s"].horizons.values()
+    learners = {horizon.learner for horizon in horizons}  # A replay makes a new one.
+    for target in range(24, 48):
+        bench.settle(target, 3.0).wait(REPLAY_AFTER_MS // 2).commit()
+        learners |= {horizon.learner for horizon in horizons}
+    assert len(learners) == 2
+
+    bench.wait(REPLAY_AFTER_MS)
+    learners |= {horizon.learner for horizon in horizons}
+    bench.play(48, ADVICE, 1.0).wait()
+    assert len(learners | {horizon.learner for horizon in horizons}) == 4
+
+
+def stored_bytes(keep, late):
+    """The most that a stream of ten experts holds while a page of its journal fills."""
+    rng, bench, most = random.Random(0), Bench(rule="auto", keep=keep), 0
+    for hour in range(300 + late):
+        advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
+        bench.wait(3_600_000).advise(at(hour), advice, stamp=bench.engine.now_ms, complete=True)
+        if hour >= late:
+            bench.settle(at(hour - late), rng.gauss(50, 1), stamp=bench.engine.now_ms)
+        if hour >= 284 + late:
+            most = max(most, len(msgspec.msgpack.encode([piece.record() for piece in bench.engine.pieces()])))
+    return most
+
+
+def at(hour):
+    return f"2026-01-{1 + hour // 24:02}T{hour % 24:02}:00Z"
+
+
+def test_a_kept_round_of_ten_experts_takes_at_most_200_bytes():
+    """Even with its share of the snapshot, and of the rounds that wait for their page to go."""
+    assert 80 < (stored_bytes(keep=200, late=0) - stored_bytes(keep=0, late=0)) / 200 <= 200
+
+
+def test_so_does_each_further_one_where_outcomes_come_late():
+    assert 80 < (stored_bytes(keep=200, late=48) - stored_bytes(keep=104, late=48)) / 96 <= 200

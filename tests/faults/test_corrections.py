@@ -1,0 +1,1 @@
+"""Corrections outlive the loss of a worker and of Redis."""
