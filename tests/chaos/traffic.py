@@ -21,7 +21,7 @@ QUICK = {"reconnect.backoff.max.ms": 500, "socket.timeout.ms": 5000, "topic.meta
 
 
 class Traffic:
-    """Runs for the length of a `with`. A round's outcomes follow the next round's advice, and some are revised later."""
+    """Runs for the length of a `with`. A round's outcomes follow the next round's advice, and some are revised."""
 
     def __init__(self, site):
         assert {home_of(stream, PARTITIONS) for stream in STREAMS} == set(range(PARTITIONS))

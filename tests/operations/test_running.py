@@ -7,10 +7,13 @@ import msgspec
 import pytest
 from confluent_kafka import TopicPartition
 
+from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.config import load_config
 from hedgerow.engine.cloning import clone
 from hedgerow.events.envelope import home_of
+from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import eventually
-from tests.operations.engines import advice, engine_for, feed, outcome, report_of, rounds
+from tests.operations.engines import advice, correction, engine_for, feed, outcome, report_of, rounds
 from tests.operations.shop import POLICY
 
 
@@ -133,13 +136,15 @@ def test_delete_forgets_everything_and_an_unknown_stream_is_an_error(running):
 
 def test_a_clone_starts_with_the_weights_of_a_stream_in_another_partition(running):
     new = next(name for name in map("site/{}".format, range(9)) if home_of(name, 3) != home_of("model", 3))
+    config = load_config(redis=running.redis_url, name=running.name)
     running.play(rounds(range(10), stream="model"))
-    running.wait_for("model", 10)
+    running.play([correction(2, stream="model"), correction(4, stream="model"), advice(10, stream="model", horizon=2)])
+    eventually(lambda: len(read_learners(RedisStore(config), "model") or []) == 2)  # Most likely before the replay.
 
     assert running.run("clone", "model", new).stdout == f"Started {new!r} with the weights of 'model'.\n"
     running.play(rounds(range(3), stream=new))
     engine = engine_for(POLICY)
-    feed(engine, rounds(range(10), stream="model"))
+    feed(engine, [*rounds(range(10), stream="model"), correction(2, stream="model"), correction(4, stream="model")])
     clone(engine, engine.streams["model"], new)
     feed(engine, rounds(range(3), stream=new))
     assert running.wait_for(new, 3) == msgspec.to_builtins(engine.report(new, None))

@@ -159,7 +159,7 @@ def record(shop):
     eventually(lambda: shop.inspect("deleted") or worker.process.poll() is not None, patience_s=600)
     shop.resend([eventually(shop.letters)[0] | {"value": outcome(7, stream="early")}])
     for new, source in CLONES.items():
-        shop.wait_for(source, SETTLED)
+        shop.wait_for(source, SETTLED - 1)  # One is withdrawn.
         shop.run("clone", source, new)
     shop.run("reset", "reset")
     shop.run("delete", "deleted")

@@ -8,7 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.loading import load
-from hedgerow.engine.records import FORMAT, HeadRecord, IndexRecord, JournalRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
+from hedgerow.engine.records import (
+    FORMAT,
+    HeadRecord,
+    IndexRecord,
+    JournalRecord,
+    LearnerRecord,
+    OutcomeRecord,
+    PageRecord,
+    RoundRecord,
+)
 from hedgerow.errors import UnsoundError
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import envelope_of
@@ -103,6 +112,8 @@ def replayed(sample, kinds):
         else:
             commands.obey(engine, envelope.kind, value)
     engine.take_predictions()
+    for stream in engine.streams.values():
+        engine.relearn_all(stream)
     assert seen >= kinds - {"clone"}  # Format 1 has no such command.
     return engine
 

@@ -12,13 +12,31 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.engine import Engine
-from hedgerow.engine.records import HeadRecord, IndexRecord, JournalRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord
+from hedgerow.engine.records import (
+    HeadRecord,
+    IndexRecord,
+    JournalRecord,
+    LearnerRecord,
+    OutcomeRecord,
+    PageRecord,
+    RoundRecord,
+)
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Outcome, RejectedError
 from hedgerow.operations import archive
 from hedgerow.operations.snapshot import Snapshot
 from hedgerow.service import commands
-from tests.operations.engines import advice, correction, engine_for, feed, outcome, records_of, report_of, restart, rounds
+from tests.operations.engines import (
+    advice,
+    correction,
+    engine_for,
+    feed,
+    outcome,
+    records_of,
+    report_of,
+    restart,
+    rounds,
+)
 
 POLICY = {"rule": "ml_poly"}
 

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import HeadRecord
+from hedgerow.engine.journal import SOUND
+from hedgerow.engine.records import HeadRecord, LearnerRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.events import values
 from hedgerow.events.envelope import Envelope
@@ -47,11 +50,9 @@ def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answ
 
 
 def clone(config: Config, source: str, new: str) -> Answer:
-    """The source's learners travel with the command, since another worker may own them. It is stamped as an import."""
+    """The source's learners travel with it, less their journals, since another worker may own them."""
     values.outcome(new, 0, None)  # Only for its error, if no event could have this name.
-    learners = read_learners(RedisStore(config), source)
-    if learners is None:
-        raise _unknown(config, source)
+    learners = [replace(learner, first_page=0, pages=0) for learner in _corrected_learners(config, source)]
     head = HeadRecord(source, timed=False, horizons=tuple(learner.horizon for learner in learners))
     return deliver(config, [(new, Envelope("clone", 0), part) for part in parts_of(pack([head, *learners]), clone=new)])
 
@@ -110,6 +111,19 @@ def await_workers(kafka: KafkaView, receipt: Receipt) -> bool:
                 return False
             ask_group_at = time.monotonic() + _ASK_GROUP_EVERY_S
         time.sleep(0.1)
+
+
+def _corrected_learners(config: Config, stream: str) -> list[LearnerRecord]:
+    """Their owner learns a batch of corrections a moment after the last of them."""
+    store = RedisStore(config)
+    deadline = time.monotonic() + _PATIENCE_S
+    while (learners := read_learners(store, stream)) is not None:
+        if all(learner.stale_from == SOUND for learner in learners):
+            return learners
+        if time.monotonic() > deadline:
+            raise HedgerowError(f"the stream {stream!r} has corrections that no worker has learned yet: start one")
+        time.sleep(0.1)
+    raise _unknown(config, stream)
 
 
 def _unknown(config: Config, stream: str) -> HedgerowError:
