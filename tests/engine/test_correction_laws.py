@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hedgerow.engine import loading
 from hedgerow.engine.cloning import clone
 from hedgerow.engine.rebuilding import rebuild
+from tests.deployment import last_predictions
 from tests.engine.bench import Bench
 from tests.engine.desk import Desk, assert_alike, send
 from tests.rules.cases import loss_of, pairs, policy
@@ -149,8 +150,7 @@ def test_timers_commits_and_restarts_change_nothing_and_all_that_is_stored_is_so
     live, backtest = (Bench(rule="auto", loss=loss, keep=14, **extras) for _ in range(2))
     found = send(live, desk.history + desk.sequel, random.Random(seed))
     expected = send(backtest, desk.history + desk.sequel, origin=None)
-    values = [{(each.horizon, each.target): each.value for each in run} for run in (found, expected)]
-    assert values[0] == values[1]
+    assert last_predictions(msgspec.to_builtins(found)) == last_predictions(msgspec.to_builtins(expected))
     assert list(live.engine.reports()) == list(backtest.engine.reports())
     live.commit()
     assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in live.engine.pieces()} == live.stored

@@ -49,6 +49,13 @@ def test_a_withdrawal_is_undone_by_a_value_and_a_plain_null_does_nothing():
     assert (bench.learner().rounds, weights(bench)) == (2, weights(played([1.0, 3.0])))
 
 
+def test_nobody_waits_for_an_expert_whose_only_round_is_withdrawn():
+    bench = played([1.0]).play(1, ADVICE | {"guest": 2.0}, 1.0).withdraw(1)
+    bench.published()
+    [prediction] = bench.advise(2, ADVICE).published()
+    assert prediction.complete
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1.0, -1e30])
 def test_values_that_agree_to_twelve_digits_are_a_repeat(scale):
     bench = played([0.3 * scale])

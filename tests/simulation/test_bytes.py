@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from hedgerow.adapters.memory import MemoryStore
+from hedgerow.engine.policy import Policy
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import Topic
 from hedgerow.service.embedded import Embedded
@@ -15,8 +16,8 @@ MEASURED_ROUNDS = 64
 class Meter:
     """A stream with some history and some open rounds, whose every later event is committed and mirrored alone."""
 
-    def __init__(self, history, open_rounds):
-        self.embedded, self.open_rounds, self.target = Embedded(), open_rounds, 0
+    def __init__(self, history, open_rounds, keep=200):
+        self.embedded, self.open_rounds, self.target = Embedded([Policy(keep=keep)]), open_rounds, 0
         self.log = self.embedded.cluster.logs[Topic.CHANGELOG, 0]
         for stamp, event in self._events(history + open_rounds):
             self.embedded.send(event, stamp)
@@ -44,15 +45,24 @@ class Meter:
         return sum(map(len, self.log.read(start)[0])) / (2 * rounds), sum(stored) / (2 * rounds)
 
 
-@pytest.mark.parametrize(("history", "open_rounds"), [(20_000, 1), (200, 9000)])
-def test_an_event_costs_the_same_in_a_large_stream(history, open_rounds):
-    small = Meter(200, 1).bytes_per_event(MEASURED_ROUNDS)
-    assert min(small) > 100
-    assert Meter(history, open_rounds).bytes_per_event(MEASURED_ROUNDS) == pytest.approx(small, rel=0.1)
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [
+        ((200, 1), (20_000, 1)),
+        ((200, 1), (20_000, 1, 10_000)),
+        ((200, 1, 0), (200, 9000, 0)),
+        ((200, 300), (200, 9000)),  # A round that was open for longer than `keep` is kept with its memo.
+    ],
+    ids=["history", "keep", "open rounds", "open rounds that are kept"],
+)
+def test_an_event_costs_the_same_in_a_large_stream(small, large):
+    expected = Meter(*small).bytes_per_event(MEASURED_ROUNDS)
+    assert min(expected) > 100
+    assert Meter(*large).bytes_per_event(MEASURED_ROUNDS) == pytest.approx(expected, rel=0.1)
 
 
 def test_rotation_adds_a_bounded_share_and_keeps_the_changelog_near_the_states_size(monkeypatch):
-    plain, _ = Meter(200, 1).bytes_per_event(MEASURED_ROUNDS)
+    plain, _ = Meter(200, 1000).bytes_per_event(MEASURED_ROUNDS)
     monkeypatch.setattr("hedgerow.storage.changelog.ROTATE_AFTER_BYTES", 1000)
     meter = Meter(200, 1000)
     logged, _ = meter.bytes_per_event(2000)

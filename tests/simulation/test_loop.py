@@ -66,7 +66,7 @@ def test_events_that_are_posted_to_the_wrong_inbox_go_home(embedded):
     """`dead-letters --resend` cannot find an Avro event's stream unless it is given the workers' registry."""
     send(embedded, Advice("s", 1, {"a": 1.0}), HOME)
     posted = [("advice", Advice("s", 1, {"b": 2.0})), ("outcome", Outcome("s", 1, 1.5))]
-    for offset, (kind, event) in enumerate([*posted, ("outcome", Outcome("s", 1, 9.0))]):
+    for offset, (kind, event) in enumerate([*posted, ("outcome", Outcome("s", 2, None, withdraw=True))]):
         headers = Envelope(kind, embedded.clock.now_ms(), HOME, offset).headers()
         embedded.cluster.produce([Output(Topic.INBOX, AWAY, b"", msgspec.json.encode(event), headers)], 0)
     turn_for(embedded, 3)

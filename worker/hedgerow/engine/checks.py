@@ -5,7 +5,7 @@ from hedgerow.engine.forecasts import Forecasts, Submission
 from hedgerow.engine.plans import Moment
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
-from hedgerow.engine.state import Horizon, Stream
+from hedgerow.engine.state import Stream
 
 
 def refuse_other_kind(stream: Stream, moment: Moment) -> None:
@@ -13,11 +13,9 @@ def refuse_other_kind(stream: Stream, moment: Moment) -> None:
         raise refusals.mixed_targets(stream)
 
 
-def is_news(
-    stream: Stream, horizon: Horizon, round_: Round, submission: Submission, complete: bool, stamp: int
-) -> bool:
+def is_news(round_: Round, submission: Submission, completes: bool, stamp: int) -> bool:
     """Match advice to its open round. Raises if it does not fit, or is news that comes too late."""
-    news = round_.forecasts.match(submission) or (complete and not stream.is_complete(horizon, round_))
+    news = round_.forecasts.match(submission) or completes
     if news and round_.deadline is not None and stamp > round_.deadline:
         raise refusals.past_deadline(round_.deadline, stamp)
     return news

@@ -118,7 +118,8 @@ class Engine:
             checks.refuse_settled(stream, target, horizon is not None)
             is_news = submission.rows > 0
         else:
-            is_news = checks.is_news(stream, horizon, round_, submission, complete, stamp)
+            completes = complete and not self._is_complete(stream, horizon, round_)
+            is_news = checks.is_news(round_, submission, completes, stamp)
 
         self._accept(stream, stamp, origin)
         if stream.held and self._release_ready(stream, stamp):
@@ -143,7 +144,7 @@ class Engine:
         if stands:
             return
         quiet = quiet and not round_.revisions  # Readers have seen this round, so they must see what is scored.
-        is_complete = stream.is_complete(horizon, round_)
+        is_complete = self._is_complete(stream, horizon, round_)
         if is_complete or quiet:
             self._publish(stream, horizon, round_, is_complete, quiet)
             if stream.held:
@@ -190,7 +191,7 @@ class Engine:
         if origin is None and stream.held:
             self.release_all(stream)
             rounds = stream.rounds_at(target)  # Those outcomes may have refreshed the target.
-        if origin is None or (not stream.held and _are_complete(stream, rounds)):
+        if origin is None or (not stream.held and self._are_complete(stream, rounds)):
             self._learn(stream, rounds, outcome)
         else:
             self._hold(stream, outcome)
@@ -392,6 +393,7 @@ class Engine:
     def _open(
         self, stream: Stream, horizon: Horizon, target: int, label: str | int | None, submission: Submission, stamp: int
     ) -> Round:
+        self.relearn(horizon)
         forecasts = Forecasts(horizon.expected, submission.width, submission.classes)
         forecasts.match(submission)
         forecasts.merge(submission)
@@ -419,13 +421,20 @@ class Engine:
     def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
         """Add matched advice to an open round. Returns whether its prediction stands, since the news is only nulls."""
         forecasts = round_.forecasts
-        was_complete = round_.memo is not None and stream.is_complete(horizon, round_)
+        was_complete = round_.memo is not None and self._is_complete(stream, horizon, round_)
         stands = was_complete and not forecasts.would_change(submission)
         forecasts.merge(submission)
         self.changes.write(round_)
         return stands
 
     # 2. It waits for more, and is published.
+
+    def _is_complete(self, stream: Stream, horizon: Horizon, round_: Round) -> bool:
+        self.relearn(horizon)  # A withdrawal changes who is expected.
+        return stream.is_complete(horizon, round_)
+
+    def _are_complete(self, stream: Stream, rounds: list[Round]) -> bool:
+        return all(self._is_complete(stream, stream.horizons[round_.horizon], round_) for round_ in rounds)
 
     def postpone(self, stream: Stream, round_: Round) -> None:
         round_.unpublished = True
@@ -441,7 +450,7 @@ class Engine:
     def _publish_waiting(self, stream: Stream, round_: Round) -> None:
         horizon = stream.horizons[round_.horizon]
         self.changes.write(round_)
-        self._publish(stream, horizon, round_, stream.is_complete(horizon, round_), quiet=False)
+        self._publish(stream, horizon, round_, self._is_complete(stream, horizon, round_), quiet=False)
 
     def _publish(self, stream: Stream, horizon: Horizon, round_: Round, complete: bool, quiet: bool) -> None:
         if round_.unpublished:
@@ -515,9 +524,19 @@ class Engine:
     def _release_ready(self, stream: Stream, advice_stamp: int | None) -> bool:
         """Returns whether any outcome was ready."""
         before = len(stream.held)
-        while stream.held and _may_go(stream, next(iter(stream.held.values())), advice_stamp):
+        while stream.held and self._may_go(stream, next(iter(stream.held.values())), advice_stamp):
             self._release_first(stream)
         return len(stream.held) < before
+
+    def _may_go(self, stream: Stream, pending: PendingOutcome, advice_stamp: int | None) -> bool:
+        """Whether a held outcome need wait no longer, perhaps because advice with this stamp has come."""
+        if stream.scattered_until is None or pending.stamp > stream.scattered_until:
+            # One partition keeps its order, so later advice proves that no earlier advice is on its way.
+            if advice_stamp is not None:
+                return pending.stamp < advice_stamp
+            if pending.overtook:
+                return False  # That proof will come, and an unexpected expert may report before it.
+        return self._are_complete(stream, stream.rounds_at(pending.target))
 
     def _release_first(self, stream: Stream) -> None:
         pending = next(iter(stream.held.values()))
@@ -725,18 +744,3 @@ class Engine:
 def horizon_of(label: str | int | None) -> str:
     """1 and "1" are the same horizon."""
     return "" if label is None else str(label)
-
-
-def _are_complete(stream: Stream, rounds: list[Round]) -> bool:
-    return all(stream.is_complete(stream.horizons[round_.horizon], round_) for round_ in rounds)
-
-
-def _may_go(stream: Stream, pending: PendingOutcome, advice_stamp: int | None) -> bool:
-    """Whether a held outcome need wait no longer, perhaps because advice with this stamp has come."""
-    if stream.scattered_until is None or pending.stamp > stream.scattered_until:
-        # One partition keeps its order, so later advice proves that no earlier advice is on its way.
-        if advice_stamp is not None:
-            return pending.stamp < advice_stamp
-        if pending.overtook:
-            return False  # That proof will come, and an unexpected expert may report before it.
-    return _are_complete(stream, stream.rounds_at(pending.target))
