@@ -12,7 +12,7 @@ from hedgerow.adapters.memory.store import MemoryStore
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.events.codec import Codec
-from hedgerow.events.types import Advice, Outcome, Prediction
+from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, Prediction
 from hedgerow.observer import Observer
 from hedgerow.ports import INPUTS, Clock, Output, Topic
 from hedgerow.service.partition import Equipment
@@ -38,9 +38,9 @@ class Embedded:
         equipment = Equipment(Plans(policies), self._codec, self.store, InlineExecutor(), InlineExecutor())
         self.worker = Worker(MemoryBroker(self.cluster, self.clock), equipment, self.clock, observer or Observer())
 
-    def send(self, event: Advice | Outcome, stamp: int | None = None) -> None:
+    def send(self, event: Advice | Outcome | Curve, stamp: int | None = None) -> None:
         """Produce it, keyed by its stream. Advice goes before an outcome with the same stamp."""
-        topic = Topic.ADVICE if isinstance(event, Advice) else Topic.OUTCOMES
+        topic = Topic.ADVICE if isinstance(event, Advice | AdviceCurve) else Topic.OUTCOMES
         output = Output(topic, None, event.stream.encode(), msgspec.json.encode(event))
         self.cluster.produce([output], self.clock.now_ms() if stamp is None else stamp)
 

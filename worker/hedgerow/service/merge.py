@@ -121,13 +121,14 @@ class Merge:
         self._latest = asked_at_ms, (advice, outcomes, max(inbox, self.forwarded_end))
         self._goal = self._goal or self._latest
 
-    def take(self) -> Iterator[tuple[Topic, Message, int]]:
-        """The messages that may go, in order, each with its topic and its stamp."""
+    def take(self, first: Topic | None = None) -> Iterator[tuple[Topic, Message, int]]:
+        """The messages that may go, in order, each with its topic and its stamp. `first` must give the first."""
         for input_ in self.inputs:
             input_.mark_ready()
         taken = 0
         self._most = 0 if self.needs_ends else MOST_AT_ONCE
-        while taken < self._most and (earliest := self._earliest()) is not None:
+        while taken < self._most and (earliest := self._earliest(first)) is not None:
+            first = None
             taken += 1
             earliest.head += 1
             yield earliest.topic, earliest.messages[earliest.head - 1], earliest.stamps[earliest.head - 1]
@@ -139,8 +140,16 @@ class Merge:
         """End the `take` that is under way."""
         self._most = 0
 
-    def _earliest(self) -> Input | None:
+    def put_back(self, topic: Topic) -> None:
+        """End it, and leave the message that it has just given as the next of its input."""
+        self.inputs[topic].head -= 1
+        self.interrupt()
+
+    def _earliest(self, first: Topic | None) -> Input | None:
         """The input whose message is due next, unless another may still deliver an earlier one."""
+        if first is not None:
+            begun = self.inputs[first]
+            return begun if begun.head < len(begun.messages) else None
         earliest: Input | None = None
         for input_ in self.inputs:
             if input_.head < input_.ready:

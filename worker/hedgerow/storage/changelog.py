@@ -14,6 +14,7 @@ from hedgerow.engine.changes import Commit, Stored
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
+from hedgerow.events.progress import Progress
 from hedgerow.ports import Output, Topic
 from hedgerow.storage.encoding import CommitWriter, check_format, decode_commit, pack
 from hedgerow.storage.format1 import AnyRecord
@@ -25,6 +26,13 @@ ROTATE_AFTER_SEGMENTS = 20_000
 LEAST_COPIES = 100  # In a commit, during a rotation.
 LEAST_MIGRATED = 5000  # The same, where it rewrites an earlier format.
 MOST_TOMBSTONES = 1000  # In a commit.
+
+
+class Unfinished(Struct, frozen=True):
+    """The next event of this input is a curve, and the state holds a part of it."""
+
+    topic: Topic
+    progress: Progress
 
 
 class Checkpoint(Struct, frozen=True):
@@ -44,6 +52,11 @@ class Checkpoint(Struct, frozen=True):
     deployment: str = ""  # Its name, so that two never share a changelog.
     base_format: int = 1  # That of the base segment. Format 1 did not say.
     policies: str = ""  # The digest of those that the state follows.
+    unfinished: Unfinished | None = None
+
+    def next_of(self, topic: Topic) -> tuple[str, int]:
+        """Names the input's next event."""
+        return self.inputs[topic], self.offsets[topic]
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

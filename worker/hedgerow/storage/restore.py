@@ -202,7 +202,10 @@ class Restorer:
                     "to carry on with the input that is left",
                 )
                 offsets[topic] = min(max(offsets[topic], first), end)
-        return replace(checkpoint, offsets=tuple(offsets), inputs=tuple(self.layout.ids[topic] for topic in INPUTS))
+        resumed = replace(checkpoint, offsets=tuple(offsets), inputs=tuple(self.layout.ids[topic] for topic in INPUTS))
+        if checkpoint.unfinished and resumed.next_of(topic := checkpoint.unfinished.topic) != checkpoint.next_of(topic):
+            return replace(resumed, unfinished=None)  # The curve is gone, and another event must not be cut short.
+        return resumed
 
     def _left_off(self, topic: Topic, partition: int) -> int:
         """Where to read a topic other than the checkpoint's. It is no new one if a slip in [topics] was mended."""
