@@ -10,10 +10,17 @@ from msgspec import UNSET, Meta, UnsetType
 
 from hedgerow.config import Config
 from hedgerow.events.avro_schemas import avro_schema
-from hedgerow.events.types import Advice, Outcome, Prediction, Reason
+from hedgerow.events.progress import INDICES
+from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, Prediction, Reason
 
 FOLDER = Path(__file__).resolve().parents[1] / "schemas"
-EVENTS: dict[str, type[msgspec.Struct]] = {"advice": Advice, "outcome": Outcome, "prediction": Prediction}
+EVENTS: dict[str, type[msgspec.Struct]] = {
+    "advice": Advice,
+    "advice-curve": AdviceCurve,
+    "outcome": Outcome,
+    "outcome-curve": OutcomeCurve,
+    "prediction": Prediction,
+}
 
 Json = dict[str, Any]
 Digits = Annotated[str, Meta(pattern="^[0-9]+$")]
@@ -28,11 +35,26 @@ class DeadLetterHeaders(msgspec.Struct):
     partition: Digits
     offset: Digits
     truncated: Annotated[Literal["true"] | UnsetType, Meta(description="The record was cut to fit.")] = UNSET
+    left_out: Annotated[
+        Annotated[str, Meta(pattern=INDICES)] | UnsetType,
+        Meta(description="The indices of a curve's late entries, such as 0-11,17. Its other entries were used."),
+    ] = UNSET
 
 
 EXAMPLES: dict[str, Json] = {
     "advice": {"stream": "fr/load", "target": "2026-01-05T18:00:00Z", "forecasts": {"gam": 71200.0}},
     "outcome": {"stream": "fr/load", "target": "2026-01-05T18:00:00Z", "value": 70950.0},
+    "advice-curve": {
+        "stream": "fr/load",
+        "targets": ["2026-01-06T00:00:00Z", "2026-01-06T00:30:00Z"],
+        "horizons": [1, 2],
+        "forecasts": {"gam": [61200.0, 60400.0], "ar": [60900.0, None]},
+    },
+    "outcome-curve": {
+        "stream": "fr/load",
+        "targets": ["2026-01-06T00:00:00Z", "2026-01-06T00:30:00Z"],
+        "values": [61020.0, 60310.0],
+    },
     "prediction": {
         "stream": "fr/load",
         "target": "2026-01-05T18:00:00Z",
@@ -45,12 +67,15 @@ EXAMPLES: dict[str, Json] = {
 }
 
 
-# What the codec checks, since no field's type can say it.
+# What the codec checks, since no field's type can say it. No schema can say that a curve's lists are equally long.
+_NULL = {"type": "null"}
+_WITHDRAWS = {"properties": {"withdraw": {"const": True}}, "required": ["withdraw"]}
+_NO_TARGET = {"properties": {"target": _NULL}}
+_ONE_KIND_OF_HORIZON = {"anyOf": [{"properties": {"horizon": _NULL}}, {"properties": {"horizons": _NULL}}]}
 _ACROSS_FIELDS: dict[type, Json] = {
-    Outcome: {
-        "if": {"properties": {"withdraw": {"const": True}}, "required": ["withdraw"]},
-        "then": {"properties": {"value": {"type": "null"}}},
-    },
+    Outcome: {"if": _WITHDRAWS, "then": {"properties": {"value": _NULL}}},
+    AdviceCurve: {"allOf": [_NO_TARGET, _ONE_KIND_OF_HORIZON]},
+    OutcomeCurve: {"allOf": [_NO_TARGET, {"if": _WITHDRAWS, "then": {"properties": {"values": {"items": _NULL}}}}]},
 }
 
 
@@ -71,10 +96,10 @@ def asyncapi() -> Json:
     """The worker's view: it receives advice and outcomes, and sends predictions and dead letters."""
     topics = Config().topics
     channels = {
-        "advice": (topics.advice, "advice", "receive", "Forecasts from the experts."),
-        "outcomes": (topics.outcomes, "outcome", "receive", "What happened."),
-        "predictions": (topics.predictions, "prediction", "send", "Read with isolation.level=read_committed."),
-        "deadLetters": (topics.dead_letters, "deadLetter", "send", "Read with isolation.level=read_committed."),
+        "advice": (topics.advice, ["advice", "advice-curve"], "receive", "Forecasts from the experts."),
+        "outcomes": (topics.outcomes, ["outcome", "outcome-curve"], "receive", "What happened."),
+        "predictions": (topics.predictions, ["prediction"], "send", "Read with isolation.level=read_committed."),
+        "deadLetters": (topics.dead_letters, ["deadLetter"], "send", "Read with isolation.level=read_committed."),
     }
     return {
         "asyncapi": "3.0.0",
@@ -87,8 +112,8 @@ def asyncapi() -> Json:
         "defaultContentType": "application/json",
         "servers": {"local": {"host": "localhost:9092", "protocol": "kafka"}},
         "channels": {
-            name: {"address": topic, "description": note, "messages": {message: _ref(f"components/messages/{message}")}}
-            for name, (topic, message, _, note) in channels.items()
+            name: {"address": topic, "description": note, "messages": _message_refs(messages)}
+            for name, (topic, messages, _, note) in channels.items()
         },
         "operations": {
             f"{action}{name[0].upper()}{name[1:]}": {"action": action, "channel": _ref(f"channels/{name}")}
@@ -115,6 +140,10 @@ def _dead_letter() -> Json:
         "headers": json_schema(DeadLetterHeaders),
         "payload": {"description": "The rejected record's value, whatever it was."},
     }
+
+
+def _message_refs(names: list[str]) -> Json:
+    return {name: _ref(f"components/messages/{name}") for name in names}
 
 
 def _ref(path: str) -> Json:

@@ -62,6 +62,8 @@ def test_an_event_that_the_broker_refuses_raises_and_the_client_carries_on(deplo
     with pytest.raises(DeliveryError, match="1 of 2 events"), client.batch():
         client.advise("s", 1, large)
         client.observe("s", 1, 1.0)
+    with pytest.raises(DeliveryError, match=r"has 1,\d+ bytes: split its targets.*max\.message\.bytes"):
+        client.observe_curve("s", range(200), [1.0] * 200)
     client.advise("s", 2, {"a": 1.0})
     assert [json.loads(message.value())["target"] for message in deployment.read("advice")] == [2]
 

@@ -10,8 +10,8 @@ from hedgerow.cli.main import main
 from scripts.build_schemas import EXAMPLES
 
 
-def hedgerow(deployment, line):
-    return CliRunner().invoke(main, [*line.split(), *deployment.options])
+def hedgerow(deployment, line, text=None):
+    return CliRunner().invoke(main, [*line.split(), *deployment.options], input=text)
 
 
 def test_options_and_negative_numbers_reach_the_event(client, deployment):
@@ -22,6 +22,19 @@ def test_options_and_negative_numbers_reach_the_event(client, deployment):
         {"stream": "t", "target": 7, "forecasts": {"gam": -3.0, "ar": None}, "horizon": 2, "complete": True},
         {"stream": "t", "target": 7, "value": -3.5},
         {"stream": "t", "target": 7, "value": None, "withdraw": True},
+    ]
+
+
+def test_a_file_is_sent_as_one_curve(client, deployment):
+    run = '\ufefftarget, horizon,gam,q\r\n7,1,-3,"{""0.1"": 1}"\r\n\r\n8,,NA,\r\n'
+    assert hedgerow(deployment, "advise t --curve - --complete", run).exit_code == 0
+    assert hedgerow(deployment, "observe t --curve -", "outcome,target\n-3.5,7\n,8\n").exit_code == 0
+    assert hedgerow(deployment, "observe t --curve - --withdraw", "target\n7\n").exit_code == 0
+    forecasts = {"gam": [-3.0, None], "q": [{"0.1": 1.0}, None]}
+    assert [json.loads(message.value()) for kind in ("advice", "outcomes") for message in deployment.read(kind)] == [
+        {"stream": "t", "targets": [7, 8], "forecasts": forecasts, "horizons": [1, None], "complete": True},
+        {"stream": "t", "targets": [7, 8], "values": [-3.5, None]},
+        {"stream": "t", "targets": [7], "values": [None], "withdraw": True},
     ]
 
 
@@ -51,12 +64,41 @@ def test_fields_are_read_as_people_type_them():
         ("advise s tomorrow gam=1", "not an ISO 8601 time"),
         ("observe s 1 70,950", "no comma"),
         ("observe s 1 --value=3", "No such option"),
-        ("observe s 1", "Give a VALUE"),
+        ("observe s 1", "a VALUE or --withdraw"),
+        ("observe s 1 2 --curve -", "Give either"),
+        ("advise s 1", "Give either"),
+        ("advise s 1 gam=1 --curve -", "Give either"),
         ("observe s 1 3 --withdraw", "a withdrawal has no value"),
         ("watch caf\udce9", "cannot be written in UTF-8"),
     ],
 )
 def test_a_slip_is_named_and_nothing_is_sent(line, hint):
     result = CliRunner().invoke(main, [*line.split(), "--kafka", "127.0.0.1:1"])
+    assert result.exit_code != 0
+    assert hint in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "hint"),
+    [
+        ("advise", "", "needs a header"),
+        ("advise", "target;gam\n1;2", "separated by commas"),
+        ("advise", "target\n1", "no column of forecasts"),
+        ("advise", "target,gam,gam\n1,2,3", "one name"),
+        ("advise", "target,gam\n1,2\n2,3,5", "row 2 has 3 cells"),
+        ("advise", "target,gam\n1,2\n2,high", "row 2, column 'gam'"),
+        ("advise", "target,gam\n1,2\n,3", "at index 1"),
+        ("advise", "target,gam,outcome\n1,2,3", "'outcome' would be sent as an expert"),
+        ("advise", 'target,gam\n1,"2', "not CSV"),
+        ("advise", b"target,caf\xe9\n1,2", "UTF-8"),
+        ("advise --horizon 1", "target,horizon,gam\n1,2,3", "not both"),
+        pytest.param("observe", "target,value" + "\n1,2" * 10_001, "at most 10,000 targets", id="too long"),
+        ("observe", "target,stream,value\n1,a,2", "must have one column"),
+        ("observe", 'target,value\n1,"70,950"', "no comma"),
+        ("observe --withdraw", "target,value\n1,2", "a withdrawal has no value"),
+    ],
+)
+def test_a_slip_in_a_file_is_named_and_nothing_is_sent(command, text, hint):
+    result = CliRunner().invoke(main, [*command.split(), "s", "--curve", "-", "--kafka", "127.0.0.1:1"], input=text)
     assert result.exit_code != 0
     assert hint in result.stderr

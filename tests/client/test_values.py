@@ -1,6 +1,7 @@
 """What the client makes of its caller's values, before anything is sent."""
 
 import enum
+import itertools
 import math
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from decimal import Decimal
 import msgspec
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -108,6 +110,67 @@ def test_whatever_is_let_through_a_worker_can_read(fields, default):
     except RejectedError:
         return
     assert Codec().advice(msgspec.json.encode(sent)) == sent
+
+
+HOURS = pd.date_range("2026-01-05 19:00", periods=2, freq="h", tz="Europe/Paris")
+NAIVE = HOURS.tz_convert(None)
+
+
+@pytest.mark.parametrize(
+    "targets", [HOURS, HOURS.to_series(), HOURS.to_numpy(), NAIVE.to_numpy("M8[ns]"), pl.Series(NAIVE.to_numpy())]
+)
+def test_every_kind_of_column_holds_the_same_times(targets):
+    sent = values.outcome_curve("s", targets, [1, 2]).targets
+    assert [parse_time(each, "UTC") for each in sent] == [parse_time(each.isoformat(), "UTC") for each in HOURS]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        (2, None),
+        np.array([2, np.nan], np.float32),
+        np.array([[2], [np.nan]]),
+        np.ma.array([2, 3], mask=[False, True]),
+        pd.Series([2, None], [9, 8], dtype="Int64"),
+        pl.Series([2, None]),
+        pl.Series([2.0, math.nan]),
+    ],
+)
+def test_every_kind_of_column_holds_the_same_numbers_and_gaps(column):
+    curve = values.advice_curve("s", range(2), {"a": column}, horizons=column)
+    assert msgspec.json.encode([curve.forecasts, curve.horizons]) == b'[{"a":[2.0,null]},[2,null]]'
+    assert values.outcome_curve("s", np.arange(2), column).values == [2.0, None]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frames_columns_are_a_curves_experts(frame):
+    columns = {"gam": [1.0, 2.0], "ar": [None, 4.0]}
+    assert values.advice_curve("s", [1, 2], frame(columns)).forecasts == columns
+
+
+@pytest.mark.parametrize(
+    ("changes", "hint"),
+    [
+        ({"targets": "12"}, "`targets` must be a list"),
+        ({"targets": {1, 2}}, "`targets` must be a list"),
+        ({"targets": np.array(1)}, "`targets` must be a list"),
+        ({"targets": [], "forecasts": {}}, "`targets` must be a list"),
+        ({"targets": [1, pd.NaT]}, "`targets` must.*index 1"),
+        ({"targets": itertools.count()}, "at most 10,000 targets"),
+        ({"forecasts": np.ones((2, 2))}, "a column for each expert"),
+        ({"forecasts": {"a": 1.0}}, "forecasts of 'a' must be a list"),
+        ({"forecasts": {"a": pd.DataFrame({0.1: [1, 2], 0.9: [3, 4]})}}, "forecasts of 'a' must be a list"),
+        ({"forecasts": {"a": np.ones((2, 2))}}, "forecast of 'a'"),
+        ({"forecasts": {"a": [1.0, math.inf]}}, "forecast of 'a'.*index 1"),
+        ({"forecasts": {"a": [1.0]}}, "'a'.*has 1 for 2"),
+        ({"horizons": [1, 2, 3]}, "`horizons`.*has 3 for 2"),
+        ({"targets": range(10_000), "forecasts": dict.fromkeys("abcdef", [1 / 3] * 10_000)}, "split its targets"),
+    ],
+)
+def test_a_curve_that_a_worker_would_reject_is_refused_before_kafka_is_reached(changes, hint):
+    curve = {"stream": "s", "targets": [1, 2], "forecasts": {"a": [1.0, 2.0]}, **changes}
+    with pytest.raises(RejectedError, match=hint):
+        Client(NOWHERE, timeout=0.1).advise_curve(**curve)
 
 
 class Clock:

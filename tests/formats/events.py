@@ -6,7 +6,9 @@ from functools import cache
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
-from hedgerow.events.limits import EVENT_BYTES
+from hedgerow.events.codec import Codec
+from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES
+from scripts.build_schemas import EVENTS
 from tests.formats.registry import SCHEMAS
 
 LONGEST_MESSAGE = 500
@@ -27,6 +29,28 @@ SOUND = {
     | st.fixed_dictionaries({**rounds, "value": st.none(), "withdraw": st.just(True)}),
 }
 
+
+@st.composite
+def curves(draw, kind):
+    count = draw(st.integers(1, 3))
+
+    def column(items):
+        return st.lists(items, min_size=count, max_size=count)
+
+    if kind == "advice":
+        horizon = st.none() | names | integers
+        forecast = st.none() | numbers | st.dictionaries(names, numbers, max_size=2)
+        fields = {"forecasts": st.dictionaries(names, column(forecast), max_size=2), "complete": st.booleans()}
+        fields |= draw(st.sampled_from([{}, {"horizon": horizon}, {"horizons": column(horizon)}]))
+    elif draw(st.booleans()):
+        fields = {"values": column(st.none() | numbers | names)}
+    else:
+        fields = {"values": column(st.none()), "withdraw": st.just(True)}
+    return draw(st.fixed_dictionaries({"stream": names, "targets": column(rounds["target"]), **fields}))
+
+
+SOUND |= {f"{kind}-curve": curves(kind) for kind in SOUND}
+
 EDGES = [None, True, 0, 0.5, 1e50, -1e50, 1.1e50, -1.1e50, 1e308, 2**63 - 1, 2**63, -(2**63), -(2**63) - 1, 10**400]
 EDGES += ["", "1", *("é" * length for length in (64, 65, 256, 257)), "\U0001f600" * 256, "\0" * 256, [], {}]
 keys = st.sampled_from([edge for edge in EDGES if isinstance(edge, str)]) | names
@@ -39,7 +63,7 @@ anything = st.recursive(
 def nearly_sound(draw, kind):
     """A sound event with one field removed, replaced or added."""
     event = draw(SOUND[kind])
-    field = draw(st.sampled_from([*rounds, "forecasts", "value", "horizon", "complete", "withdraw", "x"]))
+    field = draw(st.sampled_from([*EVENTS[kind].__struct_fields__, "target", "x"]))
     event.pop(field, None)
     return event | draw(
         st.fixed_dictionaries({}, optional={field: anything}) | st.fixed_dictionaries({field: anything})
@@ -56,6 +80,12 @@ def damaged(draw, values):
 
 
 @cache
+def decoder(kind):
+    """A curve goes to the topic of its single events."""
+    return getattr(Codec(), kind.removesuffix("-curve"))
+
+
+@cache
 def validator(name):
     schema = json.loads((SCHEMAS / f"{name}.schema.json").read_text())
     Draft7Validator.check_schema(schema)
@@ -69,6 +99,10 @@ def advice(forecasts='{"a": 1}', **fields):
 
 def outcome(value):
     return f'{{"stream": "s", "target": 1, "value": {value}}}'.encode()
+
+
+def curve(**fields):
+    return json.dumps({"stream": "s", "targets": [1, 2], **fields}).encode()
 
 
 _LONG = json.dumps("n" * (EVENT_BYTES - 100))
@@ -111,6 +145,22 @@ BAD = {
     "megabyte expert": ("advice", advice(f"{{{_LONG}: 1}}"), "malformed", "1 to 256 characters"),
     "megabyte class": ("outcome", outcome(_LONG), "invalid_value", "1 to 256 characters"),
     "one byte too many": ("advice", advice().ljust(EVENT_BYTES + 1), "limit", f"at most {EVENT_BYTES}"),
+    "empty curve": ("outcome", curve(targets=[], values=[]), "malformed", "`targets` must be a list"),
+    "long curve": ("advice", curve(targets=[1] * (CURVE_TARGETS + 1), forecasts={}), "limit", "10,000 targets"),
+    "bad target in a curve": ("outcome", curve(targets=[1, 2.5], values=[1, 2]), "invalid_value", "at index 1"),
+    "too few values": ("outcome", curve(values=[1]), "malformed", "has 1 for 2"),
+    "too few forecasts": ("advice", curve(forecasts={"a": [1, 2], "b": [1]}), "malformed", "list of 'b'"),
+    "too few horizons": ("advice", curve(forecasts={}, horizons=[]), "malformed", "has 0 for 2"),
+    "two kinds of horizon": ("advice", curve(forecasts={}, horizons=[1, 2], horizon=1), "malformed", "not both"),
+    "one forecast for a curve": (
+        "advice",
+        curve(forecasts={"a": [1, 2], "b": 1}),
+        "invalid_value",
+        "'b' must be a list",
+    ),
+    "one value for a curve": ("outcome", curve(value=1), "malformed", "missing required field `values`"),
+    "NaN in a curve": ("advice", curve(forecasts={"a": [1, float("nan")]}), "malformed", "send null"),
+    "withdrawal with values": ("outcome", curve(values=[None, 0], withdraw=True), "invalid_value", "has no value"),
     "avro with no registry": ("advice", b"\0\0\0\0\7\2s\2\2\0", "malformed", "schema id 7, set [registry] url"),
     "framed NaN": ("advice", b"\0\0\0\0\7" + advice('{"a": NaN}'), "malformed", "send null"),
     "only a frame": ("advice", b"\0\0\0\0\7", "malformed", "JSON"),

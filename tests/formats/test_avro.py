@@ -5,7 +5,10 @@ import logging
 import math
 import sys
 from datetime import UTC, date, datetime
+from io import BytesIO
 
+import fastavro
+import msgspec
 import pytest
 from hypothesis import given, settings
 
@@ -13,10 +16,10 @@ from hedgerow.adapters.codecs import codec_for
 from hedgerow.config import Config, RegistryConfig
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events.codec import Codec
-from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
 from hedgerow.ports import UnavailableError
 from tests.formats.events import LONGEST_MESSAGE, SOUND, damaged
-from tests.formats.registry import HANG_UP
+from tests.formats.registry import HANG_UP, SCHEMAS
 
 EVENT = {"stream": "s", "target": 1, "forecasts": {"a": 2.0}}
 ADVICE = Advice(**EVENT)
@@ -91,6 +94,28 @@ def test_an_optional_withdraw_may_be_null_or_true_and_then_has_no_value(registry
         read(2, True)
 
 
+def test_a_curve_under_a_users_own_schema_may_have_times(registry):
+    times = array({"type": "long", "logicalType": "timestamp-millis"})
+    schema = record(stream="string", target=["null", "long"], targets=times, values=array(["null", "float"]))
+    curve = {"stream": "s", "target": None, "targets": [datetime(2026, 1, 5, 18, tzinfo=UTC)], "values": [1.5]}
+    read = codec_at(registry.url).outcome(registry.serializer(schema)(curve))
+    assert read == OutcomeCurve("s", ["2026-01-05T18:00:00+00:00"], [1.5])
+
+
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_one_schema_may_be_the_union_of_a_single_event_and_a_curve(registry, by_reference):
+    union = [json.loads((SCHEMAS / f"{kind}.avsc").read_text()) for kind in ("advice", "advice-curve")]
+    names = [f"hedgerow.{schema['name']}" for schema in union]
+    for name, schema in zip(names, union, strict=True):
+        registry.add({"schema": json.dumps(schema)}, name)
+    references = [{"name": name, "subject": name, "version": 1} for name in names]
+    frame = registry.frame(names, references=references) if by_reference else registry.frame(union)
+    for event in (ADVICE, AdviceCurve("s", [1, 2], {"a": [2.0, None]})):
+        body = BytesIO()
+        fastavro.schemaless_writer(body, union, msgspec.to_builtins(event))
+        assert codec_at(registry.url).advice(frame + body.getvalue()) == event
+
+
 def test_a_schema_may_refer_to_others(registry):
     def reference(name):
         return {"name": name, "subject": name, "version": 1}
@@ -129,6 +154,7 @@ HOSTILE = {
     "long decimal": (record(stream="string", value=DECIMAL), b"\2s\xc0\xee\x6d" + b"\x11" * 900_000, "`value` must"),
     "bytes left over": (record(stream="string"), b"\2s\0", "not one Avro record"),
     "no record": ("string", b"\2s", "must be a record"),
+    "a union with no record": ([record(stream="string"), "string"], b"\2\2s", "must be a record"),
     "no schema": ({"type": "thing"}, b"\0", "cannot be used"),
 }
 

@@ -10,10 +10,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.events.codec import Codec
-from hedgerow.events.limits import EVENT_BYTES
+from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES
 from hedgerow.events.types import RejectedError
 from tests.deployment import eventually
-from tests.formats.events import BAD, LONGEST_MESSAGE, SOUND, advice, damaged, nearly_sound, outcome, validator
+from tests.formats.events import (
+    BAD,
+    LONGEST_MESSAGE,
+    SOUND,
+    advice,
+    curve,
+    damaged,
+    decoder,
+    nearly_sound,
+    outcome,
+    validator,
+)
 
 BROKER_LIMIT_BYTES = 1_048_588
 
@@ -43,7 +54,7 @@ def test_a_bad_event_is_told_what_to_mend(case):
 @settings(max_examples=200)
 @given(data=st.data())
 def test_any_bytes_are_a_sound_event_or_a_short_rejection(kind, data):
-    decode = getattr(CODEC, kind)
+    decode = decoder(kind)
     try:
         event = decode(data.draw(hostile(kind)))
     except RejectedError as error:
@@ -57,13 +68,19 @@ def test_any_bytes_are_a_sound_event_or_a_short_rejection(kind, data):
 @pytest.mark.parametrize("kind", SOUND)
 @given(data=st.data(), schema_id=st.binary(min_size=4, max_size=4))
 def test_a_frame_a_byte_order_mark_and_unknown_fields_change_nothing(kind, data, schema_id):
-    decode, event = getattr(CODEC, kind), data.draw(SOUND[kind])
+    decode, event = decoder(kind), data.draw(SOUND[kind])
     text = json.dumps(event).encode()
     dressed = [b"\0" + schema_id + text, BOM_UTF8 + text + b"\r\n", json.dumps(event | {"model": {"v": [2]}}).encode()]
     assert [decode(value) for value in dressed] == [decode(text)] * 3
 
 
+def test_an_event_with_a_target_is_single_whatever_else_it_has():
+    assert CODEC.advice(advice(targets='["cost", "risk"]')) == CODEC.advice(advice())
+
+
 def test_an_event_may_reach_the_limit():
+    longest = curve(targets=[1] * CURVE_TARGETS, values=[1] * CURVE_TARGETS)
+    assert len(CODEC.outcome(longest).values) == CURVE_TARGETS
     assert CODEC.advice(advice().ljust(EVENT_BYTES)) == CODEC.advice(advice())
 
 

@@ -23,7 +23,7 @@ from hedgerow.events import limits
 from hedgerow.events.codec import Codec, from_fields
 from hedgerow.events.types import Advice, Outcome, Prediction, Reason, RejectedError
 from scripts.build_schemas import EVENTS, EXAMPLES, files
-from tests.formats.events import EDGES, SOUND, nearly_sound, validator
+from tests.formats.events import EDGES, SOUND, decoder, nearly_sound, validator
 from tests.formats.registry import SCHEMAS
 
 ASYNCAPI_SPECS = "6.11.1"
@@ -31,18 +31,17 @@ ASYNCAPI_SPECS = "6.11.1"
 CODEC = Codec()
 
 
-def decodes(kind, event):
-    try:
-        getattr(CODEC, kind)(json.dumps(event).encode())
-    except RejectedError:
-        return False
-    return True
-
-
 def check_agreement(kind, event):
-    """JSON Schema calls 1.0 an integer and cannot say otherwise. The decoder does not, and the docs say so."""
-    labels = [event.get(field) for field in ("target", "horizon") if field in EVENTS[kind].__struct_fields__]
-    assert decodes(kind, event) == (validator(kind).is_valid(event) and float not in map(type, labels)), event
+    """JSON Schema calls 1.0 an integer, and cannot compare the lengths of lists. The docs say so."""
+    try:
+        decodes = isinstance(decoder(kind)(json.dumps(event).encode()), EVENTS[kind])
+    except RejectedError as error:
+        if "an item for each target" in str(error):
+            return
+        decodes = False
+    fields = [event.get(name) for name in EVENTS[kind].__struct_fields__ if name.startswith(("target", "horizon"))]
+    labels = [label for field in fields for label in (field if isinstance(field, list) else [field])]
+    assert decodes == (validator(kind).is_valid(event) and float not in map(type, labels)), event
 
 
 def through_avro(kind, fields):
@@ -67,8 +66,10 @@ def test_the_schema_and_the_decoder_accept_the_same_events(kind, data):
 def test_the_schema_and_the_decoder_agree_at_every_limit(kind):
     names = [edge for edge in EDGES if isinstance(edge, str)]
     values = [*EDGES, *({name: 1} for name in names)]
+    values += [{"H": edge} for edge in EDGES]
+    values += [[value, value] for value in values if kind.endswith("curve")]
     for field in EVENTS[kind].__struct_fields__:
-        for value in [*values, *({"a": value} for value in values), *({"a": {"H": edge}} for edge in EDGES)]:
+        for value in [*values, *({"a": value} for value in values)]:
             check_agreement(kind, EXAMPLES[kind] | {field: value})
 
 
@@ -77,7 +78,7 @@ def test_the_schema_and_the_decoder_agree_at_every_limit(kind):
 def test_a_sound_event_validates_and_is_the_same_in_avro(kind, data):
     event = data.draw(SOUND[kind])
     validator(kind).validate(event)
-    assert through_avro(kind, event) == getattr(CODEC, kind)(json.dumps(event).encode())
+    assert through_avro(kind, event) == decoder(kind)(json.dumps(event).encode())
 
 
 def real_predictions():

@@ -1,7 +1,10 @@
 """`hedgerow advise`."""
 
+from typing import TextIO
+
 import click
 
+from hedgerow.cli.curve_files import curve_option, read_advice
 from hedgerow.cli.event_arguments import TIMEOUT_S, parse_forecasts, parse_label
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -9,26 +12,40 @@ from hedgerow.config import Config
 
 @click.command()
 @click.argument("stream")
-@click.argument("target")
-@click.argument("forecasts", metavar="EXPERT=FORECAST...", nargs=-1, required=True)
+@click.argument("target", required=False)
+@click.argument("forecasts", metavar="[EXPERT=FORECAST]...", nargs=-1)
+@curve_option
 @click.option("--horizon", help="An integer or a label. Each horizon has a learner of its own.")
 @click.option("--complete", is_flag=True, help="Publish now, without waiting for other experts.")
 @with_services
 def command(
-    config: Config, stream: str, target: str, forecasts: tuple[str, ...], horizon: str | None, complete: bool
+    config: Config,
+    stream: str,
+    target: str | None,
+    forecasts: tuple[str, ...],
+    curve: TextIO | None,
+    horizon: str | None,
+    complete: bool,
 ) -> None:
-    """Send forecasts for a stream's target.
+    """Send forecasts for a stream's target, or for a curve of them.
 
     TARGET is an ISO 8601 time or date, or an integer. A FORECAST is a number, null to sit the round out, or a JSON
-    object of probabilities or quantiles.
+    object of probabilities or quantiles. A curve has the columns target, perhaps horizon, and one for each expert.
 
     \b
       hedgerow advise fr/load 2026-01-05T18:00Z gam=71200 ar=70800
       hedgerow advise match 1 'bookie={"H": 0.5, "D": 0.3, "A": 0.2}'
+      hedgerow advise fr/load --curve tomorrow.csv
     """
     from hedgerow.client import Client
 
     label = None if horizon is None else parse_label(horizon)
     client = Client(config=config, timeout=TIMEOUT_S)
-    client.advise(stream, parse_label(target), parse_forecasts(forecasts), horizon=label, complete=complete)
+    if curve is not None and target is None:
+        targets, columns, horizons = read_advice(curve)
+        client.advise_curve(stream, targets, columns, horizons=horizons, horizon=label, complete=complete)
+    elif curve is None and target is not None and forecasts:
+        client.advise(stream, parse_label(target), parse_forecasts(forecasts), horizon=label, complete=complete)
+    else:
+        raise click.UsageError("Give either a TARGET and EXPERT=FORECAST, or --curve.")
     click.echo(f"Sent to {config.topics.advice}.", err=True)

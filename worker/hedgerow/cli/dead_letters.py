@@ -50,11 +50,14 @@ def _count(config: Config) -> None:
 
 
 def _list(config: Config, reason: str | None, as_json: bool) -> None:
+    from hedgerow.adapters.codecs import codec_for
     from hedgerow.adapters.kafka.view import KafkaView
-    from hedgerow.operations.letters import read_letters, with_first_stamps
+    from hedgerow.operations.letters import read_letters, with_first_stamps, without_used_entries
 
     kafka = KafkaView.connected(config)
-    for letter in with_first_stamps(kafka, read_letters(kafka), reason):
+    codec = codec_for(config)
+    for whole in with_first_stamps(kafka, read_letters(kafka), reason):
+        letter = without_used_entries(config, codec, whole)
         if as_json:
             click.echo(msgspec.json.encode(letter))
         else:

@@ -28,6 +28,14 @@ def parse_forecasts(pairs: Iterable[str]) -> dict[str, object]:
     return forecasts
 
 
+def parse_forecast(text: str) -> object:
+    if isinstance(forecast := _parse_value(text), str):
+        raise click.UsageError(
+            f"""{text[:50]!r} is no forecast: write it like 71200.5, null or {{"0.1": 610, "0.9": 690}}"""
+        )
+    return forecast
+
+
 def parse_outcome(text: str) -> object:
     if re.fullmatch(r"[-+]?[0-9][0-9.]*([, ][0-9.]+)+", text):
         raise click.UsageError(f"""write a number like 70950.5, with no comma or space, or a class like '"{text}"'""")

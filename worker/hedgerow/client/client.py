@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from hedgerow.client.reader import read_predictions
 from hedgerow.client.sender import Sender
 from hedgerow.config import Config, KafkaSettings, load_config
-from hedgerow.events import values
 from hedgerow.events.types import Prediction
+from hedgerow.events.values import advice, advice_curve, outcome, outcome_curve
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,9 +22,15 @@ TargetLike: TypeAlias = "str | date | SupportsIndex | np.datetime64"
 
 
 class Items(Protocol):
-    """A dictionary, or a pandas Series."""
+    """A dictionary, or a pandas Series or DataFrame."""
 
     def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+class Frame(Protocol):
+    """One of polars."""
+
+    def get_columns(self) -> Iterable[Any]: ...
 
 
 class Client:
@@ -64,15 +70,38 @@ class Client:
 
         Raises `RejectedError` for advice that no policy could use, and `DeliveryError` if Kafka did not take it.
         """
-        advice = values.advice(stream, target, forecasts, horizon, complete)
-        self._sender.send(self._topics.advice, advice)
+        self._sender.send(self._topics.advice, advice(stream, target, forecasts, horizon, complete))
 
     def observe(self, stream: str, target: TargetLike, value: Any = None, *, withdraw: bool = False) -> None:
         """Send an outcome: a number, a class, or None, NaN or NA for a missing reading. Otherwise like `advise`.
 
         Another value for the same target corrects it. `withdraw=True`, with no value, takes it back.
         """
-        self._sender.send(self._topics.outcomes, values.outcome(stream, target, value, withdraw))
+        self._sender.send(self._topics.outcomes, outcome(stream, target, value, withdraw))
+
+    def advise_curve(
+        self,
+        stream: str,
+        targets: Iterable[Any],
+        forecasts: Items | Frame,
+        *,
+        horizons: Iterable[Any] | None = None,
+        horizon: str | SupportsIndex | None = None,
+        complete: bool = False,
+    ) -> None:
+        """Send advice for up to 10,000 targets as one event. Otherwise like `advise`.
+
+        `forecasts` has a list, an array or a series for each expert, and may be a frame. They are paired with `targets`
+        and `horizons` by position. `horizon` gives all targets the same one.
+        """
+        curve = advice_curve(stream, targets, forecasts, horizons, horizon, complete)
+        self._sender.send(self._topics.advice, curve)
+
+    def observe_curve(
+        self, stream: str, targets: Iterable[Any], values: Iterable[Any] | None = None, *, withdraw: bool = False
+    ) -> None:
+        """Send the outcomes of up to 10,000 targets as one event. Otherwise like `observe`."""
+        self._sender.send(self._topics.outcomes, outcome_curve(stream, targets, values, withdraw))
 
     def batch(self) -> AbstractContextManager[None]:
         """Within this `with`, sending does not wait for Kafka. Its end does, and raises if anything was lost."""

@@ -20,7 +20,7 @@ from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.events.limits import EVENT_BYTES
 from hedgerow.events.rejections import too_large
-from hedgerow.events.types import Advice, Outcome, RejectedError
+from hedgerow.events.types import Advice, Curve, Outcome, OutcomeCurve, RejectedError
 
 
 class DeliveryError(HedgerowError):
@@ -37,7 +37,7 @@ class _Deliveries:
         if error is None:
             self.confirmed += 1
         else:
-            self.failure = f"{error.str()} ({message.topic()})"
+            self.failure = _explain(error, message.topic(), len(message))
 
 
 class Sender:
@@ -53,19 +53,20 @@ class Sender:
         self._lock = threading.Lock()
         self._deliveries: ContextVar[_Deliveries | None] = ContextVar("deliveries", default=None)  # Of the open batch.
 
-    def send(self, topic: str, event: Advice | Outcome) -> None:
+    def send(self, topic: str, event: Advice | Outcome | Curve) -> None:
         value = _encode(event)
         with self.batch(), self._lock:
             producer, deliveries = self._producer(topic), self._deliveries.get()
             assert deliveries is not None
             with _stamping:
-                stamp = _stamps.next(event.stream, isinstance(event, Outcome))
+                stamp = _stamps.next(event.stream, isinstance(event, (Outcome, OutcomeCurve)))
             try:
                 produce_patiently(producer, topic, value, event.stream, timestamp=stamp, on_delivery=deliveries.note)
                 deliveries.sent += 1
                 producer.poll(0)
             except KafkaException as error:
-                raise DeliveryError(f"Kafka did not take the event: {error.args[0].str()} ({topic})") from None
+                cause = _explain(error.args[0], topic, len(value))
+                raise DeliveryError(f"Kafka did not take the event: {cause}") from None
 
     @contextmanager
     def batch(self) -> Iterator[None]:
@@ -118,7 +119,15 @@ def _start_afresh_in_child() -> None:
 os.register_at_fork(after_in_child=_start_afresh_in_child)
 
 
-def _encode(event: Advice | Outcome) -> bytes:
+def _explain(error: KafkaError, topic: str | None, size: int) -> str:
+    cause = f"{error.str()} ({topic})"
+    if error.code() != KafkaError.MSG_SIZE_TOO_LARGE:
+        return cause
+    mend = "split its targets or experts, or raise the topic's max.message.bytes and the client's message.max.bytes"
+    return f"{cause}. The event has {size:,} bytes: {mend}"
+
+
+def _encode(event: Advice | Outcome | Curve) -> bytes:
     try:
         value = msgspec.json.encode(event)
     except UnicodeEncodeError as error:

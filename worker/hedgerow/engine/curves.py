@@ -5,14 +5,14 @@ that is returned says so. A caller that must pause says when it has had `enough`
 """
 
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any, Final, final
 
 from hedgerow.engine.engine import Engine, horizon_of
 from hedgerow.engine.forecasts import Forecasts, Submission
 from hedgerow.engine.plans import Moment, Plan
 from hedgerow.engine.roster import NOBODY
 from hedgerow.events.progress import Progress
-from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, OutcomeCurve, RejectedError
+from hedgerow.events.types import AdviceCurve, Curve, Outcome, OutcomeCurve, RejectedError
 
 START: Final = Progress()
 
@@ -30,21 +30,19 @@ def advise(
     plan = engine.plan_of(name)
     targets: list[Any] = curve.targets
     labels: list[Any] = curve.horizons or [curve.horizon] * len(targets)
-    columns: dict[str, list[Any]] = {
-        expert: column for expert, column in curve.forecasts.items() if expert not in plan.excluded
-    }
-    submission = Submission()
+    complete: bool = curve.complete
+    columns = _Columns(curve, plan)
     earlier: dict[tuple[int, str], Forecasts] = {}
 
     def check(index: int, moment: Moment) -> None:
-        plan.shape.read(_forecasts_at(columns, index), submission)
+        submission = columns.read(index)
         engine.check_advice(name, moment, labels[index], submission)
         if submission.classes.size:  # Only probabilities can clash with an earlier entry for the same round.
             _rehearse(earlier, (moment.target, horizon_of(labels[index])), submission)
 
     def take(index: int) -> None:
-        advice = Advice(name, targets[index], _forecasts_at(columns, index), labels[index], curve.complete)
-        engine.advise(advice, stamp, origin, quiet)
+        moment = plan.read_target(targets[index])
+        engine.submit(name, moment, labels[index], columns.read(index), complete, stamp, origin, quiet)
 
     if not progress.taken:
         _check_all(curve, plan, check)
@@ -79,6 +77,25 @@ def settle(
     return _take_all(curve, take, progress, enough)
 
 
+@final
+class _Columns:
+    """A curve's forecasts, less those that the policy excludes."""
+
+    def __init__(self, curve: AdviceCurve, plan: Plan) -> None:
+        self._shape = plan.shape
+        self._experts: list[str] = [expert for expert in curve.forecasts if expert not in plan.excluded]
+        self._columns: list[list[Any]] = [curve.forecasts[expert] for expert in self._experts]
+        self._entry: dict[str, Any] = {}
+        self._submission = Submission()
+
+    def read(self, index: int) -> Submission:
+        """Check one entry's forecasts. The next call overwrites the result."""
+        for place, expert in enumerate(self._experts):
+            self._entry[expert] = self._columns[place][index]
+        self._shape.read(self._entry, self._submission)
+        return self._submission
+
+
 def _check_all(curve: Curve, plan: Plan, check: Callable[[int, Moment], None]) -> None:
     targets: list[Any] = curve.targets
     timed = isinstance(targets[0], str)
@@ -107,10 +124,6 @@ def _take_all(
         if enough is not None and enough():
             return progress.after(index + 1, refusals)
     return progress.after(count, refusals)
-
-
-def _forecasts_at(columns: dict[str, list[Any]], index: int) -> dict[str, Any]:
-    return {expert: column[index] for expert, column in columns.items()}
 
 
 def _rehearse(rounds: dict[tuple[int, str], Forecasts], key: tuple[int, str], submission: Submission) -> None:

@@ -50,8 +50,10 @@ class Avro:
         if fields is None or reader.read(1):
             message = f"the value is not one Avro record of the schema {schema_id}"
             raise RejectedError("malformed", f"{message}: check that its producer uses the worker's registry")
-        if isinstance(fields.get("target"), date):
-            fields["target"] = fields["target"].isoformat()
+        if "target" in fields:
+            fields["target"] = _spelled(fields["target"])
+        if isinstance(fields.get("targets"), list):
+            fields["targets"] = [_spelled(target) for target in fields["targets"]]
         for flag in ("complete", "withdraw"):
             if fields.get(flag) is None:  # An optional field is null in Avro where JSON would leave it out.
                 fields.pop(flag, None)
@@ -83,13 +85,25 @@ class Avro:
             raise RejectedError("malformed", f"the schema {schema_id} cannot be used: {str(error)[:200]}") from None
 
 
+def _spelled(target: Any) -> Any:
+    return target.isoformat() if isinstance(target, date) else target
+
+
 def _parse(texts: list[str]) -> Any:
     named: dict[str, Any] = {}
-    *_, schema = [fastavro.parse_schema(json.loads(text, object_hook=_without_decimal), named) for text in texts]
-    if not isinstance(schema, dict) or schema["type"] != "record":
-        raise ValueError("it must be a record with the event's fields")
+    parsed: list[Any] = [fastavro.parse_schema(json.loads(text, object_hook=_without_decimal), named) for text in texts]
+    *referred, schema = parsed
+    if isinstance(schema, list):  # fastavro reads a union's branches only where they are spelled out.
+        records = {each["name"]: each for each in referred if _is_record(each)}
+        schema = [records.get(branch) if isinstance(branch, str) else branch for branch in schema]
+    if not all(map(_is_record, schema if isinstance(schema, list) else [schema])):
+        raise ValueError("it must be a record with the event's fields, or a union of such records")
     check_bounded(schema, named)
     return schema
+
+
+def _is_record(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema["type"] == "record"
 
 
 def _without_decimal(node: dict[str, Any]) -> dict[str, Any]:

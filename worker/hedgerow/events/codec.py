@@ -2,12 +2,13 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar, final
+from typing import TYPE_CHECKING, Any, Final, TypeVar, final
 
 import msgspec
 from librt.strings import read_u32_be
 
 from hedgerow.events import rejections
+from hedgerow.events.forms import is_curve, is_curve_json
 from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES, NAME_LENGTH
 from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, OutcomeCurve, Prediction, RejectedError
 
@@ -25,21 +26,24 @@ class Codec:
     """Reading raises `RejectedError`. With Avro, any call may also raise `UnavailableError`."""
 
     def __init__(self, avro: "Avro | None" = None) -> None:
-        self._advice = _Reader(Advice, avro, EVENT_BYTES)
-        self._outcome = _Reader(Outcome, avro, EVENT_BYTES)
-        self._prediction = _Reader(Prediction, avro, 2**31)
+        self._advice = _Reader(Advice, AdviceCurve, avro, EVENT_BYTES)
+        self._outcome = _Reader(Outcome, OutcomeCurve, avro, EVENT_BYTES)
+        self._prediction = _Reader(Prediction, None, avro, 2**31)
         self._encode: Callable[[Prediction], bytes] = msgspec.json.Encoder().encode
         if avro is not None and avro.writes_predictions:
             self._encode = avro.write
 
-    def advice(self, value: bytes | None) -> Advice:
-        return sound_advice(self._advice.read(value))
+    def advice(self, value: bytes | None) -> Advice | AdviceCurve:
+        event = self._advice.read(value)
+        return sound_advice(event) if type(event) is Advice else sound_advice_curve(event)
 
-    def outcome(self, value: bytes | None) -> Outcome:
-        return sound_outcome(self._outcome.read(value))
+    def outcome(self, value: bytes | None) -> Outcome | OutcomeCurve:
+        event = self._outcome.read(value)
+        return sound_outcome(event) if type(event) is Outcome else sound_outcome_curve(event)
 
     def prediction(self, value: bytes | None) -> Prediction:
-        return self._prediction.read(value)
+        prediction: Prediction = self._prediction.read(value)
+        return prediction
 
     def encode(self, prediction: Prediction) -> bytes:
         return self._encode(prediction)
@@ -100,14 +104,18 @@ def _count_targets(curve: Curve) -> int:
 
 
 @final
-class _Reader(Generic[Event]):
-    def __init__(self, kind: type[Event], avro: "Avro | None", largest_bytes: int) -> None:
-        self._kind = kind
-        self._decode: Callable[[bytes], Event] = msgspec.json.Decoder(kind).decode
+class _Reader:
+    """Reads a topic's single events, and its curves if it has any."""
+
+    def __init__(self, single: type[Any], curve: type[Any] | None, avro: "Avro | None", largest_bytes: int) -> None:
+        self._single = single
+        self._curve = curve or single
+        self._decode_single: Callable[[bytes], Any] = msgspec.json.Decoder(self._single).decode
+        self._decode_curve: Callable[[bytes], Any] = msgspec.json.Decoder(self._curve).decode
         self._avro = avro
         self._largest_bytes = largest_bytes
 
-    def read(self, value: bytes | None) -> Event:
+    def read(self, value: bytes | None) -> Any:
         if value is None or not len(value):
             raise RejectedError("malformed", "the record has no value: send a JSON object, as tombstones mean nothing")
         if len(value) > self._largest_bytes:
@@ -116,7 +124,7 @@ class _Reader(Generic[Event]):
             return self._read_framed(read_u32_be(value, 1), value[_FRAME_BYTES:])
         return self._read_json(value[len(_BOM) :] if value.startswith(_BOM) else value)
 
-    def _read_framed(self, schema_id: int, body: bytes) -> Event:
+    def _read_framed(self, schema_id: int, body: bytes) -> Any:
         looks_like_json = body.lstrip().startswith(b"{")
         if looks_like_json:
             try:
@@ -127,10 +135,21 @@ class _Reader(Generic[Event]):
             message = f"the value is not UTF-8 JSON. If it is Avro with the schema id {schema_id}, set [registry] url"
             raise RejectedError("malformed", message)
         fields = None if self._avro is None else self._avro.read(schema_id, body)
-        return self._read_json(body) if fields is None else from_fields(self._kind, fields)
+        if fields is None:
+            return self._read_json(body)
+        return from_fields(self._curve if is_curve(fields) else self._single, fields)
 
-    def _read_json(self, text: bytes) -> Event:
+    def _read_json(self, text: bytes) -> Any:
         try:
             return self._decode(text)
         except (ValueError, RecursionError) as error:
-            raise rejections.explain_json(error, self._kind, text) from None
+            raise rejections.explain_json(error, self._curve if is_curve_json(text) else self._single, text) from None
+
+    def _decode(self, text: bytes) -> Any:
+        """A curve fails as a single event, so that those pay nothing to be told apart."""
+        try:
+            return self._decode_single(text)
+        except msgspec.ValidationError:
+            if not is_curve_json(text):
+                raise
+        return self._decode_curve(text)

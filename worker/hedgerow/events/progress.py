@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from hedgerow.events.types import AdviceCurve, Curve, Reason, RejectedError
 
+INDICES = "^[0-9]{1,5}([-,][0-9]{1,5})*$"  # What `spell_indices` writes.
+
 _NAMING_CHARACTERS = 600  # Of a message.
 _CAUSE_CHARACTERS = 200
 
@@ -38,12 +40,31 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     def complaint(self, curve: Curve) -> str:
         """Names the entries that were left out, as far as a short message can."""
         indices = self.indices()
-        named = _shortened([_name_run(curve, run) for run in runs_of(indices)])
+        named = _shortened([_name_run(curve, run) for run in _runs(indices)])
         count = f"{len(indices):,} of the curve's {len(curve.targets):,} entries"
         return f"left out {count}, for the targets {named}. Of the first: {self.cause}"
 
 
-def runs_of(indices: Iterable[int]) -> list[range]:
+class LeftOutError(RejectedError):
+    """Unlike other rejected events, the curve was used, but for the entries at these indices."""
+
+    def __init__(self, reason: Reason, message: str, indices: list[int]) -> None:
+        super().__init__(reason, message)
+        self.indices = indices
+
+
+def spell_indices(indices: list[int]) -> str:
+    """Such as "0-11,17"."""
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in _runs(indices))
+
+
+def read_indices(text: str, count: int) -> list[int]:
+    """Those below `count` that `spell_indices` has named."""
+    runs = [run.split("-") for run in text.split(",")]
+    return sorted({index for run in runs for index in range(int(run[0]), min(int(run[-1]) + 1, count))})
+
+
+def _runs(indices: Iterable[int]) -> list[range]:
     """Ascending indices, as runs of consecutive ones."""
     runs = ([index for _, index in run] for _, run in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]))
     return [range(run[0], run[-1] + 1) for run in runs]

@@ -7,17 +7,21 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
+from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope
-from hedgerow.events.types import RejectedError
+from hedgerow.events.progress import INDICES, only, read_indices
+from hedgerow.events.types import Advice, Curve, Outcome, RejectedError
 from hedgerow.ports import Message, Topic
 
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Stamp = Annotated[int, Meta(ge=0, lt=2**62)]  # The engine adds to it, and stores the sum in 64 bits.
+Indices = Annotated[str, Meta(pattern=INDICES)]
 
 _NEAR_OFFSETS = 20_000  # Reading through a gap this long is quicker than starting again after it.
 
@@ -34,6 +38,7 @@ class Letter(Struct, omit_defaults=True, kw_only=True):
     value: str | dict[str, Any] | None = None  # The event's text. A mended one may be the object itself.
     value_base64: bytes | None = None  # In place of `value`, where that is not UTF-8.
     truncated: bool = False
+    left_out: Indices | None = None  # Of a curve whose other entries were used, until `without_used_entries`.
 
     @property
     def event(self) -> bytes:
@@ -73,6 +78,17 @@ def with_first_stamps(kafka: KafkaView, letters: Iterable[Letter], reason: str |
     return sorted((each[-1] for each in wanted.values()), key=lambda letter: (letter.stamp, letter.offset))
 
 
+def without_used_entries(config: Config, codec: Codec, letter: Letter) -> Letter:
+    """Cut a curve down to what was left out. Sent again, its other entries could undo later advice."""
+    if letter.left_out is not None:
+        with suppress(RejectedError):  # It is Avro, and the configuration names no registry.
+            event = _event_of(config, codec, letter)
+            if isinstance(event, Curve):
+                rest = only(event, read_indices(letter.left_out, len(event.targets)))
+                return replace(letter, value=msgspec.json.encode(rest).decode(), value_base64=None, left_out=None)
+    return letter
+
+
 def parse_letters(config: Config, lines: Iterable[str]) -> list[Letter]:
     """Every line is checked before any is sent."""
     letters, inputs = [], (config.topics.advice, config.topics.outcomes)
@@ -85,6 +101,8 @@ def parse_letters(config: Config, lines: Iterable[str]) -> list[Letter]:
             raise HedgerowError(f"line {number} is not a line of `hedgerow dead-letters --json`: {error}") from None
         if letter.topic == config.topics.inbox:
             raise HedgerowError(f"line {number} was replayed history or a command: remove it, and run that again")
+        if letter.left_out is not None:
+            raise HedgerowError(f"line {number} holds entries that were used: list it with the workers' [registry]")
         if letter.topic not in inputs:
             raise HedgerowError(f"line {number} is from {letter.topic!r}, which {config.name} does not read")
     return letters
@@ -96,15 +114,19 @@ def enveloped(config: Config, letters: Iterable[Letter]) -> Iterator[tuple[str, 
     for letter in sorted(letters, key=lambda letter: (letter.stamp, letter.topic != advice, letter.offset)):
         is_advice, stream = letter.topic == advice, ""  # Any partition can reject one that cannot be read.
         with suppress(RejectedError):
-            stream = (codec.advice if is_advice else codec.outcome)(letter.event).stream
+            stream = _event_of(config, codec, letter).stream
         envelope = Envelope("advice" if is_advice else "outcome", letter.stamp, letter.partition, letter.offset)
         yield stream, envelope, letter.event
+
+
+def _event_of(config: Config, codec: Codec, letter: Letter) -> Advice | Outcome | Curve:
+    return codec.advice(letter.event) if letter.topic == config.topics.advice else codec.outcome(letter.event)
 
 
 def _letter(message: Message) -> Letter | None:
     """None for a record that no worker wrote."""
     headers = {name: (text or b"").decode(errors="replace") for name, text in message.headers() or ()}
-    fields = {name: headers.get(name) for name in ("reason", "message", "topic", "partition", "offset")}
+    fields = {name: headers.get(name) for name in ("reason", "message", "topic", "partition", "offset", "left_out")}
     try:
         letter = msgspec.convert({**fields, "stamp": message.timestamp()[1]}, Letter, strict=False)
     except msgspec.ValidationError:

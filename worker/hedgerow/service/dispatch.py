@@ -1,19 +1,22 @@
 """Gives each of a partition's messages its fate: the engine takes it, it goes home, or it becomes a dead letter."""
 
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64
 
+from hedgerow.engine import curves
 from hedgerow.engine.engine import ANYWHERE, Engine, Verdict
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of, home_of
-from hedgerow.events.types import RejectedError, SettledError
+from hedgerow.events.progress import LeftOutError, spell_indices
+from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, RejectedError, SettledError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
 from hedgerow.service.commit_size import Uncommitted
-from hedgerow.service.merge import Merge
+from hedgerow.service.merge import MOST_AT_ONCE, Merge
 from hedgerow.service.receipts import Receipts
+from hedgerow.storage.changelog import Unfinished
 
 RECORD_OVERHEAD_BYTES: Final = 6000  # For a record's framing, a stream's name as its key, and a dead letter's headers.
 MAKE_ROOM: Final = "raise the topic's max.message.bytes, and message.max.bytes if [kafka] sets it"
@@ -27,12 +30,17 @@ _ADVICE: Final = Topic.ADVICE
 _INBOX: Final = Topic.INBOX
 
 
+class _PausedError(Exception):
+    """The commit is full in the midst of a curve. Its argument is the curve's progress."""
+
+
 @final
 class Dispatcher:
     def __init__(self, partition: int, layout: Layout, engine: Engine, codec: Codec, uncommitted: Uncommitted) -> None:
         self.outputs: list[Output] = []
         self.work = Work()
         self.receipts = Receipts(partition)
+        self.unfinished: Unfinished | None = None  # It is committed with the offsets, which have not passed that curve.
         self._verdict: Verdict | None = None  # On the last outcome.
         self._partition = partition
         self._partitions: int = layout.partitions
@@ -42,17 +50,24 @@ class Dispatcher:
         self._uncommitted = uncommitted
         self._advice: i64 = 0
         self._outcomes: i64 = 0
+        self._spare_entries: i64 = 0  # Of curves, in this turn of the loop. Repeats would never fill a commit.
 
     def drain(self, merge: Merge) -> bool:
         """Dispatch the messages that may go now, until the commit is full. Returns whether there were any."""
         found = False
-        for topic, message, stamp in merge.take():
+        self._spare_entries = MOST_AT_ONCE
+        for topic, message, stamp in merge.take(None if self.unfinished is None else self.unfinished.topic):
             found = True
-            if topic is _INBOX:
-                self._open(message)
-            else:
-                self._receive(topic, message, stamp)
-            if self._uncommitted.is_full():
+            try:
+                if topic is _INBOX:
+                    self._open(message)
+                else:
+                    self._receive(topic, message, stamp)
+                self.unfinished = None
+            except _PausedError as pause:
+                self.unfinished = Unfinished(topic, pause.args[0])
+                merge.put_back(topic)
+            if self._spare_entries <= 0 or self._uncommitted.is_full():
                 merge.interrupt()
         return found
 
@@ -123,17 +138,31 @@ class Dispatcher:
 
     def _deliver(self, is_advice: bool, message: Message, stamp: int, origin: int | None, quiet: bool) -> int | None:
         """Give an event to the engine, unless its stream has another home. Then return that."""
-        if is_advice:
-            advice = self._codec.advice(message.value())
-            home = self._other_home(advice.stream)
-            if home is None:
-                self._engine.advise(advice, stamp, origin, quiet)
+        event: Any = self._codec.advice(message.value()) if is_advice else self._codec.outcome(message.value())
+        home = self._other_home(event.stream)
+        if home is not None:
+            return home
+        if type(event) is Advice:
+            self._engine.advise(event, stamp, origin, quiet)
+        elif type(event) is Outcome:
+            self._verdict = self._engine.settle(event, stamp, origin)
         else:
-            outcome = self._codec.outcome(message.value())
-            home = self._other_home(outcome.stream)
-            if home is None:
-                self._verdict = self._engine.settle(outcome, stamp, origin)
-        return home
+            self._deliver_curve(event, stamp, origin, quiet)
+        return None
+
+    def _deliver_curve(self, curve: Curve, stamp: int, origin: int | None, quiet: bool) -> None:
+        """As much of it as the commit has room for."""
+        progress = curves.START if self.unfinished is None else self.unfinished.progress
+        self._verdict = None
+        self._spare_entries -= len(curve.targets)
+        if isinstance(curve, AdviceCurve):
+            progress = curves.advise(self._engine, curve, stamp, origin, quiet, progress, self._uncommitted.is_full)
+        else:
+            progress = curves.settle(self._engine, curve, stamp, origin, progress, self._uncommitted.is_full)
+        if progress.taken < len(curve.targets):
+            raise _PausedError(progress)
+        if progress.left_out:
+            raise LeftOutError(progress.reason, progress.complaint(curve), progress.indices())
 
     def _other_home(self, stream: str) -> int | None:
         if self._engine.holds(stream):
@@ -178,8 +207,11 @@ class Dispatcher:
         key = message.key()
         value = message.value()
         largest_bytes = self._layout.largest_bytes[Topic.DEAD_LETTERS] - RECORD_OVERHEAD_BYTES
-        if len(key or b"") + len(value or b"") > largest_bytes:
+        left_out = spell_indices(error.indices).encode() if isinstance(error, LeftOutError) else b""
+        if len(key or b"") + len(value or b"") + len(left_out) > largest_bytes:
             key = key and key[: largest_bytes // 2]
             value = value and value[: largest_bytes - len(key or b"")]
             headers.append(("truncated", b"true"))
+        elif left_out:
+            headers.append(("left_out", left_out))
         self._emit(Output(Topic.DEAD_LETTERS, None, key, value, headers))

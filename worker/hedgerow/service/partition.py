@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import structlog
+from msgspec.structs import replace
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load, rewrite
@@ -64,6 +65,7 @@ class Partition:
         self.changelog.checkpoint = checkpoint
         self.merge = Merge(checkpoint.offsets)
         self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec, self.uncommitted)
+        self._dispatcher.unfinished = checkpoint.unfinished
 
     def receive(self, fetch: Fetch, now_ms: int) -> None:
         self._dispatcher.work.misstamped += self.merge.inputs[fetch.source[0]].add(fetch, now_ms)
@@ -91,6 +93,7 @@ class Partition:
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
         largest_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
+        self.changelog.checkpoint = replace(self.changelog.checkpoint, unfinished=dispatcher.unfinished)
         logged = self.changelog.append(self.engine, changes, self.merge.offsets, largest_bytes, copy_bytes)
         transaction.outputs += logged
         metadata = self.changelog.checkpoint.encode()
