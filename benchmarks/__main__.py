@@ -13,7 +13,7 @@ import structlog
 from benchmarks import backtest, costs, peers, race
 from benchmarks.track import CONTENDERS, Track
 from benchmarks.ways_in import WAYS, Ways
-from benchmarks.workloads import RACED, Workload
+from benchmarks.workloads import RACED, Daily, Workload
 from deploy.stack import Kafka, Redis
 from deploy.stack.kafka import QUICK_GROUPS
 
@@ -30,6 +30,7 @@ class Bench(ExitStack):
         self.ways = list(ways)
         self.size = size
         self.results: dict[tuple[Workload, str], race.Result] = {}
+        self._costs: dict[tuple[Workload, str], costs.Cost] = {}
 
     def sized(self, count: int) -> int:
         return math.ceil(count * self.size)
@@ -52,6 +53,14 @@ class Bench(ExitStack):
             with self.new_track() as track:
                 self.race_on(track, load, ["hedgerow"])
         return self.results[load, "hedgerow"]
+
+    def daily_cost(self, in_curves: bool, corrected: bool = False, policy: str = "") -> costs.Cost:
+        """Once every stream has settled more targets than it keeps. Sections share the results."""
+        load = Daily(self.sized(500), 25, in_curves=in_curves, corrected=corrected)
+        if (load, policy) not in self._costs:
+            with self.new_track() as track:
+                self._costs[load, policy] = costs.cost(track, load, 5, policy)
+        return self._costs[load, policy]
 
     @cached_property
     def _addresses(self) -> tuple[str, str]:
@@ -127,6 +136,30 @@ def ways(bench: Bench) -> None:
             show(f"CPU over a plain round's, {numbers} numbers, {way}", ratio, f"{microseconds[way]:.1f} µs a round")
 
 
+def curves(bench: Bench) -> None:
+    alone = bench.daily_cost(in_curves=False).round_us
+    in_a_curve = bench.daily_cost(in_curves=True).round_us
+    show("CPU of a round in a curve over one sent alone", in_a_curve / alone, f"{in_a_curve:.1f} and {alone:.1f} µs")
+    if in_a_curve >= alone:
+        raise SystemExit("a round in a curve must cost less than one sent alone")
+
+
+def corrections(bench: Bench) -> None:
+    for way, in_curves in (("alone", False), ("in curves", True)):
+        plain = bench.daily_cost(in_curves).round_us
+        extra = bench.daily_cost(in_curves, corrected=True).round_us - plain
+        show(f"CPU of correcting a day over serving it, {way}", extra / plain, f"{extra:.1f} µs a reading")
+
+
+def keep(bench: Bench) -> None:
+    kept = bench.daily_cost(in_curves=False)
+    bare = bench.daily_cost(in_curves=False, policy="keep = 0")
+    times = f"{kept.round_us:.1f} and {bare.round_us:.1f} µs a round"
+    peaks = f"{kept.peak_kb // 1024} and {bare.peak_kb // 1024} MB"
+    show("CPU under the default `keep` over `keep = 0`", kept.round_us / bare.round_us, times)
+    show("Peak memory under the default `keep` over `keep = 0`", kept.peak_kb / bare.peak_kb, peaks)
+
+
 def history(bench: Bench) -> None:
     rounds = bench.sized(1_000_000)
     ours = backtest.of_hedgerow(rounds)
@@ -162,7 +195,10 @@ def resources(bench: Bench) -> None:
     show("Peak memory under a backlog four times as long", peaks[1] / peaks[0], f"{peaks[1] / 1024:.0f} MB")
 
 
-SECTIONS = {each.__name__: each for each in (throughput, latency, scale, memory, ways, history, growth, resources)}
+SECTIONS = {
+    each.__name__: each
+    for each in (throughput, latency, scale, memory, ways, curves, corrections, keep, history, growth, resources)
+}
 
 
 @click.command()

@@ -12,15 +12,16 @@ from benchmarks.workloads import Workload
 @dataclass(frozen=True)
 class Cost:
     cpu_s_per_million: float  # Events.
+    round_us: float  # Of processor time.
     peak_kb: int
 
 
-def cost(track: Track, load: Workload, warm_up_ticks: int) -> Cost:
+def cost(track: Track, load: Workload, warm_up_ticks: int, policy: str = "") -> Cost:
     """Of the ticks after the warm-up, on a worker that starts from the state that it left."""
     for ticks in (range(warm_up_ticks), range(warm_up_ticks, load.ticks)):
         before = track.written(*track.inputs)
         track.preload(load, ticks)
-        with track.running() as process:
+        with track.running(policy=policy) as process:
             process.serving()
             before_s = process.cpu_s()
             track.drain(process)
@@ -31,7 +32,9 @@ def cost(track: Track, load: Workload, warm_up_ticks: int) -> Cost:
     settled = (load.ticks - load.lag_ticks) * load.targets_per_tick
     if learner["rounds"] != settled or learner["loss"] >= learner["average_loss"]:
         raise SystemExit(f"the worker scored {learner['rounds']} of {settled} rounds, or lost to the plain average")
-    return Cost(1e6 * spent_s / (track.written(*track.inputs) - before), peak_kb)
+    events = track.written(*track.inputs) - before
+    rounds = (load.ticks - warm_up_ticks) * load.rounds_per_tick
+    return Cost(1e6 * spent_s / events, 1e6 * spent_s / rounds, peak_kb)
 
 
 def restore_s(track: Track, streams: int) -> float:

@@ -108,11 +108,13 @@ class Track:
         os.sync()
 
     @contextmanager
-    def running(self, contender: str = "hedgerow", commit_s: float = 0.1) -> Iterator[Process]:
-        """Hedgerow runs on its defaults. `commit_s` is for the peers."""
+    def running(self, contender: str = "hedgerow", commit_s: float = 0.1, policy: str = "") -> Iterator[Process]:
+        """Hedgerow runs on its defaults, but for the lines of `policy`. `commit_s` is for the peers."""
         with tempfile.TemporaryDirectory() as scratch:
             if contender == "hedgerow":
-                command = ["hedgerow", "run", *self.options, "--listen", "127.0.0.1:0"]
+                config = Path(scratch, "hedgerow.toml")
+                config.write_text(policy and f"[[policy]]\n{policy}")
+                command = ["hedgerow", "run", *self.options, "--listen", "127.0.0.1:0", "--config", str(config)]
             else:
                 arguments = [self.kafka, self.name, self.output(contender), f"{scratch}/state", str(commit_s)]
                 command = [*peers.command(contender), *arguments]

@@ -1,10 +1,14 @@
 """Generated events. Model k errs by about 10 (k + 1), so a worker that learns must come to prefer the first."""
 
+import json
 import math
 import random
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
 Event = tuple[str, str, str]  # The kind of topic, the key and the value.
 
@@ -85,6 +89,42 @@ class Mixed(Workload):
                     yield _advice(stream, target, cells)
                 if settled >= 0:
                     yield _outcome(stream, settled_target, _wave(s, settled))
+
+
+@dataclass(frozen=True)
+class Daily(Workload):
+    """A tick is a day: the models' run for each stream, perhaps corrections of the last day, and then the readings."""
+
+    targets_per_tick: int = 48
+    in_curves: bool = False
+    corrected: bool = False  # Whether each reading is a little low at first.
+
+    def events(self, ticks: Iterable[int] | None = None) -> Iterator[Event]:
+        for tick in range(self.ticks) if ticks is None else ticks:
+            rng = random.Random(tick)
+            rounds = self._rounds(tick, rng)
+            cells = [[_cell(k, truth, rng) for k in range(self.experts)] for _, _, truth in rounds]
+            yield from self._sent(_advice(*each[:2], row) for each, row in zip(rounds, cells, strict=True))
+            if self.corrected and tick:
+                yield from self._sent(_outcome(*each) for each in self._rounds(tick - 1, random.Random(tick - 1)))
+            error = 1.0 if self.corrected else 0.0
+            yield from self._sent(_outcome(stream, target, truth - error) for stream, target, truth in rounds)
+
+    def _sent(self, singles: Iterable[Event]) -> Iterable[Event]:
+        if not self.in_curves:
+            return singles
+        runs = groupby(singles, itemgetter(0, 1))
+        return ((kind, key, _curve([json.loads(value) for _, _, value in run])) for (kind, key), run in runs)
+
+
+def _curve(singles: list[dict[str, Any]]) -> str:
+    first = singles[0]
+    curve = {"stream": first["stream"], "targets": [each["target"] for each in singles]}
+    if "forecasts" in first:
+        curve["forecasts"] = {model: [each["forecasts"][model] for each in singles] for model in first["forecasts"]}
+    else:
+        curve["values"] = [each["value"] for each in singles]
+    return json.dumps(curve, separators=(",", ":"))
 
 
 def _wave(stream: int, tick: int) -> float:
