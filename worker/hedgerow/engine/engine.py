@@ -464,6 +464,8 @@ class Engine:
         round_.memo = memo
         round_.predicted_at = horizon.journal.position()
         round_.publication = publication_of(memo, forecasts, experts, panel, complete)
+        if len(stream.horizons) > 1:
+            round_.turn = stream.next_serial()
         if quiet:
             return
         self._publisher.publish(stream, round_, memo, experts, panel, complete)

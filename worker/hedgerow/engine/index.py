@@ -25,6 +25,8 @@ class IndexPage(Stored):
         self.horizons = horizons
         self.previous: int | None = None
         self.earlier_high: int | None = None  # No earlier page has a higher target.
+        self.ordinal = 1  # One more than that of the page before it, when it was written.
+        self.skip: tuple[int, int] | None = None  # An earlier page, and the lowest target from that one up to this.
         self.open_rounds: i64 = 0
 
     def estimated_bytes(self) -> i64:
@@ -34,7 +36,16 @@ class IndexPage(Stored):
         return records.INDEX, self.stream, self.number
 
     def record(self) -> Record:
-        return IndexRecord(self.stream, self.number, self.targets, self.horizons, self.previous, self.earlier_high)
+        return IndexRecord(
+            self.stream,
+            self.number,
+            self.targets,
+            self.horizons,
+            self.previous,
+            self.earlier_high,
+            self.ordinal,
+            self.skip,
+        )
 
 
 def append_page(pages: list[IndexPage], page: IndexPage, changes: Changes) -> None:
@@ -43,6 +54,9 @@ def append_page(pages: list[IndexPage], page: IndexPage, changes: Changes) -> No
         high = max(last.targets)
         page.previous = last.number
         page.earlier_high = high if last.earlier_high is None else max(high, last.earlier_high)
+        page.ordinal = last.ordinal + 1
+        skipped = pages[-_skip_length(page.ordinal) :]
+        page.skip = skipped[0].number, min([min(each.targets) for each in skipped])
     pages.append(page)
     changes.write(page)
 
@@ -54,3 +68,10 @@ def remove_page(pages: list[IndexPage], page: IndexPage, changes: Changes) -> No
     if place < len(pages):
         pages[place].previous = page.previous
         changes.write(pages[place])
+
+
+def _skip_length(ordinal: int) -> int:
+    """1, 1, 3, 1, 1, 3, 7, ... With these, one skip a page reaches any of n pages in about 2 log n steps."""
+    while ordinal & (ordinal + 1):
+        ordinal -= (1 << (ordinal.bit_length() - 1)) - 1
+    return ordinal

@@ -42,6 +42,8 @@ class Journal:
         for earlier in self.pages:
             if earlier.count and (page.earlier_high is None or earlier.high > page.earlier_high):
                 page.earlier_high = earlier.high
+            if earlier.count and earlier.earlier_high is not None:
+                page.lateness = max(page.lateness, earlier.earlier_high - earlier.low)
         self.pages.append(page)
         changes.write(page)
         return page

@@ -30,6 +30,7 @@ _HAS_CLASSES: Final = 128
 _BINARY: Final = 256
 _REFRESHED: Final = 512
 _VOID: Final = 1024
+_HAS_TURN: Final = 2048
 
 
 @final
@@ -59,6 +60,7 @@ class JournalPage(Stored):
         self.is_fresh = False  # The learner was reset or cloned, so earlier pages have no bearing on it.
         self.snapshot: SnapshotRecord | None = None  # The learner before the first round.
         self.earlier_high: int | None = None  # No earlier page has a higher target.
+        self.lateness = 0  # No earlier page has a target further than this below its `earlier_high`.
         self.names = NOBODY  # Of its rounds' experts and classes.
         self.entries = b""
         self.count: i64 = 0
@@ -141,6 +143,7 @@ class JournalPage(Stored):
             self.snapshot,
             self.is_fresh,
             self.retired,
+            self.lateness,
         )
 
     def _write(self, output: BytesWriter, kept: KeptRound) -> None:
@@ -163,6 +166,8 @@ class JournalPage(Stored):
             write_f64_le(output, outcome)
         if round_.refreshed_by is not None:
             write_gap(output, round_.target - round_.refreshed_by)
+        if round_.turn:
+            write_count(output, round_.turn)
         if round_.publication is not None:
             round_.publication.write(output, exact=False)
         if kept.keeps_memo and round_.memo is not None:
@@ -196,6 +201,8 @@ class JournalPage(Stored):
             kept.outcome = data.number()
         if flags & _REFRESHED:
             round_.refreshed_by = target - data.gap()
+        if flags & _HAS_TURN:
+            round_.turn = data.count()
         if flags & _PUBLISHED:
             round_.publication = read_publication(data, forecasts.width, classes)
         if flags & _MEMO:
@@ -246,6 +253,7 @@ def page_of(record: JournalRecord, stream: str) -> JournalPage:
     page.snapshot = record.snapshot
     page.is_fresh = record.is_fresh
     page.retired = record.retired
+    page.lateness = record.lateness
     return page
 
 
@@ -261,4 +269,5 @@ def _flags(kept: KeptRound) -> i64:
     flags |= _HAS_CLASSES if round_.forecasts.classes.size else 0
     flags |= _BINARY if round_.forecasts.binary else 0
     flags |= 0 if round_.refreshed_by is None else _REFRESHED
+    flags |= _HAS_TURN if round_.turn else 0
     return flags | (_VOID if round_.is_void else 0)

@@ -36,6 +36,9 @@ def follow_policy(engine: Engine, stream: Stream) -> list[str]:
             keeping.keep_nothing(horizon, engine.changes)
     if stream.settled.keep_at_most(stream.plan.keep):
         engine.changes.write(stream)
+    if stream.timezone != stream.plan.policy.timezone:
+        stream.timezone = stream.plan.policy.timezone
+        engine.changes.write(stream)
     if stream.plan.excluded and _follow_exclusions(engine, stream):
         done.append("experts were excluded: their forecasts are withdrawn from open rounds")
     if _recheck_outcomes(engine, stream):

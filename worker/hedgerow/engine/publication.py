@@ -27,6 +27,7 @@ _HAS_BIAS: Final = 4
 _HAS_INTERVALS: Final = 8
 _HAS_CHANCES: Final = 16
 _EXACT: Final = 32
+_FOLLOWS_DISSENTER: Final = 64
 
 
 @final
@@ -39,6 +40,7 @@ class Publication:
         self.binary = False
         self.bias = 0.0
         self.complete = False
+        self.follows_dissenter = False  # If so, that is why any expert was set aside.
 
     def save(self) -> bytes:
         output = BytesWriter()
@@ -54,6 +56,7 @@ class Publication:
         has_chances = thresholds is not None and thresholds.is_made
         flags = (_COMPLETE if self.complete else 0) | (_BINARY if self.binary else 0)
         flags |= (_HAS_BIAS if self.bias else 0) | (0 if intervals is None else _HAS_INTERVALS)
+        flags |= _FOLLOWS_DISSENTER if self.follows_dissenter else 0
         output.append(flags | (_HAS_CHANCES if has_chances else 0) | (_EXACT if exact else 0))
         write_numbers(output, self.memo.value)
         if self.bias:
@@ -81,6 +84,7 @@ def publication_of(memo: Memo, forecasts: Forecasts, experts: Roster, panel: Pan
     publication.binary = forecasts.binary
     publication.bias = panel.bias
     publication.complete = complete
+    publication.follows_dissenter = panel.follows_dissenter
     return publication
 
 
@@ -103,6 +107,7 @@ def read_publication(data: Unpacker, width: i64, classes: Roster) -> Publication
     publication.binary = bool(flags & _BINARY)
     publication.bias = bias
     publication.complete = bool(flags & _COMPLETE)
+    publication.follows_dissenter = bool(flags & _FOLLOWS_DISSENTER)
     return publication
 
 

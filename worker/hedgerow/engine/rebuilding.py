@@ -85,6 +85,7 @@ def _stream(records: list[Record], plans: Plans) -> Stream:
     name: str = head.stream
     _require(bool(name) and all(record.stream == name for record in records), "it has records of another stream")
     stream = Stream(name, plans.match(name), head.timed)
+    stream.timezone = head.timezone
     stream.origin = head.origin
     stream.scattered_until = head.scattered_until
     stream.drops = None if head.drops is None else _drops(head.drops)
@@ -186,6 +187,8 @@ def _add_index(stream: Stream, records: list[IndexRecord]) -> None:
         page = IndexPage(stream.stream, record.number, record.targets, record.horizons)
         page.previous = previous
         page.earlier_high = record.earlier_high
+        page.ordinal = record.ordinal
+        page.skip = record.skip
         stream.index.append(page)
         stream.serial = page.number
 
@@ -199,7 +202,7 @@ def _add_round(stream: Stream, record: RoundRecord) -> None:
     place = bisect_left(stream.index, round_.serial, key=attrgetter("number"))
     round_.listed_in = stream.index[place] if place < len(stream.index) else None
     stream.add_round(horizon, round_)
-    stream.serial = max(stream.serial, round_.serial)
+    stream.serial = max(stream.serial, round_.serial, round_.turn)
 
 
 def round_of(record: RoundRecord, stream: str, method: Method) -> Round:
@@ -221,6 +224,7 @@ def round_of(record: RoundRecord, stream: str, method: Method) -> Round:
     round_.declared = record.declared
     round_.unpublished = record.unpublished
     round_.revisions = record.revisions
+    round_.turn = record.turn
     round_.predicted_at = record.predicted_at
     round_.refreshed_by = record.refreshed_by
     round_.is_void = record.is_void

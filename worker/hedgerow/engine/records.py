@@ -61,6 +61,7 @@ class HeadRecord(_Record, tag=HEAD):
     targets: tuple[Integer, ...] = ()  # With `their_horizons`, the open rounds that no page of the index lists.
     their_horizons: tuple[NameOrEmpty, ...] = ()
     index: Count | None = None  # The number of its last page.
+    timezone: Name = "UTC"
 
     @property
     def key(self) -> Key:
@@ -109,6 +110,7 @@ class RoundRecord(_Record, tag=ROUND):
     predicted_at: Position = -1
     refreshed_by: Integer | None = None
     is_void: bool = False
+    turn: Count = 0
 
     @property
     def key(self) -> Key:
@@ -198,6 +200,7 @@ class JournalRecord(_Record, tag=JOURNAL):
     snapshot: SnapshotRecord | None
     is_fresh: bool
     retired: tuple[Name, ...]
+    lateness: Annotated[int, Meta(ge=0)] = 0
 
     @property
     def key(self) -> Key:
@@ -212,6 +215,8 @@ class IndexRecord(_Record, tag=INDEX):
     horizons: tuple[NameOrEmpty, ...]
     previous: Count | None
     earlier_high: Integer | None
+    ordinal: Count = 1
+    skip: tuple[Count, Integer] | None = None
 
     @property
     def key(self) -> Key:

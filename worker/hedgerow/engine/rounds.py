@@ -37,6 +37,7 @@ class Round(Stored):
         self.declared = False  # Some advice said that it is complete.
         self.unpublished = False  # It has news that no prediction has used.
         self.revisions: i64 = 0
+        self.turn: i64 = 0  # Of its target's rounds, the one that was predicted last has the highest.
         self.publication: Publication | None = None
         self.memo: Memo | None = None  # What to learn from, while it has no news. A replay may replace it.
         self.predicted_at: i64 = BEFORE_ALL  # A position in its learner's journal.
@@ -75,4 +76,5 @@ class Round(Stored):
             self.predicted_at,
             self.refreshed_by,
             self.is_void,
+            self.turn,
         )

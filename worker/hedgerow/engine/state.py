@@ -156,6 +156,7 @@ class Stream(Stored):
         super().__init__(name)
         self.plan = plan
         self.timed = timed  # Whether its targets are times.
+        self.timezone: str = plan.policy.timezone  # Stored, so that a look-up needs no policy.
         self.origin: int | None = None  # The partition that its last event was sent to.
         self.scattered_until: int | None = None  # Up to this stamp, its events come from several partitions.
         self.drops: Drops | None = None
@@ -169,7 +170,7 @@ class Stream(Stored):
         self.held: dict[int, PendingOutcome] = _NOTHING  # By target, in the order in which they will be learned.
         self.unmatched: dict[int, PendingOutcome] = _NOTHING  # By target, oldest first.
         self.settled = Settled()
-        self.serial: i64 = 0  # The last one given to a round or a pending outcome.
+        self.serial: i64 = 0  # The last one given to a round, a prediction or a pending outcome.
 
     def next_serial(self) -> i64:
         self.serial += 1
@@ -316,6 +317,7 @@ class Stream(Stored):
             tuple([round_.target for round_ in unlisted]),
             tuple([round_.horizon for round_ in unlisted]),
             self.index[-1].number if self.index else None,
+            self.timezone,
         )
 
     def _unlisted_rounds(self) -> list[Round]:

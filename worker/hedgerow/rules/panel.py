@@ -26,6 +26,7 @@ class Panel:
         # Written by predicting.
         self.weights = vec[float]()  # NaN sets an expert aside.
         self.bias = 0.0
+        self.follows_dissenter = False
         # Written by scoring.
         self.losses = vec[float]()
         self.prediction_loss = 0.0
@@ -37,6 +38,7 @@ class Panel:
         """Empty the panel, with space for `most` experts."""
         self.count = 0
         self.width = width
+        self.follows_dissenter = False
         if len(self.rows) < most:
             self.rows = vec[i64]([0] * most)
             self.scratch = zeros(most)

@@ -209,7 +209,8 @@ def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
     """
     places = _places(panel)
     credit = panel.weights
-    reach = memo.reach if memo.centre == memo.median else abs(memo.centre - memo.median) / 2
+    panel.follows_dissenter = memo.centre != memo.median
+    reach = abs(memo.centre - memo.median) / 2 if panel.follows_dissenter else memo.reach
     near = reach * (suspect / ABSURD)
     for i in range(panel.count):
         distance = abs(places[i] - memo.centre)
