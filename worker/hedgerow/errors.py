@@ -11,3 +11,7 @@ class ConfigError(HedgerowError, ValueError):
 
 class UnsoundError(HedgerowError):
     """Stored records that no worker can have written."""
+
+
+class NotFoundError(HedgerowError, LookupError):
+    """A look-up names a stream, a horizon or a round that is not there."""

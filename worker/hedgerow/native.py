@@ -33,14 +33,23 @@ _COMPILED = (
     "storage/unsent.py",
 )
 # Plain data, which compiling would not speed up. mypyc cannot compile a msgspec struct at all.
-_DATA = ("rules/settings.py", "engine/policy.py", "engine/records.py", "engine/report.py", "engine/tally.py")
+_DATA = (
+    "rules/settings.py",
+    "engine/answers.py",
+    "engine/policy.py",
+    "engine/records.py",
+    "engine/report.py",
+    "engine/tally.py",
+)
+# Compiled code keeps the interpreter's lock until it returns, and this runs beside a worker's loop.
+_YIELDING = ("engine/lookup.py",)
 # Their constants and types end up in the compiled code.
 _IMPORTED = ("events/*.py", "ports.py")
 
 
 def sources() -> list[Path]:
     """The files that are compiled."""
-    return sorted(path for path in _files(_COMPILED) - _files(_DATA) if path.name != "__init__.py")
+    return sorted(path for path in _files(_COMPILED) - _files(_DATA + _YIELDING) if path.name != "__init__.py")
 
 
 def fingerprint() -> str:

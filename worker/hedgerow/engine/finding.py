@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Final, final
 
 import msgspec
@@ -16,31 +17,68 @@ from hedgerow.engine.rebuilding import round_of
 from hedgerow.engine.records import HeadRecord, IndexRecord, JournalRecord, Key, LearnerRecord, Record, RoundRecord
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
+from hedgerow.errors import UnsoundError
 from hedgerow.events.types import Forecast, Prediction
 
-Read = Callable[[list[Key]], list[Record]]  # Returns the records that exist.
+Read = Callable[[list[Key]], list[Record]]  # Returns the records that exist. All calls must see one state.
 
-_LARGEST_BATCH: Final = 256  # Of keys.
+_ROUNDS_A_READ: Final = 512
+_PAGES_A_READ: Final = 32  # Of each journal.
+
+
+@final
+class Wanted:
+    """Rounds whose targets are from `low` to `high`, both included, at one horizon. None stands for any."""
+
+    def __init__(self, low: int | None, high: int | None, horizon: str | None) -> None:
+        self.low = low
+        self.high = high
+        self.horizon = horizon
+
+    def horizons(self, head: HeadRecord) -> list[str]:
+        return [name for name in head.horizons if self.horizon in (None, name)]
+
+    def has(self, target: int) -> bool:
+        return self.overlaps(target, target)
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return not (self.starts_after(last) or self.ends_before(first))
+
+    def starts_after(self, target: int | None) -> bool:
+        return target is None or (self.low is not None and target < self.low)
+
+    def ends_before(self, target: int) -> bool:
+        return self.high is not None and self.high < target
 
 
 @final
 class RoundView:
     def __init__(self, round_: Round, plan: Plan, timed: bool, kept: KeptRound | None) -> None:
+        publication = round_.publication
         self.target = round_.target
-        self.horizon = round_.horizon
         self.label = round_.label
-        self.serial: int = round_.serial  # Of an open round. A higher one opened later.
         self.is_open = kept is None
-        self.is_published: bool = round_.revisions > 0  # Replayed history is predicted, but not published.
+        self.is_waiting = round_.unpublished
+        # Replayed history is predicted, but not published.
+        self.is_published: bool = publication is not None and round_.revisions > 0
+        self.follows_dissenter = publication is not None and publication.follows_dissenter
         self.outcome: Value | None = None if kept is None else kept.outcome
         self.is_withdrawn = kept is not None and kept.outcome is None
         self.is_corrected = kept is not None and kept.is_corrected and not self.is_withdrawn
         self.is_doubted = kept is not None and kept.is_doubted
-        self.prediction: Prediction | None = None
-        if round_.publication is not None:
-            self.prediction = prediction_of(plan, timed, round_, max(round_.revisions - 1, 0))
         self._round = round_
         self._plan = plan
+        self._timed = timed
+
+    def recency(self) -> tuple[bool, int]:
+        """Of a target's rounds, the one that was published last has the highest."""
+        return self.is_published, self._round.turn
+
+    def prediction(self) -> Prediction | None:
+        round_ = self._round
+        if round_.publication is None:
+            return None
+        return prediction_of(self._plan, self._timed, round_, max(round_.revisions - 1, 0))
 
     def forecasts(self) -> dict[str, Forecast | None]:
         """By expert, as they were sent. One who sent null has None."""
@@ -56,93 +94,125 @@ class RoundView:
         return spelled
 
 
-def open_rounds(
-    read: Read, head: HeadRecord, low: int | None, high: int | None, horizon: str | None
-) -> Iterator[RoundView]:
-    """Those whose targets are from `low` to `high`, both included, in no order. None sets no limit."""
+def open_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[RoundView]:
+    """In no order."""
     plans: dict[str, Plan] = {}
-    for keys in _open_keys(read, head, low, high, horizon):
-        found = [each for each in read(keys) if isinstance(each, RoundRecord)] if keys else []
+    for keys in _open_keys(read, head, wanted):
+        found = [each for each in read(keys) if isinstance(each, RoundRecord)]
         for learner in _learners(read, head, list({each.horizon for each in found} - set(plans))):
             plans[learner.horizon] = _plan_of(learner.signature)
         for record in found:
-            plan = plans.get(record.horizon)
-            if plan is not None:
-                yield RoundView(round_of(record, head.stream, plan.method), plan, head.timed, None)
+            if record.horizon not in plans:
+                raise UnsoundError("an open round has no learner")
+            plan = plans[record.horizon]
+            yield RoundView(round_of(record, head.stream, plan.method), plan, head.timed, None)
 
 
-def kept_rounds(
-    read: Read, head: HeadRecord, low: int | None, high: int | None, horizon: str | None
-) -> Iterator[RoundView]:
-    """Likewise."""
+def kept_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[RoundView]:
+    """In no order."""
     if head.kept_from is None:
         return
-    for learner in _learners(read, head, _horizons(head, horizon)):
-        for record in _journal(read, learner, low):
-            if record.last_ordinal < head.kept_from or not _overlaps(record.low, record.high, low, high):
-                continue
+    for record in _journal_pages(read, _learners(read, head, wanted.horizons(head)), wanted):
+        if record.last_ordinal >= head.kept_from and wanted.overlaps(record.low, record.high):
             for kept in page_of(record, head.stream).read():
-                target = kept.round.target
-                if kept.ordinal >= head.kept_from and _overlaps(target, target, low, high):
+                if kept.ordinal >= head.kept_from and wanted.has(kept.round.target):
                     yield RoundView(kept.round, _plan_of(record.settings), head.timed, kept)
 
 
-def _open_keys(
-    read: Read, head: HeadRecord, low: int | None, high: int | None, horizon: str | None
-) -> Iterator[list[Key]]:
-    if low is not None and low == high:
-        yield [(records.ROUND, head.stream, low, name) for name in _horizons(head, horizon)]
+def _open_keys(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[list[Key]]:
+    """In batches."""
+    if wanted.low is not None and wanted.low == wanted.high:
+        yield [(records.ROUND, head.stream, wanted.low, name) for name in wanted.horizons(head)]
         return
     seen: set[Key] = set()  # A round that was dropped and opened again is listed twice.
-    for targets, horizons in _listings(read, head, low):
-        keys: list[Key] = []
+    keys: list[Key] = []
+    for targets, horizons in _listings(read, head, wanted):
         for target, name in zip(targets, horizons, strict=True):
             key: Key = (records.ROUND, head.stream, target, name)
-            if _overlaps(target, target, low, high) and horizon in (None, name) and key not in seen:
+            if wanted.has(target) and wanted.horizon in (None, name) and key not in seen:
                 seen.add(key)
                 keys.append(key)
-        yield keys
+        if len(keys) >= _ROUNDS_A_READ:
+            yield keys
+            keys = []
+    yield keys
 
 
-def _listings(read: Read, head: HeadRecord, low: int | None) -> Iterator[tuple[tuple[int, ...], tuple[str, ...]]]:
-    """The index, from the newest rounds back to where all are before `low`."""
+def _listings(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[tuple[tuple[int, ...], tuple[str, ...]]]:
+    """The index, from the newest rounds back to where all are too early. It skips those that are too late."""
     yield head.targets, head.their_horizons
-    number = head.index
-    while number is not None:
-        page = next(iter(read([(records.INDEX, head.stream, number)])), None)
-        if not isinstance(page, IndexRecord):
-            return  # Its rounds have closed since the head was read.
+    numbers = [] if head.index is None else [head.index]
+    while numbers:
+        page = _first_page(read, head, numbers)
         yield page.targets, page.horizons
-        is_done = page.earlier_high is None or (low is not None and page.earlier_high < low)
-        number = None if is_done else page.previous
+        if page.previous is None or wanted.starts_after(page.earlier_high):
+            return
+        numbers = [page.previous]
+        if page.skip is not None and page.skip[0] < page.previous and wanted.ends_before(page.skip[1]):
+            numbers.insert(0, page.skip[0])
 
 
-def _journal(read: Read, learner: LearnerRecord, low: int | None) -> Iterator[JournalRecord]:
-    """Likewise. It reads ever larger batches, since most look-ups are of the last rounds."""
-    end = learner.first_page + learner.pages
-    batch = 1
-    while end > learner.first_page:
-        start = max(end - batch, learner.first_page)
-        keys: list[Key] = [(records.JOURNAL, learner.stream, learner.horizon, number) for number in range(start, end)]
-        for page in reversed([each for each in read(keys) if isinstance(each, JournalRecord)]):
+def _first_page(read: Read, head: HeadRecord, numbers: list[int]) -> IndexRecord:
+    """A skip may lead to a page whose rounds have all closed since."""
+    for number in numbers:
+        for page in read([(records.INDEX, head.stream, number)]):
+            if isinstance(page, IndexRecord):
+                return page
+    raise UnsoundError("a page of open rounds is missing")
+
+
+def _journal_pages(read: Read, learners: list[LearnerRecord], wanted: Wanted) -> Iterator[JournalRecord]:
+    """The journals are searched in step, so that many horizons take no more reads than one."""
+    pages: dict[Key, JournalRecord] = {}
+    searches = [_search(learner, wanted, pages) for learner in learners if learner.pages]
+    for step in zip_longest(*searches):
+        keys = [key for needed in step if needed is not None for key in needed if key not in pages]
+        found = [each for each in read(keys) if isinstance(each, JournalRecord)]
+        if len(found) < len(keys):
+            raise UnsoundError("a page of kept rounds is missing")
+        for page in found:
+            pages[page.key] = page
             yield page
-            if page.earlier_high is None or (low is not None and page.earlier_high < low):
-                return
-        end = start
-        batch = min(2 * batch, _LARGEST_BATCH)
+
+
+def _search(learner: LearnerRecord, wanted: Wanted, pages: dict[Key, JournalRecord]) -> Iterator[list[Key]]:
+    """Yields the keys that it needs next, and then finds them in `pages`.
+
+    Outcomes come roughly in the order of their targets. So it bisects for the first page that matters, in strides that
+    grow from the newest, and reads on until not even the latest outcome can have had a wanted target.
+    """
+    last = learner.first_page + learner.pages - 1
+    yield [_page_key(learner, last)]
+    start = learner.first_page
+    end = last
+    stride = 0
+    while start < end:
+        probe = max(end - stride, (start + end + 1) // 2)
+        yield [_page_key(learner, probe)]
+        if wanted.starts_after(pages[_page_key(learner, probe)].earlier_high):
+            start = probe
+        else:
+            end = probe - 1
+        stride = 2 * stride + 1
+
+    lateness = pages[_page_key(learner, last)].lateness
+    count = 1
+    while start < last:
+        keys = [_page_key(learner, number) for number in range(start, min(start + count, last))]
+        yield keys
+        if any(pages[key].count and wanted.ends_before(pages[key].high - lateness) for key in keys):
+            return
+        start += count
+        count = min(2 * count, _PAGES_A_READ)
+
+
+def _page_key(learner: LearnerRecord, number: int) -> Key:
+    return records.JOURNAL, learner.stream, learner.horizon, number
 
 
 def _learners(read: Read, head: HeadRecord, horizons: list[str]) -> list[LearnerRecord]:
     keys: list[Key] = [(records.LEARNER, head.stream, name) for name in horizons]
-    return [each for each in read(keys) if isinstance(each, LearnerRecord)] if keys else []
-
-
-def _horizons(head: HeadRecord, wanted: str | None) -> list[str]:
-    return [name for name in head.horizons if wanted in (None, name)]
-
-
-def _overlaps(first: int, last: int, low: int | None, high: int | None) -> bool:
-    return (low is None or last >= low) and (high is None or first <= high)
+    return [each for each in read(keys) if isinstance(each, LearnerRecord)]
 
 
 @lru_cache(maxsize=64)

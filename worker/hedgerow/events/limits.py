@@ -21,3 +21,7 @@ EXPORT_HEADER_BYTES = 16_000_000  # An export's first line, which holds the poli
 LARGEST_STREAM_BYTES = 750_000_000  # That an import can carry.
 TIMED_EXPERTS = 4096  # Of a stream under `expire`: those whose last event it remembers.
 STREAMS = 1_000_000  # In a partition.
+
+LOOKUP_PREDICTIONS = 10_000  # In one answer.
+LOOKUP_ROUNDS = 100_000  # In its range of targets, over all horizons.
+LOOKUP_BYTES = 64_000_000  # Of the answer, and of the records that it reads from Redis.

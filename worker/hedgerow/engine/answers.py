@@ -1,0 +1,47 @@
+"""What a look-up answers."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from hedgerow.events.types import Prediction
+
+Numbers = float | dict[str, float]
+Label = str | int | None  # A horizon, as advice spelled it.
+
+
+class Forecasts(Struct):
+    """A stream's combined curve."""
+
+    predictions: Annotated[list[Prediction], Meta(description="By target: for each, the one published last.")]
+
+
+class Contribution(Struct, omit_defaults=True):
+    """One expert's part in a round."""
+
+    forecast: Annotated[Numbers | None, Meta(description="Its newest. Null where it sat the round out.")]
+    weight: Annotated[float | None, Meta(description="In the prediction. Null where no weights are known.")]
+    set_aside: Annotated[str | None, Meta(description="Why the rule left its forecast out, if it did.")] = None
+
+
+class Explanation(Struct):
+    """One round: what went into its last prediction, and what came of it."""
+
+    stream: str
+    target: Annotated[str | int, Meta(description="A time in UTC, or the advice's integer.")]
+    horizon: Label
+    value: Annotated[Numbers | None, Meta(description="The last prediction. Null before the first.")]
+    bias: Annotated[float | None, Meta(description="Added to the weighted sum of the forecasts.")]
+    revision: Annotated[int | None, Meta(description="Null if none was published, as in replayed history.")]
+    intervals: Annotated[dict[str, tuple[float, float]] | None, Meta(description="As in the prediction.")]
+    exceedance: Annotated[dict[str, float] | None, Meta(description="As in the prediction.")]
+    open: Annotated[bool, Meta(description="Whether the round still awaits its outcome.")]
+    waiting: Annotated[bool, Meta(description="Whether it has advice that no prediction has used yet.")]
+    outcome: Annotated[float | str | None, Meta(description="Its last value. Null while open or withdrawn.")]
+    corrected: Annotated[bool, Meta(description="Whether the outcome has replaced another, or a withdrawal.")]
+    withdrawn: Annotated[bool, Meta(description="Whether the outcome is withdrawn.")]
+    doubted: Annotated[bool, Meta(description="Whether the rule took the outcome for false, and did not learn it.")]
+    experts: Annotated[dict[str, Contribution], Meta(description="All who reported, the heaviest first.")]
+    other_horizons: Annotated[
+        list[Label], Meta(description="Where no horizon was asked for, those of the target's earlier predictions.")
+    ]
