@@ -78,6 +78,10 @@ class Engine:
         self._found: Stream | None = None
         self._found_as = ""
 
+    def publish_to(self, publisher: Publisher | None) -> None:
+        """Send later predictions elsewhere. With None they wait for `take_predictions`."""
+        self._publisher = publisher or self._predictions
+
     # What callers send.
 
     def advise(self, advice: Advice, stamp: int, origin: int | None = None, quiet: bool = False) -> None:

@@ -80,7 +80,7 @@ def revise(stream: Stream, outcome: PendingOutcome, changes: Changes) -> list[Ho
     pending = stream.pending(target)
     if pending is not None:
         pending.value = value
-        pending.valued_at = outcome.valued_at
+        pending.valued_at = max(pending.valued_at, outcome.valued_at)
         pending.is_corrected = True
         changes.write(pending)
         return []
@@ -89,7 +89,7 @@ def revise(stream: Stream, outcome: PendingOutcome, changes: Changes) -> list[Ho
     for place in places:
         kept = place.kept
         kept.outcome = value if place.page.settings == stream.plan.method.description else _as_then(place.page, value)
-        kept.stamp = outcome.valued_at
+        kept.stamp = max(kept.stamp, outcome.valued_at)
         kept.is_corrected = True
         place.store(changes)
     places += _void_refreshed(stream, target, value is None, changes)
@@ -106,7 +106,8 @@ def _compare(stream: Stream, outcome: PendingOutcome, known: float, known_at: in
         return "repeat"
     if not is_kept:
         raise refusals.conflict(stream, outcome.target, known)
-    return "superseded" if outcome.valued_at < known_at else "revision"
+    has_clock = outcome.arrived_at > 0  # Without one, outcomes count in the order of their arrival.
+    return "superseded" if has_clock and outcome.valued_at < known_at else "revision"
 
 
 def _place_in(horizon: Horizon, target: int) -> Place | None:
