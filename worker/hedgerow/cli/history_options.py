@@ -57,7 +57,7 @@ def with_history(command: Command) -> Command:
     @wraps(command)
     def with_options(**options: Any) -> None:
         options["columns"] = {role: names for role in ROLES if (names := options.pop(f"{role}_column"))}
-        how = {field.name: options.pop(field.name) for field in fields(ReadOptions)}
+        how = {field.name: options.pop(field.name) for field in fields(ReadOptions) if field.name in options}
         command(read_options=ReadOptions(**how), **options)
 
     for option in reversed(_OPTIONS):

@@ -144,5 +144,7 @@ def _stamps_of_integers(times: Ints) -> Ints:
 
 def chunk_spans(history: History, first: int, end: int) -> Iterator[slice]:
     """These places in the order of events, in pieces of a bounded size."""
-    size = max(1, min(CHUNK_EVENTS, CHUNK_NUMBERS * len(history.advice.time) // history.advice.forecast.size))
+    advice = len(history.advice.time) or 1
+    numbers = history.advice.forecast.size or 1
+    size = max(1, min(CHUNK_EVENTS, CHUNK_NUMBERS * advice // numbers))
     return (slice(start, min(start + size, end)) for start in range(first, end, size))

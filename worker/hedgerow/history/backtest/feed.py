@@ -1,15 +1,17 @@
 """Running the worker's engine over a history."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
+from hedgerow.engine.rounds import Round
 from hedgerow.events.targets import spell
 from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.run import Refreshed, Run
@@ -34,13 +36,13 @@ def run_backtest(
 
     `weights` keeps those of every round. `only` picks some events, among the advice followed by the outcomes.
     """
-    feeder = _feeder(history, keeping_least(plans, history.outcomes))
+    feeder = _feeder(history, Engine(keeping_least(plans, history.outcomes)))
     if weights:
         rounds = len(history.rounds.target)
         starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
         feeder.recorder.keep_weights(history.experts, _for_a_vec(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
-    run = _gather(feeder, history, plans, trail)
+    run = _gather(feeder, history, plans, list(feeder.engine.reports()), trail)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
     if only is None:
@@ -48,8 +50,28 @@ def run_backtest(
     return run
 
 
-def _feeder(history: History, plans: Plans) -> Feeder:
-    return Feeder(plans, _names(history), len(history.rounds.target), _coverages(plans), _thresholds(plans))
+def carry_on(engine: Engine, history: History, only: NDArray[np.bool_], open_rounds: Mapping[int, Round]) -> Run:
+    """Give some of a history's events to an engine that may have had others. The run has no reports.
+
+    `open_rounds` has, by position, the history's rounds that are open already. Those that stay open are in the run.
+    """
+    feeder = _feeder(history, engine)
+    for position, round_ in open_rounds.items():
+        feeder.recorder.newest[round_.stream, round_.target] = position
+    try:
+        _feed(feeder, history, 0, int, only)
+    finally:
+        engine.publish_to(None)
+    learners = history.rounds.learner[list(open_rounds)].tolist()
+    for (position, round_), learner in zip(open_rounds.items(), learners, strict=True):
+        if engine.is_open(round_.stream, round_.label, round_.target):
+            feeder.recall(position, learner, round_)
+    return _gather(feeder, history, engine.plans, [], [])
+
+
+def _feeder(history: History, engine: Engine) -> Feeder:
+    plans = engine.plans
+    return Feeder(engine, _names(history), len(history.rounds.target), _coverages(plans), _thresholds(plans))
 
 
 def _coverages(plans: Plans) -> list[float]:
@@ -123,7 +145,9 @@ def _batch(history: History, positions: Ints, stamps: Ints) -> Batch:
     return Batch(arrays)
 
 
-def _gather(feeder: Feeder, history: History, plans: Plans, trail: list[LearnerReport]) -> Run:
+def _gather(
+    feeder: Feeder, history: History, plans: Plans, reports: list[LearnerReport], trail: list[LearnerReport]
+) -> Run:
     coverages = _coverages(plans)
     thresholds = _thresholds(plans)
     recorder = feeder.recorder
@@ -148,10 +172,10 @@ def _gather(feeder: Feeder, history: History, plans: Plans, trail: list[LearnerR
         values = np.where(unnamed & ~unnamed.all(axis=1, keepdims=True), 0, values)
 
     positions = {key: position for position, key in enumerate(history.learners)}
-    reports = list(feeder.engine.reports())
     further = slice(rounds, rounds + len(recorder.refreshed))
     refreshed = Refreshed(
         rounds=np.array(recorder.refreshed, np.int64),
+        earlier=recorder.earlier,
         horizons=np.array(recorder.refreshed_at, object),
         values=values[further],
         bounds={coverage: ends[further, i] for i, coverage in enumerate(coverages)},

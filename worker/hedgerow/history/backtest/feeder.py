@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Final, final
 
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.forecasts import UNNAMED, Submission, class_roster
 from hedgerow.engine.leads import REFRESH
-from hedgerow.engine.plans import Moment, Plan, Plans
+from hedgerow.engine.plans import Moment, Plan
 from hedgerow.engine.publishing import Publisher, set_aside
 from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
 from hedgerow.engine.rounds import Round
@@ -105,19 +105,19 @@ class Recorder(Publisher):
     rounds get the rows that follow the history's own.
     """
 
-    def __init__(self, rounds: i64, leads: i64, intervals: i64, thresholds: i64, columns: Columns) -> None:
-        rows = rounds * (1 + leads)
+    def __init__(self, rounds: i64, intervals: i64, thresholds: i64, columns: Columns) -> None:
         self.round: i64 = 0  # The one that is being submitted.
         self.columns = columns  # Of its stream.
         self.width: i64 = len(columns.components) or 1
-        self.values = _blank(rows * self.width)
+        self.values = _blank(rounds * self.width)
         self.ends_each: i64 = 2 * intervals
-        self.ends = _blank(rows * self.ends_each)
+        self.ends = _blank(rounds * self.ends_each)
         self.chances_each = thresholds
-        self.chances = _blank(rows * thresholds)
+        self.chances = _blank(rounds * thresholds)
         self.newest: dict[tuple[str, int], int] = {}  # Under `refresh`, the round last advised at each open target.
         self.refreshed: list[int] = []  # For each further row, the round that it predicts again,
         self.refreshed_at: list[str] = []  # and its horizon.
+        self.earlier: list[tuple[str, int]] = []  # The stream and target of each whose round is -1: not in the history.
         self._rounds = rounds
         self.set_aside: dict[int, list[str]] = {}
         self.doubted: dict[str, list[int]] = {}
@@ -137,14 +137,12 @@ class Recorder(Publisher):
         self._experts = Roster(tuple(experts))
 
     def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
-        is_refreshed = len(stream.plan.leads) > 0 and self._follow_refresh(round_)
-        self._record_value(round_, memo)
-        if memo.intervals is not None:
-            self._record_intervals(memo.intervals.ends)
-        if memo.thresholds is not None:
-            self._record_chances(memo.thresholds.chances)
-        if is_refreshed:
-            return
+        if stream.plan.leads:
+            if round_.horizon.startswith(REFRESH):
+                self.record(self._add_refreshed(round_), memo, round_.forecasts.classes)
+                return
+            self.newest[round_.stream, round_.target] = self.round
+        self.record(self.round, memo, round_.forecasts.classes)
         if len(self.bias):
             self._record_weights(experts, panel)
         absurd = set_aside(experts, panel)
@@ -153,44 +151,53 @@ class Recorder(Publisher):
         elif round_.revisions:
             self.set_aside.pop(self.round, None)
 
-    def _follow_refresh(self, round_: Round) -> bool:
-        """Move to a new row if the round is a refreshed one. Returns whether it is."""
-        if not round_.horizon.startswith(REFRESH):
-            self.newest[round_.stream, round_.target] = self.round
-            return False
-        self.round = self._rounds + len(self.refreshed)
-        self.refreshed.append(self.newest[round_.stream, round_.target])
-        self.refreshed_at.append(round_.horizon)
-        return True
-
     def doubt(self, stream: Stream, target: int) -> None:
         self.doubted.setdefault(stream.stream, []).append(target)
 
-    def _record_value(self, round_: Round, memo: Memo) -> None:
+    def record(self, row: i64, memo: Memo, classes: Roster) -> None:
+        self._record_value(row, memo, classes)
+        if memo.intervals is not None:
+            self._record_intervals(row, memo.intervals.ends)
+        if memo.thresholds is not None and memo.thresholds.is_made:
+            self._record_chances(row, memo.thresholds.chances)
+
+    def _add_refreshed(self, round_: Round) -> i64:
+        """Returns its row."""
+        key = round_.stream, round_.target
+        if key not in self.newest:
+            self.earlier.append(key)
+        self.refreshed.append(self.newest.get(key, -1))
+        self.refreshed_at.append(round_.horizon)
+        self.values = _longer(self.values, self.width)
+        self.ends = _longer(self.ends, self.ends_each)
+        self.chances = _longer(self.chances, self.chances_each)
+        return self._rounds + len(self.refreshed) - 1
+
+    def _record_value(self, row: i64, memo: Memo, classes: Roster) -> None:
         columns = self.columns
-        start = self.round * self.width
+        start = row * self.width
         if columns.binary:
             self.values[start] = memo.value[1]
             return
         for column in range(columns.width):
             if columns.by_class:
-                place = columns.classes.place_in(round_.forecasts.classes, column)
+                place = columns.classes.place_in(classes, column)
                 value = math.nan if place < 0 else abs(memo.value[place])
             else:
                 value = memo.value[column]
             self.values[start + columns.sources[column]] = value
 
-    def _record_intervals(self, ends: vec[float]) -> None:
+    def _record_intervals(self, row: i64, ends: vec[float]) -> None:
         intervals = self.columns.intervals
         for i in range(len(intervals)):
-            start = self.round * self.ends_each + 2 * intervals[i]
+            start = row * self.ends_each + 2 * intervals[i]
             self.ends[start] = ends[2 * i]
             self.ends[start + 1] = ends[2 * i + 1]
 
-    def _record_chances(self, chances: vec[float]) -> None:
+    def _record_chances(self, row: i64, chances: vec[float]) -> None:
         thresholds = self.columns.thresholds
         for i in range(len(thresholds)):
-            self.chances[self.round * self.chances_each + thresholds[i]] = chances[i]
+            self.chances[row * self.chances_each + thresholds[i]] = chances[i]
 
     def _record_weights(self, experts: Roster, panel: Panel) -> None:
         self.bias[self.round] = panel.bias
@@ -215,12 +222,13 @@ class Feeder:
     """Like a replay, it sends each bad forecast apart, so that it costs no other."""
 
     def __init__(
-        self, plans: Plans, names: HistoryNames, rounds: i64, coverages: list[float], thresholds: list[str]
+        self, engine: Engine, names: HistoryNames, rounds: i64, coverages: list[float], thresholds: list[str]
     ) -> None:
+        """From now on, the engine publishes to the recorder."""
         columns: dict[Plan, Columns] = {}
         self._streams: list[StreamFeed] = []
         for name in names.streams:
-            plan = plans.match(name)
+            plan = engine.plan_of(name)
             if plan not in columns:
                 columns[plan] = Columns(plan, names.components, coverages, thresholds)
             self._streams.append(StreamFeed(name, columns[plan]))
@@ -230,9 +238,9 @@ class Feeder:
         self._names = names
         self._dates: dict[tuple[Plan, int], Moment] = {}
         self._submission = Submission()
-        leads = max([len(plan.leads) for plan in plans.all])
-        self.recorder = Recorder(rounds, leads, len(coverages), len(thresholds), self._streams[0].columns)
-        self.engine = Engine(plans, self.recorder)
+        self.recorder = Recorder(rounds, len(coverages), len(thresholds), self._streams[0].columns)
+        self.engine = engine
+        engine.publish_to(self.recorder)
         self.rejected: Counter[str] = Counter()  # By reason.
         self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
         self.untaken: list[int] = []  # The entries of the rejected forecasts.
@@ -250,6 +258,12 @@ class Feeder:
                 advice += 1
             else:
                 self._settle(batch, event - advice, batch.stamps[event])
+
+    def recall(self, position: int, learner: int, round_: Round) -> None:
+        """Record the prediction that one of the history's rounds already has."""
+        if round_.publication is not None:
+            self.recorder.columns = self._stream_of[learner].columns
+            self.recorder.record(position, round_.publication.memo, round_.publication.classes)
 
     def _advise(self, batch: Batch, advice: i64, first: i64, stamp: int) -> None:
         """`first` is the advice's first forecast in the batch."""
@@ -376,3 +390,9 @@ def _keep_named_classes(submission: Submission) -> None:
 
 def _blank(size: i64) -> vec[float]:
     return vec[float]([math.nan] * size)
+
+
+def _longer(table: vec[float], count: i64) -> vec[float]:
+    for _ in range(count):
+        table = append(table, math.nan)
+    return table

@@ -23,7 +23,9 @@ class Refreshed:
     """The predictions that `refresh` made, in the order in which it did. The fields are those of `Run`."""
 
     rounds: Ints
-    """The history's round that each predicts again."""
+    """The history's round that each predicts again, or -1 where the engine had it before the history."""
+    earlier: list[tuple[str, int]]
+    """The stream and the target of each of the latter."""
     horizons: NDArray[np.object_]
     values: Floats
     bounds: dict[float, Floats]

@@ -11,17 +11,18 @@ from hedgerow.history.read.rows import Rows
 from hedgerow.history.read.steps import TimeSpan, count_steps, infer_step
 
 
-def infer_horizons(cells: Cells, rows: Rows, step: TimeSpan | None) -> bool:
+def infer_horizons(cells: Cells, rows: Rows, step: TimeSpan | None, is_due: bool) -> bool:
     """Make each row's horizon the number of steps from its cutoff to its target. Returns whether it did.
 
     Horizons that the file gives stand. If they count steps too, they are completed for forecasts of the future.
+    `is_due` says that earlier instalments had such horizons, so that one cutoff is enough.
     """
     cutoff = rows.times["cutoff"]
     named = rows.horizon.where(bool)
     future = rows.advised & cutoff.empty & ~named
     if rows.outcome is not None:
         future &= np.isnan(rows.outcome)
-    if not (future.any() if named.any() else _has_several_cutoffs(rows)):
+    if not (future.any() if named.any() else is_due or _has_several_cutoffs(rows)):
         return False
     step = step or _step(rows)
     counts = np.maximum(count_steps(cutoff, rows.target, step), 1)
@@ -72,7 +73,7 @@ def _date_the_future(rows: Rows, future: Mask, step: TimeSpan) -> Ints:
     ahead = every[order_by(stream, target.values, among=future)]
     first = ahead[stream[ahead].searchsorted(stream[future])]
     is_new = found < 0
-    origin = np.where(is_new, first, past[found])
+    origin = np.where(is_new, first, past[found]) if len(past) else first
     cutoff = rows.times["cutoff"] = replace(cutoff, values=cutoff.values.copy(), wall=cutoff.wall.copy())
     cutoff.values[future] = target.values[origin]
     cutoff.wall[future] = target.wall[origin]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hedgerow.events import limits
-from hedgerow.history.read.options import HistoryError, ReadOptions, listed, quote
+from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, listed, quote
 
 Kind = Literal["numbers", "classes", "quantiles"]
 Roles = dict[str, list[int]]
@@ -139,7 +139,8 @@ class ForecastHeader:
     def _needed(self, roles: Roles) -> list[str]:
         if "output_type" in roles:
             return ["value"] if roles.keys() >= {"reference", "horizon"} else ["target", "value"]
-        return ["target", "outcome"] if self.options.outcomes is None else ["target"]
+        has_outcomes = self.options.outcomes is None and self.options.earlier is None
+        return ["target", "outcome"] if has_outcomes else ["target"]
 
     def _forecasts(self, header: Sequence[str], roles: Roles, rest: dict[str, int]) -> ColumnLayout:
         if "output_type" in roles:
@@ -178,6 +179,29 @@ class OutcomeHeader:
         _check_names(header, taken, set())
         unused = {name: i for i, name in enumerate(header) if name and i not in taken}
         return ColumnLayout(roles, self.kind, unused=unused, unnamed=[len(header) - 1] if not header[-1] else [])
+
+
+class InstalmentHeader(ForecastHeader):
+    """Interprets the header of an instalment, which may lack some of the columns that the options name."""
+
+    def lay_out(self, header: Sequence[str]) -> ColumnLayout:
+        options = self.options
+        columns = {
+            role: names
+            for role, names in options.columns.items()
+            if role not in ("outcome", "cutoff") or has_columns(header, names)
+        }
+        ignore = [name for name in options.ignore if has_columns(header, [name])]
+        roles = self.roles(header)
+        taken = {column for found in roles.values() for column in found}
+        spare = {"as_of", *map(fold, ignore)}
+        rest = [
+            name for i, name in enumerate(header) if i not in taken and not is_index(name) and fold(name) not in spare
+        ]
+        experts = [name for name in options.experts if "expert" in roles or has_columns(rest, [name])]
+        if "value" not in roles and not (experts if options.experts else rest):
+            raise NothingToReadError("there are no forecasts")
+        return ForecastHeader(replace(options, columns=columns, ignore=ignore, experts=experts)).lay_out(header)
 
 
 Header = ForecastHeader | OutcomeHeader
@@ -281,7 +305,9 @@ def _wide(rest: dict[str, int], roles: Roles) -> ColumnLayout:
     if "value" in roles or (len(experts) > 1 and all(map(_QUANTILE.fullmatch, experts))):
         raise HistoryError("there is no column 'expert' to say whose forecasts these are: name it with --expert-column")
     if not experts:
-        raise HistoryError("there are no forecasts: add a column for each expert, or the columns 'expert' and 'value'")
+        raise NothingToReadError(
+            "there are no forecasts: add a column for each expert, or the columns 'expert' and 'value'"
+        )
     return ColumnLayout(roles, "numbers", _by_name(experts))
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from hedgerow.history.read.cells import Cells, literal, text
 from hedgerow.history.read.layout import ColumnLayout, fold
-from hedgerow.history.read.options import HistoryError, quote
+from hedgerow.history.read.options import NothingToReadError, quote
 from hedgerow.history.read.spellings import parse_day, split_time
 
 MARGIN_ROWS = 30  # Units and footers are looked for in this many at each end.
@@ -16,11 +16,11 @@ _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max|so
 
 def keep_data(cells: Cells, layout: ColumnLayout) -> None:
     if not len(cells.rows):
-        raise HistoryError("the history has a header and no rows")
+        raise NothingToReadError("the history has a header and no rows")
     _trim(cells, layout)
     _skip_between(cells, layout)
     if not len(cells.rows):
-        raise HistoryError("the history has a header and no rows")
+        raise NothingToReadError("the history has a header and no rows")
     for i in layout.unnamed:
         if (row := cells.first(f"c{i} IS NOT NULL AND {text(i)} != ''")) is not None:
             raise cells.error(row, i, "has no header above it: name its column, or quote the cell that it is part of")

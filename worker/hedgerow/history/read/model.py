@@ -84,6 +84,7 @@ class Advices:
 @dataclass
 class History:
     kind: Kind
+    header: list[str]
     columns: dict[str, int]
     """Where the source has its stream, its target and so on."""
     components: dict[str, str]
@@ -126,7 +127,7 @@ class History:
     def stream_of(self) -> Ints:
         """Each learner's stream."""
         positions = {name: i for i, name in enumerate(self.streams)}
-        return np.array([positions[stream] for stream, _ in self.learners])
+        return np.array([positions[stream] for stream, _ in self.learners], np.int64)
 
     def streams_of_rounds(self) -> Ints:
         return self.stream_of[self.rounds.learner]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from hedgerow.errors import HedgerowError
 
@@ -16,6 +16,20 @@ Duration = str | int | timedelta
 
 class HistoryError(HedgerowError, ValueError):
     """A history cannot be read, or could be read in two ways. The message names the line and the way out."""
+
+
+class NothingToReadError(HistoryError):
+    """A history has no rows, or no forecasts."""
+
+
+class Earlier(Protocol):
+    """What is known of a history's earlier instalments."""
+
+    def counts_steps(self, streams: Sequence[str]) -> bool:
+        """Whether any of these streams has only had horizons that count steps."""
+
+    def classes(self, streams: Sequence[str]) -> list[str]:
+        """Those that the streams' forecasts have named."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +53,8 @@ class ReadOptions:
     sheet: str | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
+    earlier: Earlier | None = None
+    """Given for an instalment, which may lack its outcomes, its cutoffs or some of its experts."""
 
     def __post_init__(self) -> None:
         for role, names in self.columns.items():

@@ -15,9 +15,11 @@ from hedgerow.history.read.layout import ColumnLayout, OutcomeHeader, composed, 
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Outcomes
 from hedgerow.history.read.names import read_classes
-from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
+from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, count, listed
 from hedgerow.history.read.rows import Rows, read_rows
 from hedgerow.history.read.sources import open_cells
+
+NO_OUTCOMES = Outcomes(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Releases:
 def gather(cells: Cells, layout: ColumnLayout, rows: Rows, classes: list[str], stream: Ints) -> Releases:
     """`stream` has each row's position among the history's streams, or -1."""
     value = np.full(len(stream), np.nan) if rows.outcome is None else rows.outcome
-    if layout.kind == "classes":
+    if layout.kind == "classes" and "outcome" in layout.roles:
         classes, value = read_classes(cells, layout.column("outcome"), classes)
     target = rows.target.values
     release = rows.times["as_of"].values if "as_of" in rows.times else target
@@ -80,7 +82,9 @@ def read_outcomes(source: Any, forecasts: ForecastFile, options: ReadOptions, po
         with open_cells(source, expected) as cells:
             layout = expected.lay_out(cells.header)
             for role, names in options.columns.items():
-                if not (has_columns(cells.header, names) or has_columns(forecasts.cells.header, names)):
+                if not (
+                    options.earlier or has_columns(cells.header, names) or has_columns(forecasts.cells.header, names)
+                ):
                     raise HistoryError(f"neither it nor the forecasts have {listed(names)}: check --{role}-column")
             hub.select_outcomes(cells, layout, forecasts.shared)
             keep_data(cells, layout)
@@ -90,13 +94,26 @@ def read_outcomes(source: Any, forecasts: ForecastFile, options: ReadOptions, po
             rows = read_rows(cells, layout, expected.options, policies, only_stream)
             if rows.target.timed != forecasts.rows.target.timed:
                 raise HistoryError("its targets and the forecasts' must both be times, or both be integers")
+            if options.earlier:
+                _add_streams(forecasts.rows, rows)
             stream = _match_streams(rows.stream.names, streams)[rows.stream.codes]
             releases = gather(cells, layout, rows, list(forecasts.layout.forecasts), stream)
     except HistoryError as error:
+        if options.earlier and isinstance(error, NothingToReadError):
+            return Releases(NO_OUTCOMES, list(forecasts.layout.forecasts))
         raise HistoryError(f"{source if isinstance(source, str | PathLike) else 'the outcomes'}: {error}") from None
     if without := sorted(set(range(len(streams))) - set(np.unique(releases.outcomes.stream).tolist())):
         forecasts.cells.notes.append(f"These streams have no outcomes: {listed([streams[i] for i in without])}.")
     return releases
+
+
+def _add_streams(forecasts: Rows, outcomes: Rows) -> None:
+    """An instalment's outcomes may be for streams that only earlier ones have forecast."""
+    known = set(map(composed, forecasts.stream.names))
+    for name, timezone in zip(outcomes.stream.names, outcomes.timezones, strict=True):
+        if composed(name) not in known:
+            forecasts.stream.names.append(name)
+            forecasts.timezones.append(timezone)
 
 
 def _match_streams(names: list[str], streams: list[str]) -> Ints:

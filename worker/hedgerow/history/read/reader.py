@@ -11,11 +11,11 @@ from hedgerow.events import limits
 from hedgerow.history.read import hub, outcomes
 from hedgerow.history.read.cells import Cells, Ints, Mask
 from hedgerow.history.read.groups import Index, group_of, order_by, starts, where
-from hedgerow.history.read.layout import ColumnLayout, ForecastHeader
+from hedgerow.history.read.layout import ColumnLayout, ForecastHeader, InstalmentHeader
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
 from hedgerow.history.read.numbers import Floats
-from hedgerow.history.read.options import HistoryError, ReadOptions, quote
+from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, quote
 from hedgerow.history.read.outcomes import Releases
 from hedgerow.history.read.rows import Rows, read_rows
 from hedgerow.history.read.sources import open_cells
@@ -26,7 +26,7 @@ from hedgerow.history.read.timing import advice_times, lag_of
 def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:
     """`source` is a path or a frame. The policies give each stream's timezone."""
     options = options or ReadOptions()
-    expected = ForecastHeader(options)
+    expected = ForecastHeader(options) if options.earlier is None else InstalmentHeader(options)
     with open_cells(source, expected) as cells:
         layout = expected.lay_out(cells.header)
         shared = hub.select_forecasts(cells, layout, options) if layout.is_hub else {}
@@ -34,7 +34,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         rows = read_rows(cells, layout, options, policies)
         times = advice_times(cells, layout, rows, options)
         if not rows.advised.any():
-            raise HistoryError(" ".join(["the history has no forecasts that can be used.", *cells.notes[1:]]))
+            raise NothingToReadError(" ".join(["the history has no forecasts that can be used.", *cells.notes[1:]]))
         forecasts = outcomes.ForecastFile(cells, layout, rows, shared)
         if options.outcomes is not None:
             releases = outcomes.read_outcomes(options.outcomes, forecasts, options, policies)
@@ -64,7 +64,8 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
     learners = zip(stream[new_learner].tolist(), horizon[new_learner].tolist(), strict=True)
     return History(
         kind=layout.kind,
-        columns=_whole_columns(layout),
+        header=cells.header,
+        columns=whole_columns(layout),
         components=_components(cells, layout, rows, releases),
         timed=rows.target.timed,
         dates=rows.target.dates,
@@ -80,7 +81,7 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
     )
 
 
-def _whole_columns(layout: ColumnLayout) -> dict[str, int]:
+def whole_columns(layout: ColumnLayout) -> dict[str, int]:
     """The roles that one column fills alone."""
     columns = {role: found[0] for role, found in layout.roles.items() if len(found) == 1}
     return {role: column for role, column in columns.items() if role != "target" or "period" not in columns}

@@ -9,11 +9,11 @@ import numpy as np
 from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.history.read.cells import Cells, Mask
 from hedgerow.history.read.hub import targets_from_horizons
-from hedgerow.history.read.layout import ColumnLayout, choose_experts
+from hedgerow.history.read.layout import ColumnLayout, choose_experts, has_columns
 from hedgerow.history.read.local_times import add_periods, settle_clock_changes
 from hedgerow.history.read.names import Names, read_horizons, read_levels, read_names, sort_names
 from hedgerow.history.read.numbers import Floats, read_numbers
-from hedgerow.history.read.options import ReadOptions
+from hedgerow.history.read.options import NothingToReadError, ReadOptions
 from hedgerow.history.read.times import Times, read_times
 
 
@@ -75,7 +75,7 @@ def read_rows(
     series = [names.codes for names in (stream, horizon, expert, level) if names]
     settle_clock_changes(cells, layout, times, series, filled)
     if expert:
-        expert = _choose_experts(cells, layout, expert, advised, options.experts)
+        expert = _choose_experts(cells, layout, expert, advised, _wanted(expert, options))
     return Rows(
         stream, timezones, horizon, expert, level, times, outcome[:, 0] if outcome.size else None, forecasts, advised
     )
@@ -85,6 +85,14 @@ def _timezones(streams: list[str], policies: Sequence[Policy]) -> list[str]:
     if all(policy.timezone == "UTC" for policy in policies):
         return ["UTC"] * len(streams)
     return [policy_for(policies, name).timezone for name in streams]
+
+
+def _wanted(expert: Names, options: ReadOptions) -> Sequence[str]:
+    if options.earlier is None or not options.experts:
+        return options.experts
+    if not (present := [name for name in options.experts if has_columns(expert.names, [name])]):
+        raise NothingToReadError("there are no forecasts by the chosen experts")
+    return present
 
 
 def _choose_experts(cells: Cells, layout: ColumnLayout, expert: Names, advised: Mask, wanted: Sequence[str]) -> Names:

@@ -1,5 +1,7 @@
 """When each row's advice happens, so that none sees an outcome too soon."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hedgerow.history.read.cells import Cells, Ints, Mask
@@ -17,7 +19,10 @@ def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOp
     timed = rows.target.timed
     step = None if options.step is None else parse_span(options.step, "--step", timed)
     lag = lag_of(options, timed)
-    if "cutoff" in rows.times and infer_horizons(cells, rows, step):
+    is_due = options.earlier is not None and options.earlier.counts_steps(rows.stream.names)
+    if is_due and not layout.roles.keys() & {"cutoff", "horizon", "reference"}:
+        _add_empty_cutoffs(cells, layout, rows)
+    if "cutoff" in rows.times and infer_horizons(cells, rows, step, is_due):
         layout.roles.pop("horizon", None)
 
     cutoff, at_cutoff = _cutoffs(cells, layout, rows, options)
@@ -45,6 +50,14 @@ def lag_of(options: ReadOptions, timed: bool) -> TimeSpan | None:
     return None if options.lag is None else parse_span(options.lag, "--lag", timed, may_be_zero=True)
 
 
+def _add_empty_cutoffs(cells: Cells, layout: ColumnLayout, rows: Rows) -> None:
+    """So that the forecasts count as those of the future, which they must be."""
+    if rows.outcome is not None:
+        problem = "is the outcome of a forecast whose horizon is unknown: add a column for its cutoff or its horizon"
+        cells.refuse(rows.advised & ~np.isnan(rows.outcome), layout.column("outcome"), problem)
+    rows.times["cutoff"] = replace(rows.target, values=np.full(len(rows.advised), NONE))
+
+
 def _less(times: Times, lag: TimeSpan | None) -> Ints:
     return times.values if lag is None else earlier(times, lag).values
 
@@ -69,7 +82,8 @@ def _implied_cutoffs(
     spelled = "" if options.delay is None else spell_duration(options.delay)
     cutoff = earlier(target, delay or TimeSpan(1))
     words = f"{spelled or 'just'} before its target"
-    if not with_horizon.any():
+    can_leak = options.earlier is None or options.outcomes is not None or _has_outcomes(layout, rows)
+    if not with_horizon.any() or not (can_leak or delay or step):
         return cutoff, words
 
     column = layout.column("horizon")
@@ -95,6 +109,10 @@ def _implied_cutoffs(
         stepped.dates = False
     steps = f"its horizon times {spell_duration(options.step or '')}"
     return stepped, f"{steps}{f', and {spelled} more,' if spelled else ''} before its target"
+
+
+def _has_outcomes(layout: ColumnLayout, rows: Rows) -> bool:
+    return "outcome" in layout.roles and (rows.outcome is None or not np.isnan(rows.outcome).all())
 
 
 def _check_leaks(cells: Cells, layout: ColumnLayout, rows: Rows, leaks: Mask, uncut: Mask) -> None:
