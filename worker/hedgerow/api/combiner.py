@@ -1,33 +1,42 @@
 """A combiner that takes advice and outcomes one at a time."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from hedgerow.api import saving
+from hedgerow.api import saving, updating
+from hedgerow.api.reading import Reading, options_of, reading_of
+from hedgerow.api.stamps import stamp_for
+from hedgerow.api.tables import Tables
 from hedgerow.config import load_config
+from hedgerow.engine import curves
 from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import LearnerReport
-from hedgerow.engine.tally import TROUBLES
+from hedgerow.engine.tally import TROUBLES, Dropped
 from hedgerow.errors import HedgerowError
 from hedgerow.events import values
 from hedgerow.events.types import Prediction
+from hedgerow.events.values import outcome_curve
 from hedgerow.history.policies import make_policy
+from hedgerow.history.read.instalments import read_instalment
+from hedgerow.history.read.model import History
+from hedgerow.history.read.options import Duration
 from hedgerow.operations import archive
 from hedgerow.storage.encoding import check_format, decode_stream
 
 Target = int | str | date | np.integer[Any] | np.datetime64
 
-# A combiner reads no clock. At this stamp every target is past, so no advice misses a deadline.
-_STAMP = 2**62
+# A combiner's own stamps say nothing of when an outcome came, and `update` words its drops as a backtest does.
+_NEVER_WARNED = frozenset({"early_outcome"})
+_DROPS = frozenset(get_args(Dropped))
 
 
 class Combiner:
@@ -41,8 +50,11 @@ class Combiner:
     1.0
     """
 
+    _engine: Engine
+    _reading: Reading
+
     def __init__(self, rule: str = "auto", **settings: Any) -> None:
-        self._engine = Engine(Plans(saving.overlaid([Policy()], {"rule": rule, **settings})))
+        self._start(Plans(saving.overlaid([Policy()], {"rule": rule, **settings})), {}, {})
 
     def advise(
         self, target: Target, forecasts: Mapping[str, Any], *, stream: str = "default", horizon: str | int | None = None
@@ -51,16 +63,102 @@ class Combiner:
 
         A forecast that is None or NaN sits the round out. Advice that cannot be used raises `RejectedError`.
         """
-        self._engine.advise(values.advice(stream, target, forecasts, horizon, complete=True), _STAMP)
-        return next(reversed(self._take()), None)
+        advice = values.advice(stream, target, forecasts, horizon, complete=True)
+        self._engine.advise(advice, stamp_for(self._engine, advice.stream, [advice.target]))
+        return next(iter(self._take(advice.stream)), None)
 
-    def observe(self, target: Target, value: float | str | None, *, stream: str = "default") -> list[Prediction] | None:
+    def advise_curve(
+        self,
+        targets: Iterable[Any],
+        forecasts: Any,
+        *,
+        stream: str = "default",
+        horizons: Iterable[Any] | None = None,
+        horizon: str | int | None = None,
+    ) -> list[Prediction]:
+        """Advise up to 10,000 targets, and return the new predictions, in the same order.
+
+        `forecasts` has a list, an array or a series for each expert, and may be a frame. They are paired with `targets`
+        and `horizons` by position. An invalid entry raises `RejectedError`, and nothing changes. Entries that are
+        only late are left out, with a warning.
+        """
+        curve = values.advice_curve(stream, targets, forecasts, horizons, horizon, complete=True)
+        progress = curves.advise(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
+        return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None)
+
+    def observe(
+        self, target: Target, value: float | str | None = None, *, stream: str = "default", withdraw: bool = False
+    ) -> list[Prediction] | None:
         """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open.
 
+        Another value for a kept target corrects its outcome, and `withdraw` takes that back.
         Returns the predictions that `refresh` made, or None if it made none.
         """
-        self._engine.settle(values.outcome(stream, target, value), _STAMP)
-        return self._take() or None
+        outcome = values.outcome(stream, target, value, withdraw)
+        self._engine.settle(outcome, stamp_for(self._engine, outcome.stream, [outcome.target]))
+        return self._take(outcome.stream) or None
+
+    def observe_curve(
+        self,
+        targets: Iterable[Any],
+        values: Iterable[Any] | None = None,
+        *,
+        stream: str = "default",
+        withdraw: bool = False,
+    ) -> list[Prediction] | None:
+        """Like `observe`, for up to 10,000 targets. Invalid and late entries fare as in `advise_curve`."""
+        curve = outcome_curve(stream, targets, values, withdraw)
+        progress = curves.settle(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
+        return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None) or None
+
+    def update(
+        self,
+        frame: Any,
+        *,
+        outcomes: Any = None,
+        delay: Duration | None = None,
+        step: Duration | None = None,
+        lag: Duration | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        experts: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
+        missing: Sequence[str] | None = None,
+        sheet: str | None = None,
+        day_first: bool | None = None,
+        decimal: Literal[".", ","] | None = None,
+    ) -> Any:
+        """Take a frame or a file of forecasts, outcomes or both, as a backtest would.
+
+        Rows that it has seen change nothing, and a changed outcome is a correction. Returns the new predictions, and
+        those of the frame's rounds that are still open, under the frame's own column names.
+
+        The keywords are those of `backtest`. All but `outcomes` are remembered, also by `save`, until given anew.
+        """
+        reading = self._reading | reading_of(
+            delay=delay,
+            step=step,
+            lag=lag,
+            columns=columns,
+            experts=experts,
+            ignore=ignore,
+            missing=missing,
+            sheet=sheet,
+            day_first=day_first,
+            decimal=decimal,
+        )
+        options = options_of(reading, outcomes=outcomes, earlier=updating.Earlier(self._engine))
+        history, source = read_instalment(frame, options, self._policies())
+        updating.refuse_other_targets(self._engine, history)
+        self._engine = updating.fitted(self._engine, history)
+        self._reading = reading
+        history = updating.with_levels(self._engine, history)
+        self._engine.take_tally()
+        run = updating.take(self._engine, history)
+        table = Tables(source, history).own_predictions(run)
+        if lines := run.warnings():
+            warnings.warn("\n".join(lines), RuntimeWarning, stacklevel=2)
+        self._warn_of_troubles(_NEVER_WARNED | _DROPS, stacklevel=3)
+        return table
 
     def clone(self, source: str, new: str) -> None:
         """Start a stream with another's weights, at every horizon. It may have another unit or size."""
@@ -68,7 +166,7 @@ class Combiner:
         if not self._engine.holds(source_name):
             raise HedgerowError(f"there has been no advice for the stream {source!r}")
         clone(self._engine, self._engine.streams[source_name], new_name)
-        self._take()
+        self._take(new_name)
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""
@@ -107,7 +205,7 @@ class Combiner:
             saving.refuse_discards(plans, streams)
         combiner = cls.__new__(cls)
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
-        for note in notes + combiner._restore(plans, streams):
+        for note in notes + combiner._start(plans, reader.header.reading, streams):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
         return combiner
 
@@ -115,24 +213,51 @@ class Combiner:
         """Plain values only, so that a later release can read them."""
         header = self._header()
         streams = {entry.stream: entry.records for entry in saving.entries_of(self._engine)}
-        return {"format": header.format, "policies": header.policies, "streams": streams}
+        return {"format": header.format, "policies": header.policies, "reading": header.reading, "streams": streams}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"])
         streams = {name: decode_stream(data, state["format"]) for name, data in state["streams"].items()}
-        self._restore(Plans([make_policy(table) for table in state["policies"]]), streams)
+        self._start(Plans([make_policy(table) for table in state["policies"]]), state["reading"], streams)
+
+    def _policies(self) -> list[Policy]:
+        return [plan.policy for plan in self._engine.plans.all]
 
     def _header(self) -> archive.Header:
-        return archive.header_of("combiner", [plan.policy for plan in self._engine.plans.all])
+        return archive.header_of("combiner", self._policies(), self._reading)
 
-    def _restore(self, plans: Plans, streams: saving.Streams) -> list[str]:
+    def _start(self, plans: Plans, reading: Reading, streams: saving.Streams) -> list[str]:
+        """Returns what the policies did to the streams."""
         self._engine = Engine(plans)
+        self._reading = reading
         return saving.restore(self._engine, streams)
 
-    def _take(self) -> list[Prediction]:
-        self._engine.take_changes()
-        if self._engine.tally.troubles:
-            for trouble, stream in self._engine.take_tally().troubles:
+    def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:
+        """After an event of this stream."""
+        engine = self._engine
+        stream = engine.streams.get(name)
+        if stream is not None:
+            stream.activity = None  # The event had no true time, so `expire` counts from the next that has.
+            engine.release_all(stream)  # A worker's outcome may have been waiting for this advice.
+        engine.take_changes()
+        predictions = engine.take_predictions()
+        if complaint:
+            warnings.warn(f"in the stream {name!r}, {complaint}", RuntimeWarning, stacklevel=3)
+        if engine.tally.troubles:
+            self._warn_of_troubles(_NEVER_WARNED, stacklevel=4)
+        return predictions
+
+    def _warn_of_troubles(self, but_for: frozenset[str], stacklevel: int) -> None:
+        for trouble, stream in self._engine.take_tally().troubles:
+            if trouble not in but_for:
                 event, cause = TROUBLES[trouble]
-                warnings.warn(f"in the stream {stream!r}, {event}: {cause}", RuntimeWarning, stacklevel=3)
-        return self._engine.take_predictions()
+                warnings.warn(f"in the stream {stream!r}, {event}: {cause}", RuntimeWarning, stacklevel=stacklevel)
+
+
+def trained(history: History, plans: Plans, reading: Reading) -> Combiner:
+    """One that has had a whole history, whose backtest has given the warnings."""
+    combiner = Combiner.__new__(Combiner)
+    combiner._start(plans, reading, {})
+    updating.take(combiner._engine, history)
+    combiner._engine.take_tally()
+    return combiner

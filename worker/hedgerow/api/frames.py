@@ -1,30 +1,26 @@
 """A backtest of a pandas or polars frame, or of a file."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any, Literal
 from warnings import warn
 
-import numpy as np
-
+from hedgerow.api.combiner import Combiner, trained
+from hedgerow.api.reading import Reading, options_of, reading_of
+from hedgerow.api.tables import Tables
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.report import LearnerReport
-from hedgerow.errors import ConfigError
 from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
 from hedgerow.history.backtest.feed import run_backtest
-from hedgerow.history.backtest.output import has_leads, predicted, weighted
+from hedgerow.history.backtest.output import weighted
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
-from hedgerow.history.events import label
 from hedgerow.history.policies import fit, timezones
-from hedgerow.history.read.cells import Ints
-from hedgerow.history.read.frames import comes_from, with_index
 from hedgerow.history.read.model import History
-from hedgerow.history.read.options import Duration, ReadOptions
+from hedgerow.history.read.options import Duration
 from hedgerow.history.read.reader import read_history
 from hedgerow.history.report import page as report
 
@@ -35,16 +31,22 @@ class Backtest:
     For a file they are dictionaries of columns, which `pandas.DataFrame` and `polars.DataFrame` both take.
     """
 
-    def __init__(self, source: Any, history: History, run: Run) -> None:
-        self._history, self._run = history, run
-        library = next((name for name in ("pandas", "polars") if comes_from(source, name)), None)
-        self._frame = sys.modules[library].DataFrame if library else dict
-        self._keys = _keys(source, library, history, slice(None))
-        keys = _keys_with_refreshed(source, library, history, run) if has_leads([run]) else self._keys
+    def __init__(self, source: Any, history: History, run: Run, reading: Reading) -> None:
+        self._history = history
+        self._run = run
+        self._reading = reading
+        tables = Tables(source, history)
+        self._frame = tables.make
+        self._keys = tables.keys(slice(None))
         self.learners: list[LearnerReport] = run.learners + run.refreshed.learners
         """One for each stream and horizon."""
-        self.predictions: Any = self._frame(keys | predicted(history, [run]))
+        self.predictions: Any = tables.predictions(run)
         """A row for each round that has advice or was refreshed, with the columns of `hedgerow backtest --output`."""
+
+    @cached_property
+    def combiner(self) -> Combiner:
+        """As the history leaves it, with its last rounds open. The history is run again, to keep what it must."""
+        return trained(self._history, self._run.plans, self._reading)
 
     @cached_property
     def scores(self) -> Any:
@@ -111,54 +113,20 @@ def backtest(
     `{"target": ["date", "time"], "outcome": "load"}`, and `outcomes` is a frame or a path.
     A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
     """
-    if decimal not in (None, ".", ","):
-        raise ConfigError(f'`decimal` must be "." or ",", not {decimal!r}')
-    read_options = ReadOptions(
-        outcomes=outcomes,
+    reading = reading_of(
         delay=delay,
         step=step,
         lag=lag,
-        columns={role: _texts(names) for role, names in (columns or {}).items()},
-        experts=_texts(experts),
-        ignore=_texts(ignore),
-        missing=_texts(missing),
+        columns=columns,
+        experts=experts,
+        ignore=ignore,
+        missing=missing,
         sheet=sheet,
         day_first=day_first,
         decimal=decimal,
     )
-    read = read_history(history, read_options, timezones((), settings))
+    read = read_history(history, options_of(reading, outcomes=outcomes), timezones((), settings))
     run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)
-    return Backtest(history, read, run)
-
-
-def _texts(names: Any) -> list[str]:
-    """One name or several. A frame's columns may be labelled by numbers, and are known by their text."""
-    return list(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
-
-
-def _keys(source: Any, library: str | None, history: History, chosen: slice | Ints) -> dict[str, Any]:
-    """What names these rounds. A frame's own values are handed back, so that the predictions join on to it."""
-    rounds = history.rounds
-    names = np.array([(stream, label(horizon)) for stream, horizon in history.learners], object)[rounds.learner[chosen]]
-    keys = {
-        "stream": names[:, 0].tolist(),
-        "target": rounds.target[chosen].astype("datetime64[us]" if history.timed else np.int64),
-    }
-    if history.has_horizons:
-        keys["horizon"] = names[:, 1].tolist()
-    for role in keys.keys() & history.columns.keys() if library else ():
-        if library == "pandas":
-            keys[role] = with_index(source).iloc[rounds.row[chosen], history.columns[role]].reset_index(drop=True)
-        else:
-            keys[role] = source.to_series(history.columns[role]).gather(rounds.row[chosen])
-    return keys
-
-
-def _keys_with_refreshed(source: Any, library: str | None, history: History, run: Run) -> dict[str, Any]:
-    """Every horizon is text, since a column has one type."""
-    learners = history.rounds.learner
-    keys = _keys(source, library, history, np.concatenate([np.arange(len(learners)), run.refreshed.rounds]))
-    horizons = np.array([horizon for _, horizon in history.learners], object)[learners]
-    return keys | {"horizon": [*horizons, *run.refreshed.horizons]}
+    return Backtest(history, read, run, reading)
