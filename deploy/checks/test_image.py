@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from hedgerow.adapters.memory.store import MemoryStore
 from hedgerow.config import MetricsConfig
 from hedgerow.monitoring.monitor import Monitor
 from hedgerow.monitoring.server import listening
@@ -18,7 +19,7 @@ DOCKERFILE = (ROOT / "deploy" / "image" / "Dockerfile").read_text()
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"])
 def test_the_health_check_asks_where_the_worker_listens(run, host):
     check = json.loads(re.search(r"HEALTHCHECK .*\n\s*CMD (.*)", DOCKERFILE)[1])
-    with listening(host, 0, Monitor(MetricsConfig()), lambda _: None) as address:
+    with listening(host, 0, Monitor(MetricsConfig()), MemoryStore()) as address:
         environment = os.environ | {"HEDGEROW_LISTEN": address}
         run(*check, env=environment)
     run(*check, env=environment, succeeds=False)

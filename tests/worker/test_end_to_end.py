@@ -122,7 +122,7 @@ def test_workers_share_the_partitions_and_sigterm_leaves_redis_current(deploymen
     eventually(lambda: len(last_predictions(deployment.predictions())) == 61)
     assert [worker.stop() for worker in workers] == [0, 0]
     assert deployment.inspect("s/0", "--horizon", "new")["rounds"] == 0
-    assert "several horizons" in deployment.hedgerow("inspect", "s/0").stderr
+    assert "new" in [learner["horizon"] for learner in deployment.inspect("s/0")["learners"]]
     assert "unknown stream" in deployment.hedgerow("inspect", "nobody").stderr
 
 

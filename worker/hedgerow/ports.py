@@ -143,6 +143,9 @@ class Store(Protocol):
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]: ...
 
+    def get_with_position(self, partition: int, fields: Sequence[bytes]) -> tuple[bytes | None, list[bytes | None]]:
+        """No write comes between the position and the fields."""
+
     def write(self, partition: int, chunk: "Chunk", draft: str | None = None) -> bool:
         """Apply the chunk to the hash, or to a draft of it, if its position is the one expected."""
 

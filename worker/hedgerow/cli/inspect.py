@@ -9,28 +9,30 @@ from hedgerow.errors import HedgerowError
 @click.command()
 @with_services
 @click.argument("stream")
-@click.option("--horizon", help="Which of the stream's learners. '' is the one with no horizon.")
+@click.option("--horizon", help="Show this learner's experts. '' is the one with no horizon.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> None:
-    """Show a stream's learner as Redis holds it."""
+    """Show a stream's weights, losses and regret, as Redis holds them."""
     from rich.console import Console
 
     from hedgerow.adapters.redis.store import RedisStore
-    from hedgerow.cli.tables import learner_table
+    from hedgerow.cli.tables import horizons_table, learner_table
+    from hedgerow.engine.answers import Learners
     from hedgerow.engine.leads import REFRESH
+    from hedgerow.engine.lookup import horizon_in
     from hedgerow.engine.rebuilding import report
     from hedgerow.storage.redis_copy import read_learners
 
-    learners = {learner.horizon: learner for learner in read_learners(RedisStore(config), stream) or ()}
+    learners = read_learners(RedisStore(config), stream)
     if not learners:
         raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
-    advised = [name for name in learners if not name.startswith(REFRESH)]
-    if horizon is None and len(advised) == 1:
-        [horizon] = advised
-    if horizon not in learners:
-        problem = "several horizons" if horizon is None else f"no horizon {horizon!r}"
-        raise HedgerowError(f"{stream!r} has {problem}: give --horizon one of {', '.join(map(repr, learners))}")
+    horizon = horizon_in(stream, [learner.horizon for learner in learners], horizon)
+    reports = [report(learner) for learner in learners if horizon in (None, learner.horizon)]
+    advised = [each for each in reports if not (each.horizon or "").startswith(REFRESH)] or reports
     if as_json:
-        click.echo(msgspec.json.encode(report(learners[horizon])))
-    else:
-        Console().print(learner_table(report(learners[horizon])))
+        click.echo(msgspec.json.encode(advised[0] if len(advised) == 1 else Learners(reports)))
+        return
+    if len(advised) == 1:
+        Console().print(learner_table(advised[0]))
+    if len(reports) > 1:
+        Console().print(horizons_table(reports))

@@ -4,7 +4,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 
 import click
 
@@ -34,7 +33,7 @@ def _on_stop(action: Callable[[], None]) -> None:
     default="127.0.0.1:9464",
     show_default=True,
     callback=_address,
-    help="Where to serve /metrics, /healthz, /readyz and /streams/NAME. Port 0 picks one.",
+    help="Where to serve metrics, health checks and look-ups. Port 0 picks one.",
 )
 @click.option("--accept-loss", is_flag=True, help="Carry on, this once, where Kafka has lost unread input or state.")
 @click.option(
@@ -55,7 +54,6 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_p
     from hedgerow.monitoring.server import listening
     from hedgerow.operations.policies import refuse_discards
     from hedgerow.service.serve import serve
-    from hedgerow.storage.redis_copy import read_learners
 
     configure_logs()
     log = structlog.get_logger("hedgerow")
@@ -64,7 +62,7 @@ def command(config: Config, listen: tuple[str, int], accept_loss: bool, accept_p
     gc.set_threshold(200_000, 20, 100)  # State is many long-lived containers with no cycles among them.
     sys.setswitchinterval(0.001)  # A write to Redis waits this long for the interpreter, some hundreds of times.
     monitor = Monitor(config.metrics)
-    with listening(*listen, monitor, partial(read_learners, RedisStore(config))) as address:
+    with listening(*listen, monitor, RedisStore(config)) as address:
         log.info("listening", address=address)
         if not accept_policy_change:
             refuse_discards(config, monitor)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -33,6 +34,23 @@ def learner_table(report: LearnerReport) -> Table:
     for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
         cells = f"{expert.rounds:,}", _mean(expert.loss, expert.rounds), number(expert.regret), f"{expert.weight:.1%}"
         table.add_row(plain(name), *cells)
+    return table
+
+
+def horizons_table(reports: Sequence[LearnerReport]) -> Table:
+    """A stream's learners, a row each."""
+    first = reports[0]
+    table = _table(first.stream, "Rounds", "Loss", "Average's", "Regret", "Bound", names="Horizon")
+    table.add_column("Heaviest expert", overflow="fold")
+    table.caption = plain(
+        f"Mean {first.loss_name} loss of the combination ({first.rule}), and of the experts' plain average. "
+        "--horizon shows a learner's experts."
+    )
+    for report in sorted(reports, key=lambda each: _in_natural_order(each.horizon or "")):
+        losses = _mean(report.loss, report.rounds), _mean(report.average_loss, report.rounds)
+        bound = "" if report.regret_bound is None else number(report.regret_bound)
+        figures = f"{report.rounds:,}", *losses, number(report.regret), bound
+        table.add_row(plain(report.horizon or "''"), *figures, plain(_heaviest(report)))
     return table
 
 
@@ -83,16 +101,31 @@ def progress_bar() -> Progress:
 
 
 def plain(text: str) -> Text:
-    """With the characters spelled out that would drive the terminal, or that it cannot show."""
     from rich.text import Text
 
-    shown = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return Text(printable(text))
+
+
+def printable(text: str) -> str:
+    """With the characters spelled out that would drive the terminal, or that it cannot show."""
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return Text(shown.encode(encoding, "backslashreplace").decode(encoding))
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}" if value else "0"
+
+
+def _in_natural_order(name: str) -> list[str | int]:
+    """So that 2 comes before 10, and "2h" before "10h"."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def _heaviest(report: LearnerReport) -> str:
+    name = max(report.experts, key=lambda each: report.experts[each].weight, default=None)
+    return "" if name is None else f"{name} {report.experts[name].weight:.0%}"
 
 
 def _change(share: float | None) -> str:
@@ -106,13 +139,13 @@ def _mean(loss: float, rounds: int) -> str:
     return number(loss / rounds) if rounds and math.isfinite(loss) else ""
 
 
-def _table(title: str, *figures: str) -> Table:
+def _table(title: str, *figures: str, names: str = "Forecaster") -> Table:
     from rich import box
     from rich.table import Column, Table
 
     columns = (Column(name, justify="right", no_wrap=True) for name in figures)
     return Table(
-        Column("Forecaster", overflow="fold"),
+        Column(names, overflow="fold"),
         *columns,
         title=plain(title) or None,
         title_justify="left",

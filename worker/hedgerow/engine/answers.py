@@ -4,10 +4,17 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from hedgerow.engine.report import LearnerReport
 from hedgerow.events.types import Prediction
 
 Numbers = float | dict[str, float]
 Label = str | int | None  # A horizon, as advice spelled it.
+
+
+class Learners(Struct):
+    """A stream's learners, one for each horizon."""
+
+    learners: list[LearnerReport]
 
 
 class Forecasts(Struct):

@@ -25,3 +25,4 @@ STREAMS = 1_000_000  # In a partition.
 LOOKUP_PREDICTIONS = 10_000  # In one answer.
 LOOKUP_ROUNDS = 100_000  # In its range of targets, over all horizons.
 LOOKUP_BYTES = 64_000_000  # Of the answer, and of the records that it reads from Redis.
+LOOKUPS_AT_ONCE = 2  # In a worker. Others wait their turn.

@@ -15,12 +15,13 @@ import msgspec
 import structlog
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from hedgerow.engine.rebuilding import report
-from hedgerow.engine.records import LearnerRecord
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, NotFoundError
+from hedgerow.events.types import RejectedError
+from hedgerow.monitoring.lookups import LookUps
 from hedgerow.monitoring.monitor import Monitor
+from hedgerow.ports import Store
 
-LookUp = Callable[[str], list[LearnerRecord] | None]
+_PATHS = b"try /metrics, /healthz, /readyz, /streams/NAME, /forecasts/NAME or /rounds/NAME?target=\n"
 
 log = structlog.get_logger()
 
@@ -32,10 +33,10 @@ class _Response(NamedTuple):
 
 
 @contextmanager
-def listening(host: str, port: int, monitor: Monitor, look_up: LookUp) -> Iterator[str]:
+def listening(host: str, port: int, monitor: Monitor, store: Store) -> Iterator[str]:
     """Serve for the length of the block. Yields the address, with the port that was picked if it was 0."""
     try:
-        server = _Server(host, port, monitor, look_up)
+        server = _Server(host, port, monitor, LookUps(store))
     except (OSError, UnicodeError) as error:
         mend = "give --listen another address, or port 0 to pick a free one"
         raise HedgerowError(f"cannot listen on {_spell(host, port)}: {error}: {mend}") from None
@@ -50,8 +51,9 @@ def listening(host: str, port: int, monitor: Monitor, look_up: LookUp) -> Iterat
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, host: str, port: int, monitor: Monitor, look_up: LookUp) -> None:
-        self.monitor, self.look_up = monitor, look_up
+    def __init__(self, host: str, port: int, monitor: Monitor, look_ups: LookUps) -> None:
+        self.monitor = monitor
+        self.look_ups = {"streams": look_ups.streams, "forecasts": look_ups.forecasts, "rounds": look_ups.rounds}
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
 
@@ -77,7 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _start_answer(self) -> bytes:
-        answer = self._answer(self.path.partition("?")[0])
+        # The request line was read as Latin-1, and curl sends a name's UTF-8 as it is.
+        path, _, query = self.path.encode("latin-1").decode(errors="replace").partition("?")
+        answer = self._answer(path, query)
         self.send_response(answer.status)
         self.send_header("Content-Type", answer.content_type)
         self.send_header("Content-Length", str(len(answer.body)))
@@ -85,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         return answer.body
 
-    def _answer(self, path: str) -> _Response:
+    def _answer(self, path: str, query: str) -> _Response:
         monitor = self.server.monitor
         if path == "/metrics":
             return _Response(HTTPStatus.OK, monitor.scrape(), CONTENT_TYPE_PLAIN_0_0_4)
@@ -93,28 +97,29 @@ class _Handler(BaseHTTPRequestHandler):
             return _verdict(monitor.healthy, b"the worker's loop has stopped turning\n")
         if path == "/readyz":
             return _verdict(monitor.ready, b"the worker is waiting for its partitions, or restoring them\n")
-        if path.startswith("/streams/"):
-            # The request line was read as Latin-1, and curl sends a name's UTF-8 as it is.
-            return _stream(self.server.look_up, unquote(path.removeprefix("/streams/").encode("latin-1")))
-        return _Response(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz, /readyz or /streams/NAME\n")
+        kind, slash, name = path.removeprefix("/").partition("/")
+        if slash and kind in self.server.look_ups:
+            return _look_up(self.server.look_ups[kind], unquote(name), query)
+        return _Response(HTTPStatus.NOT_FOUND, _PATHS)
 
 
 def _verdict(well: bool, otherwise: bytes) -> _Response:
     return _Response(HTTPStatus.OK, b"ok\n") if well else _Response(HTTPStatus.SERVICE_UNAVAILABLE, otherwise)
 
 
-def _stream(look_up: LookUp, name: str) -> _Response:
+def _look_up(look_up: Callable[[str, str], object], stream: str, query: str) -> _Response:
     try:
-        learners = [report(learner) for learner in look_up(name) or ()]
+        return _json(HTTPStatus.OK, look_up(stream, query))
+    except RejectedError as error:
+        return _json(HTTPStatus.BAD_REQUEST, {"error": str(error)})
+    except NotFoundError as error:
+        return _json(HTTPStatus.NOT_FOUND, {"error": str(error)})
     except HedgerowError as error:
-        return _json(HTTPStatus.SERVICE_UNAVAILABLE, error=str(error))
-    if not learners:
-        return _json(HTTPStatus.NOT_FOUND, error=f"unknown stream {name!r}: Redis has no learner for it")
-    return _json(HTTPStatus.OK, learners=learners)
+        return _json(HTTPStatus.SERVICE_UNAVAILABLE, {"error": str(error)})
 
 
-def _json(status: HTTPStatus, **fields: object) -> _Response:
-    return _Response(status, msgspec.json.encode(fields) + b"\n", "application/json")
+def _json(status: HTTPStatus, answer: object) -> _Response:
+    return _Response(status, msgspec.json.encode(answer) + b"\n", "application/json")
 
 
 def _spell(host: str, port: int) -> str:

@@ -26,6 +26,9 @@ class MemoryStore:
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         return list(map(self._hash(partition).records.get, fields))
 
+    def get_with_position(self, partition: int, fields: Sequence[bytes]) -> tuple[bytes | None, list[bytes | None]]:
+        return self.position(partition), self.get(partition, fields)
+
     def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
         hash_ = self._hash(partition, draft)
         if hash_.position == chunk.expected != chunk.position:

@@ -147,6 +147,10 @@ class RedisStore:
         with self._translated():
             return list(self._redis.hmget(self._key(partition), fields)) if fields else []
 
+    def get_with_position(self, partition: int, fields: Sequence[bytes]) -> tuple[bytes | None, list[bytes | None]]:
+        position, *values = self.get(partition, [_POSITION, *fields])
+        return position, values
+
     def write(self, partition: int, chunk: Chunk, draft: str | None = None) -> bool:
         self._require_claim(partition)
         head = chunk.expected or b"", chunk.position, _DRAFT_LIFE_S if draft else 0

@@ -1,0 +1,92 @@
+"""The OpenAPI document of a worker's port, made from the types of its answers."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from hedgerow.engine.answers import Explanation, Forecasts, Learners
+from hedgerow.events import limits
+
+Json = dict[str, Any]
+
+_SCHEMAS = "#/components/schemas/{name}"
+_SPELLING = "An ISO 8601 time or date, in the policy's timezone unless it has an offset; or an integer."
+
+
+class Refusal(msgspec.Struct):
+    """Why there is no answer."""
+
+    error: Annotated[str, Meta(description="What to mend.")]
+
+
+def openapi() -> Json:
+    _, schemas = msgspec.json.schema_components([Forecasts, Explanation, Learners, Refusal], ref_template=_SCHEMAS)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Hedgerow",
+            "version": version("hedgerow"),
+            "description": "What each worker serves. Look-ups read Redis, so any worker answers for any stream.",
+            "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
+        },
+        "servers": [{"url": "http://127.0.0.1:9464"}],
+        "paths": {
+            "/forecasts/{stream}": _forecasts(),
+            "/rounds/{stream}": _rounds(),
+            "/streams/{stream}": _look_up("learners", "Weights, losses and regret at each horizon.", Learners, []),
+            "/metrics": _text("metrics", "Metrics, for Prometheus.", {"200": "In the text format."}),
+            "/healthz": _text("health", "Whether the loop turns.", {"200": "It does.", "503": "It has stalled."}),
+            "/readyz": _text("readiness", "Whether the worker serves.", {"200": "It does.", "503": "It does not."}),
+        },
+        "components": {"schemas": schemas},
+    }
+
+
+def _forecasts() -> Json:
+    parameters = [
+        _query("from", f"The first target. Without it, only open rounds count. {_SPELLING}"),
+        _query("to", f"The last target. A date includes its whole day. {_SPELLING}"),
+        _query("horizon", "Only this horizon. An empty one is that of advice with none."),
+    ]
+    summary = f"For each of up to {limits.LOOKUP_PREDICTIONS:,} targets, the prediction that was published last."
+    return _look_up("forecasts", summary, Forecasts, parameters)
+
+
+def _rounds() -> Json:
+    parameters = [
+        _query("target", _SPELLING) | {"required": True},
+        _query("horizon", "By default, that of the last prediction. An empty one is that of advice with none."),
+    ]
+    return _look_up("explain", "What went into an open or kept round, and what came of it.", Explanation, parameters)
+
+
+def _look_up(name: str, summary: str, answer: type, parameters: list[Json]) -> Json:
+    stream = _query("stream", "Percent-encoded. A slash may stay as it is.") | {"in": "path", "required": True}
+    responses = {
+        "200": _json(answer, "The answer."),
+        "400": _json(Refusal, "A parameter is wrong, or the answer would be past a limit."),
+        "404": _json(Refusal, "There is no such stream, horizon or round."),
+        "503": _json(Refusal, "Redis gives no whole state just now, or the worker is busy with other look-ups."),
+    }
+    if not parameters:
+        del responses["400"]
+    return {
+        "get": {"operationId": name, "summary": summary, "parameters": [stream, *parameters], "responses": responses}
+    }
+
+
+def _text(name: str, summary: str, meanings: dict[str, str]) -> Json:
+    content = {"text/plain": {"schema": {"type": "string"}}}
+    responses = {status: {"description": meaning, "content": content} for status, meaning in meanings.items()}
+    return {"get": {"operationId": name, "summary": summary, "responses": responses}}
+
+
+def _query(name: str, description: str) -> Json:
+    return {"name": name, "in": "query", "description": description, "schema": {"type": "string"}}
+
+
+def _json(kind: type, description: str) -> Json:
+    schema = {"$ref": _SCHEMAS.format(name=kind.__name__)}
+    return {"description": description, "content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,77 @@
+"""The look-ups that a worker serves. They read Redis, and never its own engines."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import parse_qsl
+
+from hedgerow.engine import lookup
+from hedgerow.engine.answers import Explanation, Forecasts, Learners
+from hedgerow.engine.rebuilding import report
+from hedgerow.errors import NotFoundError
+from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
+from hedgerow.monitoring.stored import ask
+from hedgerow.ports import Store, UnavailableError
+from hedgerow.storage.redis_copy import read_learners
+
+WAIT_S = 5.0  # For a turn.
+
+# In a query, an offset's "+" that was not encoded arrives as a space.
+_LOST_PLUS = re.compile(r"([T ]\d\d[\d:.,]*) (\d\d(:?\d\d)?)$")
+
+
+class LookUps:
+    """Each takes a stream's name and a URL's query."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._turns = threading.Semaphore(limits.LOOKUPS_AT_ONCE)
+
+    def forecasts(self, stream: str, query: str) -> Forecasts:
+        given = _parameters(query, "from", "to", "horizon")
+        arguments = stream, _target(given.get("from")), _target(given.get("to")), given.get("horizon")
+        with self._turn():
+            return Forecasts(ask(self._store, stream, lambda read: lookup.forecasts(read, *arguments)))
+
+    def rounds(self, stream: str, query: str) -> Explanation:
+        given = _parameters(query, "target", "horizon")
+        target = _target(given.get("target"))
+        if target is None:
+            raise RejectedError("malformed", "`target` is missing: add one, as in ?target=2026-01-05T18:00Z")
+        with self._turn():
+            return ask(self._store, stream, lambda read: lookup.explain(read, stream, target, given.get("horizon")))
+
+    def streams(self, stream: str, _query: str) -> Learners:
+        with self._turn():
+            learners = [report(learner) for learner in read_learners(self._store, stream) or ()]
+        if not learners:
+            raise NotFoundError(f"unknown stream {stream!r}: Redis has no learner for it")
+        return Learners(learners)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Look-ups share the interpreter with the worker's loop, so any number at once would starve it."""
+        if not self._turns.acquire(timeout=WAIT_S):
+            raise UnavailableError("this worker is busy with other look-ups, or they wait for Redis: try again")
+        try:
+            yield
+        finally:
+            self._turns.release()
+
+
+def _parameters(query: str, *names: str) -> dict[str, str]:
+    """A mistyped one would silently change the answer."""
+    given: dict[str, str] = {}
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        if name not in names:
+            raise RejectedError("malformed", f"unknown parameter {name[:64]!r}: use {', '.join(names)}")
+        if name in given:
+            raise RejectedError("malformed", f"the parameter {name!r} is given twice")
+        given[name] = value
+    return given
+
+
+def _target(text: str | None) -> str | None:
+    return _LOST_PLUS.sub(r"\1+\2", text[:65]) if text else None
