@@ -12,6 +12,7 @@ from hedgerow.config import Config
 from hedgerow.events.avro_schemas import avro_schema
 from hedgerow.events.progress import INDICES
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, Prediction, Reason
+from hedgerow.monitoring.openapi import openapi
 
 FOLDER = Path(__file__).resolve().parents[1] / "schemas"
 EVENTS: dict[str, type[msgspec.Struct]] = {
@@ -153,6 +154,7 @@ def _ref(path: str) -> Json:
 def files() -> dict[str, str]:
     """What schemas/ should hold, by file name."""
     documents = {"asyncapi.json": asyncapi(), "dead-letter-headers.schema.json": json_schema(DeadLetterHeaders)}
+    documents["openapi.json"] = openapi()
     for name, kind in EVENTS.items():
         documents |= {f"{name}.schema.json": json_schema(kind), f"{name}.avsc": avro_schema(kind)}
     return {name: json.dumps(document, indent=2) + "\n" for name, document in documents.items()}

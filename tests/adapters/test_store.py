@@ -37,6 +37,7 @@ def test_a_chunk_applies_only_at_the_position_that_it_expects_and_may_be_repeate
     assert not store.write(0, first)
     assert (contents(store), contents(store, 1)) == ((b"2", [b"z"]), (None, []))
     assert store.get(0, [b"b", b"a"]) == [None, b"z"]
+    assert store.get_with_position(0, [b"b", b"a"]) == (store.position(0), [None, b"z"])
 
 
 def test_a_draft_is_unseen_until_it_replaces_the_hash_whole(store):

@@ -1,6 +1,8 @@
 """Real engines under a monitor, with no services."""
 
 import time
+import urllib.error
+import urllib.request
 
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
@@ -74,6 +76,15 @@ class Fleet:
 
     def scrape(self):
         return Scrape(self.text().decode())
+
+
+def get(address, path, method="GET"):
+    try:
+        response = urllib.request.urlopen(urllib.request.Request(f"http://{address}{path}", method=method), timeout=30)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
 
 
 def long_name(number, letter="𝔁"):  # noqa: RUF001 - four bytes in UTF-8

@@ -1,40 +1,23 @@
-"""Health and look-ups over HTTP."""
+"""Health over HTTP."""
 
 import json
-import socket
-import urllib.error
-import urllib.request
-from urllib.parse import quote
 
 import pytest
 from click.testing import CliRunner
 
 from deploy.stack import free_port
+from hedgerow.adapters.memory.store import MemoryStore
 from hedgerow.cli.main import main
 from hedgerow.errors import HedgerowError
 from hedgerow.monitoring import monitor
 from hedgerow.monitoring.server import listening
 from tests.deployment import WorkerProcess, eventually
-from tests.monitoring.fleet import Fleet
-
-
-def get(address, path, method="GET"):
-    try:
-        response = urllib.request.urlopen(urllib.request.Request(f"http://{address}{path}", method=method), timeout=30)
-    except urllib.error.HTTPError as error:
-        response = error
-    with response:
-        return response.status, response.read().decode()
+from tests.monitoring.fleet import Fleet, get
 
 
 @pytest.fixture
 def served():
-    def look_up(name):
-        return (
-            [each.record() for each in stream.horizons.values()] if (stream := fleet.engine.streams.get(name)) else None
-        )
-
-    with Fleet() as fleet, listening("127.0.0.1", 0, fleet.monitor, look_up) as address:
+    with Fleet() as fleet, listening("127.0.0.1", 0, fleet.monitor, MemoryStore()) as address:
         yield fleet, address
 
 
@@ -58,27 +41,6 @@ def test_health_follows_the_loop_and_readiness_the_restore(served, monkeypatch):
     assert statuses() == (200, 503)
 
 
-@pytest.mark.parametrize("stream", ["fr/load", "//a/../b", "zürich ?#%2F+", '<script>"\n'])
-def test_any_name_can_be_looked_up(served, stream):
-    fleet, address = served
-    fleet.play(stream, {"a": 1.0}, horizons=(None, "day"))
-    for safe in ("/", ""):
-        status, body = get(address, f"/streams/{quote(stream, safe)}")
-        assert status == 200
-        assert [(each["stream"], each["horizon"]) for each in json.loads(body)["learners"]] == [
-            (stream, None),
-            (stream, "day"),
-        ]
-
-
-def test_a_name_may_be_typed_unencoded(served):
-    fleet, address = served
-    fleet.play("zürich", {"a": 1.0})
-    with socket.create_connection(address.split(":")) as connection:
-        connection.sendall("GET /streams/zürich HTTP/1.0\r\n\r\n".encode())
-        assert connection.makefile("rb").read().startswith(b"HTTP/1.0 200")
-
-
 def test_other_requests_are_refused(served):
     _, address = served
     assert [get(address, path)[0] for path in ("/", "/health", "/streams/", "/streams/%ff")] == [404] * 4
@@ -89,7 +51,7 @@ def test_other_requests_are_refused(served):
 def test_a_taken_port_is_one_clear_error(served):
     fleet, address = served
     with pytest.raises(HedgerowError, match=f"cannot listen on {address}.*--listen"):
-        listening("127.0.0.1", int(address.split(":")[1]), fleet.monitor, list).__enter__()
+        listening("127.0.0.1", int(address.split(":")[1]), fleet.monitor, MemoryStore()).__enter__()
 
 
 @pytest.mark.parametrize("text", ["9464", ":9464", "localhost", "localhost:70000", "http://localhost:9464"])

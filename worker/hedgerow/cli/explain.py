@@ -7,7 +7,7 @@ from hedgerow.cli.options import with_services
 from hedgerow.config import Config
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # So that -3 is a target.
 @click.argument("stream")
 @click.argument("target")
 @click.option("--horizon", help="Default: that of the last prediction. '' is that of advice with none.")

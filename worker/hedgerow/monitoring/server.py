@@ -19,9 +19,10 @@ from hedgerow.errors import HedgerowError, NotFoundError
 from hedgerow.events.types import RejectedError
 from hedgerow.monitoring.lookups import LookUps
 from hedgerow.monitoring.monitor import Monitor
+from hedgerow.monitoring.openapi import openapi
 from hedgerow.ports import Store
 
-_PATHS = b"try /metrics, /healthz, /readyz, /streams/NAME, /forecasts/NAME or /rounds/NAME?target=\n"
+_PATHS = b"try /metrics, /healthz, /readyz, /streams/NAME, /forecasts/NAME, /rounds/NAME or /openapi.json\n"
 
 log = structlog.get_logger()
 
@@ -97,6 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
             return _verdict(monitor.healthy, b"the worker's loop has stopped turning\n")
         if path == "/readyz":
             return _verdict(monitor.ready, b"the worker is waiting for its partitions, or restoring them\n")
+        if path == "/openapi.json":
+            return _json(HTTPStatus.OK, openapi())
         kind, slash, name = path.removeprefix("/").partition("/")
         if slash and kind in self.server.look_ups:
             return _look_up(self.server.look_ups[kind], unquote(name), query)

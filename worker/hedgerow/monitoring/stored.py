@@ -34,7 +34,7 @@ class _UnsteadyError(UnavailableError):
 
 def ask(store: Store, stream: str, question: Callable[[Read], Answer]) -> Answer:
     """Raises `UnavailableError` if Redis is away, or gives no whole state in time."""
-    if not stream.encode(errors="ignore").decode() == stream != "":  # A name from a command line need not be text.
+    if not stream or stream.encode(errors="ignore").decode() != stream:  # A name from a command line need not be text.
         raise NotFoundError(f"unknown stream {stream!r}: no event can have that name")
     deadline = time.monotonic() + PATIENCE_S
     fields = {encode_field((HEAD, stream))}

@@ -31,7 +31,6 @@ def openapi() -> Json:
             "description": "What each worker serves. Look-ups read Redis, so any worker answers for any stream.",
             "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
         },
-        "servers": [{"url": "http://127.0.0.1:9464"}],
         "paths": {
             "/forecasts/{stream}": _forecasts(),
             "/rounds/{stream}": _rounds(),
