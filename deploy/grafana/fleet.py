@@ -15,6 +15,7 @@ def dashboard() -> Dashboard:
         "Is the combination any good?": _quality(),
         "Which experts count, and which are in trouble?": _experts(),
         "Which streams get no outcomes?": _outcomes(),
+        "Were the readings right?": _readings(),
         "What became of the events?": _fates(),
     }
     return board("hedgerow-fleet", "Hedgerow fleet", [variable("policy", "hedgerow_streams", or_all=True)], rows)
@@ -22,6 +23,10 @@ def dashboard() -> Dashboard:
 
 def _rate(name: str, by: str = "") -> str:
     return f"sum by ({by}) (rate(hedgerow_{name}{{{HERE}}}[$__rate_interval]))"
+
+
+def _in_range(name: str, where: str = "") -> str:
+    return f"round(sum(increase(hedgerow_{name}{{{HERE}{where and ', '}{where}}}[$__range])))"
 
 
 def _total(name: str, by: str = "", where: str = "") -> str:
@@ -104,14 +109,34 @@ def _outcomes() -> list[Panel]:
     ]
 
 
+def _readings() -> list[Panel]:
+    corrections = {"{{kind}}": _rate("corrections_total", "kind")}
+    doubted = {"doubted": _rate("doubted_outcomes_total")}
+    odd = {kind: _rate(f"{kind}_outcomes_total") for kind in ("superseded", "stale", "early", "far")}
+    counts = {
+        "Outcomes": _in_range("events_total", 'kind="outcome"'),
+        "Corrected": _in_range("corrections_total", 'kind="corrected"'),
+        "Withdrawn": _in_range("corrections_total", 'kind="withdrawn"'),
+        "Doubted": _in_range("doubted_outcomes_total"),
+        "Conflicting": _in_range("dead_letters_total", 'reason="conflicting_outcome"'),
+        "Stale": _in_range("stale_outcomes_total"),
+    }
+    return [
+        *(number(title, "Over the dashboard's time range.", query) for title, query in counts.items()),
+        graph("Corrections", "Outcomes that were corrected or withdrawn, and learned again.", corrections, "cps"),
+        graph("Doubted outcomes", "They seemed false, so they were scored and not learned from.", doubted, "cps"),
+        graph("Odd outcomes", "The worker's log names their streams, and the likely cause.", odd, "cps"),
+    ]
+
+
 def _fates() -> list[Panel]:
+    letters = {"{{reason}}": _rate("dead_letters_total", "reason")}
     unused = {
         "repeated {{kind}}": _rate("repeated_events_total", "kind"),
         "unmatched outcomes": _rate("unmatched_outcomes_total"),
-        "doubted outcomes": _rate("doubted_outcomes_total"),
         "null outcomes": _rate("missing_outcomes_total"),
-        "dropped {{what}}s": _rate("dropped_total", "what"),
     }
+    drops = {"dropped {{what}}s": _rate("dropped_total", "what"), "expired {{what}}s": _rate("expired_total", "what")}
     friction = {
         "forwarded": _rate("forwarded_events_total"),
         "misstamped": _rate("misstamped_events_total"),
@@ -119,7 +144,8 @@ def _fates() -> list[Panel]:
     }
     mend = "To end forwarding, key events by stream and set partitioner=murmur2_random in librdkafka producers."
     return [
-        graph("Dead letters", "Each says what to mend.", {"{{reason}}": _rate("dead_letters_total", "reason")}, "cps"),
-        graph("Not learned from", "Repeats, stray outcomes, and what was dropped at a limit.", unused, "cps"),
-        graph("Friction", mend, friction, "cps"),
+        graph("Dead letters", "Each says what to mend.", letters, "cps", 12),
+        graph("Not learned from", "Repeats, and outcomes with no round or no value.", unused, "cps", 12),
+        graph("Drops", "At a limit, or under `expire`. `hedgerow status` names streams at a limit.", drops, "cps", 12),
+        graph("Friction", mend, friction, "cps", 12),
     ]
