@@ -93,9 +93,8 @@ class JournalPage(Stored):
         if not kept.keeps_memo and round_.publication is not None:
             self.earliest_prediction = min(self.earliest_prediction, round_.predicted_at)
         output = BytesWriter()
-        output.write(self.entries)
         self._write(output, kept)
-        self.entries = output.getvalue()
+        self.entries += output.getvalue()
         self.count += 1
 
     def rewrite(self, rounds: list[KeptRound]) -> bool:
