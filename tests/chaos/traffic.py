@@ -67,8 +67,15 @@ class Traffic:
                 yield {"stream": stream, "target": target, "forecasts": {expert: self._rng.gauss(50, error)}}
 
     def _revision(self, stream, target):
-        revision = self._rng.choice([{"value": self._rng.gauss(50, 5)}, {"value": None, "withdraw": True}])
-        return {"stream": stream, "target": self._rng.randrange(max(target - REVISED_WITHIN, 0), target), **revision}
+        targets = range(max(target - REVISED_WITHIN, 0), target)
+        one, day = self._rng.choice(targets), list(targets[-24:])
+        return {"stream": stream} | self._rng.choice(
+            [
+                {"target": one, "value": self._rng.gauss(50, 5)},
+                {"target": one, "value": None, "withdraw": True},
+                {"targets": day, "values": [self._rng.gauss(50, 1) for _ in day]},
+            ]
+        )
 
     def _send_together(self, events):
         """Each batch is visible before the next is sent, so the result does not depend on timing."""

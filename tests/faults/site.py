@@ -17,12 +17,12 @@ from hedgerow.config import load_config
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
-from hedgerow.events.types import Advice, Outcome
 from hedgerow.observer import Observer
 from hedgerow.ports import UnavailableError
 from hedgerow.service.serve import serve
 from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import PATIENCE_S, Deployment, eventually, last_predictions
+from tests.operations.engines import decoded, take_whole
 
 STREAMS = [f"s/{number}" for number in range(6)]
 
@@ -205,10 +205,7 @@ def undisturbed(stamped_events, policies=()):
     """Each round's last prediction and each stream's learner, from the bare engine."""
     engine = Engine(Plans(policies))
     for stamp, event in stamped_events:
-        if "forecasts" in event:
-            engine.advise(msgspec.convert(event, Advice), stamp)
-        else:
-            engine.settle(msgspec.convert(event, Outcome), stamp)
+        take_whole(engine, decoded(event), stamp)
     engine.finish()
     predictions = last_predictions(json.loads(msgspec.json.encode(engine.take_predictions())))
     return predictions, {

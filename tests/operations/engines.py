@@ -4,12 +4,13 @@ import random
 
 import msgspec
 
+from hedgerow.engine import curves
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import FORMAT
-from hedgerow.events.types import Advice, Outcome
+from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve
 from hedgerow.storage.encoding import decode_stream, pack
 
 
@@ -32,11 +33,21 @@ def restart(engine, *policies):
 def feed(engine, events):
     """Returns the predictions."""
     for event in events:
-        if "forecasts" in event:
-            engine.advise(msgspec.convert(event, Advice), 0)
-        else:
-            engine.settle(msgspec.convert(event, Outcome), 0)
+        take_whole(engine, decoded(event), 0)
     return engine.take_predictions()
+
+
+def decoded(event):
+    kinds = (AdviceCurve, OutcomeCurve) if "targets" in event else (Advice, Outcome)
+    return msgspec.convert(event, kinds["forecasts" not in event])
+
+
+def take_whole(engine, event, stamp):
+    """Returns whether none of it was left out."""
+    if isinstance(event, Advice | Outcome):
+        (engine.advise if isinstance(event, Advice) else engine.settle)(event, stamp)
+        return True
+    return not (curves.advise if isinstance(event, AdviceCurve) else curves.settle)(engine, event, stamp).left_out
 
 
 def advice(target, policy=None, stream="s", **fields):

@@ -17,6 +17,7 @@ from hedgerow.storage import restore
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import Restorer
+from tests.operations.engines import take_whole
 from tests.simulation.oracle import canonical
 from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
 from tests.simulation.workload import STREAMS, UNORDERED, RegistryFormat, workload
@@ -47,10 +48,9 @@ def test_the_fault_free_run_learns_what_the_bare_engine_does():
     engine, codec, rejected = Engine(plans()), Codec(RegistryFormat()), 0
     for stamp, (_, output, commits) in enumerate(workload(0)):
         try:
-            if commits is not False and output.topic is Topic.ADVICE:
-                engine.advise(codec.advice(output.value), stamp)
-            elif commits is not False:
-                engine.settle(codec.outcome(output.value), stamp)
+            if commits is not False:
+                read = codec.advice if output.topic is Topic.ADVICE else codec.outcome
+                rejected += not take_whole(engine, read(output.value), stamp)
         except RejectedError:
             rejected += 1
     engine.finish()
@@ -95,6 +95,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Partition, "_fire_timers", "outcome's timer", lambda self, now_ms: self.engine.outcome_timers.any_due(now_ms))
     count(Partition, "_fire_timers", "replay's timer", lambda self, now_ms: self.engine.replay_timers.any_due(now_ms))
     count(Partition, "resume", "correction not yet learned", lambda self, *_: self.engine.replay_timers.any_due(2**62))
+    count(Partition, "resume", "curve partly taken", lambda _, checkpoint, __: checkpoint.unfinished)
     count(
         restore,
         "_replay",
@@ -103,7 +104,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
-    assert len(+seen) == 11, seen
+    assert len(+seen) == 12, seen
     faults = {"crash", "stall", "stop", "join", "compact", "roll_redis_back", "empty_redis", "expire_offsets"}
     effects = {"lost commit request", "lost commit answer", "write refused", "session timeout", "transaction timeout"}
     assert faults | effects | {"registry away"} <= happened.keys()

@@ -80,6 +80,10 @@ def _events(rng, stream, target):
         del forecasts["c"]  # The round waits for its timer, and its outcome is held.
     for expert in rng.sample(sorted(forecasts), len(forecasts)):
         yield Topic.ADVICE, {"target": target, "forecasts": {expert: forecasts[expert]}}
+    if rng.random() < 0.15:  # It may be too large for one commit, and its first target is settled.
+        targets = list(range(target - 2, target + 4))
+        run = {expert: [round(rng.gauss(50, 5), 2) for _ in targets] for expert in "ab"}
+        yield Topic.ADVICE, {"targets": targets, "forecasts": run, "horizon": "run"}
     if target:
         yield Topic.OUTCOMES, outcome
         for _ in range(rng.choice([0, 0, 0, 1, 3])):
@@ -87,6 +91,7 @@ def _events(rng, stream, target):
             yield Topic.OUTCOMES, {"target": rng.randrange(target), **revision}
         oddities = [
             (Topic.OUTCOMES, outcome),
+            (Topic.OUTCOMES, {"targets": list(range(target)), "values": [49 + each / 4 for each in range(target)]}),
             (Topic.OUTCOMES, {"target": -target, "value": 1}),
             (Topic.ADVICE, {"target": target - 1, "forecasts": {"late": 1}}),
             (Topic.ADVICE, {"target": target, "forecasts": {"a": 48.0}}),

@@ -67,5 +67,10 @@ class Journal:
             index -= 1
         return index
 
+    def can_replay(self, position: i64) -> bool:
+        """Whether a replay from the last snapshot passes this position."""
+        last: i64 = len(self.pages) - 1
+        return position >= self.pages[last].start() or position >= self.pages[self.snapshot_before(last)].start()
+
     def mark_stale(self, position: i64) -> None:
         self.stale_from = position if self.stale_from == SOUND else min(self.stale_from, position)

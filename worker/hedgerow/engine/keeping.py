@@ -32,11 +32,11 @@ def keep(horizon: Horizon, kept: KeptRound, kept_from: int, changes: Changes) ->
     if memo is None:
         kept.round.publication = None  # A change of policy took the forecasts that it rested on.
     else:
-        kept.keeps_memo = memo.is_score_only or kept.round.predicted_at < pages[journal.snapshot_before(last)].start()
+        kept.keeps_memo = memo.is_score_only or not journal.can_replay(kept.round.predicted_at)
     pages[last].add(kept)
     changes.write(pages[last])
     expired: i64 = 0
-    while expired < last and pages[expired].last_ordinal < kept_from:
+    while kept_from and expired < last and pages[expired].last_ordinal < kept_from:
         expired += 1
     if expired:
         move_snapshot(horizon, expired, changes)
