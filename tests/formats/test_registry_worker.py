@@ -2,18 +2,23 @@
 
 import json
 
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, SchemaRegistryError
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from deploy.stack import Apicurio
 from hedgerow.client import Client
 from tests.deployment import eventually, last_predictions
-from tests.formats.registry import HANG_UP, serializer
+from tests.formats.registry import HANG_UP, SCHEMAS, serializer
 
 
 def advice(target, forecast=2.0):
     return {"stream": "s", "target": target, "forecasts": {"a": forecast}, "complete": True}
+
+
+def curve(target):
+    return {"stream": "s", "targets": [target], "forecasts": {"a": [5.0]}, "complete": True}
 
 
 def send(deployment, kind, *values, key=b"s"):
@@ -53,19 +58,32 @@ def with_a_reference(registry, event):
     return serialize(event | {"origin": {"team": "grid"}}, SerializationContext("runs", MessageField.VALUE))
 
 
+def under_a_union(registry, topic, event):
+    """As Avro, under the next version of a subject that has held only single advice."""
+    client = SchemaRegistryClient({"url": registry.url})
+    client.set_compatibility(f"{topic}-value", "BACKWARD")
+    single, many = ((SCHEMAS / f"{kind}.avsc").read_text() for kind in ("advice", "advice-curve"))
+    with pytest.raises(SchemaRegistryError, match="409"):
+        client.register_schema(f"{topic}-value", Schema(many, "AVRO"))
+    serialize = AvroSerializer(schema_registry_client=client, schema_str=f"[{single}, {many}]")
+    return serialize(event, SerializationContext(topic, MessageField.VALUE))
+
+
 def test_every_form_goes_in_and_avro_comes_out_through_a_real_registry(deployment, tmp_path):
     with Apicurio(tmp_path / "registry") as registry:
         as_avro, as_json = serializer(registry.url, "advice.avsc"), serializer(registry.url, "advice.schema.json")
         start_worker(deployment, registry, predictions="avro")
         sound = [as_json(advice(1)), as_avro(advice(2, 3.0)), with_a_reference(registry, advice(3, 4.0))]
+        sound.append(serializer(registry.url, "advice-curve.schema.json")(curve(4)))
+        sound.append(under_a_union(registry, "advice.avsc", curve(5)))
         send(deployment, "advice", b"\0\0\0\0\x63\2s", as_avro(advice(2))[:-3], *sound)
         send(
             deployment, "outcomes", serializer(registry.url, "outcome.avsc")({"stream": "s", "target": 1, "value": 5.0})
         )
-        eventually(lambda: deployment.inspect("s").get("loss") == 9.0 and len(deployment.read("predictions")) == 3)
+        eventually(lambda: deployment.inspect("s").get("loss") == 9.0 and len(deployment.read("predictions")) == 5)
 
         predictions = avro_predictions(deployment, registry)
-    assert sorted((each["target"], each["value"]) for each in predictions) == [(1, 2.0), (2, 3.0), (3, 4.0)]
+    assert {each["target"]: each["value"] for each in predictions} == {1: 2.0, 2: 3.0, 3: 4.0, 4: 5.0, 5: 5.0}
     unknown, cut = (letter["message"] for letter in deployment.dead_letters())
     assert "has no schema 99" in unknown
     assert "not one Avro record" in cut
