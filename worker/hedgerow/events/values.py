@@ -43,7 +43,7 @@ def advice_curve(
     fields = {
         "stream": _name(stream),
         "targets": [_target(each) for each in _items(targets, "`targets`")],
-        "forecasts": {expert: _forecasts(expert, column) for expert, column in _columns(forecasts).items()},
+        "forecasts": _columns(forecasts),
         "horizons": None if horizons is None else [_label(each) for each in _items(horizons, "`horizons`")],
         "horizon": _label(horizon),
         "complete": _scalar(complete),
@@ -72,16 +72,16 @@ def _target(value: Any) -> Any:
     return target
 
 
-def _columns(table: Any) -> dict[Any, Any]:
+def _columns(table: Any) -> dict[Any, list[Any]]:
     if (pl := sys.modules.get("polars")) and isinstance(table, pl.DataFrame):
         table = table.to_dict()
     if not hasattr(table, "items"):
         raise RejectedError("malformed", "`forecasts` must be a dictionary or a frame, with a column for each expert")
-    return _by_name(table)
-
-
-def _forecasts(expert: Any, column: Any) -> list[Any]:
-    return [_numbers(each, depth=1) for each in _items(column, f"the forecasts of {expert!r}")]
+    columns: dict[Any, list[Any]] = {}
+    for key, column in table.items():
+        expert = _new_name(key, columns)
+        columns[expert] = [_numbers(each, depth=1) for each in _items(column, f"the forecasts of {expert!r}")]
+    return columns
 
 
 def _items(column: Any, what: str) -> list[Any]:
@@ -103,16 +103,16 @@ def _numbers(value: Any, depth: int) -> Any:
     """A number, or numbers by name in mappings that are nested up to this deep."""
     if isinstance(value, float) or not depth or not hasattr(value, "items"):
         return _number(value)
-    return {name: _numbers(item, depth - 1) for name, item in _by_name(value).items()}
+    converted: dict[Any, Any] = {}
+    for key, item in value.items():
+        converted[_new_name(key, converted)] = _numbers(item, depth - 1)
+    return converted
 
 
-def _by_name(mapping: Any) -> dict[Any, Any]:
-    named: dict[Any, Any] = {}
-    for key, item in mapping.items():
-        if (name := _name(key)) in named:
-            raise RejectedError("malformed", f"the name {name!r} is given twice: keep one value for it")
-        named[name] = item
-    return named
+def _new_name(key: Any, taken: dict[Any, Any]) -> Any:
+    if (name := _name(key)) in taken:
+        raise RejectedError("malformed", f"the name {name!r} is given twice: keep one value for it")
+    return name
 
 
 def _name(value: Any) -> Any:
