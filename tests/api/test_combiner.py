@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import hedgerow
-from hedgerow import Combiner, ConfigError, HedgerowError, RejectedError
+from hedgerow import Combiner, ConfigError, HedgerowError, NotFoundError, RejectedError
 
 
 def test_a_deep_copy_goes_its_own_way():
@@ -175,3 +175,75 @@ def test_a_learner_is_found_by_the_names_that_advice_gave_it(stream, horizon):
     combiner.advise(1, {"a": 1}, stream=stream, horizon=horizon)
     combiner.observe(1, 3, stream=stream)
     assert combiner.report(stream, horizon).loss == 4
+
+
+def play(combiner, outcomes):
+    for target, outcome in enumerate(outcomes):
+        combiner.advise(target, {"low": 0.0, "high": 10.0})
+        combiner.observe(target, outcome)
+    return combiner
+
+
+def test_after_a_correction_and_a_withdrawal_it_predicts_as_if_it_had_been_told_right():
+    mended = play(Combiner(), [1, 9, 9, 2, 3])
+    mended.observe(1, 2)
+    mended.observe(2, withdraw=True)
+    twin = play(Combiner(), [1, 2, None, 2, 3])
+    forecasts = {"low": 1.0, "high": 8.0}
+    assert mended.advise(5, forecasts).value == pytest.approx(twin.advise(5, forecasts).value, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("deadline", ["0s", "-2d"])
+def test_a_curve_does_what_its_single_events_would(deadline):
+    by_curve, singly = (Combiner(refresh=["1h"], deadline=deadline, expire="1s") for _ in range(2))
+    noise = np.random.default_rng(0)
+    for day in ("1969-12-31", "2026-01-05"):
+        targets = pd.date_range(day, periods=4, freq="h")
+        for horizon in (48, 24, 24):
+            run = pd.DataFrame(noise.normal(10, 2, (4, 2)), targets, ["a", "b"])
+            expected = [singly.advise(target, row, horizon=horizon) for target, row in run.iterrows()]
+            assert by_curve.advise_curve(run.index, run, horizon=horizon) == expected
+        readings = noise.normal(10, 2, 4)
+        refreshed = [each for pair in zip(targets, readings, strict=True) for each in singly.observe(*pair) or []]
+        assert by_curve.observe_curve(targets, readings) == refreshed
+        assert len(refreshed) == 3
+    assert by_curve.reports() == singly.reports()
+    assert by_curve.report(horizon=24).rounds == 8
+    by_curve.observe_curve(targets[:2], withdraw=True)
+    assert by_curve.report(horizon=24).rounds == 6
+
+
+def test_an_invalid_curve_changes_nothing_and_a_late_entry_is_left_out():
+    combiner = play(Combiner("mean", keep=0), [1])
+    with pytest.raises(RejectedError):
+        combiner.advise_curve([1, 2], {"a": [1, {"x": 1}]})
+    assert combiner.forecast() == []
+    with pytest.warns(RuntimeWarning, match="left out 1 of the curve's 2") as late:
+        [prediction] = combiner.advise_curve([0, 1], {"a": [5, 6]}, horizons=[1, 2])
+    assert (prediction.target, prediction.horizon, prediction.value) == (1, 2, 6)
+    with pytest.warns(RuntimeWarning, match="`keep`") as unkept:
+        combiner.observe_curve([0, 1], [7, 8])
+    assert combiner.report(horizon=2).loss == 4
+    assert {each.filename for each in [*late, *unkept]} == {__file__}
+
+
+def test_it_looks_up_open_and_kept_rounds():
+    combiner = Combiner("mean")
+    hours = pd.date_range("2026-01-05 22:00", periods=3, freq="h")
+    early = combiner.advise_curve(hours, {"a": [1, 2, 3], "b": [3, 4, 5]}, stream=7, horizon=24)
+    revised = combiner.advise(hours[1], {"a": 9}, stream=7, horizon=1)
+    combiner.observe(hours[0], 5, stream=7)
+    combiner.observe(hours[0], 6, stream=7)
+
+    assert combiner.forecast(7) == [revised, early[2]]
+    assert combiner.forecast(7, horizon=24.0) == early[1:]
+    assert combiner.forecast(7, start=hours[0].to_numpy(), end=date(2026, 1, 5)) == [early[0], revised]
+    why = combiner.explain(hours[0], stream=7)
+    assert (why.value, why.outcome, why.corrected) == (2, 6, True)
+    assert why.experts == {"a": hedgerow.Contribution(1, 0.5), "b": hedgerow.Contribution(3, 0.5)}
+    assert combiner.explain(hours[1], stream=7, horizon=24).value == 3
+    with pytest.raises(NotFoundError, match="no open or kept round"):
+        combiner.explain("2026-01-01", stream=7)
+    with pytest.raises(NotFoundError, match="unknown stream"):
+        combiner.forecast()

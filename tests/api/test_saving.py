@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -180,6 +181,15 @@ def test_an_export_without_its_workers_policies_goes_on_as_its_streams_have_lear
     for stream in [*streams, "air/nice"]:
         event = advice(5, stream=stream)
         assert [combiner.advise(5, event["forecasts"], stream=stream)] == feed(engine, [event])
+
+
+def test_an_export_without_policies_keeps_its_timezone_and_all_its_kept_targets(path):
+    engine = engine_for({"rule": "mean", "keep": 1000, "timezone": "Asia/Tokyo"})
+    days = [str(date(2025, 1, 1) + timedelta(day)) for day in range(230)]
+    for day in days:
+        feed(engine, [advice(0) | {"target": day}, outcome(0) | {"target": day}])
+    export(path, engine)
+    assert Combiner.load(path).explain("2025-01-01", stream="s").target == "2024-12-31T15:00:00Z"
 
 
 def test_an_incomplete_export_says_so(path):

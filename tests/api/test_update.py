@@ -251,3 +251,11 @@ def test_a_backtests_combiner_goes_on_event_by_event():
     combiner.observe(10, frame.outcome[10])
     prediction = combiner.advise(11, frame.loc[11, ["a", "b"]])
     assert prediction.value == hedgerow.backtest(frame).predictions.prediction[11]
+
+
+def test_a_backtests_combiner_corrects_and_explains_all_that_its_policy_keeps():
+    combiner = hedgerow.backtest(history(range(30)), keep=20).combiner
+    combiner.observe(10, 3.0)
+    assert (combiner.explain(10).outcome, len(combiner.forecast(start=0))) == (3, 20)
+    with pytest.raises(hedgerow.RejectedError, match="`keep`"):
+        combiner.observe(9, 3.0)

@@ -14,14 +14,15 @@ from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.stamps import stamp_for
 from hedgerow.api.tables import Tables
 from hedgerow.config import load_config
-from hedgerow.engine import curves
+from hedgerow.engine import curves, lookup
+from hedgerow.engine.answers import Explanation
 from hedgerow.engine.cloning import clone
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import TROUBLES, Dropped
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import NotFoundError
 from hedgerow.events import values
 from hedgerow.events.types import Prediction
 from hedgerow.events.values import outcome_curve
@@ -160,19 +161,39 @@ class Combiner:
         self._warn_of_troubles(_NEVER_WARNED | _DROPS, stacklevel=3)
         return table
 
+    def forecast(
+        self,
+        stream: str = "default",
+        *,
+        start: Target | None = None,
+        end: Target | None = None,
+        horizon: str | int | None = None,
+    ) -> list[Prediction]:
+        """By target, the last prediction of each open round. With a `start`, kept rounds count too.
+
+        Both ends are included, and a date as `end` includes its whole day.
+        """
+        name, label = _learner(stream, horizon)
+        first, last = (None if target is None else _target(target) for target in (start, end))
+        return lookup.forecasts(self._engine.read, name, first, last, label)
+
+    def explain(self, target: Target, *, stream: str = "default", horizon: str | int | None = None) -> Explanation:
+        """What went into an open or kept round, and what came of it. With no horizon, it is the one predicted last."""
+        name, label = _learner(stream, horizon)
+        return lookup.explain(self._engine.read, name, _target(target), label)
+
     def clone(self, source: str, new: str) -> None:
         """Start a stream with another's weights, at every horizon. It may have another unit or size."""
         source_name, new_name = (values.outcome(name, 0, None).stream for name in (source, new))
         if not self._engine.holds(source_name):
-            raise HedgerowError(f"there has been no advice for the stream {source!r}")
+            raise NotFoundError(f"there has been no advice for the stream {source!r}")
         clone(self._engine, self._engine.streams[source_name], new_name)
         self._take(new_name)
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""
-        named = values.advice(stream, 0, {}, horizon, complete=False)  # So that 7 and 1.0 name what they do in advice.
-        if (report := self._engine.report(named.stream, named.horizon)) is None:
-            raise HedgerowError(f"there has been no advice for the stream {stream!r} at the horizon {horizon!r}")
+        if (report := self._engine.report(*_learner(stream, horizon))) is None:
+            raise NotFoundError(f"there has been no advice for the stream {stream!r} at the horizon {horizon!r}")
         return report
 
     def reports(self) -> list[LearnerReport]:
@@ -261,3 +282,13 @@ def trained(history: History, plans: Plans, reading: Reading) -> Combiner:
     updating.take(combiner._engine, history)
     combiner._engine.take_tally()
     return combiner
+
+
+def _learner(stream: str, horizon: str | int | None) -> tuple[str, str | int | None]:
+    """So that 7 and 1.0 name what they do in advice."""
+    advice = values.advice(stream, 0, {}, horizon, complete=False)
+    return advice.stream, advice.horizon
+
+
+def _target(target: Target) -> str | int:
+    return values.outcome("default", target, None).target

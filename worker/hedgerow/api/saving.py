@@ -15,8 +15,9 @@ from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plan, Plans
 from hedgerow.engine.policy import Policy, with_default
 from hedgerow.engine.rebuilding import rebuild
-from hedgerow.engine.records import JOURNAL, JournalRecord, LearnerRecord, Record
+from hedgerow.engine.records import JOURNAL, HeadRecord, JournalRecord, LearnerRecord, Record
 from hedgerow.errors import ConfigError
+from hedgerow.events import limits
 from hedgerow.history.policies import make_policy
 from hedgerow.operations import archive
 from hedgerow.rules.method import method_of
@@ -31,7 +32,7 @@ def entries_of(engine: Engine) -> Iterator[archive.Entry]:
 
 def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
     """The file's own, if its streams have learned under them. It may have none, or another deployment's."""
-    policies = with_default([make_policy(table) for table in header.policies])
+    policies = with_default(archive.policies_in(header) or [Policy(keep=_most_kept(streams))])
     plans = Plans(policies)
     expected = {name: plans.match(name) for name in streams}
     actual = {name: _as_learned(plan, streams[name]) for name, plan in expected.items()}
@@ -65,8 +66,23 @@ def restore(engine: Engine, streams: Streams) -> list[str]:
     return list(consequences)
 
 
+def _most_kept(streams: Streams) -> int:
+    """A `keep` under which no stream loses a target."""
+    most = limits.KEPT_TARGETS
+    for records in streams.values():
+        first = _head_of(records).kept_from
+        for page in records:
+            if isinstance(page, JournalRecord) and first is not None:
+                most = max(most, page.last_ordinal + 1 - first)
+    return min(most, limits.MOST_KEPT_TARGETS)
+
+
+def _head_of(records: list[Record]) -> HeadRecord:
+    return next(each for each in records if isinstance(each, HeadRecord))
+
+
 def _as_learned(plan: Plan, records: list[Record]) -> Policy:
-    """The plan's policy, with the rule and the parameters that the stream's learners have."""
+    """The plan's policy, with the stream's timezone, and the rule and the parameters that its learners have."""
     learners = [each for each in records if isinstance(each, LearnerRecord)]
     if not learners:
         return plan.policy
@@ -78,7 +94,8 @@ def _as_learned(plan: Plan, records: list[Record]) -> Policy:
     else:  # A signature lacks the settings that are read when an expert joins.
         prior = plan.policy.prior or _prior_of(learners)
         settings = replace(method_of(first.signature).settings, prior=prior, successors=plan.policy.successors)
-    policy = replace(plan.policy, **asdict(settings))
+    timezone = _head_of(records).timezone  # Release 0.1 stored none, which reads as UTC.
+    policy = replace(plan.policy, **asdict(settings), timezone=plan.policy.timezone if timezone == "UTC" else timezone)
     return plan.policy if policy == plan.policy else policy
 
 

@@ -34,4 +34,6 @@ def command(config: Config, file: Path, allow_incomplete: bool) -> None:
         raise HedgerowError(f"cannot write {file}: {error.strerror}") from None
     if reasons:
         click.echo(f"The export is incomplete:{reasons}", err=True)
+    if not config.policies:
+        click.echo("The file carries no policies. If the workers have any, give their --config.", err=True)
     click.echo(f"Exported {count(trailer.streams, 'stream')} of {config.name} to {file}.")

@@ -6,6 +6,8 @@ from hedgerow.cli.options import with_services
 from hedgerow.cli.tables import plain
 from hedgerow.config import Config
 
+_MOST_KEYS = 20
+
 
 @click.command("import")
 @with_services
@@ -23,5 +25,8 @@ def command(config: Config, file: Path, accept_policy_change: bool) -> None:
     trailer = archive.verify(file)
     for reason in trailer.incomplete:
         click.echo(plain(f"The export was incomplete: {reason}").plain, err=True)
+    if keys := archive.unfollowed_keys(file, config.policies):
+        note = f"The workers' policies apply, and this configuration lacks the file's {', '.join(keys[:_MOST_KEYS])}."
+        click.echo(plain(note).plain, err=True)
     answer = deliver(config, imports(file, accept_policy_change))
     click.echo(answer.confirm(f"Imported {count(trailer.streams, 'stream')}."))

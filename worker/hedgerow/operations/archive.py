@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.engine.rebuilding import by_stream, rebuild
 from hedgerow.engine.records import FORMAT, NO_STREAM, Record
-from hedgerow.errors import HedgerowError, UnsoundError
+from hedgerow.errors import ConfigError, HedgerowError, UnsoundError
 from hedgerow.events.limits import EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
 from hedgerow.storage.encoding import check_format, decode_stream, pack
 from hedgerow.storage.format1 import upgraded
@@ -50,6 +50,13 @@ _decode = msgspec.json.Decoder(Header | Entry | Trailer).decode
 
 def header_of(name: str, policies: Sequence[Policy], reading: dict[str, Any] | None = None) -> Header:
     return Header(FORMAT, name, msgspec.to_builtins(list(policies)), reading or {})
+
+
+def policies_in(header: Header) -> list[Policy]:
+    try:
+        return msgspec.convert(header.policies, list[Policy])
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"the file's policies: {error}") from None
 
 
 def entry_of(stream: str, records: list[Record]) -> Entry:
@@ -150,6 +157,24 @@ def verify(path: Path) -> Trailer:
 def read(path: Path) -> Iterator[Entry]:
     """Those of a file that has been verified."""
     return (line for _, line in _lines(path) if isinstance(line, Entry))
+
+
+def unfollowed_keys(path: Path, policies: Sequence[Policy]) -> list[str]:
+    """The keys that a verified file's policies set for its streams, and these policies set otherwise."""
+    lines = _lines(path)
+    _, header = next(lines)
+    assert isinstance(header, Header)
+    carried = policies_in(header)
+    if not carried or carried == list(policies):
+        return []
+    names = (line.stream for _, line in lines if isinstance(line, Entry))
+    found = {}
+    for name in names:
+        ours = msgspec.to_builtins(policy_for(policies, name))
+        for key, value in msgspec.to_builtins(policy_for(carried, name)).items():
+            if key != "streams" and ours.get(key) != value:
+                found[f"{key} = {msgspec.json.encode(value).decode()[:200]}"] = None
+    return list(found)
 
 
 def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> Iterator[Entry]:
