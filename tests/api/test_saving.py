@@ -7,11 +7,12 @@ import subprocess
 import sys
 from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow import Combiner, ConfigError, HedgerowError
+from hedgerow import Advice, Combiner, ConfigError, HedgerowError
 from hedgerow.history.policies import make_policy
 from hedgerow.operations import archive
 from hedgerow.operations.orders import imports
@@ -212,3 +213,19 @@ def test_an_export_of_release_0_1_goes_on_as_it_would_have(path):
 def test_a_combiner_loads_no_client_of_kafka_or_redis():
     program = "import sys, hedgerow; hedgerow.Combiner(); print(*{'redis', 'confluent_kafka'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""
+
+
+def test_in_a_worker_a_combiners_streams_expire_by_the_workers_clock(path):
+    combiner = Combiner(expire="1d")
+    combiner.advise(0, {"a": 1}, stream="told")
+    combiner.update(pd.DataFrame({"stream": ["tested"], "target": ["2020-01-01"], "a": 1}))
+    combiner.save(path)
+    worker = engine_for({"expire": "1d"})
+    for _, envelope, value in imports(path):
+        obey(worker, envelope.kind, value)
+
+    for hours, expired in ((0, 0), (23, 0), (48, 2)):
+        worker.now_ms = 1_800_000_000_000 + 3_600_000 * hours
+        for stream, target in (("told", 1), ("tested", "2020-01-02")):
+            worker.advise(Advice(stream, target, {"a": hours}), worker.now_ms)
+        assert worker.tally.expired["stream"] == expired
