@@ -168,7 +168,7 @@ def unfollowed_keys(path: Path, policies: Sequence[Policy]) -> list[str]:
     if not carried or carried == list(policies):
         return []
     names = (line.stream for _, line in lines if isinstance(line, Entry))
-    found = {}
+    found: dict[str, None] = {}
     for name in names:
         ours = msgspec.to_builtins(policy_for(policies, name))
         for key, value in msgspec.to_builtins(policy_for(carried, name)).items():
