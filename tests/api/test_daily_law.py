@@ -123,3 +123,22 @@ def test_a_daily_job_gives_the_backtests_predictions(
     combiner.update(forecasts, outcomes=outcomes)
     combiner.save(path)
     assert path.read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("dropped", "reading"),
+    [([], {}), (["horizon"], {}), (["cutoff"], {"step": "1h"})],
+    ids=["given", "inferred horizons", "inferred cutoffs"],
+)
+def test_so_does_one_table_that_grows_and_has_its_outcomes_filled_in(dropped, reading):
+    forecasts, outcomes = desk_of(3, timed=True, has_horizons=True).between(0, DAY * DAYS)
+    table = forecasts.merge(outcomes.drop(columns="as_of").drop_duplicates(["stream", "target"]), how="left")
+    policy = {"intervals": [0.8], "refresh": ["1h"]}
+    combiner = Combiner(**policy)
+    published = []
+    for day in range(1, DAYS + 1):
+        now = START + pd.Timedelta(hours=DAY * day)
+        so_far = table.assign(outcome=table.outcome.where(table.target < now))[table.cutoff < now]
+        published.append(combiner.update(so_far.drop(columns=dropped), **reading))
+    expected = hedgerow.backtest(so_far.drop(columns=dropped), **policy, **reading)
+    pd.testing.assert_frame_equal(tidy(pd.concat(published)), tidy(expected.predictions), check_exact=True)

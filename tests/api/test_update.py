@@ -167,6 +167,14 @@ def test_how_to_read_is_remembered_and_a_frame_may_lack_some_columns(tmp_path):
     assert (combiner.report().rounds, list(combiner.report().experts)) == (5, ["a", "b"])
 
 
+def test_outcomes_may_come_alone_under_the_names_of_a_file_of_outcomes():
+    combiner = Combiner("mean")
+    combiner.update(outcomes=pd.DataFrame({"target": [0], "value": [5.0]}))
+    combiner.update(pd.DataFrame({"target": [1], "expert": "a", "q0.5": 1.0}))
+    combiner.update(outcomes=pd.DataFrame({"target": [1], "value": [5.0]}))
+    assert (combiner.report().loss_name, combiner.report().loss) == ("pinball", 2)
+
+
 def test_outcomes_may_be_for_streams_that_have_no_forecast_today():
     combiner = Combiner()
     combiner.update(pd.DataFrame({"stream": ["y", "z"], "target": 1, "a": 1.0}))

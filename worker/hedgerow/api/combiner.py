@@ -1,4 +1,4 @@
-"""A combiner that takes advice and outcomes one at a time."""
+"""A combiner, which takes events, curves and frames, and keeps its state in a file."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -114,7 +114,7 @@ class Combiner:
 
     def update(
         self,
-        frame: Any,
+        frame: Any = None,
         *,
         outcomes: Any = None,
         delay: Duration | None = None,
@@ -222,11 +222,9 @@ class Combiner:
         streams = {entry.stream: records for _, entry, records in reader.streams()}
         policies = saving.policies_of(reader.header, streams) if config is None else load_config(Path(config)).policies
         plans = Plans(saving.overlaid(policies, settings))
-        if not accept_policy_change:
-            saving.refuse_discards(plans, streams)
         combiner = cls.__new__(cls)
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
-        for note in notes + combiner._start(plans, reader.header.reading, streams):
+        for note in notes + combiner._start(plans, reader.header.reading, streams, accept_policy_change):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
         return combiner
 
@@ -247,11 +245,11 @@ class Combiner:
     def _header(self) -> archive.Header:
         return archive.header_of("combiner", self._policies(), self._reading)
 
-    def _start(self, plans: Plans, reading: Reading, streams: saving.Streams) -> list[str]:
+    def _start(self, plans: Plans, reading: Reading, streams: saving.Streams, may_discard: bool = False) -> list[str]:
         """Returns what the policies did to the streams."""
         self._engine = Engine(plans)
         self._reading = reading
-        return saving.restore(self._engine, streams)
+        return saving.restore(self._engine, streams, may_discard)
 
     def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:
         """After an event of this stream."""

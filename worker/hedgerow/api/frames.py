@@ -37,7 +37,7 @@ class Backtest:
         self._reading = reading
         tables = Tables(source, history)
         self._frame = tables.make
-        self._keys = tables.keys(slice(None))
+        self._keys = tables.keys
         self.learners: list[LearnerReport] = run.learners + run.refreshed.learners
         """One for each stream and horizon."""
         self.predictions: Any = tables.predictions(run)

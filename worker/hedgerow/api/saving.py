@@ -16,7 +16,7 @@ from hedgerow.engine.plans import Plan, Plans
 from hedgerow.engine.policy import Policy, with_default
 from hedgerow.engine.rebuilding import rebuild
 from hedgerow.engine.records import JOURNAL, HeadRecord, JournalRecord, LearnerRecord, Record
-from hedgerow.errors import ConfigError
+from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events import limits
 from hedgerow.history.policies import make_policy
 from hedgerow.operations import archive
@@ -48,17 +48,16 @@ def overlaid(policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Po
     return [make_policy({**msgspec.to_builtins(policy), **settings}) for policy in with_default(policies)]
 
 
-def refuse_discards(plans: Plans, streams: Streams) -> None:
-    if discards := discards_in(rebuild(records, plans, is_trusted=True) for records in streams.values()):
+def restore(engine: Engine, streams: Streams, may_discard: bool) -> list[str]:
+    """Returns what the engine's policies did to the streams."""
+    try:
+        consequences = load(engine, chain.from_iterable(streams.values()), may_discard)
+    except HedgerowError:  # Its words are for a worker.
+        discards = discards_in(rebuild(records, engine.plans, is_trusted=True) for records in streams.values())
         raise ConfigError(
             f"these policies would discard what is stored. {describe(discards)}. "
             "If the change is meant, give accept_policy_change=True"
-        )
-
-
-def restore(engine: Engine, streams: Streams) -> list[str]:
-    """Returns what the engine's policies did to the streams."""
-    consequences = load(engine, chain.from_iterable(streams.values()))
+        ) from None
     for stream in engine.streams.values():  # A worker may have been waiting for more advice. A combiner never does.
         engine.release_all(stream)
         engine.publish_all(stream)
@@ -95,8 +94,12 @@ def _as_learned(plan: Plan, records: list[Record]) -> Policy:
         prior = plan.policy.prior or _prior_of(learners)
         settings = replace(method_of(first.signature).settings, prior=prior, successors=plan.policy.successors)
     timezone = _head_of(records).timezone  # Release 0.1 stored none, which reads as UTC.
-    policy = replace(plan.policy, **asdict(settings), timezone=plan.policy.timezone if timezone == "UTC" else timezone)
-    return plan.policy if policy == plan.policy else policy
+    if timezone == "UTC":
+        timezone = plan.policy.timezone
+    changes = {key: value for key, value in asdict(settings).items() if value != getattr(plan.policy, key)}
+    if changes or timezone != plan.policy.timezone:
+        return replace(plan.policy, **changes, timezone=timezone)
+    return plan.policy
 
 
 def _prior_of(learners: list[LearnerRecord]) -> dict[str, float]:

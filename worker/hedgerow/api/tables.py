@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -28,8 +29,12 @@ class Tables:
         self._history = history
         self.make = sys.modules[self._library].DataFrame if self._library else dict
 
-    def keys(self, chosen: slice | Ints) -> Columns:
-        """What names these rounds."""
+    @cached_property
+    def keys(self) -> Columns:
+        """What names each of the history's rounds."""
+        return self._keys(slice(None))
+
+    def _keys(self, chosen: slice | Ints) -> Columns:
         history = self._history
         learners = history.rounds.learner[chosen]
         keys = {
@@ -46,9 +51,9 @@ class Tables:
 
     def predictions(self, run: Run) -> Any:
         """A row for each round that has advice or was refreshed."""
-        rounds = len(self._history.rounds.target)
-        rows = np.arange(rounds + len(run.refreshed.rounds)) if has_leads([run]) else slice(None)
-        return self.make(self._predictions(run, rows))
+        if has_leads([run]):
+            return self.make(self._predictions(run, slice(None)))
+        return self.make(self.keys | predicted(self._history, [run]))
 
     def own_predictions(self, run: Run) -> Any:
         """A row for each prediction that the run has, under the source's names for its columns."""
@@ -70,8 +75,8 @@ class Tables:
         history = self._history
         values = _rows(predicted(history, [run]), rows)
         if not has_leads([run]):
-            return self.keys(rows) | values
-        keys = self.keys(np.append(np.arange(len(history.rounds.target)), run.refreshed.rounds)[rows])
+            return self._keys(rows) | values
+        keys = self._keys(np.append(np.arange(len(history.rounds.target)), run.refreshed.rounds)[rows])
         horizons = np.array([horizon for _, horizon in history.learners], object)[history.rounds.learner]
         keys["horizon"] = np.append(horizons, run.refreshed.horizons)[rows].tolist()  # As text: a column has one type.
         return keys | values

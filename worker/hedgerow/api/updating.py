@@ -6,6 +6,7 @@ from dataclasses import replace
 from hedgerow.api.seen import Seen
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.leads import REFRESH
+from hedgerow.engine.loading import load
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.state import Horizon
 from hedgerow.errors import ConfigError
@@ -50,9 +51,11 @@ def fitted(engine: Engine, history: History) -> Engine:
     changed = {policy.streams: policy for policy in fit(history, policies, {}) if policy not in policies}
     if not changed:
         return engine
-    if engine.stream_count():
+    if any(stream.horizons for stream in engine.streams.values()):
         raise ConfigError(f"the history holds {history.kind}, and the combiner has learned from other forecasts")
-    return Engine(Plans([changed.get(policy.streams, policy) for policy in policies]))
+    heir = Engine(Plans([changed.get(policy.streams, policy) for policy in policies]))
+    load(heir, [piece.record() for piece in engine.pieces()])
+    return heir
 
 
 def with_levels(engine: Engine, history: History) -> History:

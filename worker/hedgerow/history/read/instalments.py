@@ -24,8 +24,9 @@ from hedgerow.history.read.timing import lag_of
 
 def read_instalment(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> tuple[History, Any]:
     """Also returns the frame or the path whose columns the history names."""
-    with suppress(NothingToReadError):
-        return read_history(source, options, policies), source
+    if source is not None:
+        with suppress(NothingToReadError):
+            return read_history(source, options, policies), source
     source = source if options.outcomes is None else options.outcomes
     expected = OutcomeHeader(replace(options, experts=()), "numbers")
     with open_cells(source, expected) as cells:
