@@ -105,6 +105,15 @@ def test_a_changed_outcome_is_a_correction(age):
     assert value != pytest.approx(hedgerow.backtest(wrong).predictions.prediction[259], abs=1e-9)
 
 
+def test_a_correction_goes_before_an_outcome_that_arrives_with_it():
+    frame = history(range(1, 5)).drop(columns="outcome").assign(cutoff=0)
+    readings = pd.DataFrame({"target": [2, 2, 1], "as_of": [2, 3, 3], "outcome": [9.0, 12.0, 10.0]})
+    combiner = Combiner("hedge", eta=0.5, refresh=[2])
+    combiner.update(frame, outcomes=readings[:1])
+    expected = hedgerow.backtest(frame, "hedge", outcomes=readings, eta=0.5, refresh=[2]).predictions
+    assert combiner.update(outcomes=readings[1:]).prediction.tolist() == expected.prediction[-1:].tolist()
+
+
 def test_what_comes_too_late_to_be_used_earns_a_warning():
     combiner = Combiner("mean", keep=20)
     combiner.update(history(range(200)))

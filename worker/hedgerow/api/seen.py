@@ -46,6 +46,7 @@ class Seen:
         advice = ~self._closed_rounds(settled)[history.advice.round]
         advice[self._taken_advice()] = False
         outcomes = history.outcomes.take(self._new_outcomes(settled, advice))
+        outcomes.was_settled = settled.find(outcomes.stream, outcomes.target) >= 0
         return replace(history, outcomes=outcomes), np.append(advice, np.ones(len(outcomes.target), bool))
 
     def _find_open_rounds(self) -> dict[int, Round]:

@@ -115,9 +115,10 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     """The events' positions in the order in which they happen, and their stamps. `only` picks some positions."""
     outcomes = len(history.outcomes.target)
     times = np.concatenate([history.outcomes.time, history.advice.time])
-    is_revised = history.outcomes.is_revision.any()
+    revises = history.outcomes.is_revision | history.outcomes.was_settled
+    is_revised = revises.any()
     # Advice happens just after its time, so outcomes win a tie. Revisions go before the rest, so they share a replay.
-    ties = [np.append(~history.outcomes.is_revision, np.ones(len(history.advice.time), bool))] if is_revised else []
+    ties = [np.append(~revises, np.ones(len(history.advice.time), bool))] if is_revised else []
     order: Ints = np.lexsort([*ties, times])
     if only is not None:
         order = order[np.roll(only, outcomes)[order]]

@@ -29,6 +29,8 @@ class Outcomes:
     """A number, or the position of a class among the history's components."""
     time: Ints
     """When it arrives: at its target, or at its `as_of`."""
+    was_settled: Mask | bool = False
+    """Which are of a target that an earlier instalment settled."""
 
     @cached_property
     def is_revision(self) -> Mask:
