@@ -1,15 +1,12 @@
 """The examples in the docs, and in the docstrings."""
 
 import doctest
-import re
-from pathlib import Path
 
 import pytest
 
 import hedgerow
 from hedgerow.api import combiner
-
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+from tests.pages import DOCS, blocks
 
 
 def test_the_python_page_runs(tmp_path, monkeypatch):
@@ -23,7 +20,7 @@ def test_the_combiners_docstring_runs():
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("example", re.findall(r"```csv\n(.*?)```", (DOCS / "backtest.md").read_text("utf-8"), re.S))
+@pytest.mark.parametrize("example", [block.text for block in blocks("backtest.md", "csv")])
 def test_each_example_of_a_history_file_is_scored(example, tmp_path):
     (tmp_path / "history.csv").write_text(example)
     (learner,) = hedgerow.backtest(tmp_path / "history.csv").learners

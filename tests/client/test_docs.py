@@ -2,20 +2,17 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.deployment import PATIENCE_S, eventually
-
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "clients.md").read_text()
+from tests.pages import blocks
 
 
 def first_block(language):
-    return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+    return blocks("clients.md", language)[0].text
 
 
 def test_the_three_steps_work_on_the_command_line_and_in_python_as_soon_as_a_worker_is_started(deployment):
