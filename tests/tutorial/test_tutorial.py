@@ -1,0 +1,59 @@
+"""The tutorial, followed from its first block to its last on real Kafka and Redis."""
+
+from pathlib import Path
+
+import pytest
+
+from deploy.stack import free_port
+from hedgerow import Combiner
+from tests.deployment import Deployment
+from tests.pages import Block, blocks
+from tests.tutorial.reader import Reader
+
+PAGE = "tutorial.md"
+
+
+@pytest.fixture
+def reader(kafka, redis_url, name, tmp_path, monkeypatch):
+    """One whose services, deployments and ports are this test's own."""
+    live, shadow = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("HEDGEROW_NAME", raising=False)
+    monkeypatch.setenv("HEDGEROW_KAFKA", kafka)
+    monkeypatch.setenv("HEDGEROW_REDIS", redis_url)
+    monkeypatch.setenv("HEDGEROW_LISTEN", live)
+    with Reader(PAGE, {"desk-": f"{name}-", "127.0.0.1:9464": live, "127.0.0.1:9465": shadow}) as reader:
+        yield reader
+
+
+def test_the_tutorial_shows_what_happens(reader, kafka, redis_url, name, tmp_path):
+    for block in blocks(PAGE):
+        reader.follow(block)
+
+    # The rest is what the page says and does not show.
+    assert "last_week" in Path("report.html").read_text("utf-8")
+    assert Combiner.load("now.jsonl").report("load").rounds == (90 + 7 + 1) * 24
+
+    daily_job = reader.variables["daily_job"]
+    assert daily_job("2014-12-26").equals(daily_job("2014-12-26"))
+
+    live, shadow = (Deployment(kafka, redis_url, f"{name}-{role}", tmp_path) for role in ("live", "shadow"))
+    assert ["yesterday" in each["weights"] for each in live.predictions()] == [True] * 48
+    assert ["yesterday" in each["weights"] for each in shadow.predictions()] == [False] * 24
+    assert not live.dead_letters()
+    assert [letter["reason"] for letter in shadow.dead_letters()] == ["late_advice"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("pycon", ">>> 1 + 1\n3\n"),
+        ("pycon", "print('this has no prompt')\n"),
+        ("console", "$ echo 2\n3\n"),
+        ("console", "$ false\n"),
+        ("console", "echo this has no prompt\n"),
+    ],
+)
+def test_a_block_that_is_wrong_or_would_not_run_fails(language, text):
+    with Reader(PAGE, {"desk-": "test-"}) as reader, pytest.raises(AssertionError):
+        reader.follow(Block(language, text, 1))
