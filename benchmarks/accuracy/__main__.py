@@ -8,7 +8,7 @@ from benchmarks.accuracy import scores
 from benchmarks.accuracy.histories import Folder, geometric_mean
 from benchmarks.accuracy.troubles import Troubles
 
-SCORES = ("points", "troubles", "glitches", "quantiles", "classes", "intervals", "thresholds", "refresh")
+SCORES = ("points", "troubles", "glitches", "quantiles", "classes", "intervals", "thresholds", "refresh", "revisions")
 
 
 def show(table: pd.DataFrame) -> None:
@@ -36,7 +36,8 @@ def show_troubles(troubles: Troubles) -> None:
 @click.option("--only", multiple=True, metavar="NAME", help="Score this file, named without its suffix. Repeatable.")
 @click.option("--seed", default=0, help="Of the troubles and the glitches.")
 @click.option("--against", type=click.Path(exists=True, path_type=Path), help="Quantiles to compare with.")
-def main(score: str, path: Path, only: tuple[str, ...], seed: int, against: Path | None) -> None:
+@click.option("--issued", default=0, metavar="DAYS", help="Forecasts saw the releases up to so long past their cutoff.")
+def main(score: str, path: Path, only: tuple[str, ...], seed: int, against: Path | None, issued: int) -> None:
     """Score the default rule on the history files in FOLDER."""
     folder = Folder(path, only)
     random = np.random.default_rng(seed)
@@ -55,6 +56,8 @@ def main(score: str, path: Path, only: tuple[str, ...], seed: int, against: Path
             show(scores.thresholds(folder))
         case "refresh":
             show(scores.refresh(folder))
+        case "revisions":
+            show(scores.revisions(folder, issued))
         case _:
             show(scores.points(folder))
 

@@ -1,5 +1,6 @@
 """Scores on real histories. Each function returns a table with a row for each history."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,39 @@ def refresh(folder: Folder) -> pd.DataFrame:
         if leads := by_horizon.columns.drop("first").tolist():
             rows[name] = {lead: relative_rmse(rounds, rounds[lead].fillna(first), first) for lead in leads}
     return _table(rows)
+
+
+def revisions(folder: Folder, issued_days: int) -> pd.DataFrame:
+    """The RMSE over that of learning only the first releases in NAME_vintages. All are scored on the last values.
+
+    Nobody could have known the last values at the first release or at the target, so those show what there is to gain.
+    """
+    rows = {}
+    for name, history in folder.histories("numbers"):
+        for file in folder.path.glob(f"{name}_vintages.csv*"):
+            releases = read(file).sort_values("as_of")
+            targets = releases.groupby(["stream", "target"], as_index=False)
+            first = targets.first()
+            last = targets.agg({"as_of": "first", "outcome": "last"})
+            issued = history.assign(cutoff=pd.to_datetime(history.cutoff) + pd.Timedelta(days=issued_days))
+            rounds = issued.drop(columns="outcome").merge(last.drop(columns="as_of"), how="left")
+            theirs = _predictions_after(rounds, first)
+            ours = _predictions_after(rounds, releases)
+            ratios = [relative_rmse(own, ours[own.index], theirs[own.index]) for _, own in rounds.groupby("stream")]
+            rows[name] = {
+                "with corrections": relative_rmse(rounds, ours, theirs),
+                "streams that gain": float(np.mean(np.less(ratios, 1))),
+                "last at first release": relative_rmse(rounds, _predictions_after(rounds, last), theirs),
+                "last at target": relative_rmse(rounds, backtest(rounds).prediction, theirs),
+            }
+    return _table(rows)
+
+
+def _predictions_after(history: pd.DataFrame, releases: pd.DataFrame) -> pd.Series:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "outcomes.csv")
+        releases.to_csv(file, index=False)
+        return backtest(history, "--outcomes", str(file)).prediction
 
 
 def _judge_intervals(stream: pd.DataFrame) -> dict[str, float]:
