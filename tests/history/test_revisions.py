@@ -167,6 +167,16 @@ def test_it_keeps_rounds_only_as_far_back_as_revisions_reach():
         assert keeping_least(Plans(), history.outcomes).match("default").keep <= most
 
 
+def test_releases_that_cannot_be_placed_are_pointed_out():
+    forecasts, releases = steady(20)
+    releases = revised(releases, 3, 9, 98)
+    with pytest.raises(hedgerow.HistoryError, match="`as_of`"):
+        hedgerow.backtest(forecasts, outcomes=releases.rename(columns={"as_of": "published"}))
+    misspelt = releases.rename(columns={"as_of": "As of"}).assign(stream=["north"] * 20 + ["North"])
+    summary = hedgerow.backtest(forecasts.assign(stream="north"), outcomes=misspelt).summary
+    assert "These streams have outcomes and no forecasts: 'North'." in summary
+
+
 def test_an_empty_release_leaves_the_value_standing():
     forecasts, releases = steady(20)
     result = hedgerow.backtest(forecasts, outcomes=revised(releases, 3, 9, np.nan))

@@ -39,7 +39,7 @@ OUTCOME_NAMES = {
     "stream": (*USUAL_NAMES["stream"], *HUB_NAMES["stream"]),
     "target": (*HUB_NAMES["target"], *USUAL_NAMES["target"], "date"),
     "outcome": (*USUAL_NAMES["outcome"], *HUB_NAMES["outcome"], "value"),
-    "as_of": ("as_of",),
+    "as_of": ("as_of", "as of", "asof"),
 }
 
 _SHARED_ROLES = ("stream", "target", "period", "outcome")  # With a file of outcomes.

@@ -44,7 +44,8 @@ def gather(cells: Cells, layout: ColumnLayout, rows: Rows, classes: list[str], s
     *_, new_release, new_value = starts(every.stream, every.target, release[order], every.value)
     if (clash := new_value & ~new_release).any():
         at = int(clash.argmax())
-        raise cells.disagreement(cells.rows[order][at - 1 : at + 1], layout.column("outcome"), "stream and target")
+        error = cells.disagreement(cells.rows[order][at - 1 : at + 1], layout.column("outcome"), "stream and target")
+        raise HistoryError(f"{error}. If one revises the other, give --outcomes a file with each one's `as_of`")
     return Releases(_news(every), classes, 0 if release is target else _blanks(given, release))
 
 
@@ -96,14 +97,16 @@ def read_outcomes(source: Any, forecasts: ForecastFile, options: ReadOptions, po
                 raise HistoryError("its targets and the forecasts' must both be times, or both be integers")
             if options.earlier:
                 _add_streams(forecasts.rows, rows)
-            stream = _match_streams(rows.stream.names, streams)[rows.stream.codes]
-            releases = gather(cells, layout, rows, list(forecasts.layout.forecasts), stream)
+            matched = _match_streams(rows.stream.names, streams)
+            releases = gather(cells, layout, rows, list(forecasts.layout.forecasts), matched[rows.stream.codes])
     except HistoryError as error:
         if options.earlier and isinstance(error, NothingToReadError):
             return Releases(NO_OUTCOMES, list(forecasts.layout.forecasts))
         raise HistoryError(f"{source if isinstance(source, str | PathLike) else 'the outcomes'}: {error}") from None
     if without := sorted(set(range(len(streams))) - set(np.unique(releases.outcomes.stream).tolist())):
         forecasts.cells.notes.append(f"These streams have no outcomes: {listed([streams[i] for i in without])}.")
+    if others := [rows.stream.names[i] for i in np.flatnonzero(matched < 0)]:
+        forecasts.cells.notes.append(f"These streams have outcomes and no forecasts: {listed(others)}.")
     return releases
 
 
