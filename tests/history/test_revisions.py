@@ -198,3 +198,13 @@ def test_the_summary_doubts_last_values(first, second, is_doubted):
     releases.loc[20, "outcome"] = first
     summary = hedgerow.backtest(forecasts, outcomes=revised(releases, 20, 30, second)).summary
     assert ("1 outcome seemed false" in " ".join(summary)) == is_doubted
+
+
+def test_a_backtests_combiner_keeps_as_many_targets_as_its_policy_says():
+    forecasts, releases = steady(30)
+    combiner = hedgerow.backtest(forecasts, outcomes=releases, keep=10).combiner
+    combiner.observe(20, 98)
+    assert combiner.explain(20).outcome == 98
+    assert combiner.reports() == hedgerow.backtest(forecasts, outcomes=revised(releases, 20, 30, 98)).learners
+    with pytest.raises(hedgerow.RejectedError, match="`keep`"):
+        combiner.observe(19, 98)
