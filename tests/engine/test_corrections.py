@@ -145,6 +145,15 @@ def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay()
     assert len(learners | {horizon.learner for horizon in horizons}) == 4
 
 
+def test_corrections_of_the_last_round_replay_only_its_page():
+    bench = played([1.0] * 190).settle(189, 3.0).wait()
+    for target in range(190, 230):
+        bench.play(target, ADVICE, 1.0).settle(target, 3.0).wait()
+        pages = bench.engine.streams["s"].horizons[""].journal.pages
+        assert [page for page in pages if page.snapshot is not None] == [pages[0], pages[-1]]
+    assert weights(bench.settle(40, 3.0)) == weights(played([1.0] * 40 + [3.0] + [1.0] * 148 + [3.0] * 41))
+
+
 def stored_bytes(keep, late):
     """The most that a stream of ten experts holds while a page of its journal fills."""
     rng, bench, most = random.Random(0), Bench(rule="auto", keep=keep), 0

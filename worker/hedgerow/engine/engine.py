@@ -595,15 +595,15 @@ class Engine:
         stream.remove_round(horizon, round_, self.changes)
         self.changes.write(horizon)
         horizon.scored_at = outcome.stamp
-        kept = KeptRound(round_, outcome.value, ordinal, outcome.valued_at)
-        kept.is_corrected = outcome.is_corrected
         if stream.plan.keep:
             keeping.make_room(horizon, self.changes)
-        if outcome.value is not None:
-            kept.is_doubted = self._teach(stream, horizon, round_, outcome.value)
+        is_doubted = outcome.value is not None and self._teach(stream, horizon, round_, outcome.value)
         if stream.plan.keep:
+            kept = KeptRound(round_, outcome.value, ordinal, outcome.valued_at)
+            kept.is_corrected = outcome.is_corrected
+            kept.is_doubted = is_doubted
             keeping.keep(horizon, kept, stream.settled.kept_from, self.changes)
-        return kept.is_doubted
+        return is_doubted
 
     def _teach(self, stream: Stream, horizon: Horizon, round_: Round, value: Value) -> bool:
         if round_.memo is not None and not round_.forecasts.can_score(value):

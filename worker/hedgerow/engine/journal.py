@@ -13,6 +13,7 @@ from hedgerow.engine.kept import PAGE_ROUNDS, JournalPage
 from hedgerow.engine.rounds import BEFORE_ALL
 
 SOUND: Final = -1
+SNAPSHOT_EVERY_PAGES: Final = 32  # In a journal that long, so that a correction does not replay all of it.
 
 
 @final
@@ -66,6 +67,14 @@ class Journal:
         while self.pages[index].snapshot is None:
             index -= 1
         return index
+
+    def drop_snapshots_but(self, index: i64, changes: Changes) -> None:
+        """Of those that replays left, only the one at this index stays."""
+        for page in self.pages[1:]:
+            is_lasting = page.is_fresh or page.number % SNAPSHOT_EVERY_PAGES == 0
+            if page.snapshot is not None and not is_lasting and page is not self.pages[index]:
+                page.snapshot = None
+                changes.write(page)
 
     def can_replay(self, position: i64) -> bool:
         """Whether a replay from the last snapshot passes this position."""

@@ -1,16 +1,13 @@
 """Writing a learner's journal: the rounds that it learns, and what else is done to it."""
 
-from typing import Final
-
 from mypy_extensions import i64
 
 from hedgerow.engine.changes import Changes
+from hedgerow.engine.journal import SNAPSHOT_EVERY_PAGES
 from hedgerow.engine.kept import PAGE_ROUNDS, JournalPage, KeptRound
 from hedgerow.engine.replaying import move_snapshot, snapshot_of
 from hedgerow.engine.rounds import BEFORE_ALL
 from hedgerow.engine.state import Horizon
-
-SNAPSHOT_EVERY_PAGES: Final = 32  # In a journal that long, so that a correction does not replay all of it.
 
 
 def make_room(horizon: Horizon, changes: Changes) -> None:

@@ -24,14 +24,18 @@ def relearn(horizon: Horizon, excluded: frozenset[str], changes: Changes) -> Non
     """Bring a learner whose journal is stale, and the memos of its open rounds, in line with the journal."""
     journal = horizon.journal
     stale_from = journal.stale_from
-    first = journal.snapshot_before(journal.index_at(stale_from))
+    stale = journal.index_at(stale_from)
+    first = journal.snapshot_before(stale)
+    # The next corrections will most likely reach as far back as these, so the replay leaves a snapshot there.
+    journal.pages[stale].snapshot = journal.pages[first].snapshot
     replay = _Replay(horizon, journal.pages[first:], journal.position() + 1, changes)
     for round_ in horizon.rounds.values():
         if round_.predicted_at > stale_from and round_.memo is not None and not round_.memo.is_score_only:
             replay.expect(round_, horizon.learner.method)
             changes.write(round_)
     past = replay.run(len(journal.pages) - first)
-    replay.store(journal.index_at(stale_from) - first)
+    replay.store(stale - first)
+    journal.drop_snapshots_but(stale, changes)
 
     past.learner.method = horizon.learner.method
     horizon.learner = past.learner
