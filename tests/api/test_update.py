@@ -1,6 +1,8 @@
 """`Combiner.update`, and the combiner of a backtest."""
 
 import pickle
+import subprocess
+import sys
 from datetime import date, datetime
 
 import numpy as np
@@ -74,6 +76,13 @@ def test_a_growing_history_is_learned_once_however_long_it_is(policy):
     assert state(combiner) == before
 
 
+def test_a_table_of_readings_may_begin_long_before_the_first_forecast():
+    frame = history(range(500))
+    combiner = hedgerow.backtest(frame[300:499], "mean").combiner
+    combiner.update(frame[499:].drop(columns="outcome"), outcomes=frame[["target", "outcome"]])
+    assert combiner.report().rounds == len(combiner.forecast(start=0)) == 200
+
+
 def test_a_stream_that_expired_does_not_learn_its_earlier_life_again():
     frame = history([*range(5), *range(50, 55)])
     frame["target"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(frame.target, "D")
@@ -107,11 +116,11 @@ def test_a_changed_outcome_is_a_correction(age):
 
 def test_a_correction_goes_before_an_outcome_that_arrives_with_it():
     frame = history(range(1, 5)).drop(columns="outcome").assign(cutoff=0)
-    readings = pd.DataFrame({"target": [2, 2, 1], "as_of": [2, 3, 3], "outcome": [9.0, 12.0, 10.0]})
-    combiner = Combiner("hedge", eta=0.5, refresh=[2])
-    combiner.update(frame, outcomes=readings[:1])
-    expected = hedgerow.backtest(frame, "hedge", outcomes=readings, eta=0.5, refresh=[2]).predictions
-    assert combiner.update(outcomes=readings[1:]).prediction.tolist() == expected.prediction[-1:].tolist()
+    readings = pd.DataFrame({"target": [3, 4, 4, 1], "as_of": [3, 4, 5, 5], "outcome": [10.0, 8.0, 12.0, 10.0]})
+    combiner = Combiner("follow_the_leader", refresh=[1])
+    combiner.update(frame, outcomes=readings[:2])
+    expected = hedgerow.backtest(frame, "follow_the_leader", outcomes=readings, refresh=[1]).predictions
+    assert combiner.update(outcomes=readings[2:]).prediction.tolist() == expected.prediction[-1:].tolist()
 
 
 def test_what_comes_too_late_to_be_used_earns_a_warning():
@@ -276,3 +285,27 @@ def test_a_backtests_combiner_corrects_and_explains_all_that_its_policy_keeps():
     assert (combiner.explain(10).outcome, len(combiner.forecast(start=0))) == (3, 20)
     with pytest.raises(hedgerow.RejectedError, match="`keep`"):
         combiner.observe(9, 3.0)
+
+
+def test_one_configuration_file_serves_a_backtest_and_a_combiner(tmp_path):
+    config = tmp_path / "hedgerow.toml"
+    config.write_text('[[policy]]\nstreams = "air/*"\nrule = "boa"\n[[policy]]\nstreams = "load"\nrule = "median"\n')
+    frame = history(range(5)).assign(stream="load")
+    result = hedgerow.backtest(frame, config=config, intervals=[0.5])
+    fresh = Combiner(config=config, intervals=[0.5])
+    pd.testing.assert_frame_equal(fresh.update(frame), result.predictions)
+    for combiner in (fresh, result.combiner):
+        assert all(combiner.advise(1, {"a": 1}, stream=name).intervals for name in ("air/lyon", "other"))
+        assert [report.rule for report in combiner.reports()] == ["median", "boa", "auto"]
+
+
+def test_frames_need_no_pyarrow():
+    program = """
+import sys
+sys.modules["pyarrow"] = None
+import hedgerow, pandas, polars
+for library in (pandas, polars):
+    columns = {"stream": ["x", "x"], "target": [1, 2], "outcome": [1.0, None], "a": [1.0, 3.0]}
+    print(*hedgerow.Combiner("mean").update(library.DataFrame(columns))["prediction"])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"1.0", b"3.0"] * 2

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from hedgerow.api import saving, updating
+from hedgerow.api.policies import configured, overlaid, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.stamps import stamp_for
 from hedgerow.api.tables import Tables
-from hedgerow.config import load_config
 from hedgerow.engine import curves, lookup
 from hedgerow.engine.answers import Explanation
 from hedgerow.engine.cloning import clone
@@ -43,6 +43,8 @@ _DROPS = frozenset(get_args(Dropped))
 class Combiner:
     """Combines forecasts with the worker's engine. The keywords are the keys of a `[[policy]]` table.
 
+    They and the rule are laid over the policies of `config`, a configuration file, if one is named.
+
     >>> combiner = Combiner(rule="mean")
     >>> combiner.advise(1, {"gam": 10.0, "ar": 14.0}).value
     12.0
@@ -54,8 +56,8 @@ class Combiner:
     _engine: Engine
     _reading: Reading
 
-    def __init__(self, rule: str = "auto", **settings: Any) -> None:
-        self._start(Plans(saving.overlaid([Policy()], {"rule": rule, **settings})), {}, {})
+    def __init__(self, rule: str | None = None, *, config: str | PathLike[str] | None = None, **settings: Any) -> None:
+        self._start(Plans(overlaid(configured(config), with_rule(rule, settings))), {}, {})
 
     def advise(
         self, target: Target, forecasts: Mapping[str, Any], *, stream: str = "default", horizon: str | int | None = None
@@ -220,8 +222,8 @@ class Combiner:
         """
         reader = archive.Reader(Path(path))
         streams = {entry.stream: records for _, entry, records in reader.streams()}
-        policies = saving.policies_of(reader.header, streams) if config is None else load_config(Path(config)).policies
-        plans = Plans(saving.overlaid(policies, settings))
+        policies = saving.policies_of(reader.header, streams) if config is None else configured(config)
+        plans = Plans(overlaid(policies, settings))
         combiner = cls.__new__(cls)
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
         for note in notes + combiner._start(plans, reader.header.reading, streams, accept_policy_change):

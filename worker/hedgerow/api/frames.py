@@ -1,5 +1,6 @@
 """A backtest of a pandas or polars frame, or of a file."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike, fsencode
@@ -8,9 +9,11 @@ from typing import Any, Literal
 from warnings import warn
 
 from hedgerow.api.combiner import Combiner, trained
+from hedgerow.api.policies import configured, for_all_streams, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.tables import Tables
 from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import LearnerReport
 from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
 from hedgerow.history.backtest.feed import run_backtest
@@ -31,10 +34,11 @@ class Backtest:
     For a file they are dictionaries of columns, which `pandas.DataFrame` and `polars.DataFrame` both take.
     """
 
-    def __init__(self, source: Any, history: History, run: Run, reading: Reading) -> None:
+    def __init__(self, source: Any, history: History, run: Run, reading: Reading, policies: Sequence[Policy]) -> None:
         self._history = history
         self._run = run
         self._reading = reading
+        self._policies = policies
         tables = Tables(source, history)
         self._frame = tables.make
         self._keys = tables.keys
@@ -46,13 +50,19 @@ class Backtest:
     @cached_property
     def combiner(self) -> Combiner:
         """As the history leaves it, with its last rounds open. The history is run again, to keep what it must."""
-        return trained(self._history, self._run.plans, self._reading)
+        return trained(self._history, Plans(self._policies), self._reading)
 
     @cached_property
     def scores(self) -> Any:
-        """The summed losses of the rule, the baselines and the experts, and the rule's over the same rounds."""
+        """The summed losses of the rule, the baselines and the experts, and the rule's over the same rounds.
+
+        `score` is the RMSE, or under any other loss its mean. `change` leads from it to the rule's, as a share.
+        """
         scores = totals(self._scores.values())
-        return self._frame({name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__})
+        columns = {name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__}
+        columns["score"] = [score.means[0] for score in scores]
+        columns["change"] = [math.nan if score.change is None else score.change for score in scores]
+        return self._frame(columns)
 
     @cached_property
     def summary(self) -> list[str]:
@@ -92,8 +102,9 @@ class Backtest:
 
 def backtest(
     history: Any,
-    rule: str = "auto",
+    rule: str | None = None,
     *,
+    config: str | PathLike[str] | None = None,
     outcomes: Any = None,
     delay: Duration | None = None,
     step: Duration | None = None,
@@ -109,7 +120,8 @@ def backtest(
 ) -> Backtest:
     """Run the worker's engine over a frame or a file. The further keywords are the keys of a `[[policy]]` table.
 
-    The named keywords are the command's options. `columns` gives the history's own names, such as
+    They and the rule are laid over the policies of `config`, a configuration file, if one is named.
+    The other named keywords are the command's options too. `columns` gives the history's own names, such as
     `{"target": ["date", "time"], "outcome": "load"}`, and `outcomes` is a frame or a path.
     A history that cannot be read raises `HistoryError`. Events that the engine rejects cause a warning.
     """
@@ -125,8 +137,10 @@ def backtest(
         day_first=day_first,
         decimal=decimal,
     )
-    read = read_history(history, options_of(reading, outcomes=outcomes), timezones((), settings))
-    run = run_backtest(read, Plans(fit(read, (), {"rule": rule, **settings})))
+    policies = configured(config)
+    settings = with_rule(rule, settings)
+    read = read_history(history, options_of(reading, outcomes=outcomes), timezones(policies, settings))
+    run = run_backtest(read, Plans(fit(read, policies, settings)))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)
-    return Backtest(history, read, run, reading)
+    return Backtest(history, read, run, reading, for_all_streams(run.plans, policies, settings))

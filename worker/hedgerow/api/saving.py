@@ -2,9 +2,8 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import accumulate, chain
-from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -18,7 +17,6 @@ from hedgerow.engine.rebuilding import rebuild
 from hedgerow.engine.records import JOURNAL, HeadRecord, JournalRecord, LearnerRecord, Record
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.events import limits
-from hedgerow.history.policies import make_policy
 from hedgerow.operations import archive
 from hedgerow.rules.method import method_of
 
@@ -40,12 +38,6 @@ def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
         return policies
     found = _patterns(actual)
     return found if found[0].streams == "*" else found + policies
-
-
-def overlaid(policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
-    if "streams" in settings:
-        raise ConfigError("`streams` cannot be set: the settings apply to every stream")
-    return [make_policy({**msgspec.to_builtins(policy), **settings}) for policy in with_default(policies)]
 
 
 def restore(engine: Engine, streams: Streams, may_discard: bool) -> list[str]:

@@ -89,20 +89,20 @@ class Seen:
         outcomes = history.outcomes
         found = settled.find(outcomes.stream, outcomes.target)
         is_known = found >= 0
-        is_forgotten = ~is_known & settled.has_forgotten(outcomes.stream, outcomes.target)
-        if is_forgotten.any():
-            is_forgotten &= ~_has_round(self._streams, outcomes.stream, outcomes.target)
         is_first = ~outcomes.is_revision
 
-        # Forgotten outcomes that lead up to known ones are history that is sent again. Others earn a warning.
+        # Outcomes that have no round and lead up to known ones are a table of readings that is sent again.
         reached = np.full(len(self._streams), _NEVER)
         np.maximum.at(reached, outcomes.stream[is_known & is_first], outcomes.time[is_known & is_first])
-        news = ~(is_forgotten & (outcomes.time <= reached[outcomes.stream]))
+        is_idle = ~is_known & (outcomes.time <= reached[outcomes.stream])
+        if is_idle.any():
+            is_idle[is_idle] = ~self._have_rounds(outcomes.stream[is_idle], outcomes.target[is_idle], advice)
+        news = ~is_idle
         if not is_known.any():
             return np.asarray(news)
 
         # Of a known target's releases with nothing new between them, only the last counts.
-        is_new = is_first & ~is_known & ~is_forgotten
+        is_new = is_first & ~is_known & ~is_idle
         streams = np.append(self._round_streams[history.advice.round[advice]], outcomes.stream[is_new])
         times = np.append(history.advice.time[advice], outcomes.time[is_new])
         known = np.flatnonzero(is_known)
@@ -114,6 +114,15 @@ class Seen:
         leading = counted[np.append(True, found[counted][1:] != found[counted][:-1])]
         news[leading] = _fingerprints(history)[leading] != settled.fingerprints[found[leading]]
         return np.asarray(news)
+
+    def _have_rounds(self, streams: Ints, targets: Ints, advice: Mask) -> Mask:
+        """Which of these targets are open at some horizon, or will be opened by this advice."""
+        held = [(code, each.target) for code, stream in enumerate(self._streams) if stream for each in stream.rounds()]
+        rounds = self._history.advice.round[advice]
+        advised = np.column_stack([self._round_streams[rounds], self._history.rounds.target[rounds]])
+        pairs = np.concatenate([np.array(held, np.int64).reshape(-1, 2), advised])
+        their_streams, their_targets = pairs[np.lexsort(pairs.T[::-1])].T
+        return _find(their_streams, their_targets, streams, targets) >= 0
 
 
 class _Settled:
@@ -192,13 +201,6 @@ def _fingerprints(history: History) -> Floats:
     if history.kind != "classes":
         return values
     return np.array([fingerprint(name) for name in history.components])[values.astype(np.int64)]
-
-
-def _has_round(streams: list[Stream | None], codes: Ints, targets: Ints) -> Mask:
-    """Which of these targets are open, at any horizon."""
-    pairs = {(code, each.target) for code, stream in enumerate(streams) if stream for each in stream.rounds()}
-    table = np.array(sorted(pairs), np.int64).reshape(-1, 2)
-    return _find(table[:, 0], table[:, 1], codes, targets) >= 0
 
 
 def _last_kept(horizon: Horizon | None) -> int:
