@@ -101,10 +101,14 @@ def test_a_file_goes_to_a_worker_and_back_as_if_it_had_stayed_in_the_combiner(sh
     assert sorted(back.reports(), key=str) == sorted(twin.reports(), key=str)
 
 
-def test_an_import_names_the_keys_that_the_deployment_lacks(kafka, redis_url, name, tmp_path):
-    combiner = Combiner(timezone="Europe/Paris", intervals=[0.8])
+def test_an_import_with_no_worker_up_says_what_the_deployments_policies_lack_and_would_discard(
+    kafka, redis_url, name, tmp_path
+):
+    combiner = Combiner("boa", timezone="Europe/Paris", intervals=[0.8])
     combiner.advise(1, {"a": 1})
+    combiner.observe(1, 2)
     combiner.save(tmp_path / "state.jsonl")
     with Shop(kafka, redis_url, name, tmp_path, CONFIG).create_topics(1) as shop:
         note = shop.run("import", tmp_path / "state.jsonl").stderr
-    assert note.endswith('lacks the file\'s timezone = "Europe/Paris".\n')
+    assert 'lacks the file\'s rule = "boa", timezone = "Europe/Paris".' in note
+    assert "will reject streams. In 'default': `rule` changed from boa to auto" in note

@@ -1,5 +1,6 @@
 """The examples in the docs, and in the docstrings."""
 
+import csv
 import doctest
 
 import pytest
@@ -20,7 +21,20 @@ def test_the_combiners_docstring_runs():
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("example", [block.text for block in blocks("backtest.md", "csv")])
+EXAMPLES = [block.text for block in blocks("backtest.md", "csv")]
+
+
+@pytest.mark.parametrize("example", [text for text in EXAMPLES if "as_of" in text])
+def test_each_example_of_revised_outcomes_has_a_correction(example, tmp_path):
+    (tmp_path / "outcomes.csv").write_text(example)
+    desk = hedgerow.Combiner()
+    targets = sorted({row["target"] for row in csv.DictReader(example.splitlines())})
+    desk.advise_curve(targets, {"a": [1] * len(targets)})
+    desk.update(tmp_path / "outcomes.csv")
+    assert any(desk.explain(target).corrected for target in targets)
+
+
+@pytest.mark.parametrize("example", [text for text in EXAMPLES if "as_of" not in text])
 def test_each_example_of_a_history_file_is_scored(example, tmp_path):
     (tmp_path / "history.csv").write_text(example)
     (learner,) = hedgerow.backtest(tmp_path / "history.csv").learners

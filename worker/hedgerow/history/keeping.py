@@ -49,6 +49,8 @@ def keeping_least(plans: Plans, outcomes: Outcomes) -> Plans:
 
 def _are_forecast(history: History, outcomes: Outcomes) -> Mask:
     """Which releases are of a target that has a round."""
+    if not history.learners:  # An instalment of outcomes, whose rounds came earlier.
+        return np.ones(len(outcomes.target), bool)
     streams = history.streams_of_rounds()
     order = np.lexsort([history.rounds.target, streams])
     targets = history.rounds.target[order]

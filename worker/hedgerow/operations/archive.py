@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import msgspec
 from msgspec import Struct
 
+from hedgerow.engine.discards import Discards, discards_in
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy, policy_for
 from hedgerow.engine.rebuilding import by_stream, rebuild
@@ -175,6 +176,13 @@ def unfollowed_keys(path: Path, policies: Sequence[Policy]) -> list[str]:
             if key != "streams" and ours.get(key) != value:
                 found[f"{key} = {msgspec.json.encode(value).decode()[:200]}"] = None
     return list(found)
+
+
+def discarded_by(path: Path, policies: Sequence[Policy]) -> Discards:
+    """What workers with these policies would discard of a verified file."""
+    plans = Plans(policies)
+    streams = (decode_stream(entry.records, entry.format) for entry in read(path))
+    return discards_in(rebuild(records, plans, is_trusted=True) for records in streams)
 
 
 def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> Iterator[Entry]:
