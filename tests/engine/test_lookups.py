@@ -12,13 +12,19 @@ from hypothesis import strategies as st
 from hedgerow.engine import lookup
 from hedgerow.engine.answers import Contribution
 from hedgerow.engine.engine import horizon_of
+from hedgerow.engine.loading import load
 from hedgerow.engine.records import Record
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
+from hedgerow.events.targets import spell
 from hedgerow.events.types import Advice, RejectedError
+from hedgerow.storage.encoding import decode_hash_entry
+from hedgerow.storage.format1 import OldRound, upgraded
 from tests.engine.bench import Bench, rejected
 from tests.engine.desk import Desk, assert_alike
+from tests.operations.engines import engine_for
 from tests.rules.cases import LOSSES, policy
+from tests.storage.sample import read_sample
 
 seeds = st.integers(0, 2**32)
 
@@ -277,6 +283,21 @@ def test_kept_rounds_keep_the_names_that_an_earlier_policy_gave_their_numbers():
     bench.plans = Bench().plans
     bench.restart().play(2, {"a": 3.0}, 1.5)
     assert [each.value for each in Shelf(bench).forecasts(1)] == [{"0.1": 1.0, "0.9": 2.0}, 3.0]
+
+
+def test_the_open_rounds_of_release_0_1_have_predictions_and_no_weights():
+    sample = read_sample(1)
+    stored = [decode_hash_entry(field, value, 1) for field, value in sample.redis if field != b"position"]
+    engine = engine_for(*sample.policies)
+    load(engine, upgraded(stored))
+    published = [each for each in stored if isinstance(each, OldRound) and each.revisions and not each.unpublished]
+    assert published
+    for old in published:
+        target = spell(old.target, engine.streams[old.stream].timed)
+        found = lookup.explain(engine.read, old.stream, target, old.horizon)
+        assert found.value is not None and {each.weight for each in found.experts.values()} == {None}
+        ahead = {each.target: each for each in lookup.forecasts(engine.read, old.stream, horizon=old.horizon)}
+        assert (ahead[target].value, ahead[target].revision) == (found.value, old.revisions - 1)
 
 
 def test_a_question_with_no_answer_gets_a_clear_error():

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, product
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import msgspec
@@ -42,6 +43,7 @@ POLICIES = [
     Policy(streams="load", timezone="Europe/Paris", intervals=(0.9,), thresholds=(100.0,), refresh=("1h",)),
     Policy(streams="match", loss="log"),
     Policy(streams="spread", loss="pinball", quantiles=(0.1, 0.9)),
+    Policy(streams="middle", rule="aggregating", range=(0.0, 10.0)),
     Policy(rule="mean"),
 ]
 
@@ -98,7 +100,8 @@ def site(monkeypatch):
     site.play(advice("s", 1))
     monkeypatch.setattr("hedgerow.adapters.redis.store.RedisStore", lambda _: site.store)
     monkeypatch.setattr(stored, "PATIENCE_S", 0)
-    with listening("127.0.0.1", 0, Monitor(MetricsConfig()), site.store) as site.address:
+    site.monitor = Monitor(MetricsConfig())
+    with listening("127.0.0.1", 0, site.monitor, site.store) as site.address:
         site.look = partial(look, site.address)
         yield site
 
@@ -143,7 +146,7 @@ def test_a_person_can_read_a_curve_and_a_round(site):
 
     text = printed("explain", "load", hour(30))
     rows = {line.split()[0]: line.split()[1:] for line in text.splitlines()[2:8]}
-    assert (rows["gam"][:2], rows["wild"][-1], rows["shy"]) == (["100.00", "-4.5000"], "0.0%", ["0.0%"])
+    assert (rows["gam"][:2], rows["wild"][-1], rows["shy"]) == (["100.00", "-4.50"], "0.0%", ["0.0%"])
     for line in (
         "Outcome: 104.50, corrected",
         f"Set aside: wild, since {lookup.FAR_FROM_OTHERS}",
@@ -165,6 +168,18 @@ def test_quantiles_and_classes_have_a_column_each(site):
     assert ["Outcome:", "A"] in words("explain", "match", "1")
     assert site.look("/rounds/match?target=1")[1]["outcome"] == "A"
     assert site.look("/forecasts/spread")[1]["predictions"][0]["value"] == {"0.1": 1.0, "0.9": 2.0}
+
+
+def test_a_prediction_that_is_not_the_weighted_sum_says_so(site):
+    site.play(*(advice(stream, 5, a=1.0, b=4.0) for stream in ("middle", "s")))
+    assert "Weighted sum and bias: 2.5000" in printed("explain", "middle", "5")
+    assert "Weighted sum" not in printed("explain", "s", "5")
+
+
+def test_inspect_marks_the_experts_that_the_policy_excludes(site, tmp_path):
+    site.play(advice("s", 1, b=2.0), Outcome("s", 1, 1.0))
+    (config := tmp_path / "hedgerow.toml").write_text('[[policy]]\nexclude = ["b"]\n')
+    assert [row[0] for row in words("inspect", "s", "--config", str(config)) if "(excluded)" in row] == ["b"]
 
 
 def test_inspect_has_a_row_for_each_horizon(site):
@@ -310,6 +325,26 @@ def test_look_ups_that_hang_hold_up_only_other_look_ups(site, monkeypatch):
     assert [each.result() for each in hanging] == [(503, {"error": "Redis: timeout"})] * len(hanging)
     monkeypatch.undo()
     assert site.look("/forecasts/s")[0] == 200
+
+
+def test_look_ups_take_a_small_share_of_a_core_while_the_worker_is_behind(site, monkeypatch):
+    clock = SimpleNamespace(now=0.0, spent=0.0)
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    def thread_time():
+        """So that each look-up takes a second."""
+        clock.spent += 1
+        return clock.spent
+
+    monkeypatch.setattr(
+        lookups, "time", SimpleNamespace(sleep=sleep, thread_time=thread_time, monotonic=lambda: clock.now)
+    )
+    for lag, rested_s in ((0, 0), (10**6, 4 / lookups.BUSY_SHARE), (0, 5 / lookups.BUSY_SHARE)):
+        site.monitor.behind(lag, 0.0)
+        assert [site.look("/forecasts/s")[0] for _ in range(5)] == [200] * 5
+        assert clock.now == pytest.approx(rested_s)
 
 
 def test_the_worker_serves_the_document_and_every_path_in_it(site):

@@ -13,7 +13,9 @@ from deploy.stack import Redis, Sentinel, free_port
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config, RedisConfig
 from hedgerow.errors import HedgerowError
+from hedgerow.events.types import Advice
 from hedgerow.ports import Chunk, UnavailableError
+from hedgerow.service.embedded import Embedded
 from tests.deployment import becomes, eventually
 from tests.operations.engines import rounds
 from tests.operations.shop import CONFIG, Shop
@@ -125,6 +127,21 @@ def test_a_wrong_redis_password_is_one_line(secured, deployment, monkeypatch):
     assert deployment.run("inspect", "s", status=1).output.startswith("Error: Redis refuses the login")
     deployment.redis_url = deployment.redis_url.replace("//", f"//:{quote(secured.redis_password, safe='')}@")
     assert "unknown stream" in deployment.run("inspect", "s", status=1).output
+
+
+def test_look_ups_need_only_the_right_to_read(secured, deployment, name):
+    site = Embedded()
+    site.send(Advice("s", 1, {"a": 2.5}, complete=True))
+    site.catch_up()
+    copy = site.store.hashes[0, None]
+    with redis.Redis("127.0.0.1", secured.redis.port, password=secured.redis_password) as admin:
+        admin.hset(f"{name}:{{0}}:state", mapping={b"position": copy.position, **copy.records})
+        admin.set(f"{name}:partitions", 1)
+    secured.add_redis_user(name, f"{name}:*", "-@all +get +hmget +cluster|slots")
+
+    assert "2.5" in deployment.run("forecast", "s").output
+    assert "2.5" in deployment.run("explain", "s", "1").output
+    assert deployment.inspect("s")["rounds"] == 0
 
 
 def test_a_certificate_from_another_authority_is_one_line(secured, deployment, tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     from hedgerow.engine.answers import Learners
     from hedgerow.engine.leads import REFRESH
     from hedgerow.engine.lookup import horizon_in
+    from hedgerow.engine.policy import policy_for
     from hedgerow.engine.rebuilding import report
     from hedgerow.storage.redis_copy import read_learners
 
@@ -33,6 +34,6 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
         click.echo(msgspec.json.encode(advised[0] if len(advised) == 1 else Learners(reports)))
         return
     if len(advised) == 1:
-        Console().print(learner_table(advised[0]))
+        Console().print(learner_table(advised[0], policy_for(config.policies, stream).exclude))
     if len(reports) > 1:
         Console().print(horizons_table(reports))

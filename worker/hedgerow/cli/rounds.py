@@ -3,7 +3,8 @@
 Their columns are aligned here, since rich would cut figures to fit the width, and takes a millisecond a row.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import click
 from rich.cells import cell_len
@@ -13,51 +14,56 @@ from hedgerow.engine.answers import Explanation, Label, Numbers
 from hedgerow.events.types import Prediction
 
 Row = dict[str, str]  # By heading.
+Spell = Callable[[float], str]
 
 
 def print_forecasts(predictions: Sequence[Prediction]) -> None:
-    _print_lines(_aligned([_prediction_row(each) for each in predictions]))
+    spell = _spelling(each.value for each in predictions)
+    _print_lines(_aligned([_prediction_row(each, spell) for each in predictions]))
 
 
 def print_explanation(round_: Explanation) -> None:
+    spell = _spelling([round_.value, *(each.forecast for each in round_.experts.values() if not each.set_aside)])
     horizon = "" if round_.horizon is None else f", horizon {round_.horizon}"
     _print_lines([printable(f"{round_.stream} at {round_.target}{horizon}"), ""])
-    _print_lines(_aligned(_expert_rows(round_)))
-    _print_lines(["", *map(printable, _remarks(round_))])
+    _print_lines(_aligned(_expert_rows(round_, spell)))
+    _print_lines(["", *map(printable, _remarks(round_, spell))])
 
 
-def _prediction_row(prediction: Prediction) -> Row:
+def _prediction_row(prediction: Prediction, spell: Spell) -> Row:
     row = {"Target": str(prediction.target)}
     if prediction.horizon is not None:
         row["Horizon"] = str(prediction.horizon)
     row["Revision"] = str(prediction.revision)
-    return row | _figures("Prediction", prediction.value) | _uncertainty(prediction)
+    return row | _figures("Prediction", prediction.value, spell) | _uncertainty(prediction, spell)
 
 
-def _expert_rows(round_: Explanation) -> list[Row]:
+def _expert_rows(round_: Explanation, spell: Spell) -> list[Row]:
     forecasters = [(name, each.forecast, each.weight) for name, each in round_.experts.items()]
     if round_.value is not None:
         forecasters.insert(0, ("combination", round_.value, None))
     rows = []
     for name, forecast, weight in forecasters:
-        row = {"Forecaster": name} | _figures("Forecast", forecast)
+        row = {"Forecaster": name} | _figures("Forecast", forecast, spell)
         if isinstance(forecast, float) and isinstance(round_.outcome, float):
-            row["Error"] = number(forecast - round_.outcome)
+            row["Error"] = spell(forecast - round_.outcome)
         if weight is not None:
             row["Weight"] = f"{weight:.1%}"
         rows.append(row)
     return rows
 
 
-def _remarks(round_: Explanation) -> Iterator[str]:
-    yield f"Outcome: {_outcome(round_)}"
+def _remarks(round_: Explanation, spell: Spell) -> Iterator[str]:
+    yield f"Outcome: {_outcome(round_, spell)}"
     if round_.doubted:
         yield "The rule doubted this outcome: it was scored, and not learned from."
     if round_.value is not None:
         yield f"Revision: {'none was published' if round_.revision is None else round_.revision}"
     if round_.bias:
-        yield f"Bias: {number(round_.bias)}, added to the weighted sum"
-    yield from (f"{heading}: {figure}" for heading, figure in _uncertainty(round_).items())
+        yield f"Bias: {spell(round_.bias)}, added to the weighted sum"
+    if (total := _other_sum(round_)) is not None:
+        yield f"Weighted sum and bias: {spell(total)}. The rule clipped that, or does not average."
+    yield from (f"{heading}: {figure}" for heading, figure in _uncertainty(round_, spell).items())
     for name, expert in round_.experts.items():
         if expert.set_aside:
             yield f"Set aside: {name}, since {expert.set_aside}"
@@ -67,10 +73,23 @@ def _remarks(round_: Explanation) -> Iterator[str]:
         yield f"Other horizons: {', '.join(map(_option, round_.other_horizons))}"
 
 
-def _outcome(round_: Explanation) -> str:
+def _other_sum(round_: Explanation) -> float | None:
+    """What the table's figures add up to, where that is not the prediction."""
+    terms = [
+        each.weight * each.forecast
+        for each in round_.experts.values()
+        if each.weight and isinstance(each.forecast, float)
+    ]
+    if not terms or round_.waiting or not isinstance(round_.value, float):
+        return None
+    total = sum(terms) + (round_.bias or 0.0)
+    return None if math.isclose(total, round_.value, abs_tol=1e-6 * max(map(abs, terms))) else total
+
+
+def _outcome(round_: Explanation, spell: Spell) -> str:
     if round_.outcome is None:
         return "withdrawn" if round_.withdrawn else "none yet"
-    spelled = round_.outcome if isinstance(round_.outcome, str) else number(round_.outcome)
+    spelled = round_.outcome if isinstance(round_.outcome, str) else spell(round_.outcome)
     return f"{spelled}, corrected" if round_.corrected else spelled
 
 
@@ -79,17 +98,27 @@ def _option(horizon: Label) -> str:
     return "''" if horizon is None else str(horizon)
 
 
-def _figures(heading: str, value: Numbers | None) -> Row:
+def _figures(heading: str, value: Numbers | None, spell: Spell) -> Row:
     """Quantiles and classes have a column each. The brackets keep a class from taking another column's heading."""
     if isinstance(value, dict):
-        return {f"[{name}]": number(figure) for name, figure in value.items()}
-    return {} if value is None else {heading: number(value)}
+        return {f"[{name}]": spell(figure) for name, figure in value.items()}
+    return {} if value is None else {heading: spell(value)}
 
 
-def _uncertainty(prediction: Prediction | Explanation) -> Row:
+def _uncertainty(prediction: Prediction | Explanation, spell: Spell) -> Row:
     intervals = (prediction.intervals or {}).items()
-    row = {f"{100 * float(level):g}% interval": f"{number(low)} to {number(high)}" for level, (low, high) in intervals}
+    row = {f"{100 * float(level):g}% interval": f"{spell(low)} to {spell(high)}" for level, (low, high) in intervals}
     return row | {f"Above {threshold}": f"{chance:.1%}" for threshold, chance in (prediction.exceedance or {}).items()}
+
+
+def _spelling(values: Iterable[Numbers | None]) -> Spell:
+    """With the decimals that give the largest five digits, so that figures can be compared by eye."""
+    figures = [figure for value in values for figure in (value.values() if isinstance(value, dict) else [value or 0])]
+    largest = max(map(abs, figures), default=0)
+    if not 1e-6 <= largest < 1e12:
+        return number
+    decimals = max(4 - math.floor(math.log10(largest)), 0)
+    return lambda figure: f"{figure:z,.{decimals}f}" if abs(figure) < 1e12 else number(figure)
 
 
 def _aligned(rows: Sequence[Mapping[str, str]]) -> list[str]:

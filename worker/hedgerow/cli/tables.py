@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hedgerow.history.backtest.comparison import Score
 
 
-def learner_table(report: LearnerReport) -> Table:
+def learner_table(report: LearnerReport, excluded: Container[str] = ()) -> Table:
     """One learner: its combination, the plain mean, and its experts by weight."""
     horizon = "" if report.horizon is None else f" at horizon {report.horizon}"
     bound = "no bound applies" if report.regret_bound is None else f"bound {number(report.regret_bound)}"
@@ -33,7 +33,7 @@ def learner_table(report: LearnerReport) -> Table:
     table.add_row("mean of the experts", rounds, _mean(report.average_loss, report.rounds), regret, end_section=True)
     for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
         cells = f"{expert.rounds:,}", _mean(expert.loss, expert.rounds), number(expert.regret), f"{expert.weight:.1%}"
-        table.add_row(plain(name), *cells)
+        table.add_row(plain(f"{name} (excluded)" if name in excluded else name), *cells)
     return table
 
 
@@ -41,6 +41,7 @@ def horizons_table(reports: Sequence[LearnerReport]) -> Table:
     """A stream's learners, a row each."""
     first = reports[0]
     table = _table(first.stream, "Rounds", "Loss", "Average's", "Regret", "Bound", names="Horizon")
+    table.collapse_padding = True
     table.add_column("Heaviest expert", overflow="fold")
     table.caption = plain(
         f"Mean {first.loss_name} loss of the combination ({first.rule}), and of the experts' plain average. "

@@ -1,7 +1,7 @@
 """A stream's open and kept rounds, from its records. Only those that may hold a wanted round are read."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import zip_longest
 from typing import Final, final
 
@@ -52,15 +52,23 @@ class Wanted:
 
 
 @final
+class Found:
+    """A round that is wanted. An open one is unpacked only for its `view`, since most lose to a later horizon's."""
+
+    def __init__(self, target: int, is_published: bool, turn: int, view: Callable[[], "RoundView"]) -> None:
+        self.target = target
+        self.is_published = is_published  # Replayed history is predicted, but not published.
+        self.recency = is_published, turn  # Of a target's rounds, the one that was published last has the highest.
+        self.view = view
+
+
+@final
 class RoundView:
     def __init__(self, round_: Round, plan: Plan, timed: bool, kept: KeptRound | None) -> None:
         publication = round_.publication
-        self.target = round_.target
         self.label = round_.label
         self.is_open = kept is None
         self.is_waiting = round_.unpublished
-        # Replayed history is predicted, but not published.
-        self.is_published: bool = publication is not None and round_.revisions > 0
         self.follows_dissenter = publication is not None and publication.follows_dissenter
         self.outcome: Value | None = None if kept is None else kept.outcome
         self.is_withdrawn = kept is not None and kept.outcome is None
@@ -69,10 +77,6 @@ class RoundView:
         self._round = round_
         self._plan = plan
         self._timed = timed
-
-    def recency(self) -> tuple[bool, int]:
-        """Of a target's rounds, the one that was published last has the highest."""
-        return self.is_published, self._round.turn
 
     def prediction(self) -> Prediction | None:
         round_ = self._round
@@ -94,7 +98,7 @@ class RoundView:
         return spelled
 
 
-def open_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[RoundView]:
+def open_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[Found]:
     """In no order."""
     plans: dict[str, Plan] = {}
     for keys in _open_keys(read, head, wanted):
@@ -104,19 +108,27 @@ def open_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[RoundV
         for record in found:
             if record.horizon not in plans:
                 raise UnsoundError("an open round has no learner")
-            plan = plans[record.horizon]
-            yield RoundView(round_of(record, head.stream, plan.method), plan, head.timed, None)
+            is_published = record.revisions > 0 and bool(record.publication or record.memo)
+            view = partial(_open_view, record, plans[record.horizon], head.timed)
+            yield Found(record.target, is_published, record.turn, view)
 
 
-def kept_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[RoundView]:
+def kept_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[Found]:
     """In no order."""
     if head.kept_from is None:
         return
     for record in _journal_pages(read, _learners(read, head, wanted.horizons(head)), wanted):
         if record.last_ordinal >= head.kept_from and wanted.overlaps(record.low, record.high):
             for kept in page_of(record, head.stream).read():
-                if kept.ordinal >= head.kept_from and wanted.has(kept.round.target):
-                    yield RoundView(kept.round, _plan_of(record.settings), head.timed, kept)
+                round_ = kept.round
+                if kept.ordinal >= head.kept_from and wanted.has(round_.target):
+                    is_published = round_.revisions > 0 and round_.publication is not None
+                    view = partial(RoundView, round_, _plan_of(record.settings), head.timed, kept)
+                    yield Found(round_.target, is_published, round_.turn, view)
+
+
+def _open_view(record: RoundRecord, plan: Plan, timed: bool) -> RoundView:
+    return RoundView(round_of(record, record.stream, plan.method), plan, timed, None)
 
 
 def _open_keys(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[list[Key]]:

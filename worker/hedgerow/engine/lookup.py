@@ -6,11 +6,12 @@ Targets are spelled as in events, and an integer may also come as text. The hori
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 
 import msgspec
 
 from hedgerow.engine.answers import Contribution, Explanation, Label
-from hedgerow.engine.finding import Read, RoundView, Wanted, kept_rounds, open_rounds
+from hedgerow.engine.finding import Found, Read, RoundView, Wanted, kept_rounds, open_rounds
 from hedgerow.engine.records import HEAD, HeadRecord
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
@@ -53,7 +54,8 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
             f"{stream!r} has no open or kept round for the target {spelled}{where}: it had no advice, was dropped, "
             "or is older than the policy's `keep`"
         )
-    round_, *others = sorted(rounds, key=RoundView.recency, reverse=True)
+    last, *others = sorted(rounds, key=attrgetter("recency"), reverse=True)
+    round_ = last.view()
     prediction = round_.prediction()
     return Explanation(
         stream=stream,
@@ -61,7 +63,7 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
         horizon=round_.label,
         value=prediction.value if prediction else None,
         bias=prediction.bias if prediction else None,
-        revision=prediction.revision if prediction and round_.is_published else None,
+        revision=prediction.revision if prediction and last.is_published else None,
         intervals=prediction.intervals if prediction else None,
         exceedance=prediction.exceedance if prediction else None,
         open=round_.is_open,
@@ -71,7 +73,7 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
         withdrawn=round_.is_withdrawn,
         doubted=round_.is_doubted,
         experts=_contributions(round_, prediction),
-        other_horizons=[other.label for other in others],
+        other_horizons=[other.view().label for other in others],
     )
 
 
@@ -108,23 +110,23 @@ def _extent(head: HeadRecord, target: str | int) -> tuple[int, int]:
     raise RejectedError("invalid_value", f"the targets of {head.stream!r} are {kind}, and {text!r} is not one")
 
 
-def _last_published(rounds: Iterator[RoundView]) -> list[RoundView]:
-    by_target: dict[int, RoundView] = {}
+def _last_published(rounds: Iterator[Found]) -> list[Found]:
+    by_target: dict[int, Found] = {}
     for count, round_ in enumerate(rounds, 1):
         if count > limits.LOOKUP_ROUNDS:
             raise too_large(f"cover at most {limits.LOOKUP_ROUNDS:,} rounds")
         rival = by_target.get(round_.target)
-        if round_.is_published and (rival is None or round_.recency() > rival.recency()):
+        if round_.is_published and (rival is None or round_.recency > rival.recency):
             by_target[round_.target] = round_
         if len(by_target) > limits.LOOKUP_PREDICTIONS:
             raise too_large(f"give at most {limits.LOOKUP_PREDICTIONS:,} predictions")
     return [by_target[target] for target in sorted(by_target)]
 
 
-def _predictions(rounds: list[RoundView]) -> Iterator[Prediction]:
+def _predictions(rounds: list[Found]) -> Iterator[Prediction]:
     """Each repeats its experts' names, so they may be far larger than their records."""
     size = 0
-    for prediction in filter(None, map(RoundView.prediction, rounds)):
+    for prediction in filter(None, (round_.view().prediction() for round_ in rounds)):
         size += len(msgspec.json.encode(prediction))
         if size > limits.LOOKUP_BYTES:
             raise too_large(f"give at most {limits.LOOKUP_BYTES // 10**6} MB")

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import parse_qsl
 
@@ -17,6 +18,7 @@ from hedgerow.ports import Store, UnavailableError
 from hedgerow.storage.redis_copy import read_learners
 
 WAIT_S = 5.0  # For a turn.
+BUSY_SHARE = 0.1  # Of a core: the most that look-ups take while the worker is behind.
 
 # In a query, an offset's "+" that was not encoded arrives as a space.
 _LOST_PLUS = re.compile(r"([T ]\d\d[\d:.,]*) (\d\d(:?\d\d)?)$")
@@ -25,8 +27,10 @@ _LOST_PLUS = re.compile(r"([T ]\d\d[\d:.,]*) (\d\d(:?\d\d)?)$")
 class LookUps:
     """Each takes a stream's name and a URL's query."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, is_behind: Callable[[], bool]) -> None:
         self._store = store
+        self._is_behind = is_behind
+        self._rested_at_s = 0.0
         self._turns = threading.Semaphore(limits.LOOKUPS_AT_ONCE)
 
     def forecasts(self, stream: str, query: str) -> Forecasts:
@@ -52,12 +56,17 @@ class LookUps:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Look-ups share the interpreter with the worker's loop, so any number at once would starve it."""
+        """Look-ups share the interpreter with the worker's loop, so a busy loop is owed a rest after each."""
         if not self._turns.acquire(timeout=WAIT_S):
             raise UnavailableError("this worker is busy with other look-ups, or they wait for Redis: try again")
+        time.sleep(max(self._rested_at_s - time.monotonic(), 0))
+        started_s = time.thread_time()
         try:
             yield
         finally:
+            if self._is_behind():
+                rest_s = (time.thread_time() - started_s) / BUSY_SHARE
+                self._rested_at_s = max(self._rested_at_s, time.monotonic()) + rest_s
             self._turns.release()
 
 

@@ -17,6 +17,7 @@ from hedgerow.monitoring.survey import Engines, Survey
 from hedgerow.observer import Observer, Work
 
 TURN_WITHIN_S = 120  # A turn can block for about a minute while Kafka is down.
+BEHIND_RECORDS = 1000  # With a longer lag, the loop comes before look-ups.
 CHEAP_SURVEY_S = 0.025  # Each scrape repeats a survey that takes less processor time than this.
 SURVEY_SHARE = 0.03  # A dearer one is repeated only so often that it takes this share of a core.
 
@@ -69,6 +70,9 @@ class Monitor(Observer):
     def ready(self) -> bool:
         is_stuck = self._commits_fail and bool(self._engines)  # With no partitions, there is nothing to commit.
         return self._engines is not None and self.healthy and not is_stuck
+
+    def is_behind(self) -> bool:
+        return self._lag > BEHIND_RECORDS
 
     def scrape(self) -> bytes:
         with self._scraping:

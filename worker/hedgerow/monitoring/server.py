@@ -37,7 +37,7 @@ class _Response(NamedTuple):
 def listening(host: str, port: int, monitor: Monitor, store: Store) -> Iterator[str]:
     """Serve for the length of the block. Yields the address, with the port that was picked if it was 0."""
     try:
-        server = _Server(host, port, monitor, LookUps(store))
+        server = _Server(host, port, monitor, LookUps(store, monitor.is_behind))
     except (OSError, UnicodeError) as error:
         mend = "give --listen another address, or port 0 to pick a free one"
         raise HedgerowError(f"cannot listen on {_spell(host, port)}: {error}: {mend}") from None
