@@ -43,7 +43,7 @@ POLICIES = [
     Policy(streams="load", timezone="Europe/Paris", intervals=(0.9,), thresholds=(100.0,), refresh=("1h",)),
     Policy(streams="match", loss="log"),
     Policy(streams="spread", loss="pinball", quantiles=(0.1, 0.9)),
-    Policy(streams="middle", rule="aggregating", range=(0.0, 10.0)),
+    Policy(streams="biased"),
     Policy(rule="mean"),
 ]
 
@@ -171,9 +171,12 @@ def test_quantiles_and_classes_have_a_column_each(site):
 
 
 def test_a_prediction_that_is_not_the_weighted_sum_says_so(site):
-    site.play(*(advice(stream, 5, a=1.0, b=4.0) for stream in ("middle", "s")))
-    assert "Weighted sum and bias: 2.5000" in printed("explain", "middle", "5")
-    assert "Weighted sum" not in printed("explain", "s", "5")
+    for day in range(30):
+        site.play(advice("biased", day, a=110.0, b=112.0), Outcome("biased", day, 100.0 + day % 3))
+    site.play(advice("biased", 30, a=101.0, b=103.0))  # With the bias, it would lie below every outcome so far.
+    assert ["combination", "100.00"] in words("explain", "biased", "30")
+    assert "The rule clipped that" in printed("explain", "biased", "30")
+    assert "The rule clipped that" not in printed("explain", "biased", "29")
 
 
 def test_inspect_marks_the_experts_that_the_policy_excludes(site, tmp_path):
