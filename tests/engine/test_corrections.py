@@ -90,6 +90,34 @@ def test_exactly_the_newest_targets_are_kept(keep):
     assert weights(bench) == weights(played([1.0] * (60 - keep) + [3.0] * keep))
 
 
+@pytest.mark.parametrize("flood", [range(-900, 0), range(100, 1000)])
+def test_readings_with_no_round_push_no_round_out(flood):
+    bench = played([1.0] * 24, keep=24)
+    for target in flood:
+        bench.settle(target, 1.0, origin=None)
+    bench.play(2000, ADVICE, 1.0).restart()
+    with rejected("conflicting_outcome", "`keep`"):
+        bench.withdraw(0)
+    for target in range(1, 24):
+        bench.settle(target, 3.0)
+    assert weights(bench) == weights(played([1.0] + [3.0] * 23 + [1.0]))
+
+
+@pytest.mark.parametrize("origin", [None, 0])
+@pytest.mark.parametrize("meanwhile", [0, 600])
+def test_a_reading_with_a_mistyped_target_leaves_that_free_once_it_is_withdrawn(origin, meanwhile):
+    bench = Bench().wait(100).settle(999, 7.0, stamp=10, origin=origin).withdraw(999, stamp=20, origin=origin)
+    for target in range(meanwhile):
+        bench.play(target, ADVICE, 1.0)
+    bench.restart().published()
+
+    assert len(bench.advise(999, ADVICE, stamp=30, complete=True).published()) == 1
+    bench.restart().settle(999, 1.0, stamp=40).settle(999, 3.0, stamp=50)
+    assert weights(bench) == weights(played([1.0] * meanwhile + [3.0]))
+    with rejected("late_advice"):
+        bench.advise(999, ADVICE, stamp=60, horizon=2)
+
+
 def test_a_withdrawal_of_what_never_had_an_outcome_changes_nothing():
     bench = played([1.0]).advise(1, ADVICE)
     bench.commit()
@@ -128,6 +156,28 @@ def test_a_change_of_keep_loses_no_learning_and_brings_back_no_target():
     assert not [piece for piece in bench.engine.pieces() if isinstance(piece.record(), JournalRecord)]
 
 
+def test_a_value_that_the_round_s_own_policy_refuses_is_rejected():
+    bench = under(played([1.0] * 3, range=(0.0, 5.0)), range=(0.0, 9.0)).play(3, ADVICE, 1.0)
+    with rejected("conflicting_outcome", "earlier policy"):
+        bench.settle(1, 8.0)
+    assert bench.settle(3, 8.0).learner().rounds == 4
+
+
+@pytest.mark.parametrize("changes", [[(1.5,)], [(1.5,), (2.0,)]])
+def test_the_law_holds_for_rounds_that_were_open_while_the_thresholds_changed(changes):
+    def last_prediction(first_value):
+        bench = played([1.0, 3.0] * 15 + [first_value], thresholds=(2.0,))
+        for target in range(31, 37):
+            bench.advise(target, ADVICE)
+        for thresholds in changes:
+            under(bench, thresholds=thresholds)
+        for target in range(31, 37):
+            bench.settle(target, 1.0 + target % 3)
+        return bench.settle(30, 3.0).advise(37, ADVICE).published()[-1]
+
+    assert last_prediction(1.0) == last_prediction(3.0)
+
+
 def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay():
     bench = Bench()
     for target in range(48):
@@ -154,12 +204,14 @@ def test_corrections_of_the_last_round_replay_only_its_page():
     assert weights(bench.settle(40, 3.0)) == weights(played([1.0] * 40 + [3.0] + [1.0] * 148 + [3.0] * 41))
 
 
-def stored_bytes(keep, late):
+def stored_bytes(keep, late, horizons=1):
     """The most that a stream of ten experts holds while a page of its journal fills."""
     rng, bench, most = random.Random(0), Bench(rule="auto", keep=keep), 0
-    for hour in range(300 + late):
+    for hour in range(284 + 16 * horizons + late):
         advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
-        bench.wait(3_600_000).advise(at(hour), advice, stamp=bench.engine.now_ms, complete=True)
+        bench.wait(3_600_000).advise(
+            at(hour), advice, stamp=bench.engine.now_ms, complete=True, horizon=hour % horizons
+        )
         if hour >= late:
             bench.settle(at(hour - late), rng.gauss(50, 1), stamp=bench.engine.now_ms)
         if hour >= 284 + late:
@@ -174,6 +226,11 @@ def at(hour):
 def test_a_kept_round_of_ten_experts_takes_at_most_200_bytes():
     """Even with its share of the snapshot, and of the rounds that wait for their page to go."""
     assert 80 < (stored_bytes(keep=200, late=0) - stored_bytes(keep=0, late=0)) / 200 <= 200
+
+
+def test_each_further_horizon_adds_a_snapshot_and_a_page():
+    extra = stored_bytes(keep=200, late=0, horizons=24) - stored_bytes(keep=0, late=0, horizons=24)
+    assert 1000 < (extra - 200 * 177) / 24 <= 4200
 
 
 def test_so_does_each_further_one_where_outcomes_come_late():

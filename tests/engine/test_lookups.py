@@ -76,8 +76,9 @@ class Reader:
             self.published.pop((each.target, horizon_of(each.horizon)), None)
             self.published[each.target, horizon_of(each.horizon)] = each
         self._seen = len(self.bench.predictions)
-        kept = list(self.readings.values())[max(len(self.readings) - self.bench.plans.all[0].keep, 0) :]
-        live = {each.key()[2:] for each in self._rounds()}.union(*(rounds for rounds, _ in kept))
+        settled = [rounds for rounds, _ in self.readings.values() if rounds]
+        kept = settled[max(len(settled) - self.bench.plans.all[0].keep, 0) :]
+        live = {each.key()[2:] for each in self._rounds()}.union(*kept)
         self.published = {key: each for key, each in self.published.items() if key in live}
 
     def expected(self, start, end, horizon):
@@ -283,6 +284,13 @@ def test_kept_rounds_keep_the_names_that_an_earlier_policy_gave_their_numbers():
     bench.plans = Bench().plans
     bench.restart().play(2, {"a": 3.0}, 1.5)
     assert [each.value for each in Shelf(bench).forecasts(1)] == [{"0.1": 1.0, "0.9": 2.0}, 3.0]
+
+
+def test_a_prediction_stands_though_its_only_expert_is_excluded_before_it_settles():
+    bench = Bench().play(0, {"b": 1.0}, 1.0).advise(1, {"a": 5.0}, complete=True)
+    bench.plans = Bench(exclude=("a",)).plans
+    bench.restart().settle(1, 4.0).restart().settle(0, 2.0).wait()
+    assert [each.value for each in Shelf(bench).forecasts(1)] == [5.0]
 
 
 def test_the_open_rounds_of_release_0_1_have_predictions_and_no_weights():

@@ -63,7 +63,7 @@ def _most_kept(streams: Streams) -> int:
     for records in streams.values():
         first = _head_of(records).kept_from
         for page in records:
-            if isinstance(page, JournalRecord) and first is not None:
+            if isinstance(page, JournalRecord):
                 most = max(most, page.last_ordinal + 1 - first)
     return min(most, limits.MOST_KEPT_TARGETS)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
@@ -12,7 +12,7 @@ from hedgerow.engine.engine import Engine
 from hedgerow.engine.forecasts import Submission
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.rounds import Round
-from hedgerow.engine.settled import PAGE_ENTRIES, fingerprint
+from hedgerow.engine.settled import PAGE_ENTRIES, VACANT, fingerprint
 from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.events import Timeline
@@ -183,16 +183,16 @@ def _count_taken(round_: Round, advice: Sequence[Advice], plan: Plan, submission
 def _outcomes_of(stream: Stream, low: int) -> dict[int, tuple[float, bool]]:
     """By target, from `low` up: the fingerprint of each outcome that is remembered or kept, and whether it is kept."""
     settled = stream.settled
-    first = settled.pages[0].number * PAGE_ENTRIES
     outcomes = {}
+    for page in settled.pages:
+        for ordinal, target in enumerate(page.targets(), page.number * PAGE_ENTRIES):
+            if target >= low and settled.fingerprint_at(ordinal) != VACANT:
+                outcomes[target] = settled.fingerprint_at(ordinal), ordinal >= settled.amendable_from
     for horizon in stream.horizons.values():
-        for page in horizon.journal.pages:
-            if page.high >= low and page.first_ordinal < first and page.last_ordinal >= settled.kept_from:
-                kept = (each for each in page.read() if each.ordinal >= settled.kept_from)
+        for rounds in horizon.journal.pages:
+            if rounds.high >= low and rounds.last_ordinal >= settled.kept_from:
+                kept = (each for each in rounds.read() if each.ordinal >= settled.kept_from)
                 outcomes.update({each.round.target: (fingerprint(each.outcome), True) for each in kept})
-    for ordinal, target in enumerate(chain.from_iterable(page.targets() for page in settled.pages), first):
-        if target >= low:
-            outcomes[target] = settled.fingerprint_at(ordinal), ordinal >= settled.kept_from
     return outcomes
 
 

@@ -4,6 +4,7 @@ from hedgerow.engine import refusals
 from hedgerow.engine.forecasts import Forecasts, Submission
 from hedgerow.engine.plans import Moment
 from hedgerow.engine.rounds import Round
+from hedgerow.engine.settled import VACANT
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.state import Stream
 
@@ -24,7 +25,8 @@ def is_news(round_: Round, submission: Submission, completes: bool, stamp: int) 
 def refuse_settled(stream: Stream, target: int, has_learner: bool) -> None:
     if stream.settled.is_beyond(target):
         return
-    if stream.settled.ordinal_of(target) >= 0:
+    ordinal = stream.settled.ordinal_of(target)
+    if ordinal >= 0 and stream.settled.fingerprint_at(ordinal) != VACANT:
         raise refusals.already_settled(stream, target, has_learner)
     span = stream.settled.span_of(target)
     if span is not None:

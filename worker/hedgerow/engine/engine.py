@@ -29,6 +29,7 @@ from hedgerow.engine.records import NO_STREAM, Key, Record
 from hedgerow.engine.replaying import relearn
 from hedgerow.engine.report import LearnerReport, report_on
 from hedgerow.engine.rounds import Round
+from hedgerow.engine.settled import fingerprint
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.state import Horizon, ImportPart, PendingOutcome, Stream
 from hedgerow.engine.status import StreamStatus
@@ -116,7 +117,7 @@ class Engine:
         round_ = None if horizon is None else horizon.round_at(target)
         if stream.held or stream.unmatched:
             pending = stream.pending(target)
-            if pending is not None and stamp > pending.stamp:
+            if pending is not None and stamp > pending.stamp and not pending.leaves_vacant(stamp):
                 raise refusals.already_settled(stream, target, horizon is not None)
         if horizon is None or round_ is None:
             checks.refuse_settled(stream, target, horizon is not None)
@@ -178,6 +179,8 @@ class Engine:
         outcome = PendingOutcome(stream.stream, target, value, stamp, self.now_ms)
         rounds = stream.rounds_at(target)
         standing = revising.standing_of(stream, outcome, is_open=bool(rounds))
+        if standing == "revision":
+            revising.refuse_what_was_invalid(stream, target, value)
         if isinstance(value, str) and standing in ("first", "revision"):
             checks.refuse_unknown_class(revising.forecasts_at(stream, target), value)
 
@@ -419,7 +422,10 @@ class Engine:
         if stream.unmatched and target in stream.unmatched:
             pending = stream.unmatched[target]
             stream.remove_pending(pending)
-            self._hold(stream, pending)
+            if pending.leaves_vacant(stamp):
+                self.changes.erase(pending)
+            else:
+                self._hold(stream, pending)
         return round_
 
     def _amend(self, stream: Stream, horizon: Horizon, round_: Round, submission: Submission) -> bool:
@@ -495,7 +501,7 @@ class Engine:
             return "repeated" if span.is_exact() else "presumed"
         self.publish_all(stream)
         if in_order:
-            self._remember(stream, pending)
+            self._remember(stream, pending, has_round=False)
             return "unmatched"
         pending.serial = stream.next_serial()
         pending.overtook = True
@@ -510,7 +516,7 @@ class Engine:
                 self._count_drops(stream, "outcome", 1)
             stream.remove_pending(oldest)
             self.changes.erase(oldest)
-            self._remember(stream, oldest)
+            self._remember(stream, oldest, has_round=False)
         return "unmatched"
 
     def _hold(self, stream: Stream, pending: PendingOutcome) -> None:
@@ -555,8 +561,8 @@ class Engine:
 
     def _learn(self, stream: Stream, rounds: list[Round], outcome: PendingOutcome) -> None:
         self.publish_all(stream)  # No prediction may use an outcome that came after its advice.
-        ordinal = stream.settled.count()
-        self._remember(stream, outcome)
+        ordinal = stream.settled.with_rounds
+        self._remember(stream, outcome, has_round=bool(rounds))
         is_doubted = False
         for round_ in rounds:
             is_doubted |= self._score(stream, round_, outcome, ordinal)
@@ -567,8 +573,9 @@ class Engine:
             sources = refresh.rounds_to_refresh(stream, lead, outcome.target, outcome.stamp)
             self._refresh(stream, lead.horizon, sources, outcome)
 
-    def _remember(self, stream: Stream, outcome: PendingOutcome) -> None:
-        stream.settled.remember(stream, outcome.target, outcome.value, self.changes)
+    def _remember(self, stream: Stream, outcome: PendingOutcome, has_round: bool) -> None:
+        stream.settled.remember(stream, outcome.target, fingerprint(outcome.value, has_round), self.changes)
+        stream.settled.with_rounds += int(has_round)
         stream.settled.keep_at_most(stream.plan.keep)
         self.changes.write(stream)
 

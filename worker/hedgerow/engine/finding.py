@@ -115,7 +115,7 @@ def open_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[Found]
 
 def kept_rounds(read: Read, head: HeadRecord, wanted: Wanted) -> Iterator[Found]:
     """In no order."""
-    if head.kept_from is None:
+    if head.kept_from == head.with_rounds:
         return
     for record in _journal_pages(read, _learners(read, head, wanted.horizons(head)), wanted):
         if record.last_ordinal >= head.kept_from and wanted.overlaps(record.low, record.high):

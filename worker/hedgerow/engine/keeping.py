@@ -26,10 +26,11 @@ def keep(horizon: Horizon, kept: KeptRound, kept_from: int, changes: Changes) ->
     pages = journal.pages
     last: i64 = len(pages) - 1
     memo = kept.round.memo
-    if memo is None:
-        kept.round.publication = None  # A change of policy took the forecasts that it rested on.
-    else:
+    publication = kept.round.publication
+    if memo is not None:
         kept.keeps_memo = memo.is_score_only or not journal.can_replay(kept.round.predicted_at)
+    elif publication is not None and publication.classes.names != kept.round.forecasts.classes.names:
+        kept.round.publication = None  # A change of policy took the classes that name its numbers.
     pages[last].add(kept)
     changes.write(pages[last])
     expired: i64 = 0

@@ -39,7 +39,7 @@ class KeptRound:
     def __init__(self, round_: Round, outcome: Value | None, ordinal: int, stamp: int) -> None:
         self.round = round_
         self.outcome = outcome  # None while it is withdrawn.
-        self.ordinal = ordinal  # How many targets its stream had settled before.
+        self.ordinal = ordinal  # How many targets with rounds its stream had settled before.
         self.stamp = stamp  # Of the outcome's last value.
         self.is_corrected = False
         self.is_doubted = False

@@ -104,7 +104,9 @@ def _stream(records: list[Record], plans: Plans) -> Stream:
     pages = {each.number: each.entries for each in records if isinstance(each, PageRecord)}
     spans = [Span(low, high, step, count) for low, high, step, count in head.spans]
     stream.settled.load(spans, [Page(name, number, pages[number]) for number in sorted(pages)])
-    stream.settled.kept_from = stream.settled.count() if head.kept_from is None else head.kept_from
+    stream.settled.with_rounds = head.with_rounds
+    stream.settled.kept_from = head.kept_from
+    stream.settled.amendable_from = stream.settled.count() if head.amendable_from is None else head.amendable_from
     _require(all(page.open_rounds for page in stream.index), "its index has a page of closed rounds")
 
     _require(len(stream.pieces()) == len(records), "a record appears twice")
@@ -169,7 +171,7 @@ def _check_journal(horizon: Horizon, timed: bool) -> None:
             spell(kept.round.target, timed)  # Only for its error.
             _check_forecasts(kept.round.forecasts, method)
             _check_publication(kept.round, method)
-            _require(kept.round.publication is None or kept.round.forecasts.awake > 0, _UNKEPT)
+            _require(kept.round.memo is None or kept.round.forecasts.awake > 0, _UNKEPT)
             _require(page.earliest_prediction <= page.start(), _UNKEPT)
             _require(kept.outcome is None or shape.outcome(kept.outcome) == kept.outcome, _UNKEPT)
             _require(not isinstance(kept.outcome, float) or abs(kept.outcome) <= limits.LARGEST_NUMBER, _UNKEPT)

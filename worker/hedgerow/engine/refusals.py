@@ -41,14 +41,19 @@ def past_deadline(deadline: int, stamp: int) -> RejectedError:
 
 def conflict(stream: Stream, target: int, known: float) -> RejectedError:
     has = "another outcome" if stream.plan.policy.shape == "classes" else f"the outcome {known}"
-    state = "was withdrawn" if math.isnan(known) else f"already has {has}"
+    state = "was withdrawn" if not math.isfinite(known) else f"already has {has}"
     message = f"target {spell(target, stream.timed)} {state}, and is not kept: {_only_kept(stream.plan.keep)}"
     return RejectedError("conflicting_outcome", message)
 
 
 def nothing_to_withdraw(target: int, timed: bool, keep: int) -> RejectedError:
-    message = f"target {spell(target, timed)} has no outcome that is kept: {_only_kept(keep)}"
+    message = f"target {spell(target, timed)} has had no outcome, or is not kept: {_only_kept(keep)}"
     return RejectedError("conflicting_outcome", message)
+
+
+def refused_then(stream: Stream, target: int, error: RejectedError) -> RejectedError:
+    message = f"target {spell(target, stream.timed)} was learned under an earlier policy, which refuses the value"
+    return RejectedError("conflicting_outcome", f"{message} ({error}): withdraw it instead")
 
 
 def unknown_class(name: str) -> RejectedError:
@@ -62,4 +67,5 @@ def discarding_import(discards: str) -> RejectedError:
 
 
 def _only_kept(keep: int) -> str:
-    return f"the policy's `keep` lets only the last {keep:,} outcomes be corrected or withdrawn"
+    which = f"only the last {keep:,} outcomes" if keep else "no outcome"
+    return f"the policy's `keep` lets {which} be corrected or withdrawn"

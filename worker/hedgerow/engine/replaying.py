@@ -31,7 +31,7 @@ def relearn(horizon: Horizon, excluded: frozenset[str], changes: Changes) -> Non
     replay = _Replay(horizon, journal.pages[first:], journal.position() + 1, changes)
     for round_ in horizon.rounds.values():
         if round_.predicted_at > stale_from and round_.memo is not None and not round_.memo.is_score_only:
-            replay.expect(round_, horizon.learner.method)
+            replay.expect(round_)
             changes.write(round_)
     past = replay.run(len(journal.pages) - first)
     replay.store(stale - first)
@@ -86,22 +86,28 @@ class _Replay:
         self._changes = changes
         self._panel = Panel()
         self._rounds: dict[JournalPage, list[KeptRound]] = {}
-        self._due: dict[int, list[tuple[Round, Method]]] = {}  # By position. Each is learned under that method.
+        self._due: dict[int, list[tuple[Round, Method | None]]] = {}  # By position, with any later thresholds.
+        self._new_thresholds = pages[0]  # The last page so far that changed them.
         start = pages[0].start()
         for page in pages:
+            if page.method().settings.thresholds != self._new_thresholds.method().settings.thresholds:
+                self._new_thresholds = page
             if page.earliest_prediction >= end:
                 continue
-            method = page.method()
             self._rounds[page] = page.read()
             self.size += len(page.entries)
             for kept in self._rounds[page]:
                 round_ = kept.round
                 is_score_only = round_.memo is not None and round_.memo.is_score_only
-                if start <= round_.predicted_at < end and round_.publication is not None and not is_score_only:
-                    self.expect(round_, method)
+                was_predicted = round_.publication is not None and round_.forecasts.awake > 0
+                if start <= round_.predicted_at < end and was_predicted and not is_score_only:
+                    self.expect(round_)
 
-    def expect(self, round_: Round, method: Method) -> None:
-        self._due.setdefault(round_.predicted_at, []).append((round_, method))
+    def expect(self, round_: Round) -> None:
+        """Have it predicted again. A change of thresholds while it was open blanks its own, as it did then."""
+        change = self._new_thresholds
+        later = change.method() if round_.predicted_at < change.start() else None
+        self._due.setdefault(round_.predicted_at, []).append((round_, later))
 
     def run(self, pages: i64) -> Horizon:
         """Take the steps of so many pages, and return the learner that they leave."""
@@ -151,9 +157,8 @@ class _Replay:
         rounds = self._due.pop(position, None)
         if rounds is None:
             return
-        method = past.learner.method
         for round_, later in rounds:
             memo, _ = learning.predict(past, round_, self._panel)
-            if later is not method and later.settings.thresholds != method.settings.thresholds:
-                memo.thresholds = later.blank_threshold_memo()  # As the change of policy did.
+            if later is not None:
+                memo.thresholds = later.blank_threshold_memo()
             round_.memo = memo

@@ -3,6 +3,7 @@
 A revision only edits what is kept, and marks the journals stale. So a run of them costs each learner one replay.
 """
 
+from collections.abc import Iterator
 from typing import Literal, final
 
 from mypy_extensions import i64
@@ -53,18 +54,30 @@ def standing_of(stream: Stream, outcome: PendingOutcome, is_open: bool) -> Stand
     ordinal = settled.ordinal_of(target)
     if ordinal >= 0 and is_fingerprint_of(settled.fingerprint_at(ordinal), value):
         return "repeat"
-    kept_from = max(settled.kept_from, settled.count() + len(stream.held) - stream.plan.keep)  # Once those are learned.
-    places = [] if is_open else places_of(stream, target)
-    if places:
-        kept = places[0].kept
+    room = stream.plan.keep - len(stream.held)  # Once those are learned.
+    place = None if is_open else next(places_of(stream, target), None)
+    if place is not None:
+        kept = place.kept
         known = settled.fingerprint_at(ordinal) if ordinal >= 0 else fingerprint(kept.outcome)
-        return _compare(stream, outcome, known, kept.stamp, kept.ordinal >= kept_from)
-    if ordinal >= 0:
-        known = settled.fingerprint_at(ordinal)
-        return _compare(stream, outcome, known, outcome.valued_at, ordinal >= kept_from)
+        is_kept = kept.ordinal >= max(settled.kept_from, settled.with_rounds - room)
+        return _compare(stream, outcome, known, kept.stamp, is_kept)
+    if ordinal >= 0 and not is_open:
+        is_kept = ordinal >= max(settled.amendable_from, settled.count() - room)
+        return _compare(stream, outcome, settled.fingerprint_at(ordinal), outcome.valued_at, is_kept)
     if value is None:
         raise refusals.nothing_to_withdraw(target, stream.timed, stream.plan.keep)
     return "first"
+
+
+def refuse_what_was_invalid(stream: Stream, target: int, value: Value | None) -> None:
+    """A round is learned again under the policy that it was first learned under."""
+    for horizon in stream.horizons.values():
+        for page in horizon.journal.pages:
+            try:
+                _as_then(stream, page, value)
+            except RejectedError as error:
+                if _place_on(horizon, page, target) is not None:
+                    raise refusals.refused_then(stream, target, error) from None
 
 
 def forecasts_at(stream: Stream, target: int) -> list[Forecasts]:
@@ -84,11 +97,11 @@ def revise(stream: Stream, outcome: PendingOutcome, changes: Changes) -> list[Ho
         pending.is_corrected = True
         changes.write(pending)
         return []
-    stream.settled.amend(target, value, changes)
-    places = places_of(stream, target)
+    places = list(places_of(stream, target))
+    stream.settled.amend(target, fingerprint(value, has_round=bool(places)), changes)
     for place in places:
         kept = place.kept
-        kept.outcome = value if place.page.settings == stream.plan.method.description else _as_then(place.page, value)
+        kept.outcome = _as_then(stream, place.page, value)
         kept.stamp = max(kept.stamp, outcome.valued_at)
         kept.is_corrected = True
         place.store(changes)
@@ -96,9 +109,11 @@ def revise(stream: Stream, outcome: PendingOutcome, changes: Changes) -> list[Ho
     return [place.horizon for place in places]
 
 
-def places_of(stream: Stream, target: int) -> list[Place]:
-    places = [_place_in(horizon, target) for horizon in stream.horizons.values()]
-    return [place for place in places if place is not None]
+def places_of(stream: Stream, target: int) -> Iterator[Place]:
+    for horizon in stream.horizons.values():
+        place = _place_in(horizon, target)
+        if place is not None:
+            yield place
 
 
 def _compare(stream: Stream, outcome: PendingOutcome, known: float, known_at: int, is_kept: bool) -> Standing:
@@ -112,20 +127,26 @@ def _compare(stream: Stream, outcome: PendingOutcome, known: float, known_at: in
 
 def _place_in(horizon: Horizon, target: int) -> Place | None:
     for page in reversed(horizon.journal.pages):
-        if page.low <= target <= page.high:
-            rounds = page.read()
-            for index in range(len(rounds)):
-                if rounds[index].round.target == target:
-                    return Place(horizon, page, rounds, index)
+        place = _place_on(horizon, page, target)
+        if place is not None:
+            return place
     return None
 
 
-def _as_then(page: JournalPage, value: Value | None) -> Value | None:
-    """What an earlier policy would have made of the value. One that it would have rejected teaches nothing."""
-    try:
-        return None if value is None else shape_of(page.method().settings).outcome(value)
-    except RejectedError:
-        return None
+def _place_on(horizon: Horizon, page: JournalPage, target: int) -> Place | None:
+    if page.low <= target <= page.high:
+        rounds = page.read()
+        for index in range(len(rounds)):
+            if rounds[index].round.target == target:
+                return Place(horizon, page, rounds, index)
+    return None
+
+
+def _as_then(stream: Stream, page: JournalPage, value: Value | None) -> Value | None:
+    """What the page's policy makes of a value."""
+    if value is None or page.settings == stream.plan.method.description:
+        return value
+    return shape_of(page.method().settings).outcome(value)
 
 
 def _void_refreshed(stream: Stream, target: int, is_void: bool, changes: Changes) -> list[Place]:

@@ -23,6 +23,9 @@ ENTRY_BYTES: Final = 16  # A target, and its outcome's fingerprint.
 PAGE_ENTRIES: Final = 16
 PAGE_BYTES: Final = PAGE_ENTRIES * ENTRY_BYTES
 DIGITS: Final = 12  # Outcomes that agree this far are the same.
+VACANT: Final = (
+    math.inf
+)  # The fingerprint of a withdrawal from a target with no round, which leaves it free for advice.
 FAR_PAGES: Final = 1000  # A target is far ahead if it leaps over what would have filled this many pages.
 
 
@@ -37,6 +40,11 @@ class Page(Stored):
     def targets(self) -> list[int]:
         return [read_i64_le(self.entries, start) for start in range(0, len(self.entries), ENTRY_BYTES)]
 
+    def outcomes(self) -> dict[int, float]:
+        """The fingerprints by target, less those that are vacant."""
+        marks = [read_f64_le(self.entries, start) for start in range(8, len(self.entries), ENTRY_BYTES)]
+        return {target: mark for target, mark in zip(self.targets(), marks, strict=True) if mark != VACANT}
+
     def key(self) -> Key:
         return records.PAGE, self.stream, self.number
 
@@ -50,7 +58,10 @@ class Settled:
     def __init__(self) -> None:
         self.pages: list[Page] = []
         self.spans: list[Span] = []
-        self.kept_from = 0  # The ordinal of the first target that is kept. The stream's first target has 0.
+        # `keep` counts only the targets that had a round, or a flood of other readings would push those out.
+        self.with_rounds = 0  # How many there have been.
+        self.kept_from = 0  # How many of them are no longer kept.
+        self.amendable_from = 0  # From this ordinal on, an outcome that had no round can be revised too.
         self._highest: i64 = 0  # Of all its targets, if there are any.
         self._far: int | None = None
 
@@ -60,9 +71,10 @@ class Settled:
 
     def keep_at_most(self, keep: int) -> bool:
         """Returns whether that is fewer than were kept."""
-        before = self.kept_from
-        self.kept_from = max(before, self.count() - keep)
-        return self.kept_from > before
+        before = self.kept_from + self.amendable_from
+        self.kept_from = max(self.kept_from, self.with_rounds - keep)
+        self.amendable_from = max(self.amendable_from, self.count() - keep)
+        return self.kept_from + self.amendable_from > before
 
     def is_beyond(self, target: int) -> bool:
         """Whether the target is higher than all that were ever settled."""
@@ -80,7 +92,9 @@ class Settled:
         if self.is_beyond(target):
             return -1
         for page in reversed(self.pages):
-            for start in range(i64(0), i64(len(page.entries)), ENTRY_BYTES):
+            start: i64 = len(page.entries)
+            while start:  # Backwards, since a target that was vacant may come again.
+                start -= ENTRY_BYTES
                 if read_i64_le(page.entries, start) == target:
                     return page.number * PAGE_ENTRIES + start // ENTRY_BYTES
         return -1
@@ -88,7 +102,7 @@ class Settled:
     def fingerprint_at(self, ordinal: i64) -> float:
         return read_f64_le(self._page_at(ordinal).entries, ordinal % PAGE_ENTRIES * ENTRY_BYTES + 8)
 
-    def amend(self, target: i64, value: Value | None, changes: Changes) -> None:
+    def amend(self, target: i64, mark: float, changes: Changes) -> None:
         """Give a target another outcome, if it is remembered."""
         ordinal = self.ordinal_of(target)
         if ordinal < 0:
@@ -97,7 +111,7 @@ class Settled:
         start = ordinal % PAGE_ENTRIES * ENTRY_BYTES
         entries = BytesWriter()
         entries.write(page.entries[: start + 8])
-        write_f64_le(entries, fingerprint(value))
+        write_f64_le(entries, mark)
         entries.write(page.entries[start + ENTRY_BYTES :])
         page.entries = entries.getvalue()
         changes.write(page)
@@ -116,7 +130,7 @@ class Settled:
             return False
         return all(target < min(page.targets()) for page in self.pages)
 
-    def remember(self, head: Stored, target: i64, value: Value | None, changes: Changes) -> None:
+    def remember(self, head: Stored, target: i64, mark: float, changes: Changes) -> None:
         if self.is_beyond(target):
             self._highest = target
         if not self.pages or len(self.pages[-1].entries) == PAGE_BYTES:
@@ -125,7 +139,7 @@ class Settled:
         entries = BytesWriter()
         entries.write(page.entries)
         write_i64_le(entries, target)
-        write_f64_le(entries, fingerprint(value))
+        write_f64_le(entries, mark)
         page.entries = entries.getvalue()
         changes.write(page)
 
@@ -157,7 +171,7 @@ class Settled:
             number = self.pages[-1].number + 1
         if len(self.pages) * PAGE_ENTRIES > limits.SETTLED_TARGETS:
             oldest = self.pages.pop(0)
-            add_targets(self.spans, sorted(oldest.targets()))
+            add_targets(self.spans, sorted(oldest.outcomes()))
             changes.erase(oldest)
             changes.write(head)
         self.pages.append(Page(head.stream, number, b""))
@@ -168,16 +182,18 @@ class Settled:
         self._far = last + FAR_PAGES * abs(last - first)
 
 
-def fingerprint(value: Value | None) -> float:
+def fingerprint(value: Value | None, has_round: bool = True) -> float:
     """NaN for a withdrawal. For a class, 53 bits of a hash, and negative so that it cannot be taken for a CRC32."""
     if value is None:
-        return math.nan
+        return math.nan if has_round else VACANT
     return -1.0 - (xxh3_64_intdigest(value.encode()) >> 11) if isinstance(value, str) else value
 
 
 def is_fingerprint_of(known: float, value: Value | None) -> bool:
     if value is None:
-        return math.isnan(known)
+        return not math.isfinite(known)
+    if known == VACANT:
+        return False
     if isinstance(value, str) and known >= 0:
         return known == zlib.crc32(value.encode())  # As release 0.1 stored it.
     if isinstance(value, str):

@@ -129,6 +129,10 @@ class PendingOutcome(Stored):
         self.held = False  # Whether it has an open round. If not, it is only remembered.
         self.overtook = False  # Whether it came before any advice for its target.
 
+    def leaves_vacant(self, advice_stamp: int) -> bool:
+        """Whether it was withdrawn from a target with no round, before advice with this stamp was sent."""
+        return self.value is None and not self.held and advice_stamp > max(self.stamp, self.valued_at)
+
     def key(self) -> Key:
         return records.OUTCOME, self.stream, self.target
 
@@ -313,7 +317,9 @@ class Stream(Stored):
             self.origin,
             self.scattered_until,
             None if drops is None else DropsRecord(dict(drops.counts), drops.last_at, drops.highest, drops.revisions),
+            self.settled.with_rounds,
             self.settled.kept_from,
+            self.settled.amendable_from,
             tuple([round_.target for round_ in unlisted]),
             tuple([round_.horizon for round_ in unlisted]),
             self.index[-1].number if self.index else None,

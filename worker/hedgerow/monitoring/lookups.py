@@ -18,6 +18,7 @@ from hedgerow.ports import Store, UnavailableError
 from hedgerow.storage.redis_copy import read_learners
 
 WAIT_S = 5.0  # For a turn.
+NAP_S = 0.02
 BUSY_SHARE = 0.1  # Of a core: the most that look-ups take while the worker is behind.
 
 # In a query, an offset's "+" that was not encoded arrives as a space.
@@ -59,7 +60,8 @@ class LookUps:
         """Look-ups share the interpreter with the worker's loop, so a busy loop is owed a rest after each."""
         if not self._turns.acquire(timeout=WAIT_S):
             raise UnavailableError("this worker is busy with other look-ups, or they wait for Redis: try again")
-        time.sleep(max(self._rested_at_s - time.monotonic(), 0))
+        while time.monotonic() < self._rested_at_s and self._is_behind():
+            time.sleep(NAP_S)
         started_s = time.thread_time()
         try:
             yield
