@@ -1,10 +1,12 @@
 """`hedgerow advise`, `watch` and `observe`."""
 
+import io
 import json
 
 import pytest
 from click.testing import CliRunner
 
+from hedgerow.cli.curve_files import read_advice, read_outcomes
 from hedgerow.cli.event_arguments import parse_forecasts, parse_label, parse_outcome
 from hedgerow.cli.main import main
 from scripts.build_schemas import EXAMPLES
@@ -36,6 +38,43 @@ def test_a_file_is_sent_as_one_curve(client, deployment):
         {"stream": "t", "targets": [7, 8], "values": [-3.5, None]},
         {"stream": "t", "targets": [7], "values": [None], "withdraw": True},
     ]
+
+
+def file_of(content):
+    return io.TextIOWrapper(io.BytesIO(content.encode() if isinstance(content, str) else content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "target,horizon,café\n2026-01-16 23:00,1,1200.5\n2026-01-17 00:00,2,",
+        b"Target;Horizon;caf\xe9\r\n16.01.2026 23:00;1;1.200,5\r\n;;\r\n17.01.2026 00:00;2;#N/A\r\n",
+        "Run 7\n\nTARGET\thorizon\tcafé\n1/16/2026 11:00 PM\t1\t1,200.5\n1/17/2026\t2\t-".encode("utf-16"),
+        ",target,horizon,café,\n0,2026-01-16T23:00:00,1.0,1200.5,\n1,2026-01-17T00:00:00,2.0,NaN,",
+    ],
+)
+def test_a_curve_is_read_as_people_save_it(content):
+    targets = ["2026-01-16T23:00:00", "2026-01-17T00:00:00"]
+    assert read_advice(file_of(content)) == (targets, {"café": [1200.5, None]}, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("cells", "targets"),
+    [
+        (["2026-01-16", "2026-01-17"], ["2026-01-16", "2026-01-17"]),
+        (["2026-01-16T23:00Z", "2026-01-17 00:00"], ["2026-01-16T23:00:00Z", "2026-01-17T00:00:00"]),
+        (["2026-10-25T02:00+02:00", "2026-10-25T02:00+01:00"], ["2026-10-25T00:00:00Z", "2026-10-25T01:00:00Z"]),
+        (["2026-11-01 01:00 ET", "2026-11-01 01:00 ET"], ["2026-11-01T05:00:00Z", "2026-11-01T06:00:00Z"]),
+        (["20260116", "-7"], [20260116, -7]),
+    ],
+)
+def test_a_curves_targets_have_a_zone_only_where_the_file_gives_one(cells, targets):
+    assert read_outcomes(file_of("\n".join(["target", *cells])), withdraw=True) == (targets, None)
+
+
+def test_a_curve_may_hold_classes():
+    content = 'Target,Value\n1,H\n2,none\n3,N/A\n4,"""007"""\n5,2-1'
+    assert read_outcomes(file_of(content), withdraw=False) == ([1, 2, 3, 4, 5], ["H", "none", None, "007", "2-1"])
 
 
 def test_watch_fails_when_fewer_predictions_come_than_were_asked_for(client, deployment):
@@ -81,16 +120,22 @@ def test_a_slip_is_named_and_nothing_is_sent(line, hint):
 @pytest.mark.parametrize(
     ("command", "text", "hint"),
     [
-        ("advise", "", "needs a header"),
-        ("advise", "target;gam\n1;2", "separated by commas"),
+        ("advise", "", "is empty"),
+        ("advise", "1,2\n2,3", "needs a header"),
+        ("advise", "target;gam\n1;61.200", "line 2, column 'gam': '61.200' could have a decimal mark or a thousands"),
+        ("advise", "target,gam\n02/03/2026,2", 'day-first or month-first: write it like "2026-01-05 18:00"'),
+        ("advise", "target,gam\n2026-01-05 18:00 CST,2", "ambiguous zone: write its UTC offset"),
+        ("advise", "target,Unique_ID,gam\n1,2,3", "'Unique_ID' would be sent as an expert"),
+        ("advise", "target,gam\n1,high", "target 1, column 'gam'"),
+        ("observe", "target,value\n1,2\n2,3 (est.)", "line 3, column 'value': '3 (est.)' is not a number: correct it"),
         ("advise", "target\n1", "no column of forecasts"),
         ("advise", "target,gam,gam\n1,2,3", "one name"),
-        ("advise", "target,gam\n1,2\n2,3,5", "row 2 has 3 cells"),
-        ("advise", "target,gam\n1,2\n2,high", "row 2, column 'gam'"),
-        ("advise", "target,gam\n1,2\n,3", "at index 1"),
+        ("advise", "target,gam\n1,2\n2,3,5", "line 3, column 3: '5' has no header"),
+        ("advise", "target,gam\n1,2\n2,high", "line 3, column 'gam'"),
+        ("advise", "target,gam\n1,2\n,3", "line 3, column 'target'"),
         ("advise", "target,gam,outcome\n1,2,3", "'outcome' would be sent as an expert"),
-        ("advise", 'target,gam\n1,"2', "not CSV"),
-        ("advise", b"target,caf\xe9\n1,2", "UTF-8"),
+        ("advise", 'target,gam\n1,"2', "line 2 has a quote that is not closed"),
+        ("advise", b"target,\0\n1,2", "UTF-8"),
         ("advise --horizon 1", "target,horizon,gam\n1,2,3", "not both"),
         pytest.param("observe", "target,value" + "\n1,2" * 10_001, "at most 10,000 targets", id="too long"),
         ("observe", "target,stream,value\n1,a,2", "must have one column"),

@@ -1,22 +1,21 @@
-"""A curve as a CSV file, with a row for each target. Its cells are written as the commands' arguments are."""
+"""A curve as a file, with a row for each target. It is read as a history is, and may also hold classes and JSON."""
 
-import csv
+import shutil
 from collections.abc import Callable
-from itertools import islice
-from typing import NamedTuple, TextIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import click
 
 from hedgerow.cli.event_arguments import parse_forecast, parse_label, parse_outcome
-from hedgerow.events.limits import CURVE_TARGETS
-from hedgerow.events.rejections import too_many_targets
 
-_NO_EXPERTS = {"", "stream", "cutoff", "outcome", "value"}  # Columns of other files, which must not pass for experts.
-_MISSING = {"", "NA"}
+if TYPE_CHECKING:
+    from hedgerow.history.read.curves import CurveTable
 
 curve_option = click.option(
     "--curve",
-    type=click.File(encoding="utf-8-sig"),
+    type=click.File(),
     metavar="CSV",
     help="Send a file's rows as one event, in place of TARGET and what follows it. - is standard input.",
 )
@@ -30,55 +29,50 @@ class AdviceColumns(NamedTuple):
 
 def read_advice(file: TextIO) -> AdviceColumns:
     """The columns are `target`, perhaps `horizon`, and one for each expert."""
-    columns = _read_columns(file)
-    targets = _parse(columns, "target", parse_label)
-    horizons = _parse(columns, "horizon", parse_label) if "horizon" in columns else None
-    experts = [name for name in columns if name not in ("target", "horizon")]
-    if strays := [name for name in experts if name.lower() in _NO_EXPERTS]:
-        raise _bad_file(f"the column {strays[0]!r} would be sent as an expert: remove it")
-    if not experts:
+    table = _read(file, has_experts=True)
+    if not table.columns:
         raise _bad_file("it has no column of forecasts")
-    return AdviceColumns(targets, {name: _parse(columns, name, parse_forecast) for name in experts}, horizons)
+    forecasts = {name: _parse(table, name, parse_forecast) for name in table.columns}
+    if table.horizons is None:
+        return AdviceColumns(table.targets, forecasts, None)
+    return AdviceColumns(table.targets, forecasts, [parse_label(name) if name else None for name in table.horizons])
 
 
 def read_outcomes(file: TextIO, withdraw: bool) -> tuple[list[object], list[object] | None]:
     """The columns are `target`, and `value` or `outcome`, which a withdrawal does without."""
-    columns = _read_columns(file)
-    targets = _parse(columns, "target", parse_label)
-    others = [name for name in columns if name != "target"]
+    table = _read(file, has_experts=False)
+    others = list(table.columns)
     if withdraw and not others:
-        return targets, None
-    if others not in (["value"], ["outcome"]):
+        return table.targets, None
+    if [name.lower() for name in others] not in (["value"], ["outcome"]):
         raise _bad_file(f"beside `target` it must have one column, `value` or `outcome`, but has {others[:5]}")
-    return targets, _parse(columns, others[0], parse_outcome)
+    return table.targets, _parse(table, others[0], parse_outcome)
 
 
-def _read_columns(file: TextIO) -> dict[str, list[str]]:
-    rows = filter(None, csv.reader(file, skipinitialspace=True, strict=True))
-    try:
-        names = [name.strip() for name in next(rows, [])]
-        body = list(islice(rows, CURVE_TARGETS + 1))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise _bad_file(f"it is not CSV in UTF-8: {error}") from None
-    if "target" not in names or not body:
-        raise _bad_file("it needs a header with the column `target`, and a row for each target, separated by commas")
-    if len(set(names)) < len(names):
-        raise _bad_file("two of its columns have one name")
-    if len(body) > CURVE_TARGETS:
-        raise too_many_targets()
-    for number, row in enumerate(body, 1):
-        if len(row) != len(names):
-            raise _bad_file(f"row {number} has {len(row)} cells, and the header has {len(names)}")
-    return {name: [row[place].strip() for row in body] for place, name in enumerate(names)}
+def _read(file: TextIO, has_experts: bool) -> "CurveTable":
+    from hedgerow.history.read.curves import read_curve  # A single event needs no DuckDB.
+    from hedgerow.history.read.options import HistoryError
 
-
-def _parse(columns: dict[str, list[str]], name: str, parse: Callable[[str], object]) -> list[object]:
-    parsed = []
-    for number, cell in enumerate(columns[name], 1):
+    with TemporaryDirectory(prefix="hedgerow-") as folder:
+        path = Path(folder, "curve")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.buffer, copy)
         try:
-            parsed.append(None if cell in _MISSING else parse(cell))
+            table = read_curve(path, has_experts)
+        except HistoryError as error:
+            raise _bad_file(str(error)) from None
+    for note in table.notes:
+        click.echo(note, err=True)
+    return table
+
+
+def _parse(table: "CurveTable", name: str, parse: Callable[[str], object]) -> list[object]:
+    parsed = []
+    for target, cell in zip(table.targets, table.columns[name], strict=True):
+        try:
+            parsed.append(parse(cell) if isinstance(cell, str) else cell)
         except click.UsageError as error:
-            raise _bad_file(f"row {number}, column {name!r}: {error.message}") from None
+            raise _bad_file(f"target {target}, column {name!r}: {error.message}") from None
     return parsed
 
 
