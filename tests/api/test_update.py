@@ -201,6 +201,46 @@ def test_outcomes_may_be_for_streams_that_have_no_forecast_today():
     assert [report.loss for report in combiner.reports()] == [1, 9]
 
 
+def test_outcomes_that_name_no_stream_are_for_the_only_one():
+    combiner = Combiner()
+    combiner.update(pd.DataFrame({"stream": "load", "target": [1, 2], "a": 1.0}))
+    combiner.update(pd.DataFrame({"target": [1], "outcome": 3.0}))
+    combiner.update(outcomes=pd.DataFrame({"target": [2], "outcome": 4.0}))
+    assert combiner.report("load").loss == 13
+    combiner.update(pd.DataFrame({"stream": "wind", "target": [3], "a": 1.0}))
+    with pytest.raises(HistoryError, match=r"need a column for their stream.*'load', 'wind'"):
+        combiner.update(outcomes=pd.DataFrame({"target": [3], "outcome": 4.0}))
+
+
+def test_a_frame_that_misses_the_combiners_streams_earns_a_warning():
+    forecasts = pd.DataFrame({"stream": "load", "target": [1], "a": 1.0})
+    combiner = Combiner()
+    combiner.update(forecasts)
+    for frame in (None, forecasts):
+        with pytest.warns(RuntimeWarning, match="outcomes are for 'Load', and the forecasts for 'load'"):
+            combiner.update(frame, outcomes=pd.DataFrame({"stream": "Load", "target": [1], "outcome": 3.0}))
+    with pytest.warns(RuntimeWarning, match="only in letter case, and learn apart: 'LOAD'"):
+        combiner.update(outcomes=pd.DataFrame({"stream": ["load", "LOAD"], "target": [0, 1], "outcome": 3.0}))
+    with pytest.warns(RuntimeWarning, match="start the stream 'default'"):
+        combiner.update(forecasts.drop(columns="stream"))
+
+
+@pytest.mark.parametrize("forecasts", [{"c": 1.0}, {"c": 1.0, "outcome": np.nan}, {"expert": "c", "value": 1.0}])
+@pytest.mark.parametrize("outcomes", [None, pd.DataFrame({"target": [1], "outcome": 3.0})])
+def test_a_frame_with_none_of_the_chosen_experts_earns_a_warning(forecasts, outcomes):
+    combiner = hedgerow.backtest(history(range(3)), experts=["a", "b"]).combiner
+    with pytest.warns(RuntimeWarning, match="`experts` names 'a', 'b', and the frame has only 'c'"):
+        assert combiner.update(pd.DataFrame({"target": [3], **forecasts}), outcomes=outcomes).empty
+    assert combiner.advise(3, {"a": 1.0}) is not None  # No forecast has passed for its outcome.
+
+
+def test_readings_are_not_taken_for_an_expert_called_value():
+    frame = pd.DataFrame({"target": [1], "value": 3.0})
+    with pytest.raises(HistoryError, match="could hold outcomes or forecasts"):
+        Combiner().update(frame)
+    assert Combiner().update(frame, experts=["value"]).prediction.tolist() == [3]
+
+
 @pytest.mark.parametrize("library", [pd.DataFrame, polars])
 def test_a_day_with_nothing_gives_an_empty_table(library):
     combiner = hedgerow.backtest(nixtla(range(3))).combiner
@@ -209,6 +249,14 @@ def test_a_day_with_nothing_gives_an_empty_table(library):
         result = combiner.update(library(frame))
         assert (len(result), list(result.columns)) == (0, ["unique_id", "ds", "prediction"])
     assert state(combiner) == before
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_one_of_the_two_frames_may_have_no_columns(library):
+    combiner = Combiner("mean")
+    assert list(combiner.update(library({"target": [1], "a": [2.0]}), outcomes=library())["prediction"]) == [2]
+    combiner.update(library(), outcomes=library({"target": [1], "outcome": [5.0]}))
+    assert combiner.report().loss == 9
 
 
 @pytest.mark.parametrize(

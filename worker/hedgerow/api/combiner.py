@@ -150,7 +150,7 @@ class Combiner:
             decimal=decimal,
         )
         options = options_of(reading, outcomes=outcomes, earlier=updating.Earlier(self._engine))
-        history, source = read_instalment(frame, options, self._policies())
+        history, source, doubts = read_instalment(frame, options, self._policies())
         updating.refuse_other_targets(self._engine, history)
         self._engine = updating.fitted(self._engine, history)
         self._reading = reading
@@ -158,7 +158,7 @@ class Combiner:
         self._engine.take_tally()
         run = updating.take(self._engine, history)
         table = Tables(source, history).own_predictions(run)
-        if lines := run.warnings():
+        if lines := doubts + run.warnings():
             warnings.warn("\n".join(lines), RuntimeWarning, stacklevel=2)
         self._warn_of_troubles(_NEVER_WARNED | _DROPS, stacklevel=3)
         return table

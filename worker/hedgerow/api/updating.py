@@ -23,6 +23,9 @@ class Earlier:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
+    def streams(self) -> list[str]:
+        return [name for name, stream in self._engine.streams.items() if stream.horizons]
+
     def counts_steps(self, streams: Sequence[str]) -> bool:
         advised = (
             [each.name for each in self._horizons(name) if not each.name.startswith(REFRESH)] for name in streams

@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 
 from hedgerow.history.read.cells import Cells, Workspace, literal
-from hedgerow.history.read.options import HistoryError
+from hedgerow.history.read.options import HistoryError, NothingToReadError
 
 _POLARS_CASTS = {"Null": str, "Int128": str, "UInt128": str, "Float16": float}  # DuckDB takes none of these.
 _MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix those with and without an offset.
@@ -29,6 +29,8 @@ def with_index(frame: Any) -> Any:
 
 def load_frame(workspace: Workspace, frame: Any) -> Cells:
     db = workspace.db
+    if getattr(frame, "shape", None) == (0, 0):
+        raise NothingToReadError("the frame has no columns and no rows")
     if comes_from(frame, "pandas"):
         frame = with_index(frame)
         plain = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)

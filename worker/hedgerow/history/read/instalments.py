@@ -1,19 +1,20 @@
 """Reading an instalment: a part of a history, which may hold only forecasts, only outcomes, or nothing."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow.engine.policy import Policy
 from hedgerow.history.read.cells import Cells, text
-from hedgerow.history.read.layout import ColumnLayout, OutcomeHeader, fold
+from hedgerow.history.read.layout import ColumnLayout, InstalmentHeader, OutcomeHeader, fold
 from hedgerow.history.read.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
 from hedgerow.history.read.names import read_names
-from hedgerow.history.read.options import NothingToReadError, ReadOptions
+from hedgerow.history.read.options import HistoryError, NoChosenExpertError, NothingToReadError, ReadOptions, listed
 from hedgerow.history.read.outcomes import NO_OUTCOMES, gather
 from hedgerow.history.read.reader import read_history, whole_columns
 from hedgerow.history.read.rows import read_rows
@@ -22,19 +23,66 @@ from hedgerow.history.read.steps import TimeSpan
 from hedgerow.history.read.timing import lag_of
 
 
-def read_instalment(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> tuple[History, Any]:
-    """Also returns the frame or the path whose columns the history names."""
+class Instalment(NamedTuple):
+    history: History
+    source: Any
+    """The frame or the path whose columns the history names."""
+    doubts: list[str]
+    """Signs that it was not understood as it was meant."""
+
+
+def read_instalment(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> Instalment:
+    unchosen = None
     if source is not None:
-        with suppress(NothingToReadError):
-            return read_history(source, options, policies), source
+        try:
+            history = read_history(source, options, policies)
+            return Instalment(history, source, list(_stray_streams(history, options)))
+        except NoChosenExpertError as error:
+            unchosen = error
+        except NothingToReadError:
+            pass
     source = source if options.outcomes is None else options.outcomes
+    history = _without_forecasts(source, options, policies)
+    doubts = list(_stray_streams(history, options))
+    if unchosen and (options.outcomes is not None or not history.events):  # Else it is a table of readings.
+        doubts.append(f"No forecast was used: {unchosen}.")
+    return Instalment(history, source, doubts)
+
+
+def _stray_streams(history: History, options: ReadOptions) -> Iterator[str]:
+    known = _known_streams(options)
+    advised = {stream for stream, _ in history.learners}
+    if known and advised == {"default"} and "default" not in known:
+        yield f"Forecasts that name no stream start the stream 'default'. The earlier ones are for {listed(known)}."
+    forecast = advised.union(known)
+    observed = [history.streams[code] for code in np.unique(history.outcomes.stream).tolist()]
+    if forecast and observed and forecast.isdisjoint(observed):
+        names = listed(sorted(forecast))
+        yield f"Nothing was learned: the outcomes are for {listed(observed)}, and the forecasts for {names}."
+    elif new := sorted(set(history.streams).difference(known)):
+        spellings = Counter(map(fold, [*known, *new]))
+        if twins := [name for name in new if spellings[fold(name)] > 1]:
+            yield f"These streams differ from another only in letter case, and learn apart: {listed(twins)}."
+
+
+def _known_streams(options: ReadOptions) -> list[str]:
+    return options.earlier.streams() if options.earlier else []
+
+
+def _without_forecasts(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> History:
     expected = OutcomeHeader(replace(options, experts=()), "numbers")
     with open_cells(source, expected) as cells:
         history = _blank(cells, ColumnLayout(expected.roles(cells.header)))
-        if len(cells.rows) and (options.outcomes is not None or "outcome" not in expected.lacks(cells.header)):
+        if len(cells.rows) and (options.outcomes is not None or _has_outcomes(cells.header, expected)):
             with suppress(NothingToReadError):
                 history = _with_outcomes(history, cells, expected, policies)
-        return history, source
+        return history
+
+
+def _has_outcomes(header: list[str], expected: OutcomeHeader) -> bool:
+    """Beside a column of experts, `value` holds their forecasts."""
+    forecasts = InstalmentHeader(expected.options).roles(header).get("value")
+    return expected.roles(header).get("outcome") not in (None, forecasts)
 
 
 def _blank(cells: Cells, layout: ColumnLayout) -> History:
@@ -61,9 +109,10 @@ def _with_outcomes(blank: History, cells: Cells, expected: OutcomeHeader, polici
     options = expected.options
     layout = expected.lay_out(cells.header)
     keep_data(cells, layout)
-    classes = _classes(cells, layout, options)
+    unnamed = _unnamed_stream(layout, options)
+    classes = _classes(cells, layout, options, unnamed)
     layout.kind = "classes" if classes else "numbers"
-    rows = read_rows(cells, layout, options, policies)
+    rows = read_rows(cells, layout, options, policies, unnamed)
     releases = gather(cells, layout, rows, classes, rows.stream.codes)
     return replace(
         blank,
@@ -78,9 +127,19 @@ def _with_outcomes(blank: History, cells: Cells, expected: OutcomeHeader, polici
     )
 
 
-def _classes(cells: Cells, layout: ColumnLayout, options: ReadOptions) -> list[str]:
+def _unnamed_stream(layout: ColumnLayout, options: ReadOptions) -> str:
+    """That of outcomes that name none. As in a whole history, it is the forecasts' only stream."""
+    known = _known_streams(options)
+    if len(known) == 1:
+        return known[0]
+    if known and "default" not in known and "stream" not in layout.roles:
+        raise HistoryError(f"the outcomes need a column for their stream, since the forecasts are for {listed(known)}")
+    return "default"
+
+
+def _classes(cells: Cells, layout: ColumnLayout, options: ReadOptions, unnamed: str) -> list[str]:
     """None where the outcomes are numbers. An old outcome may be of a class that no recent forecast has named."""
-    streams = read_names(cells, layout.roles.get("stream", ()), lambda name: name or "default").names
+    streams = read_names(cells, layout.roles.get("stream", ()), lambda name: name or unnamed).names
     known = options.earlier.classes(streams) if options.earlier else []
     if not known:
         return []

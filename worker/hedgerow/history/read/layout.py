@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hedgerow.events import limits
-from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, listed, quote
+from hedgerow.history.read.options import (
+    HistoryError,
+    NoChosenExpertError,
+    NothingToReadError,
+    ReadOptions,
+    listed,
+    quote,
+)
 
 Kind = Literal["numbers", "classes", "quantiles"]
 Roles = dict[str, list[int]]
@@ -200,7 +207,10 @@ class InstalmentHeader(ForecastHeader):
         ]
         experts = [name for name in options.experts if "expert" in roles or has_columns(rest, [name])]
         if "value" not in roles and not (experts if options.experts else rest):
-            raise NothingToReadError("there are no forecasts")
+            raise NoChosenExpertError(options.experts, rest) if rest else NothingToReadError("there are no forecasts")
+        if not (options.experts or roles.keys() & {"outcome", "value"}) and list(map(fold, rest)) == ["value"]:
+            ways = 'give it as `outcomes=`, or with `experts=["value"]`'
+            raise HistoryError(f"the column {quote(rest[0])} could hold outcomes or forecasts: {ways}")
         return ForecastHeader(replace(options, columns=columns, ignore=ignore, experts=experts)).lay_out(header)
 
 

@@ -22,8 +22,18 @@ class NothingToReadError(HistoryError):
     """A history has no rows, or no forecasts."""
 
 
+class NoChosenExpertError(NothingToReadError):
+    """An instalment may have forecasts, but none by the experts who were chosen."""
+
+    def __init__(self, experts: Sequence[str], others: Sequence[str]) -> None:
+        super().__init__(f"`experts` names {listed(experts)}, and the frame has only {listed(others)}")
+
+
 class Earlier(Protocol):
     """What is known of a history's earlier instalments."""
+
+    def streams(self) -> list[str]:
+        """Those that have had forecasts."""
 
     def counts_steps(self, streams: Sequence[str]) -> bool:
         """Whether any of these streams has only had horizons that count steps."""

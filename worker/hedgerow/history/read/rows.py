@@ -13,7 +13,7 @@ from hedgerow.history.read.layout import ColumnLayout, choose_experts, has_colum
 from hedgerow.history.read.local_times import add_periods, settle_clock_changes
 from hedgerow.history.read.names import Names, read_horizons, read_levels, read_names, sort_names
 from hedgerow.history.read.numbers import Floats, read_numbers
-from hedgerow.history.read.options import NothingToReadError, ReadOptions
+from hedgerow.history.read.options import NoChosenExpertError, ReadOptions
 from hedgerow.history.read.times import Times, read_times
 
 
@@ -91,7 +91,7 @@ def _wanted(expert: Names, options: ReadOptions) -> Sequence[str]:
     if options.earlier is None or not options.experts:
         return options.experts
     if not (present := [name for name in options.experts if has_columns(expert.names, [name])]):
-        raise NothingToReadError("there are no forecasts by the chosen experts")
+        raise NoChosenExpertError(options.experts, expert.names)
     return present
 
 
