@@ -123,6 +123,22 @@ def test_a_correction_goes_before_an_outcome_that_arrives_with_it():
     assert combiner.update(outcomes=readings[2:]).prediction.tolist() == expected.prediction[-1:].tolist()
 
 
+@pytest.mark.parametrize("policy", [{}, {"refresh": ["1d"], "lag": "1d"}])
+def test_an_old_vintage_does_not_undo_a_later_one(policy):
+    days = pd.date_range("2026-01-01", periods=6)
+    first = pd.DataFrame({"target": days[:2], "as_of": days[2], "outcome": 10.0})
+    combiner = hedgerow.backtest(pd.DataFrame({"target": days, "a": 9.0, "b": 13.0}), outcomes=first, **policy).combiner
+    combiner.update(outcomes=first.assign(as_of=days[4], outcome=12.0))
+    before = state(combiner)
+    for old in (first, first.assign(as_of=days[3], outcome=11.0)):
+        combiner.update(outcomes=old)
+        assert state(combiner) == before
+    combiner.update(outcomes=first.assign(as_of=days[4], outcome=12.5))
+    assert combiner.explain(days[0]).outcome == 12.5
+    combiner.update(outcomes=first.drop(columns="as_of"))
+    assert combiner.explain(days[0]).outcome == 10
+
+
 def test_what_comes_too_late_to_be_used_earns_a_warning():
     combiner = Combiner("mean", keep=20)
     combiner.update(history(range(200)))

@@ -71,9 +71,10 @@ def test_a_reading_that_is_sent_again_with_its_old_stamp_does_not_undo_its_corre
     assert weights(bench) == weights(played([3.0]))
 
 
-def test_a_reading_that_is_stamped_in_the_future_can_be_corrected():
-    bench = Bench().wait(100).advise(0, ADVICE, stamp=1, complete=True)
-    bench.settle(0, 1.0, stamp=2**62).wait(100).settle(0, 3.0, stamp=150)
+@pytest.mark.parametrize("clock", [0, 100])
+def test_a_reading_that_is_stamped_in_the_future_can_be_corrected(clock):
+    bench = Bench().wait(clock).advise(0, ADVICE, stamp=1, complete=True)
+    bench.settle(0, 1.0, stamp=2**62).wait(200 - clock).settle(0, 3.0, stamp=150)
     assert weights(bench) == weights(played([3.0]))
 
 

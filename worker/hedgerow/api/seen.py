@@ -11,11 +11,12 @@ import numpy as np
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.forecasts import Submission
 from hedgerow.engine.plans import Plan
+from hedgerow.engine.revising import places_of
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.settled import PAGE_ENTRIES, VACANT, fingerprint
 from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import Advice, RejectedError
-from hedgerow.history.events import Timeline
+from hedgerow.history.events import Timeline, stamps_of
 from hedgerow.history.read.cells import Ints, Mask
 from hedgerow.history.read.groups import last_up_to
 from hedgerow.history.read.model import History
@@ -113,7 +114,22 @@ class Seen:
         counted = known[news[known]]
         leading = counted[np.append(True, found[counted][1:] != found[counted][:-1])]
         news[leading] = _fingerprints(history)[leading] != settled.fingerprints[found[leading]]
+        if outcomes.are_dated:
+            revisions = np.flatnonzero(news & is_known)
+            news[revisions] = ~self._are_superseded(revisions)
         return np.asarray(news)
+
+    def _are_superseded(self, releases: Ints) -> Mask:
+        """Which are older than the value that their target has."""
+        history = self._history
+        outcomes = history.outcomes.take(releases)
+        stamps = stamps_of(outcomes.time, history.timed).tolist()
+        superseded = np.zeros(len(releases), bool)
+        for i, (code, target) in enumerate(zip(outcomes.stream.tolist(), outcomes.target.tolist(), strict=True)):
+            if (stream := self._streams[code]) and (place := next(places_of(stream, target), None)):
+                lag_ms = history.lag // 1000 if stream.plan.leads else 0  # As the feeder stamps it.
+                superseded[i] = stamps[i] + lag_ms < place.kept.stamp
+        return superseded
 
     def _have_rounds(self, streams: Ints, targets: Ints, advice: Mask) -> Mask:
         """Which of these targets are open at some horizon, or will be opened by this advice."""

@@ -121,8 +121,8 @@ def _compare(stream: Stream, outcome: PendingOutcome, known: float, known_at: in
         return "repeat"
     if not is_kept:
         raise refusals.conflict(stream, outcome.target, known)
-    has_clock = outcome.arrived_at > 0  # Without one, outcomes count in the order of their arrival.
-    return "superseded" if has_clock and outcome.valued_at < known_at else "revision"
+    # A stamp in the future counts for nothing. So with no clock, outcomes count in the order of their arrival.
+    return "superseded" if outcome.valued_at < known_at <= outcome.arrived_at else "revision"
 
 
 def _place_in(horizon: Horizon, target: int) -> Place | None:

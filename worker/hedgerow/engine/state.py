@@ -123,7 +123,8 @@ class PendingOutcome(Stored):
         self.value = value  # None once it is withdrawn.
         self.stamp = stamp
         self.arrived_at = arrived_at
-        self.valued_at = min(stamp, arrived_at)  # The stamp of its last value. One in the future would always win.
+        # The stamp of its last value. One in the future would always win, but only a clock can tell.
+        self.valued_at = min(stamp, arrived_at) if arrived_at else stamp
         self.is_corrected = False
         self.serial: i64 = 0
         self.held = False  # Whether it has an open round. If not, it is only remembered.

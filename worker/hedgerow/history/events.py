@@ -122,7 +122,7 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     order: Ints = np.lexsort([*ties, times])
     if only is not None:
         order = order[np.roll(only, outcomes)[order]]
-    stamps: Ints = times[order] // 1000 if history.timed else _stamps_of_integers(times[order])
+    stamps = stamps_of(times[order], history.timed)
     is_advice = order >= outcomes
     # A worker takes advice first where stamps tie, so advice must be stamped later than the outcome before it.
     is_later = is_advice[1:] & ~is_advice[:-1]
@@ -138,8 +138,10 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     return order, stamps
 
 
-def _stamps_of_integers(times: Ints) -> Ints:
-    """The same in every file, so that a later one can correct an earlier. Advice takes the odd stamps between them."""
+def stamps_of(times: Ints, timed: bool) -> Ints:
+    """The same in every file, so that a later one can correct an earlier. Between integers, advice takes odd stamps."""
+    if timed:
+        return times // 1000
     return np.asarray(2 * (times.clip(-STAMPED_INTEGERS, STAMPED_INTEGERS) + STAMPED_INTEGERS + 1))
 
 

@@ -36,9 +36,14 @@ class Outcomes:
     def is_revision(self) -> Mask:
         return ~starts(self.stream, self.target)[1]
 
+    @property
+    def are_dated(self) -> bool:
+        """Whether they came with an `as_of`."""
+        return self.time is not self.target
+
     def take(self, index: Index | Mask) -> "Outcomes":
         target = self.target[index]
-        time = target if self.time is self.target else self.time[index]
+        time = self.time[index] if self.are_dated else target
         return Outcomes(self.stream[index], target, self.value[index], time)
 
     def unrevised(self) -> "Outcomes":
