@@ -7,7 +7,7 @@ import msgspec
 
 from hedgerow.engine.records import FORMAT
 from hedgerow.ports import Topic
-from hedgerow.storage.changelog import decode_changes, decode_segment
+from hedgerow.storage.changelog import apply_segments, decode_segment
 from hedgerow.storage.encoding import decode_hash_entry, encode_field
 from hedgerow.storage.redis_copy import decode_position
 
@@ -17,6 +17,7 @@ canonical = msgspec.msgpack.Encoder(order="deterministic").encode
 class Oracle:
     def __init__(self, cluster):
         self.history = [{0: {}} for _ in range(cluster.partitions)]  # The state after each commit, by its segment.
+        self._records = [{} for _ in range(cluster.partitions)]
 
     def state(self, partition):
         return next(reversed(self.history[partition].values()))
@@ -30,8 +31,9 @@ class Oracle:
             last = next(reversed(self.history[partition]))
             assert segments[0].number == last + 1, f"segment {segments[0].number} was committed after {last}"
             state = dict(self.state(partition))
-            for key, record in decode_changes(segments).items():
-                state[encode_field(key)] = record and canonical(record)
+            records = self._records[partition]
+            for key in apply_segments(records, segments):
+                state[encode_field(key)] = key in records and canonical(records[key])
             self.history[partition][segments[-1].number] = {field: value for field, value in state.items() if value}
 
     def check(self, partition, hash_):

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.engine.records import FORMAT
-from hedgerow.storage.encoding import CommitWriter, decode_commit
+from hedgerow.storage.encoding import CommitWriter, apply_commit
+from tests.engine.bench import Bench
 from tests.operations.engines import engine_for, feed, rounds
 
 
@@ -13,7 +14,7 @@ def test_slices_of_any_size_hold_the_erasures_and_then_the_records(deleted, serv
     engine = engine_for()
     for stream in range(deleted):
         feed(engine, rounds([0], stream=str(stream)))
-    before = [piece.key() for piece in engine.take_changes().written]
+    records = {piece.key(): piece.record() for piece in engine.take_changes().written}
     for stream in range(deleted):
         engine.forget(str(stream))
     for stream in range(served):
@@ -26,5 +27,43 @@ def test_slices_of_any_size_hold_the_erasures_and_then_the_records(deleted, serv
     slices = writer.finish()
 
     assert max(map(len, slices)) <= slice_bytes
-    expected = dict.fromkeys(before) | {piece.key(): piece.record() for piece in engine.pieces()}
-    assert decode_commit(b"".join(slices), FORMAT) == expected
+    apply_commit(records, b"".join(slices), FORMAT)
+    assert records == records_of(engine)
+
+
+def records_of(engine):
+    return {piece.key(): piece.record() for piece in engine.pieces()}
+
+
+def committed(engine):
+    commit, writer = engine.take_changes(), CommitWriter(10**9)
+    writer.erase(commit.erased)
+    writer.write(commit.written)
+    return writer.finish()[0]
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.booleans(), st.booleans()), min_size=1, max_size=10), st.data())
+def test_commits_give_the_last_state_even_on_a_copy_that_has_some_of_them_already(steps, data):
+    bench, target, commits, states = Bench(keep=20), 0, [], [{}]
+    for count, has_guest, withdraws in steps:
+        for _ in range(count):
+            bench.play(target, {"a": 1.0, f"guest-{has_guest and target}": 2.0}, 3.0)
+            target += 1
+        if withdraws and target:
+            bench.withdraw(max(target - 3, 0))
+        commits.append(committed(bench.engine))
+        states.append(records_of(bench.engine))
+
+    start = data.draw(st.integers(0, len(commits)))
+    records = states[start] | data.draw(st.sampled_from(states[start:]))
+    for commit in commits[start:]:
+        apply_commit(records, commit, FORMAT)
+    assert records == states[-1]
+
+
+def test_a_commit_holds_only_the_rounds_that_a_page_has_gained():
+    bench, sizes = Bench(), []
+    for target in range(48):
+        bench.play(target, dict.fromkeys("abcdefghij", 1.0), 3.0)
+        sizes.append(len(committed(bench.engine)))
+    assert sizes[46] - sizes[33] < 2 * 177  # The page of settled targets has grown.

@@ -25,8 +25,8 @@ from hedgerow.operations import archive
 from hedgerow.operations.orders import imports
 from hedgerow.ports import Topic
 from hedgerow.service import commands
-from hedgerow.storage.changelog import decode_changes, decode_checkpoint, decode_segment
-from hedgerow.storage.encoding import decode_commit, decode_hash_entry, encode_field, pack
+from hedgerow.storage.changelog import apply_segments, decode_checkpoint, decode_segment
+from hedgerow.storage.encoding import apply_commit, decode_hash_entry, encode_field, pack
 from hedgerow.storage.format1 import upgraded
 from hedgerow.storage.redis_copy import decode_position
 from tests.operations.engines import engine_for, records_of, restart
@@ -84,10 +84,10 @@ def test_the_changelog(sample, version):
     for segment in map(decode_segment, sample.changelog):
         segments.append(segment)
         if segment.checkpoint:
-            records.update(decode_changes(segments))
+            apply_segments(records, segments)
             segments = []
 
-    assert_continues(loaded(filter(None, records.values()), sample), sample, version)
+    assert_continues(loaded(records.values(), sample), sample, version)
 
 
 def test_the_offsets_metadata(sample):
@@ -157,7 +157,9 @@ def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_pa
     text = json.loads(first)["text"]
     staged = [[0, "", False, [], None, None, None, None, 0], [4, "", 0, text, 0, 0, 0, False, False]]
 
-    engine = loaded(decode_commit(pack([staged, [], []]), 1).values(), sample)
+    records = {}
+    apply_commit(records, pack([staged, [], []]), 1)
+    engine = loaded(records.values(), sample)
     for part in rest:
         commands.obey(engine, "import", part)
 

@@ -5,7 +5,7 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.engine.records import Key, Record
+from hedgerow.engine.records import Appendix, Key, Record
 
 SMALL_RECORD_BYTES: Final = 100
 _UNCHANGED: Final = -1
@@ -19,6 +19,7 @@ class Stored:
         self.stream = stream
         self.was_stored = False  # Whether a commit, or a restore, has had its record.
         self.place_in_changes: i64 = _UNCHANGED
+        self.unchanged_bytes: i64 = 0  # Where it has only been appended to, its size before.
 
     @abstractmethod
     def key(self) -> Key:
@@ -27,6 +28,10 @@ class Stored:
     @abstractmethod
     def record(self) -> Record:
         """A copy of it as it is now."""
+
+    def change(self) -> Record | Appendix:
+        """What the changelog needs of it."""
+        return self.record()
 
     def estimated_bytes(self) -> i64:
         """Of its record, which is too dear to encode at each change. A piece that can be large must say so."""
@@ -62,7 +67,12 @@ class Changes:
         self._total_size: i64 = 0
 
     def write(self, piece: Stored) -> None:
+        self.append_to(piece, 0)
+
+    def append_to(self, piece: Stored, unchanged_bytes: i64) -> None:
+        piece.unchanged_bytes = min(piece.unchanged_bytes, unchanged_bytes)
         if piece.place_in_changes == _UNCHANGED:
+            piece.unchanged_bytes = unchanged_bytes if piece.was_stored else 0
             piece.place_in_changes = len(self._written)
             self._written.append(piece)
             self.count += 1

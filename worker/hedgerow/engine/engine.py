@@ -472,7 +472,7 @@ class Engine:
         panel = self._panel
         memo, experts = learning.predict(horizon, round_, panel)
         round_.memo = memo
-        round_.predicted_at = horizon.journal.position()
+        round_.predicted_at = horizon.journal.position
         round_.publication = publication_of(memo, forecasts, experts, panel, complete)
         if len(stream.horizons) > 1:
             round_.turn = stream.next_serial()

@@ -9,7 +9,7 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.changes import Changes
-from hedgerow.engine.kept import PAGE_ROUNDS, JournalPage
+from hedgerow.engine.kept import PAGE_ROUNDS, JournalPage, KeptRound
 from hedgerow.engine.rounds import BEFORE_ALL
 
 SOUND: Final = -1
@@ -21,14 +21,16 @@ SNAPSHOT_EVERY_PAGES: Final = 32  # In a journal that long, so that a correction
 class Journal:
     def __init__(self) -> None:
         self.pages: list[JournalPage] = []  # Numbered without a gap. The first has a snapshot.
+        self.position: i64 = BEFORE_ALL  # That of the next step.
         self.stale_from: i64 = SOUND  # The position of the first round whose outcome has changed since it was learned.
 
-    def position(self) -> i64:
-        """That of the next step."""
-        if not self.pages:
-            return BEFORE_ALL
-        last = self.pages[-1]
-        return last.start() + last.count
+    def extend(self, page: JournalPage) -> None:
+        self.pages.append(page)
+        self.position = page.start() + page.count
+
+    def append(self, kept: KeptRound, changes: Changes) -> None:
+        self.pages[-1].append(kept, changes)
+        self.position += 1
 
     def suits(self, settings: str, keep: int) -> bool:
         """Whether it can go on as it is under a policy."""
@@ -36,7 +38,7 @@ class Journal:
 
     def is_full(self) -> bool:
         """Whether the next round needs a new page."""
-        return not self.pages or self.pages[-1].count == PAGE_ROUNDS
+        return self.position == BEFORE_ALL or (self.position % PAGE_ROUNDS == 0 and self.pages[-1].count > 0)
 
     def add_page(self, stream: str, horizon: str, settings: str, changes: Changes) -> JournalPage:
         page = JournalPage(stream, horizon, self.pages[-1].number + 1 if self.pages else 0, settings)
@@ -45,7 +47,7 @@ class Journal:
                 page.earlier_high = earlier.high
             if earlier.count and earlier.earlier_high is not None:
                 page.lateness = max(page.lateness, earlier.earlier_high - earlier.low)
-        self.pages.append(page)
+        self.extend(page)
         changes.write(page)
         return page
 
@@ -53,6 +55,8 @@ class Journal:
         for page in self.pages[:count]:
             changes.erase(page)
         del self.pages[:count]
+        if not self.pages:
+            self.position = BEFORE_ALL
 
     def page(self, number: int) -> JournalPage | None:
         index = number - self.pages[0].number if self.pages else -1

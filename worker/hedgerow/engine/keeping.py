@@ -31,8 +31,7 @@ def keep(horizon: Horizon, kept: KeptRound, kept_from: int, changes: Changes) ->
         kept.keeps_memo = memo.is_score_only or not journal.can_replay(kept.round.predicted_at)
     elif publication is not None and publication.classes.names != kept.round.forecasts.classes.names:
         kept.round.publication = None  # A change of policy took the classes that name its numbers.
-    pages[last].add(kept)
-    changes.write(pages[last])
+    journal.append(kept, changes)
     expired: i64 = 0
     while kept_from and expired < last and pages[expired].last_ordinal < kept_from:
         expired += 1

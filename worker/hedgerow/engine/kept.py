@@ -6,11 +6,11 @@ from librt.strings import BytesWriter, write_f64_le
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
-from hedgerow.engine.changes import SMALL_RECORD_BYTES, Stored
+from hedgerow.engine.changes import SMALL_RECORD_BYTES, Changes, Stored
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.packing import Unpacker, write_bytes, write_count, write_difference, write_gap, write_numbers
 from hedgerow.engine.publication import read_publication
-from hedgerow.engine.records import JournalRecord, Key, Record, SnapshotRecord
+from hedgerow.engine.records import Appendix, JournalRecord, Key, Record, SnapshotRecord
 from hedgerow.engine.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
@@ -62,7 +62,8 @@ class JournalPage(Stored):
         self.earlier_high: int | None = None  # No earlier page has a higher target.
         self.lateness = 0  # No earlier page has a target further than this below its `earlier_high`.
         self.names = NOBODY  # Of its rounds' experts and classes.
-        self.entries = b""
+        self.size: i64 = 0  # Of its entries, in bytes.
+        self._parts: list[bytes] = []  # Its entries. Joining them at each round would copy the page each time.
         self.count: i64 = 0
         # An entry gives these three as differences from the first's.
         self.first_target = 0
@@ -81,7 +82,20 @@ class JournalPage(Stored):
     def method(self) -> Method:
         return method_of(self.settings)
 
-    def add(self, kept: KeptRound) -> None:
+    def entries(self) -> bytes:
+        return b"".join(self._parts)
+
+    def set_entries(self, entries: bytes) -> None:
+        self._parts = [entries]
+        self.size = len(entries)
+
+    def append(self, kept: KeptRound, changes: Changes) -> None:
+        names = self.names
+        size = self.size
+        self._add(kept)
+        changes.append_to(self, size if self.names is names else 0)
+
+    def _add(self, kept: KeptRound) -> None:
         round_ = kept.round
         if not self.count:
             self.first_target = self.low = self.high = round_.target
@@ -94,22 +108,25 @@ class JournalPage(Stored):
             self.earliest_prediction = min(self.earliest_prediction, round_.predicted_at)
         output = BytesWriter()
         self._write(output, kept)
-        self.entries += output.getvalue()
+        self._parts.append(output.getvalue())
+        self.size += len(output)
         self.count += 1
+        if self.count == PAGE_ROUNDS:
+            self.set_entries(self.entries())
 
     def rewrite(self, rounds: list[KeptRound]) -> bool:
         """Take back its rounds. Returns whether any has changed."""
-        before = self.entries
-        self.entries = b""
+        before = self.entries()
+        self.set_entries(b"")
         self.count = 0
         self.earliest_prediction = self.start()
         for kept in rounds:
-            self.add(kept)
-        return self.entries != before
+            self._add(kept)
+        return self.entries() != before
 
     def read(self) -> list[KeptRound]:
         """Copies of its rounds. Raises `ValueError` if they are damaged."""
-        data = Unpacker(self.entries)
+        data = Unpacker(self.entries())
         method = self.method()
         rounds = [self._read(data, method, self.start() + index) for index in range(self.count)]
         if not data.is_done():
@@ -117,7 +134,9 @@ class JournalPage(Stored):
         return rounds
 
     def estimated_bytes(self) -> i64:
-        return 2 * SMALL_RECORD_BYTES + len(self.entries) + (0 if self.snapshot is None else len(self.snapshot.state))
+        if self.unchanged_bytes:
+            return SMALL_RECORD_BYTES + self.size - self.unchanged_bytes
+        return 2 * SMALL_RECORD_BYTES + self.size + (0 if self.snapshot is None else len(self.snapshot.state))
 
     def key(self) -> Key:
         return records.JOURNAL, self.stream, self.horizon, self.number
@@ -129,7 +148,7 @@ class JournalPage(Stored):
             self.number,
             self.settings,
             self.names.names,
-            self.entries,
+            self.entries(),
             self.count,
             self.first_target,
             self.first_ordinal,
@@ -143,6 +162,24 @@ class JournalPage(Stored):
             self.is_fresh,
             self.retired,
             self.lateness,
+        )
+
+    def change(self) -> Record | Appendix:
+        start = self.unchanged_bytes
+        if not start:
+            return self.record()
+        last = self._parts[-1]
+        return Appendix(
+            self.stream,
+            self.horizon,
+            self.number,
+            start,
+            last if start + len(last) == self.size else self.entries()[start:],
+            self.count,
+            self.low,
+            self.high,
+            self.last_ordinal,
+            self.earliest_prediction,
         )
 
     def _write(self, output: BytesWriter, kept: KeptRound) -> None:
@@ -239,7 +276,7 @@ class JournalPage(Stored):
 def page_of(record: JournalRecord, stream: str) -> JournalPage:
     page = JournalPage(stream, record.horizon, record.number, method_of(record.settings).description)
     page.names = roster_of(record.names)
-    page.entries = record.entries
+    page.set_entries(record.entries)
     page.count = record.count
     page.first_target = record.first_target
     page.first_ordinal = record.first_ordinal

@@ -146,7 +146,7 @@ def _horizon(record: LearnerRecord, stream: str) -> Horizon:
 def _add_journals(stream: Stream, learners: dict[str, LearnerRecord], records: list[JournalRecord]) -> None:
     for record in sorted(records, key=attrgetter("number")):
         _require(record.horizon in learners and record.count <= PAGE_ROUNDS, _UNKEPT)
-        stream.horizons[record.horizon].journal.pages.append(page_of(record, stream.stream))
+        stream.horizons[record.horizon].journal.extend(page_of(record, stream.stream))
     for name, learner in learners.items():
         journal = stream.horizons[name].journal
         pages = journal.pages
@@ -154,7 +154,7 @@ def _add_journals(stream: Stream, learners: dict[str, LearnerRecord], records: l
         _require(all(page.number == learner.first_page + index for index, page in enumerate(pages)), _UNKEPT)
         _require(not pages or pages[0].snapshot is not None, _UNKEPT)
         journal.stale_from = learner.stale_from
-        is_within = bool(pages) and pages[0].start() <= journal.stale_from < journal.position()
+        is_within = bool(pages) and pages[0].start() <= journal.stale_from < journal.position
         _require(journal.stale_from == SOUND or is_within, _UNKEPT)
 
 
@@ -200,7 +200,7 @@ def _add_round(stream: Stream, record: RoundRecord) -> None:
     spell(record.target, stream.timed)  # Only for its error.
     horizon = stream.horizons[record.horizon]
     round_ = round_of(record, stream.stream, horizon.learner.method)
-    _require(round_.predicted_at <= horizon.journal.position(), "a round was predicted after its journal ends")
+    _require(round_.predicted_at <= horizon.journal.position, "a round was predicted after its journal ends")
     place = bisect_left(stream.index, round_.serial, key=attrgetter("number"))
     round_.listed_in = stream.index[place] if place < len(stream.index) else None
     stream.add_round(horizon, round_)

@@ -7,6 +7,7 @@ array that starts with its tag, so the order of fields is part of the stored for
 from typing import Annotated, Final
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from hedgerow.events.limits import NAME_LENGTH
 from hedgerow.events.types import Integer, Name, Number
@@ -22,6 +23,7 @@ IMPORT_PART: Final = 5
 ACTIVITY: Final = 6
 JOURNAL: Final = 7
 INDEX: Final = 8
+APPENDIX: Final = 9
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 
@@ -207,6 +209,36 @@ class JournalRecord(_Record, tag=JOURNAL):
     @property
     def key(self) -> Key:
         return JOURNAL, self.stream, self.horizon, self.number
+
+
+class Appendix(_Record, tag=APPENDIX):
+    """Rounds that one commit added to a journal's page. Only the changelog has these."""
+
+    horizon: NameOrEmpty
+    number: Count
+    start: Count  # Of these entries among the page's, in bytes.
+    entries: bytes
+    count: Count
+    low: Integer
+    high: Integer
+    last_ordinal: Position
+    earliest_prediction: Position
+
+    @property
+    def key(self) -> Key:
+        return JOURNAL, self.stream, self.horizon, self.number
+
+    def added_to(self, page: JournalRecord) -> JournalRecord:
+        """The page may have these rounds already, and later ones."""
+        return replace(
+            page,
+            entries=page.entries[: self.start] + self.entries,
+            count=self.count,
+            low=self.low,
+            high=self.high,
+            last_ordinal=self.last_ordinal,
+            earliest_prediction=self.earliest_prediction,
+        )
 
 
 class IndexRecord(_Record, tag=INDEX):

@@ -28,7 +28,7 @@ def relearn(horizon: Horizon, excluded: frozenset[str], changes: Changes) -> Non
     first = journal.snapshot_before(stale)
     # The next corrections will most likely reach as far back as these, so the replay leaves a snapshot there.
     journal.pages[stale].snapshot = journal.pages[first].snapshot
-    replay = _Replay(horizon, journal.pages[first:], journal.position() + 1, changes)
+    replay = _Replay(horizon, journal.pages[first:], journal.position + 1, changes)
     for round_ in horizon.rounds.values():
         if round_.predicted_at > stale_from and round_.memo is not None and not round_.memo.is_score_only:
             replay.expect(round_)
@@ -95,7 +95,7 @@ class _Replay:
             if page.earliest_prediction >= end:
                 continue
             self._rounds[page] = page.read()
-            self.size += len(page.entries)
+            self.size += page.size
             for kept in self._rounds[page]:
                 round_ = kept.round
                 is_score_only = round_.memo is not None and round_.memo.is_score_only

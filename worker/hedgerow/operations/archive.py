@@ -93,6 +93,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():
         raise HedgerowError(f"{path} is not a regular file, so it cannot be replaced")
     path = path.resolve()  # A link stays a link.
+    if not path.parent.is_dir():
+        raise HedgerowError(f"{path} cannot be written, since there is no folder {path.parent}")
     with TemporaryDirectory(prefix=f".{path.name[:32]}.", dir=path.parent) as folder:
         draft = Path(folder, "draft")
         with draft.open("wb") as file:

@@ -16,7 +16,7 @@ from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
 from hedgerow.events.progress import Progress
 from hedgerow.ports import Output, Topic
-from hedgerow.storage.encoding import CommitWriter, check_format, decode_commit, pack
+from hedgerow.storage.encoding import CommitWriter, apply_commit, check_format, pack
 from hedgerow.storage.format1 import AnyRecord
 
 SEGMENT_BYTES = 500_000
@@ -127,7 +127,7 @@ class Changelog:
             if not rotation.pieces:
                 rotation.pieces = engine.pieces_of(rotation.streams.pop())
             elif (piece := rotation.pieces.pop()).was_stored:  # Else it was erased while it waited.
-                writer.write([piece])
+                writer.copy(piece)
                 wanted -= 1
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
@@ -162,9 +162,9 @@ def decode_segment(value: bytes) -> Segment:
         raise HedgerowError("the changelog topic holds a record that no worker wrote: check [topics]") from None
 
 
-def decode_changes(segments: list[Segment]) -> dict[Key, AnyRecord | None]:
-    """What one commit did to each record. None deletes."""
-    return decode_commit(b"".join(segment.data for segment in segments), segments[-1].format)
+def apply_segments(records: dict[Key, AnyRecord], segments: list[Segment]) -> list[Key]:
+    """Those of one commit. Returns the keys that it touched."""
+    return apply_commit(records, b"".join(segment.data for segment in segments), segments[-1].format)
 
 
 class _Versioned(Struct):

@@ -1,6 +1,6 @@
 """Records as bytes, in the format that this release writes and in those that earlier ones wrote."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, final
 
 import msgspec
@@ -8,7 +8,7 @@ from librt.strings import BytesWriter
 from xxhash import xxh3_64_digest
 
 from hedgerow.engine.changes import Stored
-from hedgerow.engine.records import FORMAT, Key, Record
+from hedgerow.engine.records import FORMAT, Appendix, JournalRecord, Key, Record
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.storage import format1
 
@@ -21,7 +21,7 @@ pack: Final[Callable[[object], bytes]] = msgspec.msgpack.Encoder().encode
 _checksum: Final[Callable[[bytes], bytes]] = xxh3_64_digest
 _unpack: Final[Callable[[bytes], Record]] = msgspec.msgpack.Decoder(Record).decode
 _unpack_list: Final[Callable[[bytes], list[Record]]] = msgspec.msgpack.Decoder(list[Record]).decode
-_unpack_batch: Final[Callable[[bytes], Any]] = msgspec.msgpack.Decoder(tuple[list[Key], list[Record]]).decode
+_unpack_batch: Final[Callable[[bytes], Any]] = msgspec.msgpack.Decoder(tuple[list[Key], list[Record | Appendix]]).decode
 
 
 def check_format(version: int) -> None:
@@ -49,14 +49,17 @@ class CommitWriter:
 
     def write(self, pieces: list[Stored]) -> None:
         for start in range(0, len(pieces), _BATCH):
-            self._add([], [piece.record() for piece in pieces[start : start + _BATCH]])
+            self._add([], [piece.change() for piece in pieces[start : start + _BATCH]])
+
+    def copy(self, piece: Stored) -> None:
+        self._add([], [piece.record()])
 
     def finish(self) -> list[bytes]:
         """The slices. There is always one, since the last carries the checkpoint."""
         self._slices.append(self._last.getvalue())
         return self._slices
 
-    def _add(self, erased: list[Key], written: list[Record]) -> None:
+    def _add(self, erased: list[Key], written: list[Record | Appendix]) -> None:
         batch = pack((erased, written))
         self._append(len(batch).to_bytes(_LENGTH_BYTES, "little"))
         self._append(batch)
@@ -97,18 +100,24 @@ def decode_hash_entry(field: bytes, value: bytes, version: int) -> format1.AnyRe
     return record
 
 
-def decode_commit(data: bytes, version: int) -> dict[Key, format1.AnyRecord | None]:
-    """What one commit did to each record. None deletes."""
-    changes: dict[Key, format1.AnyRecord | None] = {}
+def apply_commit(records: dict[Key, format1.AnyRecord], data: bytes, version: int) -> list[Key]:
+    """Do to the records what one commit did. Returns the keys that it touched."""
+    touched: list[Key] = []
     for erased, written in _batches(data) if version > 1 else [format1.decode_commit(data)]:
         for key in erased:
-            changes[key] = None
-        for record in written:
-            changes[record.key] = record
-    return changes
+            touched.append(key)
+            records.pop(key, None)
+        for change in written:
+            key = change.key
+            touched.append(key)
+            if not isinstance(change, Appendix):
+                records[key] = change
+            elif isinstance(page := records.get(key), JournalRecord):  # Else a later commit copies or erases it.
+                records[key] = change.added_to(page)
+    return touched
 
 
-def _batches(data: bytes) -> list[tuple[list[Key], list[format1.AnyRecord]]]:
+def _batches(data: bytes) -> list[tuple[list[Key], Sequence[format1.AnyRecord | Appendix]]]:
     batches = []
     end = 0
     while end < len(data):

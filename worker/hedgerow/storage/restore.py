@@ -24,7 +24,7 @@ from hedgerow.ports import (
     Topic,
     UnavailableError,
 )
-from hedgerow.storage.changelog import Checkpoint, Segment, decode_changes, decode_checkpoint, decode_segment
+from hedgerow.storage.changelog import Checkpoint, Segment, apply_segments, decode_checkpoint, decode_segment
 from hedgerow.storage.format1 import AnyRecord
 from hedgerow.storage.mirror import Seen, is_whole
 from hedgerow.storage.redis_copy import Position, decode_position, read_partition
@@ -114,20 +114,12 @@ def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
             restored.offset = offset + 1
             parts.append(segment)
             if segment.checkpoint:
-                _apply(restored, decode_changes(parts))
+                touched = apply_segments(restored.records, parts)
+                if restored.seen.ours:
+                    restored.newer_than_redis.update(touched)
                 parts = []
         yield
     return True
-
-
-def _apply(restored: Restored, changes: dict[Key, AnyRecord | None]) -> None:
-    for key, record in changes.items():
-        if record is None:
-            restored.records.pop(key, None)
-        else:
-            restored.records[key] = record
-    if restored.seen.ours:
-        restored.newer_than_redis.update(changes)
 
 
 def run_to_end(steps: Steps[Result]) -> Result:
