@@ -125,6 +125,8 @@ def test_a_save_keeps_the_files_permissions_and_a_link_to_it(path):
 def test_a_wrong_path_is_refused(path):
     with pytest.raises(FileNotFoundError):
         Combiner.load(path)
+    with pytest.raises(HedgerowError, match="there is no folder"):
+        Combiner().save(path / "desk.jsonl")
     with pytest.raises(HedgerowError, match="not a regular file"):
         Combiner().save(path.parent)
 

@@ -111,6 +111,10 @@ def vintages(size):
     return "\n".join(forecasts), "\n".join(releases)
 
 
+def weight_of_a(learner):
+    return learner and learner["experts"]["a"]["weight"]
+
+
 @pytest.mark.parametrize("keep", [2, 10])
 def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, tmp_path, backtest, save, keep):
     """Under the smaller `keep` each last revision is too late. Under both, most targets end up no longer kept."""
@@ -126,9 +130,11 @@ def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, t
         assert ("`keep = 3`" in said) == ("`keep = 3`" in result.stderr) == bool(too_late)
         first = published(shop)
         assert values(first) == expected(result.rows)
+        # The last corrections are learned a second after they came.
+        weights = [weight_of_a(learner) for learner in result.learners]
+        eventually(lambda: [weight_of_a(shop.inspect(learner["stream"])) for learner in result.learners] == weights)
         learned = [shop.wait_for(learner["stream"], learner["rounds"]) for learner in result.learners]
         for ours, theirs in zip(learned, result.learners, strict=True):
-            assert ours["experts"]["a"]["weight"] == theirs["experts"]["a"]["weight"]
             assert too_late or theirs.items() <= ours.items()
 
         again = shop.run("replay", save(forecasts), "--publish", *outcomes).output

@@ -11,7 +11,7 @@ CONFIG = '[[policy]]\nstreams = "brief"\nexpire = "1s"\n[[policy]]\nrule = "mean
 def test_drops_odd_outcomes_and_expiry_show_in_the_log_the_metrics_status_and_doctor(shop):
     shop.config.write_text(CONFIG)
     shop.create_topics(1)
-    shop.play([*rounds(range(150), stream="old"), outcome(0, stream="old"), outcome(10**9, stream="old")])
+    shop.play([*rounds(range(350), stream="old"), outcome(0, stream="old"), outcome(10**9, stream="old")])
     shop.play([outcome(0, stream="local") | {"target": "2999-01-01T00:00"}, advice(0, stream="brief")])
     shop.play([advice(target, stream="full") for target in range(5)])
     worker = shop.start_worker().wait_until_serving()

@@ -160,7 +160,7 @@ def test_import_puts_a_stream_back_whole_even_if_it_is_larger_than_a_record(runn
     before = running.wait_for("large", 1)
     running.run("export", file := tmp_path / "state.jsonl")
     running.play([outcome(1, stream="large"), advice(0, stream="large", horizon=7) | {"target": 99}])
-    eventually(lambda: not running.inspect("large"))  # It has two horizons now.
+    eventually(lambda: len(running.inspect("large").get("learners", [])) == 2)
 
     assert max(map(len, file.read_text().splitlines())) > 6_000_000
     assert running.run("import", file).stdout.startswith("Imported")
