@@ -121,7 +121,7 @@ def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, t
     forecasts, releases = vintages(30)
     outcomes = ["--outcomes", save(releases)]
     result = backtest(forecasts, *outcomes, "--set", f"keep={keep}", "--json")
-    too_late = 0 if keep == 10 else 28 * len(STREAMS)
+    too_late = 0 if keep == 10 else 26 * len(STREAMS)  # Not the last two, nor the two before the target with no round.
 
     with Shop(kafka, redis_url, name, tmp_path, f"[[policy]]\nkeep = {keep}\n") as shop:
         shop.start_worker().wait_until_serving()

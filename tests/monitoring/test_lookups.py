@@ -344,7 +344,7 @@ def test_look_ups_take_a_small_share_of_a_core_while_the_worker_is_behind(site, 
     monkeypatch.setattr(
         lookups, "time", SimpleNamespace(sleep=sleep, thread_time=thread_time, monotonic=lambda: clock.now)
     )
-    for lag, rested_s in ((0, 0), (10**6, 4 / lookups.BUSY_SHARE), (0, 5 / lookups.BUSY_SHARE)):
+    for lag, rested_s in ((0, 0), (10**6, 4 / lookups.BUSY_SHARE), (0, 4 / lookups.BUSY_SHARE)):
         site.monitor.behind(lag, 0.0)
         assert [site.look("/forecasts/s")[0] for _ in range(5)] == [200] * 5
         assert clock.now == pytest.approx(rested_s)

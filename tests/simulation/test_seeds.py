@@ -1,6 +1,7 @@
 """The invariants hold under seeded faults, and the simulation notices when they do not."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import takewhile
 
 import pytest
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from hedgerow.adapters.memory import MemoryBroker, MemoryStore
 from hedgerow.engine.engine import Engine
+from hedgerow.errors import UnsoundError
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import RejectedError
 from hedgerow.ports import Topic
@@ -163,4 +165,5 @@ def test_a_planted_fault_is_caught(plant, symptom, monkeypatch):
     plant(monkeypatch)
     with pytest.raises(AssertionError, match=symptom):
         for seed in range(SEEDS):
-            simulate(seed)
+            with suppress(UnsoundError):  # The worker noticed for itself, which says nothing of the checks here.
+                simulate(seed)

@@ -32,18 +32,19 @@ class Unkept:
 
 
 def find_unkept(history: History, outcomes: Outcomes, plans: Plans) -> Unkept:
-    needs = _needs(outcomes)
-    if not needs.any():
+    if not outcomes.is_revision.any():
         return Unkept(outcomes.is_revision, 0)
+    are_forecast = _are_forecast(history, outcomes)
+    needs = _needs(outcomes, are_forecast)
     keeps = np.array([plans.match(stream).keep for stream in history.streams])
-    among = (needs > keeps[outcomes.stream]) & _are_forecast(history, outcomes)
+    among = (needs > keeps[outcomes.stream]) & are_forecast
     return Unkept(among, int(needs[among].max(initial=0)))
 
 
 def keeping_least(plans: Plans, outcomes: Outcomes) -> Plans:
     """Plans that learn these outcomes alike, and keep little more than that takes: a correction replays it all."""
     # Twice, since a target whose first release is rejected is settled by a revision, up to that many targets later.
-    enough = 2 * int(_needs(outcomes).max(initial=0))
+    enough = 2 * int(_needs(outcomes, True).max(initial=0))
     return Plans([replace(plan.policy, keep=min(plan.keep, enough)) for plan in plans.all])
 
 
@@ -58,13 +59,13 @@ def _are_forecast(history: History, outcomes: Outcomes) -> Mask:
     return np.asarray((found >= 0) & (targets[found] == outcomes.target))
 
 
-def _needs(outcomes: Outcomes) -> Ints:
-    """For each revision, how many targets its stream has settled by then, from its own on. 0 for a first release."""
+def _needs(outcomes: Outcomes, counted: Mask | bool) -> Ints:
+    """For each revision, how many counted targets its stream has settled by then, from its own on. Else 0."""
     is_first = ~outcomes.is_revision
     settled = np.zeros(len(is_first), np.int64)
     if is_first.all():
         return settled
     arrival = np.lexsort([is_first, outcomes.time, outcomes.stream])
-    settled[arrival] = is_first[arrival].cumsum()
+    settled[arrival] = (is_first & counted)[arrival].cumsum()
     at_first_release = settled[is_first][group_of(is_first)]
     return np.where(is_first, 0, 1 + settled - at_first_release)

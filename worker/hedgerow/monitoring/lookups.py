@@ -60,8 +60,8 @@ class LookUps:
         """Look-ups share the interpreter with the worker's loop, so a busy loop is owed a rest after each."""
         if not self._turns.acquire(timeout=WAIT_S):
             raise UnavailableError("this worker is busy with other look-ups, or they wait for Redis: try again")
-        while time.monotonic() < self._rested_at_s and self._is_behind():
-            time.sleep(NAP_S)
+        while (owed_s := self._rested_at_s - time.monotonic()) > 0 and self._is_behind():
+            time.sleep(min(owed_s, NAP_S))
         started_s = time.thread_time()
         try:
             yield
