@@ -11,7 +11,7 @@ from hedgerow.config import load_config
 from hedgerow.engine.plans import Plan, Plans
 from hedgerow.engine.policy import Policy, with_default
 from hedgerow.errors import ConfigError
-from hedgerow.history.policies import make_policy
+from hedgerow.history.policies import make_policy, refuse_streams
 
 
 def configured(config: str | PathLike[str] | None) -> Sequence[Policy]:
@@ -23,8 +23,7 @@ def with_rule(rule: str | None, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def overlaid(policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
-    if "streams" in settings:
-        raise ConfigError("`streams` cannot be set: the settings apply to every stream")
+    refuse_streams(settings)
     return [_overlay(policy, settings) for policy in with_default(policies)]
 
 

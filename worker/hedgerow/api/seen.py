@@ -18,7 +18,7 @@ from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.events import Timeline, stamps_of
 from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import last_up_to
+from hedgerow.history.read.groups import last_up_to, position_of
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
 
@@ -54,7 +54,7 @@ class Seen:
         held = [(i, each) for i, horizon in enumerate(self._horizons) if horizon for each in horizon.rounds.values()]
         learners = np.array([learner for learner, _ in held], np.int64)
         targets = np.array([round_.target for _, round_ in held], np.int64)
-        positions = _find(self._history.rounds.learner, self._history.rounds.target, learners, targets).tolist()
+        positions = position_of(self._history.rounds.learner, self._history.rounds.target, learners, targets).tolist()
         return {position: round_ for position, (_, round_) in zip(positions, held, strict=True) if position >= 0}
 
     def _closed_rounds(self, settled: "_Settled") -> Mask:
@@ -138,7 +138,7 @@ class Seen:
         advised = np.column_stack([self._round_streams[rounds], self._history.rounds.target[rounds]])
         pairs = np.concatenate([np.array(held, np.int64).reshape(-1, 2), advised])
         their_streams, their_targets = pairs[np.lexsort(pairs.T[::-1])].T
-        return _find(their_streams, their_targets, streams, targets) >= 0
+        return position_of(their_streams, their_targets, streams, targets) >= 0
 
 
 class _Settled:
@@ -163,7 +163,7 @@ class _Settled:
 
     def find(self, streams: Ints, targets: Ints) -> Ints:
         """Where the arrays have each, or -1."""
-        return _find(self._codes, self._targets, streams, targets)
+        return position_of(self._codes, self._targets, streams, targets)
 
     def has_forgotten(self, streams: Ints, targets: Ints) -> Mask:
         """Which lie in a span, or have expired. They come by stream."""
@@ -234,9 +234,3 @@ def _last_expired(stream: Stream | None) -> int:
     passed = stream.settled.passed()
     newest = max([each.target for each in stream.rounds()], default=_NEVER) if passed is None else passed
     return max(min(1000 * (stream.activity.clock - stream.plan.expire_ms), newest), _NEVER)
-
-
-def _find(groups: Ints, targets: Ints, asked_groups: Ints, asked_targets: Ints) -> Ints:
-    """For each asked pair, its position among the others, which are sorted, or -1."""
-    found = last_up_to(groups, targets, asked_groups, asked_targets)
-    return np.where(targets[found] == asked_targets, found, -1) if len(targets) else found

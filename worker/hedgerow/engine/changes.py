@@ -70,12 +70,13 @@ class Changes:
         self.append_to(piece, 0)
 
     def append_to(self, piece: Stored, unchanged_bytes: i64) -> None:
-        piece.unchanged_bytes = min(piece.unchanged_bytes, unchanged_bytes)
         if piece.place_in_changes == _UNCHANGED:
             piece.unchanged_bytes = unchanged_bytes if piece.was_stored else 0
             piece.place_in_changes = len(self._written)
             self._written.append(piece)
             self.count += 1
+        else:
+            piece.unchanged_bytes = min(piece.unchanged_bytes, unchanged_bytes)
 
     def erase(self, piece: Stored) -> None:
         if piece.place_in_changes != _UNCHANGED:

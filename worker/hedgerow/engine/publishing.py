@@ -46,11 +46,11 @@ def prediction_of(plan: Plan, timed: bool, round_: Round, revision: int) -> Pred
     assert publication is not None
     names = round_.forecasts.experts.names
     weights: dict[str, float] = {}
-    absurd: list[str] | None = None
+    absurd: list[str] = []
     for row in range(len(publication.weights)):
         weight = publication.weights[row]
         if math.isnan(weight):
-            absurd = sorted([*(absurd or []), names[row]])
+            absurd.append(names[row])
         elif weight != ASLEEP:
             weights[names[row]] = weight
     memo = publication.memo
@@ -63,7 +63,7 @@ def prediction_of(plan: Plan, timed: bool, round_: Round, revision: int) -> Pred
         publication.bias,
         publication.complete,
         round_.label,
-        absurd,
+        sorted(absurd) if absurd else None,
         None if memo.intervals is None else dict(zip(plan.coverages, memo.bounds(), strict=True)),
         None if memo.thresholds is None else dict(zip(plan.thresholds, memo.chances(), strict=False)) or None,
     )

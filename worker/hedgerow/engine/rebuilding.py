@@ -36,7 +36,7 @@ from hedgerow.engine.rounds import Round
 from hedgerow.engine.settled import Page
 from hedgerow.engine.shapes import shape_of
 from hedgerow.engine.spans import Span
-from hedgerow.engine.state import Horizon, PendingOutcome, Stream
+from hedgerow.engine.state import Horizon, PendingOutcome, Stream, stored_horizon
 from hedgerow.errors import UnsoundError
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
@@ -134,11 +134,7 @@ def _activity(record: ActivityRecord) -> Activity:
 
 def _horizon(record: LearnerRecord, stream: str) -> Horizon:
     _require(len(record.experts) <= limits.EXPERTS, "a learner has too many experts")
-    learner = method_of(record.signature).load(record.state, len(record.experts))
-    horizon = Horizon(stream, record.horizon, learner)
-    horizon.experts = roster_of(record.experts)
-    horizon.expected = horizon.experts if record.expected is None else roster_of(record.expected)
-    horizon.missed = record.missed
+    horizon = stored_horizon(stream, record.horizon, method_of(record.signature), record)
     horizon.scored_at = record.scored_at
     return horizon
 

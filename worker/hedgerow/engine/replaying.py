@@ -13,9 +13,9 @@ from hedgerow.engine.changes import Changes
 from hedgerow.engine.journal import SOUND
 from hedgerow.engine.kept import JournalPage, KeptRound
 from hedgerow.engine.records import SnapshotRecord
-from hedgerow.engine.roster import roster_of, sorted_roster
+from hedgerow.engine.roster import sorted_roster
 from hedgerow.engine.rounds import Round
-from hedgerow.engine.state import Horizon
+from hedgerow.engine.state import Horizon, stored_horizon
 from hedgerow.rules.method import Method
 from hedgerow.rules.panel import Panel
 
@@ -28,7 +28,7 @@ def relearn(horizon: Horizon, excluded: frozenset[str], changes: Changes) -> Non
     first = journal.snapshot_before(stale)
     # The next corrections will most likely reach as far back as these, so the replay leaves a snapshot there.
     journal.pages[stale].snapshot = journal.pages[first].snapshot
-    replay = _Replay(horizon, journal.pages[first:], journal.position + 1, changes)
+    replay = _Replay(journal.pages[first:], journal.position + 1, changes)
     for round_ in horizon.rounds.values():
         if round_.predicted_at > stale_from and round_.memo is not None and not round_.memo.is_score_only:
             replay.expect(round_)
@@ -53,7 +53,7 @@ def move_snapshot(horizon: Horizon, index: i64, changes: Changes) -> None:
     first = journal.snapshot_before(index)
     if first < index:
         page = journal.pages[index]
-        replay = _Replay(horizon, journal.pages[first:], page.start(), changes)
+        replay = _Replay(journal.pages[first:], page.start(), changes)
         page.snapshot = snapshot_of(replay.turn_to(page, replay.run(index - first)))
         changes.write(page)
         replay.store(index - first)
@@ -69,18 +69,14 @@ def restored(page: JournalPage) -> Horizon:
     snapshot = page.snapshot
     if snapshot is None:
         raise ValueError("a journal starts with no snapshot")
-    past = Horizon(page.stream, page.horizon, page.method().load(snapshot.state, len(snapshot.experts)))
-    past.experts = roster_of(snapshot.experts)
-    past.expected = past.experts if snapshot.expected is None else roster_of(snapshot.expected)
-    past.missed = snapshot.missed
-    return past
+    return stored_horizon(page.stream, page.horizon, page.method(), snapshot)
 
 
 @final
 class _Replay:
     """It starts at the first of its pages, and makes again the predictions from there up to the position `end`."""
 
-    def __init__(self, horizon: Horizon, pages: list[JournalPage], end: i64, changes: Changes) -> None:
+    def __init__(self, pages: list[JournalPage], end: i64, changes: Changes) -> None:
         self.size: i64 = 0  # Of the pages that it has read, in bytes.
         self._pages = pages
         self._changes = changes

@@ -23,9 +23,7 @@ ENTRY_BYTES: Final = 16  # A target, and its outcome's fingerprint.
 PAGE_ENTRIES: Final = 16
 PAGE_BYTES: Final = PAGE_ENTRIES * ENTRY_BYTES
 DIGITS: Final = 12  # Outcomes that agree this far are the same.
-VACANT: Final = (
-    math.inf
-)  # The fingerprint of a withdrawal from a target with no round, which leaves it free for advice.
+VACANT: Final = math.inf  # The fingerprint of a withdrawal from a target with no round, which is then free again.
 FAR_PAGES: Final = 1000  # A target is far ahead if it leaps over what would have filled this many pages.
 
 

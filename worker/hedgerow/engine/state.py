@@ -25,12 +25,14 @@ from hedgerow.engine.records import (
     LearnerRecord,
     OutcomeRecord,
     Record,
+    SnapshotRecord,
 )
-from hedgerow.engine.roster import NOBODY, sorted_roster
+from hedgerow.engine.roster import NOBODY, roster_of, sorted_roster
 from hedgerow.engine.rounds import NAME_BYTES, Round
 from hedgerow.engine.settled import Settled
 from hedgerow.engine.shapes import Value
 from hedgerow.rules.learner import Learner
+from hedgerow.rules.method import Method
 
 EXPECTED_FOR_ROUNDS: Final = 3
 
@@ -110,6 +112,15 @@ class Horizon(Stored):
             len(pages),
             self.journal.stale_from,
         )
+
+
+def stored_horizon(stream: str, name: str, method: Method, record: LearnerRecord | SnapshotRecord) -> Horizon:
+    """With the record's learner and experts, and no rounds."""
+    horizon = Horizon(stream, name, method.load(record.state, len(record.experts)))
+    horizon.experts = roster_of(record.experts)
+    horizon.expected = horizon.experts if record.expected is None else roster_of(record.expected)
+    horizon.missed = record.missed
+    return horizon
 
 
 @final

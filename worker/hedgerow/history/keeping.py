@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hedgerow.engine.plans import Plans
 from hedgerow.events import limits
 from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import group_of, last_up_to
+from hedgerow.history.read.groups import group_of, position_of
 from hedgerow.history.read.model import History, Outcomes
 from hedgerow.history.read.options import count
 
@@ -54,9 +54,7 @@ def _are_forecast(history: History, outcomes: Outcomes) -> Mask:
         return np.ones(len(outcomes.target), bool)
     streams = history.streams_of_rounds()
     order = np.lexsort([history.rounds.target, streams])
-    targets = history.rounds.target[order]
-    found = last_up_to(streams[order], targets, outcomes.stream, outcomes.target)
-    return np.asarray((found >= 0) & (targets[found] == outcomes.target))
+    return position_of(streams[order], history.rounds.target[order], outcomes.stream, outcomes.target) >= 0
 
 
 def _needs(outcomes: Outcomes, counted: Mask | bool) -> Ints:

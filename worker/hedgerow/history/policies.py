@@ -36,10 +36,14 @@ def timezones(policies: Sequence[Policy], settings: Mapping[str, Any]) -> Sequen
     return [make_policy({"timezone": settings["timezone"]})] if "timezone" in settings else policies
 
 
-def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
-    """Those that some stream of the history matches, in order. The others need not suit the settings."""
+def refuse_streams(settings: Mapping[str, Any]) -> None:
     if "streams" in settings:
         raise ConfigError("`streams` cannot be set: the settings apply to every stream")
+
+
+def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
+    """Those that some stream of the history matches, in order. The others need not suit the settings."""
+    refuse_streams(settings)
     candidates = with_default(policies)
     used = {first_match(candidates, name) for name in history.streams}
     return [_fit(history, msgspec.to_builtins(candidates[i]), settings) for i in sorted(used)]

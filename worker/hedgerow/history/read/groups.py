@@ -54,6 +54,12 @@ def last_up_to(stream: Ints, time: Ints, asked_stream: Ints, asked_time: Ints) -
     return np.where(stream[found] == asked_stream, found, -1)
 
 
+def position_of(stream: Ints, time: Ints, asked_stream: Ints, asked_time: Ints) -> Ints:
+    """Likewise, the last row that is equal to it, or -1."""
+    found = last_up_to(stream, time, asked_stream, asked_time)
+    return np.where(time[found] == asked_time, found, -1) if len(time) else found
+
+
 def _in_order(keys: list[NDArray[Any]]) -> bool:
     falls: Any = False
     for key in reversed(keys):

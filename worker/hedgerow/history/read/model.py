@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hedgerow.events.targets import spell
 from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import Index, last_up_to, starts, where
+from hedgerow.history.read.groups import Index, position_of, starts, where
 from hedgerow.history.read.layout import Kind
 from hedgerow.history.read.numbers import Floats
 
@@ -58,8 +58,8 @@ class Outcomes:
             return final.value
         if not len(final.target):
             return np.full(len(target), np.nan)
-        found = last_up_to(final.stream, final.target, stream, target)
-        return np.where((found >= 0) & (final.target[found] == target), final.value[found], np.nan)
+        found = position_of(final.stream, final.target, stream, target)
+        return np.where(found >= 0, final.value[found], np.nan)
 
 
 @dataclass
