@@ -144,19 +144,23 @@ class Deployment(ExitStack):
         assert self.producer.flush(PATIENCE_S) == 0
 
     def read(self, kind):
-        """Every committed record that the topic holds now."""
+        """Every committed record that the topic holds now. An open transaction, which hides some, is waited for."""
         topic = f"{self.name}.{kind}"
         partitions = self.admin.list_topics(topic, timeout=PATIENCE_S).topics[topic].partitions
         settings = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
         consumer, messages, unread = Consumer({**self.client, **settings, "fetch.wait.max.ms": 10}), [], set(partitions)
         consumer.assign([TopicPartition(topic, partition, -2) for partition in partitions])
+        ends = {}
         while unread:
             message = consumer.poll(PATIENCE_S)
             assert message is not None, f"{topic} does not end"
             if message.error() is None:
                 messages.append(message)
             elif message.error().code() == KafkaError._PARTITION_EOF:
-                unread.discard(message.partition())
+                # A reader of committed records is also told of an end where an open transaction starts.
+                _, high = consumer.get_watermark_offsets(TopicPartition(topic, message.partition()), cached=True)
+                if message.offset() >= ends.setdefault(message.partition(), high):
+                    unread.discard(message.partition())
         consumer.close()
         return messages
 

@@ -244,3 +244,18 @@ def test_a_long_wait_names_its_partition_and_skips_nothing(site, logs, monkeypat
     assert "a transaction is open" in wait["cause"]
     producer.commit_transaction()
     assert [letter["value"] for letter in site.until(site.dead_letters)] == [b"hidden for a while"]
+
+
+def test_reading_a_topic_waits_for_the_predictions_that_a_dead_workers_transaction_hides(site):
+    """Tests that kill a worker rely on it, since Kafka takes up to 20 s to abort what the worker left open."""
+    site.feed(1).run_until_learned()
+    dead_worker = site.transactional_producer()
+    dead_worker.begin_transaction()
+    for partition in site.admin.list_topics().topics[f"{site.name}.predictions"].partitions:
+        dead_worker.produce(f"{site.name}.predictions", b"never committed", partition=partition)
+    dead_worker.flush()
+    site.feed(2).start()
+    site.assert_learned(predictions=False)
+
+    threading.Timer(3, dead_worker.abort_transaction).start()
+    assert len(site.predictions()) == 3 * len(STREAMS)
