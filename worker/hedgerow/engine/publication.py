@@ -5,7 +5,7 @@ from typing import Final, final
 
 from librt.strings import BytesWriter, write_f64_le, write_u32_le
 from librt.vecs import vec
-from mypy_extensions import i64, mypyc_attr, u32
+from mypy_extensions import i64, mypyc_attr, u8, u32
 
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.packing import Unpacker, write_count, write_numbers
@@ -118,7 +118,7 @@ def _write_rounded(output: BytesWriter, weight: float) -> None:
     elif weight != ASLEEP:
         code = int(weight * _SCALE + 0.5)
     write_u32_le(output, u32(code & 0xFFFFFFFF))
-    output.append(code >> 32)
+    output.append(u8(code >> 32))
 
 
 def _read_rounded(data: Unpacker) -> float:
