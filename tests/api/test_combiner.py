@@ -247,3 +247,8 @@ def test_it_looks_up_open_and_kept_rounds():
         combiner.explain("2026-01-01", stream=7)
     with pytest.raises(NotFoundError, match="unknown stream"):
         combiner.forecast()
+
+
+def test_a_forgotten_value_does_not_pass_for_a_missing_reading():
+    with pytest.raises(TypeError, match="needs a value"):
+        Combiner().observe(41)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from hedgerow.api import saving, updating
 from hedgerow.api.policies import configured, overlaid, with_rule
@@ -90,7 +91,12 @@ class Combiner:
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None)
 
     def observe(
-        self, target: Target, value: float | str | None = None, *, stream: str = "default", withdraw: bool = False
+        self,
+        target: Target,
+        value: float | str | UnsetType | None = UNSET,
+        *,
+        stream: str = "default",
+        withdraw: bool = False,
     ) -> list[Prediction] | None:
         """Score the target's last predictions, at every horizon, and learn. None or NaN leaves its rounds open.
 

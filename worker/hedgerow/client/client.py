@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from hedgerow.client.reader import read_predictions
@@ -72,7 +73,7 @@ class Client:
         """
         self._sender.send(self._topics.advice, advice(stream, target, forecasts, horizon, complete))
 
-    def observe(self, stream: str, target: TargetLike, value: Any = None, *, withdraw: bool = False) -> None:
+    def observe(self, stream: str, target: TargetLike, value: Any = UNSET, *, withdraw: bool = False) -> None:
         """Send an outcome: a number, a class, or None, NaN or NA for a missing reading. Otherwise like `advise`.
 
         Another value for the same target corrects it. `withdraw=True`, with no value, takes it back.

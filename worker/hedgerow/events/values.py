@@ -8,6 +8,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from msgspec import UNSET
+
 from hedgerow.events.codec import from_fields, sound_advice, sound_advice_curve, sound_outcome, sound_outcome_curve
 from hedgerow.events.limits import CURVE_TARGETS
 from hedgerow.events.rejections import too_many_targets
@@ -27,11 +29,15 @@ def advice(stream: Any, target: Any, forecasts: Any, horizon: Any, complete: Any
 
 
 def outcome(stream: Any, target: Any, value: Any, withdraw: Any = False) -> Outcome:
+    """Only a withdrawal may leave its value unset. Otherwise a forgotten one would pass for a missing reading."""
+    withdraw = _scalar(withdraw)
+    if value is UNSET and withdraw is not True:
+        raise TypeError("`observe` needs a value, None for a missing reading, or withdraw=True")
     fields = {
         "stream": _name(stream),
         "target": _target(target),
-        "value": _number(value),
-        "withdraw": _scalar(withdraw),
+        "value": None if value is UNSET else _number(value),
+        "withdraw": withdraw,
     }
     return sound_outcome(from_fields(Outcome, fields))
 
