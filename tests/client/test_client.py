@@ -12,6 +12,7 @@ from deploy.stack import free_port
 from hedgerow.client import Client, DeliveryError
 from hedgerow.errors import HedgerowError
 from hedgerow.events.envelope import home_of
+from hedgerow.ports import UnavailableError
 
 
 def publish(producer, deployment, stream, target):
@@ -101,6 +102,35 @@ def test_only_committed_predictions_are_read(client, deployment):
         publish(producer, deployment, "s", target)
         end()
     assert next(client.predictions()).target == 1
+
+
+@pytest.fixture
+def dead_worker(client, deployment):
+    """Its open transaction hides the second of two committed predictions."""
+    producer = Producer({**deployment.client, "transactional.id": deployment.name, "partitioner": "murmur2_random"})
+    producer.init_transactions()
+    publish(deployment.producer, deployment, "s", 0)
+    producer.begin_transaction()
+    publish(producer, deployment, "s", 99)
+    publish(deployment.producer, deployment, "s", 1)
+    return producer
+
+
+def test_reading_to_the_end_waits_for_what_an_open_transaction_hides(client, dead_worker):
+    predictions = client.predictions(idle=0)
+    assert next(predictions).target == 0
+    threading.Timer(2, dead_worker.abort_transaction).start()
+    assert [each.target for each in predictions] == [1]
+
+
+def test_a_transaction_that_hangs_fails_a_read_to_the_end_and_only_delays_an_endless_one(
+    client, dead_worker, monkeypatch
+):
+    monkeypatch.setattr("hedgerow.client.reader.LONG_WAIT_S", 0.5)
+    with pytest.raises(UnavailableError, match="a transaction is open"):
+        list(client.predictions(idle=0))
+    threading.Timer(2, dead_worker.abort_transaction).start()
+    assert [each.target for each in islice(client.predictions(), 2)] == [0, 1]
 
 
 def test_reading_starts_at_the_oldest_or_at_the_call_and_can_keep_to_a_stream(client, deployment):

@@ -22,7 +22,7 @@ PROBE_AFTER_S = 2
 LONG_WAIT_S = 30  # Kafka ends a dead owner's transaction within 20 s.
 _EMPTY_FETCHES = 5
 
-_HIDDEN = (
+HIDDEN = (
     "the next record is there and is not delivered: a transaction is open, or the broker throttles reads. Look for "
     "one with `kafka-transactions.sh find-hanging`"
 )
@@ -108,7 +108,7 @@ def _probe(config: Config, start: TopicPartition) -> int | str:
                 empty_fetches += 1
             if (event := probe.poll(0.05)) is not None:
                 if (error := event.error()) is None:
-                    return _HIDDEN
+                    return HIDDEN
                 return (event.offset() or 0) if error.code() == KafkaError._PARTITION_EOF else error.str()
             if empty_fetches == _EMPTY_FETCHES:
                 return end
