@@ -7,6 +7,7 @@ import redis
 
 from deploy.stack import Kafka, Redis, Sentinel, free_port
 from deploy.stack.kafka import QUICK_GROUPS
+from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import load_config
 from hedgerow.errors import HedgerowError
@@ -53,6 +54,20 @@ def test_a_namesake_on_another_kafka_leaves_the_copy_alone_until_its_workers_hav
 
         first.stop()
         namesake.run_until_learned()
+
+
+def test_a_namesake_is_refused_though_its_kafka_was_not_ready_at_first(site, monkeypatch):
+    failures, layout = [UnavailableError("Kafka is still creating the topics")] * 20, KafkaBroker.layout
+
+    def late_layout(broker):
+        if failures:
+            raise failures.pop()
+        return layout(broker)
+
+    monkeypatch.setattr(KafkaBroker, "layout", late_layout)
+    monkeypatch.setattr("hedgerow.adapters.redis.store.CLAIM_LIFE_S", 1)
+    site.redis.set(f"{site.name}:{{0}}:kafka", "another")
+    assert site.start().last_words() == SHARED
 
 
 def test_a_running_worker_cannot_write_over_another_kafkas_claim(redis_url, name):

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import structlog
 
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.engine.plans import Plans
@@ -15,6 +18,10 @@ from hedgerow.observer import Observer
 from hedgerow.ports import Clock, UnavailableError
 from hedgerow.service.partition import Equipment
 from hedgerow.service.worker import Worker
+
+Result = TypeVar("Result")
+
+_WARN_AFTER_S = 2
 
 log = structlog.get_logger()
 
@@ -28,13 +35,14 @@ def serve(
 ) -> None:
     """Run a worker until `stopping` says so."""
     plans, codec = Plans(config.policies), codec_for(config)
-    if (broker := _connect(config, stopping)) is None:
+    if (broker := _once_available(partial(KafkaBroker, config), observer, stopping)) is None:
         return
     store = RedisStore(config, broker.cluster_id)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
-    with suppress(UnavailableError):  # The wait may be long, and producers need the topics now.
-        broker.layout()
+    # Producers need the topics now, and a claim on Redis needs Kafka's id.
+    _once_available(broker.layout, observer, stopping)
+    with suppress(UnavailableError):
         store.wait_until_unclaimed(stopping)
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
@@ -45,11 +53,12 @@ def serve(
         committer.shutdown()
 
 
-def _connect(config: Config, stopping: Callable[[], bool]) -> KafkaBroker | None:
-    """With a token callback, no client can be made until that gives a token. Each try waits 10 s for one."""
+def _once_available(call: Callable[[], Result], observer: Observer, stopping: Callable[[], bool]) -> Result | None:
+    """None if the worker is stopped first. Even making a client can fail, until a token callback gives a token."""
     while not stopping():
+        observer.turned()
         try:
-            return KafkaBroker(config)
+            return patiently(call, _WARN_AFTER_S)
         except UnavailableError as error:
             log.warning("waiting for a service", cause=str(error))
     return None
