@@ -27,12 +27,13 @@ def token(user):
     if pathlib.Path(__file__).with_name("down").exists():
         print("no token", flush=True)
         raise OSError("the signer is down")
-    return token_for(user, 6), time.time() + 6
+    is_expired = pathlib.Path(__file__).with_name("expired").exists()
+    return token_for(user, -1 if is_expired else 6), time.time() + 6
 """
 
 
 def token_for(user, life_s):
-    parts = {"alg": "none"}, {"sub": user, "iat": int(time.time()) - 1, "exp": int(time.time()) + life_s}
+    parts = {"alg": "none"}, {"sub": user, "iat": int(time.time()) - 2, "exp": int(time.time()) + life_s}
     return "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
 
 
@@ -88,10 +89,15 @@ def test_an_endpoint_that_is_down_is_waited_for_and_one_that_refuses_is_named(sh
         worker.wait_until_serving()
 
 
-def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, secured, tmp_path, monkeypatch, pytestconfig):
+@pytest.fixture
+def signer(shop, secured, tmp_path, monkeypatch, pytestconfig):
     (tmp_path / "signer.py").write_text(CALLBACK)
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{pytestconfig.rootpath}", prepend=os.pathsep)
     log_in(shop, secured, {"oauth_cb": "signer:token", "sasl.oauthbearer.config": shop.name})
+
+
+@pytest.mark.usefixtures("signer")
+def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, tmp_path):
     (down := tmp_path / "down").touch()
     worker = shop.start_worker()
     eventually(lambda: "no OAuth token for Kafka" in worker.output() or worker.process.poll() is not None)
@@ -103,6 +109,23 @@ def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, secured, tmp
     eventually(lambda: worker.output().count("no token") > failures)
     down.unlink()
     time.sleep(6)  # Every token from before has expired.
+    shop.play(rounds(range(3)))
+    becomes(lambda: worker.process.poll() or len(shop.predictions()), 3)
+    assert worker.stop() == 0
+
+
+@pytest.mark.usefixtures("signer")
+def test_a_worker_outlasts_expired_tokens(shop, tmp_path):
+    """librdkafka goes on presenting its last token for as long as it gets no other."""
+    (expired := tmp_path / "expired").touch()
+    worker = shop.start_worker()
+    eventually(lambda: "refuses the OAuth token" in worker.output() or worker.process.poll() is not None)
+    expired.unlink()
+    worker.wait_until_serving()
+
+    expired.touch()
+    time.sleep(15)  # Each connection has had to log in again.
+    expired.unlink()
     shop.play(rounds(range(3)))
     becomes(lambda: worker.process.poll() or len(shop.predictions()), 3)
     assert worker.stop() == 0

@@ -184,5 +184,7 @@ def _raise_unless_passing(error: KafkaError) -> None:
         raise HedgerowError(f"Kafka: {error.str()}")
     if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION):
         raise AbortedError(f"Kafka: {error.str()}")
+    if error.code() == KafkaError._AUTHENTICATION:  # A consumer is not told why. The restore's admin client is.
+        raise AbortedError(f"Kafka: {error.str()}")
     if not isinstance(translate(error), UnavailableError):
         raise translate(error)

@@ -65,13 +65,17 @@ _REFUSALS = {
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.POLICY_VIOLATION,
 }
-NO_TOKEN = re.compile("Failed to acquire SASL OAUTHBEARER token|OAuth token not set")
+_NO_TOKEN = re.compile("Failed to acquire SASL OAUTHBEARER token|OAuth token not set")
 # RFC 6749, section 5.2. librdkafka passes on the endpoint's answer, and not its status.
 _TOKEN_REFUSAL = re.compile("invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type")
 
 
 class DeniedError(HedgerowError):
     """An ACL is missing."""
+
+
+class TokenError(UnavailableError):
+    """There is no valid OAuth token for now."""
 
 
 class RefusedError(HedgerowError):
@@ -134,12 +138,15 @@ def with_batches_within(config: Config, largest_bytes: int) -> Config:
 def translate(error: KafkaError) -> HedgerowError:
     """Tell what waiting may mend from what only a person can."""
     code, text = error.code(), " ".join(error.str().split())
-    if code in _LOGIN_FAILURES and NO_TOKEN.search(text):
+    if code in _LOGIN_FAILURES and _NO_TOKEN.search(text):
         if refusal := _TOKEN_REFUSAL.search(text):
             return HedgerowError(f"the OAuth endpoint refuses the login with {refusal[0]}: check sasl.oauthbearer.*")
-        return UnavailableError(f"no OAuth token for Kafka: check the token endpoint, or oauth_cb ({text})")
-    # A connection that drops halfway through a login is reported as a failed login too, with a local cause.
-    if code in _LOGIN_FAILURES and not re.search("Local: (Broker|Timed out)", text):
+        return TokenError(f"no OAuth token for Kafka: check the token endpoint, or oauth_cb ({text})")
+    if code in _LOGIN_FAILURES and "invalid_token" in text:  # The last one is used until a new one comes.
+        mend = "check the token endpoint, or oauth_cb"
+        return TokenError(f"Kafka refuses the OAuth token, which may have expired: {mend} ({text})")
+    # A local cause says nothing of the credentials: a connection dropped, or a request was waiting for its login.
+    if code in _LOGIN_FAILURES and not re.search("Local: (Broker|Timed out|Authentication)", text):
         return HedgerowError(f"Kafka refuses the login: check sasl.username, sasl.password and sasl.mechanism ({text})")
     if code == KafkaError._SSL and "certificate verify failed" in text:
         return HedgerowError("Kafka's certificate is not trusted, or is for another host: check ssl.ca.location")

@@ -11,7 +11,7 @@ from weakref import WeakSet
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
-from hedgerow.adapters.kafka.clients import NO_TOKEN, TIMEOUT_S, Settings, connect, translate
+from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, TokenError, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
@@ -67,10 +67,8 @@ class Connection(Generic[Kind]):
             error = denial
         causes = [*self._errors.values(), error]
         for cause in map(translate, causes):
-            if not isinstance(cause, UnavailableError):
+            if isinstance(cause, TokenError) or not isinstance(cause, UnavailableError):
                 return cause
-        if tokenless := next((cause for cause in causes if NO_TOKEN.search(cause.str())), None):
-            return translate(tokenless)
         mend = "check that it is up, and its address and security.protocol"
         return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")
 
