@@ -6,8 +6,8 @@ from librt.vecs import vec
 
 from hedgerow.engine import loading
 from hedgerow.engine.records import Record
+from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.method import Method
-from hedgerow.rules.panel import Panel
 from hedgerow.rules.settings import Settings
 from tests.rules.play import Game
 

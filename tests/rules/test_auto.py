@@ -10,7 +10,7 @@ from librt.vecs import vec
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.errors import ConfigError
-from hedgerow.rules.arithmetic import median
+from hedgerow.rules.base.arithmetic import median
 from tests.rules.play import Game, values
 
 

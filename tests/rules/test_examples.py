@@ -9,10 +9,10 @@ import pytest
 import hedgerow.rules
 from tests.rules.cases import RULES
 
-AUTO = ["auto/numbers", "auto/probabilities", "auto/quantiles"]
+AUTO = ["auto/dissent", "auto/numbers", "auto/probabilities", "auto/quantiles"]
 
 
-@pytest.mark.parametrize("name", [*AUTO, *(rule for rule in RULES if rule != "auto")])
+@pytest.mark.parametrize("name", [*AUTO, *(f"classic/{rule}" for rule in RULES if rule != "auto")])
 def test_the_example_runs(name):
     path = Path(hedgerow.rules.__file__).parent / f"{name}.py"
     text = ast.get_docstring(ast.parse(path.read_text("utf-8")))  # A compiled module has lost its docstring.

@@ -5,7 +5,7 @@ All is the same to the last digits, but for `auto` on numbers and quantiles, whi
 
 import pytest
 
-from hedgerow.rules.ledger import RECENT
+from hedgerow.rules.base.ledger import RECENT
 from tests.rules.cases import loss_of
 from tests.storage.sample import assert_close
 

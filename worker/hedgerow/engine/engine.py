@@ -37,7 +37,7 @@ from hedgerow.engine.tally import Dropped, Tally
 from hedgerow.engine.timers import Timers
 from hedgerow.events import limits
 from hedgerow.events.types import Advice, Outcome, Prediction
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.panel import Panel
 
 ANYWHERE: Final = -1  # The origin of an event whose stream's next one may be sent to any partition.
 SCATTERED_FOR_MS: Final = 3_600_000

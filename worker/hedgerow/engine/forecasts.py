@@ -11,7 +11,7 @@ from hedgerow.engine.packing import write_numbers
 from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.panel import STRANGER, Panel
+from hedgerow.rules.base.panel import STRANGER, Panel
 
 # A row with no forecast starts with one of these.
 SILENT: Final = math.nan  # Its expert has sent nothing.

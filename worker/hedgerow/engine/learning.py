@@ -10,8 +10,8 @@ from hedgerow.engine.rounds import Round
 from hedgerow.engine.shapes import Value
 from hedgerow.engine.state import Horizon
 from hedgerow.events import limits
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
 
 
 def predict(horizon: Horizon, round_: Round, panel: Panel) -> tuple[Memo, Roster]:

@@ -6,7 +6,7 @@ from librt.strings import BytesWriter, read_f64_le, read_u32_le, write_f64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import zeros
+from hedgerow.rules.base.arithmetic import zeros
 
 _SECOND: Final = 1_000_000
 

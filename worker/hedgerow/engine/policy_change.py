@@ -13,7 +13,7 @@ from hedgerow.engine.roster import NOBODY, sorted_roster
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.memo import Memo
+from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import READ_ON_JOINING, Settings
 

@@ -10,8 +10,8 @@ from mypy_extensions import i64, mypyc_attr, u8, u32
 from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.packing import Unpacker, write_count, write_numbers
 from hedgerow.engine.roster import Roster
-from hedgerow.rules.memo import IntervalMemo, Memo, ThresholdMemo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.memo import IntervalMemo, Memo, ThresholdMemo
+from hedgerow.rules.base.panel import Panel
 
 ASLEEP: Final = math.inf  # The weight of an expert who had no forecast. One who was set aside has NaN.
 

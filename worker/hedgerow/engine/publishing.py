@@ -11,8 +11,8 @@ from hedgerow.engine.rounds import Round
 from hedgerow.engine.state import Stream
 from hedgerow.events.targets import spell_time
 from hedgerow.events.types import Prediction
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
 
 
 class Publisher:

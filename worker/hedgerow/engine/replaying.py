@@ -16,8 +16,8 @@ from hedgerow.engine.records import SnapshotRecord
 from hedgerow.engine.roster import sorted_roster
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.state import Horizon, stored_horizon
+from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.method import Method
-from hedgerow.rules.panel import Panel
 
 
 def relearn(horizon: Horizon, excluded: frozenset[str], changes: Changes) -> None:

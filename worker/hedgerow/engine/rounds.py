@@ -10,7 +10,7 @@ from hedgerow.engine.forecasts import Forecasts
 from hedgerow.engine.index import IndexPage
 from hedgerow.engine.publication import Publication
 from hedgerow.engine.records import Key, Record, RoundRecord
-from hedgerow.rules.memo import Memo
+from hedgerow.rules.base.memo import Memo
 
 BEFORE_ALL: Final = -1  # The position of a prediction that was made before its learner had a journal.
 

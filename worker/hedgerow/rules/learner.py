@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import every_row, zeros
-from hedgerow.rules.fields import Fields, Loader, Reshaper, Saver, Stateful, Succession
-from hedgerow.rules.intervals import Intervals
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.scorecard import Scorecard
-from hedgerow.rules.thresholds import Thresholds
+from hedgerow.rules.base.arithmetic import every_row, zeros
+from hedgerow.rules.base.fields import Fields, Loader, Reshaper, Saver, Stateful, Succession
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.scorecard import Scorecard
+from hedgerow.rules.uncertainty.intervals import Intervals
+from hedgerow.rules.uncertainty.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from hedgerow.rules.method import Method

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from mypy_extensions import i64
 
 from hedgerow.events.limits import LARGEST_NUMBER
-from hedgerow.rules import intervals, thresholds
-from hedgerow.rules.fields import Loader
+from hedgerow.rules.base.fields import Loader
+from hedgerow.rules.base.memo import Memo, ThresholdMemo
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.scorecard import Scorecard
+from hedgerow.rules.base.tuning import Tuning
 from hedgerow.rules.learner import Learner
-from hedgerow.rules.memo import Memo, ThresholdMemo
-from hedgerow.rules.rule import Rule
-from hedgerow.rules.scorecard import Scorecard
 from hedgerow.rules.settings import READ_ON_JOINING, Settings
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.uncertainty import intervals, thresholds
 
 _LARGEST_PREDICTION: Final = 10 * LARGEST_NUMBER
 
@@ -26,7 +26,8 @@ _LARGEST_PREDICTION: Final = 10 * LARGEST_NUMBER
 @final
 class Method:
     def __init__(self, settings: Settings) -> None:
-        rule: Rule = import_module(f"hedgerow.rules.{settings.rule}").build(settings)
+        module = "auto" if settings.rule == "auto" else f"classic.{settings.rule}"
+        rule: Rule = import_module(f"hedgerow.rules.{module}").build(settings)
         priors = {name: float(prior) for name, prior in settings.prior.items()}
         self.settings = settings
         self.signature = _signature(settings)

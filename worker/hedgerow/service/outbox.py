@@ -10,8 +10,8 @@ from hedgerow.engine.roster import Roster
 from hedgerow.engine.rounds import Round
 from hedgerow.engine.state import Stream
 from hedgerow.events.codec import Codec
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
 from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import MAKE_ROOM
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from librt.vecs import vec
 
-from hedgerow.rules.arithmetic import TINY
 from hedgerow.rules.auto.memos import AutoMemo
 from hedgerow.rules.auto.numbers import AutoForNumbers
 from hedgerow.rules.auto.quantiles import AutoForQuantiles
-from hedgerow.rules.fields import LARGEST_COUNT
+from hedgerow.rules.base.arithmetic import TINY
+from hedgerow.rules.base.fields import LARGEST_COUNT
 from hedgerow.rules.learner import Learner
 from hedgerow.rules.method import Method, method_of
 

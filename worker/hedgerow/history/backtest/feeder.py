@@ -20,8 +20,8 @@ from hedgerow.engine.state import Stream
 from hedgerow.events import limits
 from hedgerow.events.targets import spell_date
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
 
 EXAMPLES: Final = 5  # Of rejected events, kept to be shown.
 

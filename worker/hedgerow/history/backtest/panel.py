@@ -13,7 +13,7 @@ from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.cells import Ints
 from hedgerow.history.read.model import History
 from hedgerow.history.read.numbers import Floats
-from hedgerow.rules.losses import LEAST_PROBABILITY
+from hedgerow.rules.base.losses import LEAST_PROBABILITY
 
 BLOCK_NUMBERS = 2**18
 

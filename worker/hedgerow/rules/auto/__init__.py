@@ -4,9 +4,9 @@ from hedgerow.errors import ConfigError
 from hedgerow.rules.auto.numbers import AutoForNumbers
 from hedgerow.rules.auto.probabilities import AutoForProbabilities
 from hedgerow.rules.auto.quantiles import AutoForQuantiles
-from hedgerow.rules.rule import Rule
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.tuning import Tuning
 
 
 def build(settings: Settings) -> Rule:

@@ -5,9 +5,9 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, square, zeros
 from hedgerow.rules.auto.memos import NumberMemo
-from hedgerow.rules.fields import Fields
+from hedgerow.rules.base.arithmetic import clip, square, zeros
+from hedgerow.rules.base.fields import Fields
 
 SIGNALS: Final = 4
 MEMORY: Final = 20.0  # In rounds, of the blend's squared error.

@@ -11,12 +11,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, cube, square
 from hedgerow.rules.auto.memos import VectorMemo
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.losses import Loss
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import clip, cube, square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.losses import Loss
+from hedgerow.rules.base.panel import Panel
 
 PROBATION: Final = 3.0  # The round of its own in which a newcomer has half its say.
 WORST_RECORD: Final = 2.0  # In standard deviations. No past is so bad that an expert cannot live it down.

@@ -10,12 +10,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.arithmetic import TINY, square
 from hedgerow.rules.auto.memos import AutoMemo
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.losses import Loss
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import TINY, square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.losses import Loss
+from hedgerow.rules.base.panel import Panel
 
 PRECISION: Final = 1e-15  # What each expert may add to the relative error of a weighted mean.
 

@@ -4,11 +4,11 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.arithmetic import square
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
 
 HALFWAY: Final = 4.0  # The experience at which the learned weights have half the say.
 AMPLE: Final = 500.0  # From here on they have all of it but a part in 10,000, which is not worth a pass.

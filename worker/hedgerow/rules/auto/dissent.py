@@ -17,12 +17,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, zeros
 from hedgerow.rules.auto.memos import AutoMemo
 from hedgerow.rules.auto.yardsticks import ABSURD, SUSPECT
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import clip, zeros
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.panel import Panel
 
 MEMORY: Final = 4.0  # In dissents.
 TRUSTED: Final = 0.4  # It takes two dissents that were exactly right, or three that were roughly so.

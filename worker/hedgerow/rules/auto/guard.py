@@ -9,13 +9,13 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import TINY, square
 from hedgerow.rules.auto.bound import Bound, bound_on_debt, rounding_error
 from hedgerow.rules.auto.memos import FREE, GUARDED, UNSCREENED, AutoMemo
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.losses import Loss
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import TINY, square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.losses import Loss
+from hedgerow.rules.base.panel import Panel
 
 ROUNDING: Final = 1e-9
 MARGIN: Final = 1 + 2 * ROUNDING

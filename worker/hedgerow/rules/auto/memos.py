@@ -4,9 +4,9 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import zeros
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.memo import Memo
+from hedgerow.rules.base.arithmetic import zeros
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.memo import Memo
 
 # The guard's modes.
 FREE: Final = 0

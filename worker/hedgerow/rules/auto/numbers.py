@@ -14,7 +14,6 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import TINY, clip, square
 from hedgerow.rules.auto.bias import Bias
 from hedgerow.rules.auto.blend import Blend, contrast, learn_form, relative_loss
 from hedgerow.rules.auto.caution import Caution
@@ -23,14 +22,15 @@ from hedgerow.rules.auto.memos import NumberMemo
 from hedgerow.rules.auto.screen import SETTLED, Screen, admit
 from hedgerow.rules.auto.verdicts import ALSO_FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
 from hedgerow.rules.auto.yardsticks import SUSPECT
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.losses import Loss, PercentageLoss, PinballLoss, SquareLoss
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
-from hedgerow.rules.tuning import Tuning
-from hedgerow.rules.unanimity import Unanimity, is_unanimous
+from hedgerow.rules.base.arithmetic import TINY, clip, square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.losses import Loss, PercentageLoss, PinballLoss, SquareLoss
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.uncertainty.unanimity import Unanimity, is_unanimous
 
 NOISE: Final = 5.0  # Evidence counts against this many rounds of the blend's squared error.
 FORM_MEMORY: Final = 10.0

@@ -17,16 +17,16 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import TINY
 from hedgerow.rules.auto.blend import Blend, average_vectors
 from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memos import VectorMemo
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.arithmetic import TINY
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
 
 NOISE: Final = 1.0
 

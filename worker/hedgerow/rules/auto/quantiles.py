@@ -13,19 +13,19 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import cube, square
 from hedgerow.rules.auto.blend import Blend, average_vectors, learn_form, relative_loss
 from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memos import VectorMemo
 from hedgerow.rules.auto.screen import Screen, admit
 from hedgerow.rules.auto.yardsticks import ABSURD
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.arithmetic import cube, square
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
 
 NOISE: Final = 1.0
 FORM_MEMORY: Final = 30.0

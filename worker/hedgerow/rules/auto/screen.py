@@ -6,14 +6,14 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, cube, median, square, zeros
 from hedgerow.rules.auto.dissent import Dissent, witness
 from hedgerow.rules.auto.memos import AutoMemo
 from hedgerow.rules.auto.verdicts import ALSO_FALSE, FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
 from hedgerow.rules.auto.yardsticks import ABSURD, SUSPECT, UNUSUAL
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.arithmetic import clip, cube, median, square, zeros
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.panel import Panel
 
 MEMORY: Final = 100.0
 SETTLED: Final = 5.0  # The outcomes that it takes to know the scale.

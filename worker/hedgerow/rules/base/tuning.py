@@ -5,7 +5,7 @@ from typing import final
 
 from librt.vecs import vec
 
-from hedgerow.rules.losses import LEAST_PROBABILITY, loss_of
+from hedgerow.rules.base.losses import LEAST_PROBABILITY, loss_of
 from hedgerow.rules.settings import Settings
 
 

@@ -7,12 +7,12 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import square, zeros
-from hedgerow.rules.fields import Fields, Stateful
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.arithmetic import square, zeros
+from hedgerow.rules.base.fields import Fields, Stateful
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.tuning import Tuning
 
 
 @final

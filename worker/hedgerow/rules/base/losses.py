@@ -6,7 +6,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from hedgerow.rules.arithmetic import square
+from hedgerow.rules.base.arithmetic import square
 from hedgerow.rules.settings import Settings
 
 LEAST_PROBABILITY: Final = 1e-15  # Probabilities are clipped this far from 0 and 1, so that logarithms stay finite.

@@ -22,14 +22,14 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.events.limits import LARGEST_NUMBER
-from hedgerow.rules.arithmetic import TIE, clip, normalise, zeros
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
+from hedgerow.rules.base.arithmetic import TIE, clip, normalise, zeros
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.tuning import Tuning
 
 DEFAULT_PENALTY: Final = 1.0
 

@@ -4,8 +4,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.fields import Fields
-from hedgerow.rules.panel import Panel
+from hedgerow.rules.base.fields import Fields
+from hedgerow.rules.base.panel import Panel
 
 MEMORY: Final = 50.0
 

@@ -3,11 +3,11 @@
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.fields import Fields, Stateful
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.fields import Fields, Stateful
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.tuning import Tuning
 
 
 @mypyc_attr(acyclic=True)

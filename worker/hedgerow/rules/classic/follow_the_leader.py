@@ -18,13 +18,13 @@ from typing import final
 
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.exponential import ExponentialRule
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.classic.exponential import ExponentialRule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.tuning import Tuning
 
 
 @final

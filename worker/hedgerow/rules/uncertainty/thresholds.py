@@ -11,12 +11,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules import intervals
-from hedgerow.rules.arithmetic import clip, square, zeros
-from hedgerow.rules.fields import Fields, Stateful
-from hedgerow.rules.memo import Memo, ThresholdMemo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.arithmetic import clip, square, zeros
+from hedgerow.rules.base.fields import Fields, Stateful
+from hedgerow.rules.base.memo import Memo, ThresholdMemo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.uncertainty import intervals
 
 # Errors are counted beyond marks that are evenly spaced in asinh(error / scale), so closer together near 0.
 MARKS: Final = 25

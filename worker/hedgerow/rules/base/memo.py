@@ -4,8 +4,8 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import zeros
-from hedgerow.rules.fields import Fields, Stateful
+from hedgerow.rules.base.arithmetic import zeros
+from hedgerow.rules.base.fields import Fields, Stateful
 
 
 @final

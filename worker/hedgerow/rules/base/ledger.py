@@ -6,10 +6,10 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.fields import LARGEST_COUNT, Fields, Stateful
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import STRANGER, Panel
-from hedgerow.rules.tuning import Tuning
+from hedgerow.rules.base.fields import LARGEST_COUNT, Fields, Stateful
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import STRANGER, Panel
+from hedgerow.rules.base.tuning import Tuning
 
 RECENT: Final = 0.99  # "Recent" sums are discounted by this each round.
 

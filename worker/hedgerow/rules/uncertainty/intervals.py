@@ -10,12 +10,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import clip, zeros
-from hedgerow.rules.fields import Fields, Stateful
-from hedgerow.rules.memo import IntervalMemo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.tuning import Tuning
-from hedgerow.rules.unanimity import Unanimity, is_unanimous
+from hedgerow.rules.base.arithmetic import clip, zeros
+from hedgerow.rules.base.fields import Fields, Stateful
+from hedgerow.rules.base.memo import IntervalMemo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.uncertainty.unanimity import Unanimity, is_unanimous
 
 SIGNS: Final = 3  # Of a large error to come: the recent error, the experts' spread, and the prediction's size.
 MEMORY: Final = 500.0  # In rounds, of what is usual.

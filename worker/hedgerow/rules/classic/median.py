@@ -12,14 +12,14 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.arithmetic import middle_pair, normalise
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.mean import Mean
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
+from hedgerow.rules.base.arithmetic import middle_pair, normalise
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.classic.mean import Mean
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.tuning import Tuning
 
 
 @final

@@ -6,8 +6,8 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from hedgerow.rules.arithmetic import TIE, clip, zeros
-from hedgerow.rules.losses import Loss
+from hedgerow.rules.base.arithmetic import TIE, clip, zeros
+from hedgerow.rules.base.losses import Loss
 
 STRANGER: Final = -1  # The row of an expert who has not joined the learner. Only a ledger ever meets one.
 

@@ -23,15 +23,15 @@ from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from hedgerow.errors import ConfigError
-from hedgerow.rules.arithmetic import clip, square, zeros
-from hedgerow.rules.exponential import ExponentialRule
-from hedgerow.rules.ledger import Ledger
-from hedgerow.rules.losses import BrierLoss, RelativeEntropyLoss, SquareLoss
-from hedgerow.rules.memo import Memo
-from hedgerow.rules.panel import Panel
-from hedgerow.rules.rule import Rule
+from hedgerow.rules.base.arithmetic import clip, square, zeros
+from hedgerow.rules.base.ledger import Ledger
+from hedgerow.rules.base.losses import BrierLoss, RelativeEntropyLoss, SquareLoss
+from hedgerow.rules.base.memo import Memo
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.base.rule import Rule
+from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.classic.exponential import ExponentialRule
 from hedgerow.rules.settings import Settings
-from hedgerow.rules.tuning import Tuning
 
 _ULP: Final = math.ulp(1.0)
 
