@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from hedgerow import Advice, HistoryError, Outcome
 from hedgerow.history.events import read_events
-from hedgerow.history.read import cells, sources
+from hedgerow.history.read.sources import cells, files
 
 CLEAN = """\
 stream,target,outcome,gam,régression
@@ -254,14 +254,14 @@ def test_a_lone_unusual_name_keeps_its_letters(save, name, encoding):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_file_at_the_limit_is_read_and_one_byte_more_is_refused(save, monkeypatch, pack):
     content = lines("target,outcome,a", *(f"{target},1,2" for target in range(200))).encode()
-    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", len(content))
+    monkeypatch.setattr(files, "LARGEST_FILE_BYTES", len(content))
     assert len(list(read_events(save(pack(content))))) == 400
     with pytest.raises(HistoryError, match="split it"):
         list(read_events(save(pack(content + b"\n"))))
 
 
 def test_an_oversized_gzip_is_refused_without_being_held_in_memory(save, monkeypatch):
-    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 2**26)
+    monkeypatch.setattr(files, "LARGEST_FILE_BYTES", 2**26)
     path = save(gzip.compress(b"target,outcome,a\n") + gzip.compress(b"1,2,3.5\n" * 2**17) * 2**6)
     tracemalloc.start()
     try:
@@ -274,9 +274,9 @@ def test_an_oversized_gzip_is_refused_without_being_held_in_memory(save, monkeyp
 
 def test_a_small_parquet_file_of_too_many_cells_is_refused(save, monkeypatch):
     content = parquet(lines("stream,target,outcome,a", *["s,1,2,3"] * 10_000))
-    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 8 * 4 * 10_000)
+    monkeypatch.setattr(files, "LARGEST_FILE_BYTES", 8 * 4 * 10_000)
     assert len(content) < 10_000 and len(list(read_events(save(content)))) == 2
-    monkeypatch.setattr(sources, "LARGEST_FILE_BYTES", 8 * 4 * 10_000 - 1)
+    monkeypatch.setattr(files, "LARGEST_FILE_BYTES", 8 * 4 * 10_000 - 1)
     with pytest.raises(HistoryError, match="split it"):
         list(read_events(save(content)))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hedgerow.errors import ConfigError
 from hedgerow.history.read.options import ReadOptions
-from hedgerow.history.read.steps import spell_duration
+from hedgerow.history.read.values.steps import spell_duration
 
 Reading = dict[str, Any]  # Those that were given, as JSON can hold them.
 

@@ -17,10 +17,8 @@ from hedgerow.engine.settled import PAGE_ENTRIES, VACANT, fingerprint
 from hedgerow.engine.state import Horizon, Stream
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.events import Timeline, stamps_of
-from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import last_up_to, position_of
+from hedgerow.history.read.arrays import Floats, Ints, Mask, last_up_to, position_of
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 
 _NEVER = np.iinfo(np.int64).min  # Lower than any target or time.
 

@@ -13,9 +13,9 @@ from hedgerow.events.targets import spell_time
 from hedgerow.history.backtest.output import has_leads, predicted
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.events import label
-from hedgerow.history.read.cells import Ints
-from hedgerow.history.read.frames import comes_from, with_index
+from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History
+from hedgerow.history.read.sources.frames import comes_from, with_index
 
 Columns = dict[str, Any]
 

@@ -15,7 +15,7 @@ from hedgerow.engine.forecasts import Submission
 from hedgerow.engine.shapes import Shape
 from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.reader import read_history
 

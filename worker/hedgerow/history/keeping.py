@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from hedgerow.engine.plans import Plans
 from hedgerow.events import limits
-from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import group_of, position_of
+from hedgerow.history.read.arrays import Ints, Mask, group_of, position_of
 from hedgerow.history.read.model import History, Outcomes
 from hedgerow.history.read.options import count
 

@@ -9,7 +9,7 @@ from hedgerow.engine.leads import REFRESH
 from hedgerow.engine.plans import Plan
 from hedgerow.engine.policy import Policy, first_match, with_default
 from hedgerow.errors import ConfigError
-from hedgerow.history.read.layout import level_name
+from hedgerow.history.read.layout.columns import level_name
 from hedgerow.history.read.model import History
 
 PARAMETERS = ("eta", "alpha", "lambda", "gradient", "prior", "rounds", "seed")

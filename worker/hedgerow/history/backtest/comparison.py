@@ -13,8 +13,8 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.history.backtest import hindsight
 from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 
 MEAN, MEDIAN, BEST_MIX = "mean", "median", "best fixed mix"
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hedgerow.history.backtest.panel import ScoredPanel, panel_of
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 
 LEARNERS_JUDGED = 50
 MOST_ROUNDS = 2000

@@ -18,7 +18,7 @@ from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.backtest.unkept import score_unkept
 from hedgerow.history.events import chunk_spans, label, order_of
 from hedgerow.history.keeping import find_unkept, keeping_least
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.options import HistoryError, quote
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hedgerow.events import limits
 from hedgerow.history.backtest.losses import round_losses, slopes
 from hedgerow.history.backtest.panel import ScoredPanel
-from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.arrays import Floats
 
 TRIALS = 2000
 TRIALS_FOR_A_STEP = 30

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.arrays import Floats
 from hedgerow.rules.settings import Settings
 
 

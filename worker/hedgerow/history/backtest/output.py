@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.history.backtest.run import Refreshed, Run
-from hedgerow.history.read.cells import connect
+from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import HistoryError
+from hedgerow.history.read.sources.cells import connect
 
 MOST_WEIGHTS = 500_000_000
 _OWN_COLUMNS = ("stream", "target", "horizon", "rule", "outcome", "bias")

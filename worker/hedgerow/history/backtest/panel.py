@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from hedgerow.engine.policy import Policy
 from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 from hedgerow.rules.base.losses import LEAST_PROBABILITY
 
 BLOCK_NUMBERS = 2**18

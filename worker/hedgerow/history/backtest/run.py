@@ -12,9 +12,8 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import Tally
 from hedgerow.events import limits
 from hedgerow.history.keeping import Unkept
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import Outcomes
-from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import count
 
 

@@ -11,15 +11,15 @@ import numpy as np
 from hedgerow.events.limits import CURVE_TARGETS
 from hedgerow.events.rejections import too_many_targets
 from hedgerow.events.targets import spell_date, spell_time
-from hedgerow.history.read.cells import Cells, text
-from hedgerow.history.read.layout import OUTCOME_NAMES, ColumnLayout, OutcomeHeader, Roles, fold, is_index
-from hedgerow.history.read.local_times import settle_clock_changes
-from hedgerow.history.read.margins import keep_data
-from hedgerow.history.read.names import read_horizons
-from hedgerow.history.read.numbers import read_numbers
+from hedgerow.history.read.layout.columns import OUTCOME_NAMES, ColumnLayout, OutcomeHeader, Roles, fold, is_index
+from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.options import HistoryError, ReadOptions, listed, quote
-from hedgerow.history.read.sources import open_cells
-from hedgerow.history.read.times import read_times
+from hedgerow.history.read.sources.cells import Cells, text
+from hedgerow.history.read.sources.files import open_cells
+from hedgerow.history.read.values.local_times import settle_clock_changes
+from hedgerow.history.read.values.names import read_horizons
+from hedgerow.history.read.values.numbers import read_numbers
+from hedgerow.history.read.values.times import read_times
 
 _NO_ZONE = "Etc/UTC"  # No cell can name it, so it marks the times whose zone is left to the worker's policy.
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d\s.,'\u2019]*([eE][-+]?\d+)?")

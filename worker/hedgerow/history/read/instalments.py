@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.engine.policy import Policy
-from hedgerow.history.read.cells import Cells, text
-from hedgerow.history.read.layout import ColumnLayout, InstalmentHeader, OutcomeHeader, fold
-from hedgerow.history.read.margins import keep_data
+from hedgerow.history.read.layout.columns import ColumnLayout, InstalmentHeader, OutcomeHeader, fold
+from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
-from hedgerow.history.read.names import read_names
 from hedgerow.history.read.options import HistoryError, NoChosenExpertError, NothingToReadError, ReadOptions, listed
 from hedgerow.history.read.outcomes import NO_OUTCOMES, gather
 from hedgerow.history.read.reader import read_history, whole_columns
-from hedgerow.history.read.rows import read_rows
-from hedgerow.history.read.sources import open_cells
-from hedgerow.history.read.steps import TimeSpan
+from hedgerow.history.read.sources.cells import Cells, text
+from hedgerow.history.read.sources.files import open_cells
 from hedgerow.history.read.timing import lag_of
+from hedgerow.history.read.values.names import read_names
+from hedgerow.history.read.values.rows import read_rows
+from hedgerow.history.read.values.steps import TimeSpan
 
 
 class Instalment(NamedTuple):

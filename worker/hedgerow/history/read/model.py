@@ -13,10 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.events.targets import spell
-from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import Index, position_of, starts, where
-from hedgerow.history.read.layout import Kind
-from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.arrays import Floats, Index, Ints, Mask, position_of, starts, where
+from hedgerow.history.read.layout.columns import Kind
 
 
 @dataclass

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from hedgerow.engine.policy import Policy
-from hedgerow.history.read import hub
-from hedgerow.history.read.cells import Cells, Ints
-from hedgerow.history.read.groups import order_by, starts, where
-from hedgerow.history.read.layout import ColumnLayout, OutcomeHeader, composed, has_columns
-from hedgerow.history.read.margins import keep_data
+from hedgerow.history.read.arrays import Ints, order_by, starts, where
+from hedgerow.history.read.layout import hub
+from hedgerow.history.read.layout.columns import ColumnLayout, OutcomeHeader, composed, has_columns
+from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.model import Outcomes
-from hedgerow.history.read.names import read_classes
 from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, count, listed
-from hedgerow.history.read.rows import Rows, read_rows
-from hedgerow.history.read.sources import open_cells
+from hedgerow.history.read.sources.cells import Cells
+from hedgerow.history.read.sources.files import open_cells
+from hedgerow.history.read.values.names import read_classes
+from hedgerow.history.read.values.rows import Rows, read_rows
 
 NO_OUTCOMES = Outcomes(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
 

@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.policy import Policy
 from hedgerow.events import limits
-from hedgerow.history.read import hub, outcomes
-from hedgerow.history.read.cells import Cells, Ints, Mask
-from hedgerow.history.read.groups import Index, group_of, order_by, starts, where
-from hedgerow.history.read.layout import ColumnLayout, ForecastHeader, InstalmentHeader
-from hedgerow.history.read.margins import keep_data
+from hedgerow.history.read import outcomes
+from hedgerow.history.read.arrays import Floats, Index, Ints, Mask, group_of, order_by, starts, where
+from hedgerow.history.read.layout import hub
+from hedgerow.history.read.layout.columns import ColumnLayout, ForecastHeader, InstalmentHeader
+from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
-from hedgerow.history.read.numbers import Floats
 from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, quote
 from hedgerow.history.read.outcomes import Releases
-from hedgerow.history.read.rows import Rows, read_rows
-from hedgerow.history.read.sources import open_cells
-from hedgerow.history.read.steps import TimeSpan
+from hedgerow.history.read.sources.cells import Cells
+from hedgerow.history.read.sources.files import open_cells
 from hedgerow.history.read.timing import advice_times, lag_of
+from hedgerow.history.read.values.rows import Rows, read_rows
+from hedgerow.history.read.values.steps import TimeSpan
 
 
 def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:

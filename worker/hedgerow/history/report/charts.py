@@ -7,9 +7,8 @@ import numpy as np
 from hedgerow.engine.report import LearnerReport
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 
 COLOURS = 8  # A chart names no more experts or classes than this.
 

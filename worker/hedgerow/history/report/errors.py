@@ -13,9 +13,8 @@ from hedgerow.history.backtest.comparison import MEAN, MEDIAN, Role
 from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.panel import panel_of, vectors
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
-from hedgerow.history.read.numbers import Floats
 
 HOURS = 24
 QUARTER_HOUR = 900_000_000  # In microseconds. Every timezone's offset is a multiple of it.

@@ -11,9 +11,8 @@ from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.events import label
-from hedgerow.history.read.cells import Ints
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History, spans
-from hedgerow.history.read.numbers import Floats
 from hedgerow.history.report.charts import short
 from hedgerow.history.report.errors import ErrorsByForecaster
 

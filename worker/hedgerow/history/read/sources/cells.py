@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.history.read.options import HistoryError, quote
+from hedgerow.history.read.arrays import Ints, Mask
 
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 Distinct = tuple[list[str], Ints]
 
 QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.

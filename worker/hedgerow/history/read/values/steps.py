@@ -9,12 +9,11 @@ import numpy as np
 
 from hedgerow.engine.policy import duration_ms
 from hedgerow.errors import HedgerowError
-from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.groups import order_by
-from hedgerow.history.read.names import Names
+from hedgerow.history.read.arrays import Ints, Mask, order_by
 from hedgerow.history.read.options import Duration, HistoryError, quote
-from hedgerow.history.read.spellings import DAY_US, HOUR_US, MINUTE_US
-from hedgerow.history.read.times import NONE, Times
+from hedgerow.history.read.values.names import Names
+from hedgerow.history.read.values.spellings import DAY_US, HOUR_US, MINUTE_US
+from hedgerow.history.read.values.times import NONE, Times
 
 LONGEST = 2**58  # About 9,000 years.
 MONTH_US = 31 * DAY_US  # At most.

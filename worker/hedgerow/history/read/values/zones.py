@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from hedgerow.history.read.cells import Ints, Mask
-from hedgerow.history.read.spellings import DAY_US
+from hedgerow.history.read.arrays import Ints, Mask
+from hedgerow.history.read.values.spellings import DAY_US
 
 FIRST_US, LAST_US = np.array([datetime.min, datetime.max], "datetime64[us]").astype(np.int64).tolist()
 

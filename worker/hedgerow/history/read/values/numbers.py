@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow.events import limits
-from hedgerow.history.read.cells import QUERY_WIDTH, Cells, text
+from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.options import quote
-
-Floats = NDArray[np.float64]
+from hedgerow.history.read.sources.cells import QUERY_WIDTH, Cells, text
 
 _SPACES = " ''\u2019\u00a0\u202f\u2009"  # They group thousands under either mark. SQL doubles the apostrophe.
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.history.read.cells import Cells, literal, text
-from hedgerow.history.read.layout import ColumnLayout, fold
-from hedgerow.history.read.names import Names
+from hedgerow.history.read.layout.columns import ColumnLayout, fold
 from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
-from hedgerow.history.read.sources import tables_in
-from hedgerow.history.read.spellings import DAY_US
-from hedgerow.history.read.steps import TimeSpan, earlier, horizon_leads, infer_step, parse_span
-from hedgerow.history.read.times import Times
+from hedgerow.history.read.sources.cells import Cells, literal, text
+from hedgerow.history.read.sources.files import tables_in
+from hedgerow.history.read.values.names import Names
+from hedgerow.history.read.values.spellings import DAY_US
+from hedgerow.history.read.values.steps import TimeSpan, earlier, horizon_leads, infer_step, parse_span
+from hedgerow.history.read.values.times import Times
 
 OUTPUT_TYPES = ("quantile", "mean", "median")  # The first that a hub has is used.
 OTHER_TYPES = ("cdf", "pmf", "sample")

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.engine.policy import Policy, policy_for
-from hedgerow.history.read.cells import Cells, Mask
-from hedgerow.history.read.hub import targets_from_horizons
-from hedgerow.history.read.layout import ColumnLayout, choose_experts, has_columns
-from hedgerow.history.read.local_times import add_periods, settle_clock_changes
-from hedgerow.history.read.names import Names, read_horizons, read_levels, read_names, sort_names
-from hedgerow.history.read.numbers import Floats, read_numbers
+from hedgerow.history.read.arrays import Floats, Mask
+from hedgerow.history.read.layout.columns import ColumnLayout, choose_experts, has_columns
+from hedgerow.history.read.layout.hub import targets_from_horizons
 from hedgerow.history.read.options import NoChosenExpertError, ReadOptions
-from hedgerow.history.read.times import Times, read_times
+from hedgerow.history.read.sources.cells import Cells
+from hedgerow.history.read.values.local_times import add_periods, settle_clock_changes
+from hedgerow.history.read.values.names import Names, read_horizons, read_levels, read_names, sort_names
+from hedgerow.history.read.values.numbers import read_numbers
+from hedgerow.history.read.values.times import Times, read_times
 
 
 @dataclass

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import duckdb
 
-from hedgerow.history.read.cells import Cells, Workspace, literal
-from hedgerow.history.read.layout import Header, is_index
+from hedgerow.history.read.layout.columns import Header, is_index
 from hedgerow.history.read.options import HistoryError
+from hedgerow.history.read.sources.cells import Cells, Workspace, literal
 
 TITLE_LINES = 100  # The header is looked for in this many.
 HEAD_CHARACTERS = 2**22

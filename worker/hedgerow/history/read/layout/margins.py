@@ -3,10 +3,10 @@
 import re
 from itertools import takewhile
 
-from hedgerow.history.read.cells import Cells, literal, text
-from hedgerow.history.read.layout import ColumnLayout, fold
+from hedgerow.history.read.layout.columns import ColumnLayout, fold
 from hedgerow.history.read.options import NothingToReadError, quote
-from hedgerow.history.read.spellings import parse_day, split_time
+from hedgerow.history.read.sources.cells import Cells, literal, text
+from hedgerow.history.read.values.spellings import parse_day, split_time
 
 MARGIN_ROWS = 30  # Units and footers are looked for in this many at each end.
 

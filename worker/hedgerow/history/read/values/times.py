@@ -6,11 +6,12 @@ from datetime import UTC, date, tzinfo
 
 import numpy as np
 
-from hedgerow.history.read import spellings, zones
-from hedgerow.history.read.cells import Cells, Distinct, Ints, Mask, text
-from hedgerow.history.read.layout import ColumnLayout, is_index
+from hedgerow.history.read.arrays import Ints, Mask
+from hedgerow.history.read.layout.columns import ColumnLayout, is_index
 from hedgerow.history.read.options import HistoryError, ReadOptions
-from hedgerow.history.read.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, TimeOfDay, parse_day
+from hedgerow.history.read.sources.cells import Cells, Distinct, text
+from hedgerow.history.read.values import spellings, zones
+from hedgerow.history.read.values.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, TimeOfDay, parse_day
 
 NONE = np.iinfo(np.int64).min
 TIME_ROLES = ("target", "cutoff", "reference", "as_of")

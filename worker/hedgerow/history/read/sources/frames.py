@@ -7,8 +7,8 @@ from typing import Any
 
 import duckdb
 
-from hedgerow.history.read.cells import Cells, Workspace, literal
 from hedgerow.history.read.options import HistoryError, NothingToReadError
+from hedgerow.history.read.sources.cells import Cells, Workspace, literal
 
 _POLARS_CASTS = {"Null": str, "Int128": str, "UInt128": str, "Float16": float}  # DuckDB takes none of these.
 _MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix those with and without an offset.

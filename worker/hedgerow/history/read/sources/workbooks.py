@@ -9,9 +9,9 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from hedgerow.history.read.delimited import TITLE_LINES
-from hedgerow.history.read.layout import ForecastHeader, Header, fold
+from hedgerow.history.read.layout.columns import ForecastHeader, Header, fold
 from hedgerow.history.read.options import HistoryError, listed, quote
+from hedgerow.history.read.sources.delimited import TITLE_LINES
 
 _HALF_A_SECOND = timedelta(milliseconds=500)
 

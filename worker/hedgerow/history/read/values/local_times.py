@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from hedgerow.history.read.cells import Cells, Ints, Mask, text
-from hedgerow.history.read.layout import ColumnLayout
+from hedgerow.history.read.arrays import Ints, Mask
+from hedgerow.history.read.layout.columns import ColumnLayout
 from hedgerow.history.read.options import HistoryError, ReadOptions
-from hedgerow.history.read.spellings import DAY_US
-from hedgerow.history.read.steps import parse_span
-from hedgerow.history.read.times import Times
-from hedgerow.history.read.zones import second_pass
+from hedgerow.history.read.sources.cells import Cells, text
+from hedgerow.history.read.values.spellings import DAY_US
+from hedgerow.history.read.values.steps import parse_span
+from hedgerow.history.read.values.times import Times
+from hedgerow.history.read.values.zones import second_pass
 
 
 def add_periods(cells: Cells, layout: ColumnLayout, days: Times, options: ReadOptions, filled: Mask) -> Times:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.events import limits
-from hedgerow.history.read.cells import Cells, Ints, Mask, text
-from hedgerow.history.read.layout import fold, level_name, unify
-from hedgerow.history.read.numbers import Floats
+from hedgerow.history.read.arrays import Floats, Ints, Mask
+from hedgerow.history.read.layout.columns import fold, level_name, unify
 from hedgerow.history.read.options import listed
+from hedgerow.history.read.sources.cells import Cells, text
 
 
 @dataclass

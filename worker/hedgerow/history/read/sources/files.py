@@ -19,11 +19,11 @@ from urllib.parse import unquote
 
 import duckdb
 
-from hedgerow.history.read.cells import Cells, Workspace, connect, read_written
-from hedgerow.history.read.delimited import load_csv
-from hedgerow.history.read.frames import load_frame, load_parquet, unpacked_bytes
-from hedgerow.history.read.layout import Header, fold
+from hedgerow.history.read.layout.columns import Header, fold
 from hedgerow.history.read.options import HistoryError, listed, quote
+from hedgerow.history.read.sources.cells import Cells, Workspace, connect, read_written
+from hedgerow.history.read.sources.delimited import load_csv
+from hedgerow.history.read.sources.frames import load_frame, load_parquet, unpacked_bytes
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
 DEEPEST_ARCHIVE = 2
@@ -171,7 +171,7 @@ def _load_zip(workspace: Workspace, path: Path, expected: Header, depth: int) ->
 
 
 def _load_workbook(workspace: Workspace, path: Path, expected: Header) -> Cells:
-    from hedgerow.history.read.workbooks import sheet_lines  # Few histories need its library.
+    from hedgerow.history.read.sources.workbooks import sheet_lines  # Few histories need its library.
 
     return load_csv(workspace, sheet_lines(path, expected), expected, unit="row")
 
