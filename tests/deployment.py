@@ -34,7 +34,10 @@ def becomes(look, expected):
 
 
 def crash(broker, workers):
-    """Kill it with transactions open, but none half committed: a lone broker can lose those. See docs/guarantees.md."""
+    """Kill it with transactions open, but none half committed: a lone broker can lose those.
+
+    See docs/reference/guarantees.md.
+    """
     for worker in workers:
         worker.process.send_signal(signal.SIGSTOP)
     time.sleep(2)

@@ -1,1 +1,1 @@
-"""How accurate the default rule is, on a folder of history files. See docs/accuracy.md."""
+"""How accurate the default rule is, on a folder of history files. See docs/background/accuracy.md."""

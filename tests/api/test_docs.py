@@ -12,7 +12,7 @@ from tests.pages import DOCS, blocks
 
 def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testfile(str(DOCS / "python.md"), module_relative=False, encoding="utf-8")
+    failed, attempted = doctest.testfile(str(DOCS / "reference/python.md"), module_relative=False, encoding="utf-8")
     assert attempted and not failed
 
 
@@ -21,7 +21,7 @@ def test_the_combiners_docstring_runs():
     assert attempted and not failed
 
 
-EXAMPLES = [block.text for block in blocks("backtest.md", "csv")]
+EXAMPLES = [block.text for block in blocks("reference/history-files.md", "csv")]
 
 
 @pytest.mark.parametrize("example", [text for text in EXAMPLES if "as_of" in text])

@@ -12,7 +12,7 @@ from tests.pages import blocks
 
 
 def first_block(language):
-    return blocks("clients.md", language)[0].text
+    return blocks("reference/clients.md", language)[0].text
 
 
 def test_the_three_steps_work_on_the_command_line_and_in_python_as_soon_as_a_worker_is_started(deployment):

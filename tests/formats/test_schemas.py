@@ -150,7 +150,7 @@ def test_the_asyncapi_document_is_valid(official):
 
 
 def test_the_page_on_events_names_every_field_reason_and_limit():
-    page = (SCHEMAS.parent / "docs" / "events.md").read_text()
+    page = "".join((SCHEMAS.parent / "docs/reference" / name).read_text() for name in ("events.md", "limits.md"))
     words = [*get_args(Reason), *(field for kind in EVENTS.values() for field in kind.__struct_fields__)]
     assert [word for word in words if f"| `{word}` |" not in page] == []
     stated = dict(re.findall(r"^\| `([A-Z_]+)` \| ([\d,e]+) \|", page, re.MULTILINE))

@@ -28,7 +28,7 @@ def test_every_family_is_declared_while_it_is_empty():
 
 
 def test_the_docs_hold_the_catalogue():
-    page = Path(__file__).parents[2] / "docs" / "monitoring.md"
+    page = Path(__file__).parents[2] / "docs/reference/metrics.md"
     assert catalogue.markdown() in page.read_text(), "paste the output of `python -m hedgerow.monitoring.catalogue`"
 
 

@@ -133,13 +133,16 @@ def test_the_committed_dashboards_are_those_that_the_code_builds():
 
 
 def test_rules_dashboards_and_docs_name_only_real_metrics():
-    paths = [RULES, *files(), DEPLOY.parent / "docs" / "monitoring.md"]
+    paths = [RULES, *files(), DEPLOY.parent / "docs/reference/metrics.md"]
     named = {name for path in paths for name in re.findall(r"(?<![:\w])hedgerow_\w+", path.read_text())}
     assert {name.removesuffix("_bucket") for name in named} == METRICS
 
 
 def test_every_alert_has_a_runbook_a_test_and_a_line_in_the_docs():
-    tested, docs = RULES.with_name("hedgerow.test.yml").read_text(), (DEPLOY.parent / "docs/monitoring.md").read_text()
+    tested, docs = (
+        RULES.with_name("hedgerow.test.yml").read_text(),
+        (DEPLOY.parent / "docs/operator/monitor.md").read_text(),
+    )
     for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]:
         if name := rule.get("alert"):
             assert rule["annotations"]["runbook"] and name in tested and name in docs, name

@@ -11,7 +11,7 @@ from tests.rules.play import Game, values
 
 
 def proven(largest, rounds, experts):
-    """What docs/regret.md proves of the reported bound, for prompt outcomes."""
+    """What docs/background/regret.md proves of the reported bound, for prompt outcomes."""
     return largest * (5 * sqrt(rounds * log(experts)) + 3)
 
 

@@ -24,7 +24,7 @@ from deploy.stack import Kafka, Redis, free_port
 from deploy.stack.kafka import QUICK_GROUPS
 from tests.deployment import eventually
 
-# What docs/security.md says that a Redis user needs.
+# What docs/operator/secure.md says that a Redis user needs.
 REDIS_RIGHTS = "+get +set +hget +hmget +hscan +hset +hdel +expire +persist +unlink +rename +eval +cluster|slots"
 
 

@@ -1,4 +1,4 @@
-"""The worker and the tools on secured services, with only the rights that docs/security.md lists."""
+"""The worker and the tools on secured services, with only the rights that docs/operator/secure.md lists."""
 
 import json
 import logging

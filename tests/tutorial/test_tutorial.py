@@ -10,7 +10,7 @@ from tests.deployment import Deployment
 from tests.pages import Block, blocks
 from tests.tutorial.reader import Reader
 
-PAGE = "tutorial.md"
+PAGE = "start/tutorial.md"
 
 
 @pytest.fixture

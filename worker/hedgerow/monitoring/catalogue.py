@@ -142,10 +142,10 @@ SURVEY_AGE = _add("survey_age_seconds", "", "How stale the series with a policy 
 
 
 def markdown() -> str:
-    """The tables in docs/monitoring.md."""
+    """The tables in docs/reference/metrics.md."""
     lines = []
     for question, metrics in SECTIONS.items():
-        lines += [f"### {question}", "", "| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
+        lines += [f"## {question}", "", "| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
         lines += (f"| `{each.name}` | {each.kind} | {', '.join(each.labels)} | {each.help} |" for each in metrics)
         lines.append("")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The default rule. It has no parameter, no range and no unit. docs/accuracy.md describes it."""
+"""The default rule. It has no parameter, no range and no unit. docs/background/auto.md describes it."""
 
 from hedgerow.errors import ConfigError
 from hedgerow.rules.auto.numbers import AutoForNumbers

@@ -1,4 +1,4 @@
-"""The bound that docs/regret.md proves of the guard.
+"""The bound that docs/background/regret.md proves of the guard.
 
 It is made of single rounds' ranges of losses, lags and counts. It reads no regret, debt or potential, so a guard that
 fails takes the regret past it. No prediction depends on it.

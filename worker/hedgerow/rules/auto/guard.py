@@ -1,4 +1,6 @@
-"""The guarantee, proved in docs/regret.md. While the debt to an awake expert passes an allowance, AdaHedge predicts.
+"""The guarantee, proved in docs/background/regret.md.
+
+While the debt to an awake expert passes an allowance, AdaHedge predicts.
 
 The panel comes from the screen, which has set some experts aside, both when predicting and when learning.
 """
