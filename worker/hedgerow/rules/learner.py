@@ -1,4 +1,8 @@
-"""A learner: a ledger, a rule, and intervals and thresholds if the policy asks for them."""
+"""A learner is all that one stream has learned at one horizon.
+
+It holds a ledger of scores, the rule's own state, and intervals and thresholds if the policy asks for them. `predict`
+and `learn` pass a round through each of those in turn. The other methods change who the experts are, or report.
+"""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +30,7 @@ HEAD_START_ROUNDS: Final = 200.0  # In this many, a head start's logarithm falls
 @final
 @mypyc_attr(acyclic=True)
 class Learner(Stateful):
-    """It knows an expert by its row, which is the order of joining."""
+    """A learner knows an expert by its row, which is the order of joining. The caller keeps the names."""
 
     def __init__(self, method: "Method") -> None:
         self.method = method
@@ -48,7 +52,10 @@ class Learner(Stateful):
             self.scorecard.visit(fields)
 
     def predict(self, panel: Panel) -> Memo:
-        """Also writes the panel's weights and bias. It never changes the learner."""
+        """Combine the panel's forecasts, of which there is at least one. The learner does not change.
+
+        The weights and the bias are written to the panel. Keep the memo for `learn`.
+        """
         tuning = self.method.tuning
         panel.clip(tuning.low, tuning.high)
         panel.bias = 0.0
@@ -64,7 +71,10 @@ class Learner(Stateful):
         return memo
 
     def score(self, panel: Panel, published: Memo, learned: Memo | None, outcome: float) -> None:
-        """Call it before `learn`, with the prediction that readers saw and the one that `learn` will get, if any."""
+        """Score the prediction that readers saw, where a correction may have made it differ from the one to learn from.
+
+        Call this before `learn`. `learned` is the memo that `learn` will get, if it is called at all.
+        """
         if self.scorecard is None:
             if learned is not None and published.reads_like(learned):
                 return
@@ -142,7 +152,7 @@ class Learner(Stateful):
         ledger.prior = vec[float]([usual * max(weight * len(names), LEAST_HEAD_START) for weight in source.weights()])
 
     def retain(self, rows: list[int]) -> None:
-        """Drop every other expert."""
+        """Keep the experts in these rows, and drop the others. That voids the regret bound."""
         self.visit(Reshaper(self.ledger.experts(), vec[i64](rows), 0))
         self.void_bound()
 
@@ -157,14 +167,16 @@ class Learner(Stateful):
         return True
 
     def void_bound(self) -> None:
+        """Give up the regret bound for good, since something happened that no theorem allows for."""
         self.ledger.void_bound()
         self._pass_bound_on()
 
     def published_ledger(self) -> Ledger:
-        """The one that users see. It scores the predictions that they saw."""
+        """The ledger that reports show, which scores the predictions that readers saw."""
         return self.ledger if self.scorecard is None else self.scorecard.ledger
 
     def copy(self) -> "Learner":
+        """An equal learner that shares no state with this one."""
         twin = Learner(self.method)
         twin.copy_from(self, self.ledger.experts())
         return twin
@@ -190,6 +202,7 @@ class Learner(Stateful):
         return held if self.scorecard is None else _plus(held, list(self.scorecard.held))
 
     def intervals_scored(self) -> float:
+        """How many rounds `coverage` counts in."""
         return 0.0 if self.intervals is None else self.intervals.scored
 
     def brier_losses(self) -> list[tuple[float, float]]:
@@ -202,6 +215,7 @@ class Learner(Stateful):
         return list(zip(losses, self.thresholds.scored, strict=True))
 
     def _succeed(self, predecessor: i64, successor: i64, name: str) -> None:
+        """Give the successor its predecessor's standing with the rule, and its prior unless the policy names one."""
         ledger = self.ledger
         succession = Succession(ledger.experts(), predecessor, successor)
         self.rule.visit(succession)
@@ -216,11 +230,12 @@ class Learner(Stateful):
             self.void_bound()
 
     def _pass_bound_on(self) -> None:
+        """Keep the scorecard's bound in step with the learner's own."""
         if self.scorecard is not None:
             self.scorecard.ledger.bound = self.ledger.bound + self.scorecard.excess
 
     def _fade_head_start(self) -> None:
-        """The rule multiplies its weights by the prior, so the source would otherwise have its say for ever."""
+        """Move a clone's prior towards the policy's. Its source would otherwise have a say in the weights for ever."""
         ledger = self.ledger
         largest = 0.0
         for row in range(ledger.experts()):
@@ -245,6 +260,7 @@ class Learner(Stateful):
             row += 1
 
     def _prior_stands(self, row: i64, name: str) -> bool:
+        """Whether the expert's prior is what the policy now asks for."""
         priors = self.method.priors
         if not priors:
             return self.ledger.given_prior()[row] == 1
@@ -259,7 +275,7 @@ def _plus(sums: list[float], shifts: list[float]) -> list[float]:
 
 
 def _uncross(quantiles: vec[float]) -> None:
-    """Sorting never raises the pinball loss. The quantiles are nearly always in order, which suits insertion."""
+    """Sort the quantiles, which never raises the pinball loss. They are mostly in order, which suits insertion."""
     for end in range(1, len(quantiles)):
         i = end
         while i > 0 and quantiles[i - 1] > quantiles[i]:

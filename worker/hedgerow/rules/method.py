@@ -1,4 +1,8 @@
-"""A rule bound to its settings. It starts and loads learners."""
+"""A method is a rule bound to its settings. It starts, loads and converts the learners of one policy.
+
+Stored state is bare numbers, which mean nothing without the settings that made them. So each stored learner names its
+method's *signature*, and `method_of` finds the method again, even after the policy has changed.
+"""
 
 import math
 from functools import lru_cache
@@ -25,6 +29,8 @@ _LARGEST_PREDICTION: Final = 10 * LARGEST_NUMBER
 
 @final
 class Method:
+    """Making one raises `ConfigError` if the rule does not accept the settings."""
+
     def __init__(self, settings: Settings) -> None:
         module = "auto" if settings.rule == "auto" else f"classic.{settings.rule}"
         rule: Rule = import_module(f"hedgerow.rules.{module}").build(settings)
@@ -46,7 +52,7 @@ class Method:
         return Learner(self)
 
     def load(self, state: bytes, experts: i64) -> Learner:
-        """The learner that saved this. Raises ValueError if none can have."""
+        """Read back what `Learner.save` wrote. Raises ValueError if no learner can have written it."""
         learner = Learner(self)
         loader = Loader(state, experts)
         learner.visit(loader)
@@ -56,7 +62,7 @@ class Method:
         return learner
 
     def load_memo(self, data: bytes, width: i64) -> Memo:
-        """The memo that saved this. Raises ValueError if none can have."""
+        """Read back what `Memo.save` wrote. Raises ValueError if no memo can have written it."""
         is_score_only = Loader(data, 0).flag(False)
         memo = Memo(width) if is_score_only else self.blank_memo(width)
         loader = Loader(data, 0)
@@ -66,10 +72,11 @@ class Method:
         return memo
 
     def is_possible(self, memo: Memo) -> bool:
-        """Whether its value can be scored."""
+        """Whether the memo's prediction has a finite loss."""
         return all(abs(value) <= _LARGEST_PREDICTION and self.tuning.loss.is_defined_at(value) for value in memo.value)
 
     def blank_memo(self, width: i64) -> Memo:
+        """An empty memo, with the layout of those that the learners make."""
         memo = self.rule.blank_memo(width)
         if len(self.tuning.coverages):
             memo.intervals = intervals.blank_memo(self.tuning)

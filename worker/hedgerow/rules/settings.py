@@ -108,6 +108,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
             raise ConfigError(f"{self.rule} would ignore {_quoted(unused)}: {takes}")
 
     def require_loss(self, *losses: LossName, because: str) -> None:
+        """Raise `ConfigError` unless the loss is one of these."""
         if self.loss not in losses:
             choices = " or ".join(f'"{loss}"' for loss in losses)
             raise ConfigError(f'{self.rule} {because}, so it needs loss = {choices}, not "{self.loss}"')

@@ -1,4 +1,14 @@
-"""The default rule. It has no parameter, no range and no unit. docs/background/auto.md describes it."""
+"""The default rule. It has no parameter, no range and no unit.
+
+A prediction is made in four steps, and an outcome is learned by the same four:
+
+    screen.py   sets absurd forecasts aside, and decides which outcomes to believe
+    guard.py    lets AdaHedge predict instead, if the regret has grown too large
+    blend.py    weighs the experts, by their long record and by their recent form
+    bias.py     adds what the blend is about to miss by
+
+`numbers.py` puts them together. `quantiles.py` has no bias, and `probabilities.py` has no screen either.
+"""
 
 from hedgerow.errors import ConfigError
 from hedgerow.rules.auto.numbers import AutoForNumbers

@@ -1,4 +1,9 @@
-"""The bias: what the blend is about to miss by, regressed on four signals by a Kalman filter."""
+"""The bias is what the blend is about to miss by.
+
+A Kalman filter regresses the blend's errors on four signals: a quick and a slow average of its recent errors, the last
+outcome less the blend, and the RMS error. The filter fits the past, so its answer is used only as far as its earlier
+answers have paid off.
+"""
 
 import math
 from typing import Final, final

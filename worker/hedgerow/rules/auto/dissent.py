@@ -17,8 +17,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from hedgerow.rules.auto.memos import AutoMemo
-from hedgerow.rules.auto.yardsticks import ABSURD, SUSPECT
+from hedgerow.rules.auto.memos import ABSURD, SUSPECT, AutoMemo
 from hedgerow.rules.base.arithmetic import clip, zeros
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger

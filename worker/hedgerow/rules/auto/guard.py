@@ -1,6 +1,7 @@
-"""The guarantee, proved in docs/background/regret.md.
+"""The guard gives `auto` its regret bound, which docs/background/regret.md proves.
 
-While the debt to an awake expert passes an allowance, AdaHedge predicts.
+The other steps promise nothing, so the guard keeps count of the regret that they run up against each expert: the
+*debt*. While a debt passes an allowance, which grows like the root of time, AdaHedge predicts in their place.
 
 The panel comes from the screen, which has set some experts aside, both when predicting and when learning.
 """

@@ -8,6 +8,11 @@ from hedgerow.rules.base.arithmetic import zeros
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.memo import Memo
 
+# Distances, in yardsticks. A yardstick is how far the median forecast usually is from the outcome.
+UNUSUAL: Final = 3.0
+SUSPECT: Final = 6.0
+ABSURD: Final = 20.0
+
 # The guard's modes.
 FREE: Final = 0
 GUARDED: Final = 1

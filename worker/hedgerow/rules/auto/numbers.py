@@ -18,10 +18,18 @@ from hedgerow.rules.auto.bias import Bias
 from hedgerow.rules.auto.blend import Blend, contrast, learn_form, relative_loss
 from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
-from hedgerow.rules.auto.memos import NumberMemo
-from hedgerow.rules.auto.screen import SETTLED, Screen, admit
-from hedgerow.rules.auto.verdicts import ALSO_FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
-from hedgerow.rules.auto.yardsticks import SUSPECT
+from hedgerow.rules.auto.memos import SUSPECT, NumberMemo
+from hedgerow.rules.auto.screen import (
+    ALSO_FALSE,
+    NEW_LEVEL,
+    NEW_UNIT,
+    OLD_LEVEL,
+    ORDINARY,
+    SETTLED,
+    UNHEEDED,
+    Screen,
+    admit,
+)
 from hedgerow.rules.base.arithmetic import TINY, clip, square
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger

@@ -16,9 +16,8 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.rules.auto.blend import Blend, average_vectors, learn_form, relative_loss
 from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
-from hedgerow.rules.auto.memos import VectorMemo
+from hedgerow.rules.auto.memos import ABSURD, VectorMemo
 from hedgerow.rules.auto.screen import Screen, admit
-from hedgerow.rules.auto.yardsticks import ABSURD
 from hedgerow.rules.base.arithmetic import cube, square
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger

@@ -1,4 +1,9 @@
-"""What is plausible: which forecasts to set aside, which outcomes to believe, and where a prediction may lie."""
+"""The screen decides which forecasts to set aside, which outcomes to believe, and where a prediction may lie.
+
+It measures in *yardsticks*: how far the median forecast usually is from the outcome. A forecast that is many yardsticks
+from the median is set aside. An outcome that is many yardsticks from every forecast is *doubted*: it is scored, but
+nothing is learned from it. If such outcomes go on, and do not look like a stuck sensor, the level has changed.
+"""
 
 import math
 from typing import Final, final
@@ -7,9 +12,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.auto.dissent import Dissent, witness
-from hedgerow.rules.auto.memos import AutoMemo
-from hedgerow.rules.auto.verdicts import ALSO_FALSE, FALSE, NEW_LEVEL, NEW_UNIT, OLD_LEVEL, ORDINARY, UNHEEDED
-from hedgerow.rules.auto.yardsticks import ABSURD, SUSPECT, UNUSUAL
+from hedgerow.rules.auto.memos import ABSURD, SUSPECT, UNUSUAL, AutoMemo
 from hedgerow.rules.base.arithmetic import clip, cube, median, square, zeros
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger
@@ -20,6 +23,15 @@ SETTLED: Final = 5.0  # The outcomes that it takes to know the scale.
 JUMP: Final = 3.5  # The fourth absurd outcome in a row is believed.
 LASTING: Final = 3.0  # Fewer outcomes far to one side are a spike, which is part of the errors, and not a level.
 MAGNITUDE: Final = 10.0  # Numbers this many times larger than others are of another order.
+
+# The verdicts on an outcome.
+FALSE: Final = 0
+ALSO_FALSE: Final = 1  # False, and so was the one before, which was believed.
+ORDINARY: Final = 2
+NEW_LEVEL: Final = 3  # The outcomes have jumped, and no expert has followed.
+OLD_LEVEL: Final = 4  # The outcomes had left the experts, and are back.
+NEW_UNIT: Final = 5
+UNHEEDED: Final = 6  # A dissenter foresaw it, and was not followed.
 
 
 @final

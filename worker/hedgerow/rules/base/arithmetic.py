@@ -16,6 +16,7 @@ def zeros(count: i64) -> vec[float]:
 
 
 def every_row(count: i64) -> vec[i64]:
+    """The rows 0 to `count` - 1."""
     return vec[i64]([row for row in range(count)])  # noqa: C416 (compiled, this form builds no list)
 
 
@@ -28,6 +29,7 @@ def cube(value: float) -> float:
 
 
 def clip(value: float, low: float, high: float) -> float:
+    """The number in [low, high] that is nearest to the value."""
     return min(max(value, low), high)
 
 
@@ -62,6 +64,7 @@ def middle_pair(numbers: vec[float], count: i64) -> tuple[float, float]:
 
 
 def median(numbers: vec[float], count: i64) -> float:
+    """The median of the first `count` numbers, which it reorders."""
     lower, upper = middle_pair(numbers, count)
     return (lower + upper) / 2
 

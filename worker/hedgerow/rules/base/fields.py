@@ -22,13 +22,14 @@ LARGEST_COUNT: Final = 2.0**53
 
 @mypyc_attr(acyclic=True)
 class Fields:
-    """The kinds of field. This base leaves each as it is."""
+    """A visitor with a method for each kind of field. This base class leaves every field as it is."""
 
     def optional(self, value: float) -> float:
         """A number, or NaN for none."""
         return value
 
     def number(self, value: float) -> float:
+        """A number that is never NaN."""
         return self.optional(value)
 
     def amount(self, value: float) -> float:
@@ -36,6 +37,7 @@ class Fields:
         return self.optional(value)
 
     def count(self, value: i64) -> i64:
+        """A whole number that is never negative."""
         self.optional(float(value))
         return value
 
@@ -51,6 +53,7 @@ class Fields:
         return self.numbers(values)
 
     def amount_column(self, values: vec[float]) -> vec[float]:
+        """A column whose numbers are never negative."""
         return self.column(values)
 
     def account(self, values: vec[float]) -> vec[float]:
@@ -68,21 +71,27 @@ class Fields:
 
 @mypyc_attr(acyclic=True)
 class Stateful:
+    """Something that is stored. Saving, loading and reshaping all follow from its `visit`."""
+
     def visit(self, fields: Fields) -> None:
         """Pass every field through `fields`."""
 
     def save(self) -> bytes:
+        """The fields as bytes, which a `Loader` reads back."""
         saver = Saver()
         self.visit(saver)
         return saver.output.getvalue()
 
     def copy_from(self, source: "Stateful", experts: i64) -> None:
+        """Take every field from an object of the same layout that has this many experts."""
         self.visit(Loader(source.save(), experts))
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Saver(Fields):
+    """Writes each field to `output`."""
+
     def __init__(self) -> None:
         self.output = BytesWriter()
 
@@ -100,6 +109,11 @@ class Saver(Fields):
 @final
 @mypyc_attr(acyclic=True)
 class Loader(Fields):
+    """Reads each field from `data`, for this many experts. Call `finish` afterwards.
+
+    It raises ValueError where the data ends too soon.
+    """
+
     def __init__(self, data: bytes, experts: i64) -> None:
         self.data = data
         self.experts = experts
@@ -114,6 +128,7 @@ class Loader(Fields):
             raise ValueError("stored state holds an impossible number")
 
     def require(self, condition: bool) -> None:
+        """Make `finish` raise unless the condition holds."""
         if not condition:
             self.is_possible = False
 

@@ -1,4 +1,8 @@
-"""The losses and regrets of a learner's predictions. It is the same under every rule."""
+"""The scores of one learner: its loss, each expert's loss, and the regret between them.
+
+The regret against an expert is the learner's loss less that expert's, summed over the rounds in which it was awake.
+The ledger is the same under every rule. Reports are made from it, and regret bounds are claims about it.
+"""
 
 import math
 from typing import Final, final
@@ -17,15 +21,15 @@ RECENT: Final = 0.99  # "Recent" sums are discounted by this each round.
 @final
 @mypyc_attr(acyclic=True)
 class Ledger(Stateful):
-    """Rules only read it. While they learn, it already counts the round."""
+    """Rules only read the ledger. By the time that a rule learns a round, the ledger has counted it."""
 
     def __init__(self) -> None:
         self.rounds: i64 = 0
         self.loss = 0.0
-        self.average_loss = 0.0  # Of the plain average of the awake experts.
+        self.average_loss = 0.0  # What the plain average of the awake experts would have lost.
         self.recent_loss = 0.0
         self.recent_average_loss = 0.0
-        self.bound = math.nan  # On the regret, or NaN where no theorem applies.
+        self.bound = math.nan  # The regret bound, or NaN where no theorem applies.
         self.is_textbook = True  # Every expert was always awake, and every outcome came before the next prediction.
         self.is_unbroken = True  # The settings are unchanged, no expert was dropped, and every round was learned.
         self.last_prediction = 0.0  # The number, the middle quantile, or the outcome's probability.
@@ -35,7 +39,7 @@ class Ledger(Stateful):
         self.has_named_prior = vec[float]()  # 1 where the policy named the prior. Empty if it named none.
         self.policy_prior = vec[float]()  # Empty unless `prior` is a clone's head start.
         self.awake_rounds = vec[float]()
-        self.inherited_rounds = vec[float]()  # Those that came from a predecessor or a clone's source, if any did.
+        self.inherited_rounds = vec[float]()  # The awake rounds of a predecessor or a clone's source. Often empty.
         self.expert_loss = vec[float]()
         self.regret = vec[float]()
         self.recent_regret = vec[float]()
@@ -106,20 +110,21 @@ class Ledger(Stateful):
         return [rounds - inherited[row] if len(inherited) else rounds for row, rounds in enumerate(self.awake_rounds)]
 
     def given_prior(self) -> vec[float]:
-        """As the policy gave it."""
+        """The prior as the policy gave it, without the head start of a clone."""
         return self.policy_prior if len(self.policy_prior) else self.prior
 
     def void_bound(self) -> None:
-        """Something happened that no theorem allows for."""
+        """Give up the regret bound for good, since something happened that no theorem allows for."""
         self.is_textbook = False
         self.is_unbroken = False
         self.bound = math.nan
 
     def experts(self) -> i64:
+        """How many experts have joined, awake or not."""
         return len(self.prior)
 
     def lag(self, memo: Memo) -> float:
-        """The outcomes since a round was predicted, its own included."""
+        """How many outcomes have come since a round was predicted, its own included. A prompt outcome has lag 1."""
         return max(float(self.rounds - memo.rounds_before), 1.0)
 
     def log_experts(self) -> float:
@@ -148,6 +153,7 @@ class Ledger(Stateful):
         return self.has_possible_scores()
 
     def has_possible_scores(self) -> bool:
+        """Whether every sum is finite, and every count is small enough to be exact."""
         size = abs(self.loss) + abs(self.average_loss)
         size += abs(self.recent_loss) + abs(self.recent_average_loss)
         size += abs(self.last_prediction) + abs(self.last_outcome)
@@ -161,6 +167,7 @@ class Ledger(Stateful):
 
 
 def _average_loss(tuning: Tuning, panel: Panel, outcome: float) -> float:
+    """The loss of the plain average of the awake experts."""
     loss = 0.0
     for component in range(panel.width):
         total = 0.0

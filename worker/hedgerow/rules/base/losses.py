@@ -13,7 +13,7 @@ LEAST_PROBABILITY: Final = 1e-15  # Probabilities are clipped this far from 0 an
 
 
 class Loss:
-    """An outcome is a number, or the index of a class."""
+    """A loss is a sum of one term for each component. An outcome is a number, or the index of a class."""
 
     def term(self, value: float, component: i64, outcome: float) -> float:
         """One component's share of the loss."""
@@ -28,6 +28,7 @@ class Loss:
         return math.inf
 
     def is_defined_at(self, value: float) -> bool:
+        """Whether a component with this value has a finite loss on every outcome."""
         return True
 
     def total(self, numbers: vec[float], start: i64, width: i64, outcome: float) -> float:
@@ -78,6 +79,8 @@ class PercentageLoss(Loss):
 
 @final
 class PinballLoss(Loss):
+    """The loss whose best forecast is a quantile, averaged over the levels."""
+
     def __init__(self, levels: vec[float]) -> None:
         self.levels = levels
 
@@ -96,7 +99,7 @@ class PinballLoss(Loss):
 
 @final
 class ZeroOneLoss(Loss):
-    """It has no slope, so `Settings` refuses `gradient`."""
+    """A wrong vote costs 1. This loss has no slope, so `Settings` refuses `gradient`."""
 
     def term(self, value: float, component: i64, outcome: float) -> float:
         return _indicator((value > 0) != (outcome > 0))
@@ -153,6 +156,7 @@ _WITHOUT_PARAMETERS: Final[dict[str, Loss]] = {
 
 
 def loss_of(settings: Settings) -> Loss:
+    """The loss that the settings name."""
     if settings.loss != "pinball":
         return _WITHOUT_PARAMETERS[settings.loss]
     levels = settings.quantiles if settings.tau is None else (settings.tau,)

@@ -1,4 +1,7 @@
-"""One prediction, and what learning from it will need, perhaps many rounds later."""
+"""A memo is one prediction, with whatever learning from it will need.
+
+The outcome may come many rounds later, when the learner has moved on. So the round keeps the memo until then.
+"""
 
 from typing import final
 
@@ -11,6 +14,8 @@ from hedgerow.rules.base.fields import Fields, Stateful
 @final
 @mypyc_attr(acyclic=True)
 class IntervalMemo:
+    """A prediction's intervals, and what they were made from."""
+
     def __init__(self, levels: i64, signs: i64) -> None:
         self.ends = zeros(2 * levels)  # The low and the high end at each level.
         self.centre = 0.0
@@ -33,6 +38,8 @@ class IntervalMemo:
 @final
 @mypyc_attr(acyclic=True)
 class ThresholdMemo:
+    """A prediction's probabilities of passing each threshold, and what they were made from."""
+
     def __init__(self, thresholds: i64, errors: IntervalMemo) -> None:
         self.is_made = False  # Otherwise the prediction is older than the policy's thresholds.
         self.is_guess = False  # No error was known yet.
@@ -50,7 +57,7 @@ class ThresholdMemo:
 
 @mypyc_attr(acyclic=True)
 class Memo(Stateful):
-    """A rule that needs more subclasses it."""
+    """The prediction itself. A rule that must remember more subclasses this."""
 
     def __init__(self, width: i64) -> None:
         self.is_score_only = False  # Other settings made it, so it is scored but not learned from.
@@ -80,7 +87,7 @@ class Memo(Stateful):
         return self.bounds() == other.bounds() and self.chances() == other.chances()
 
     def chances(self) -> list[float]:
-        """Of passing each of the policy's thresholds, from the lowest up. Empty if other settings made the memo."""
+        """The probability of passing each threshold, from the lowest up. Empty if other settings made the memo."""
         return list(self.thresholds.chances) if self.thresholds is not None and self.thresholds.is_made else []
 
     def bounds(self) -> list[tuple[float, float]]:

@@ -1,4 +1,8 @@
-"""The experts who are awake in one round, and the ways to combine their forecasts."""
+"""A panel holds the forecasts of the experts who are awake in one round.
+
+The caller fills it with `begin` and `add`. A rule then writes its weights there, and scoring writes the losses. An
+index `i` is a place on the panel, and a `row` is an expert's place in the learner.
+"""
 
 import math
 from typing import Final, final
@@ -14,7 +18,7 @@ STRANGER: Final = -1  # The row of an expert who has not joined the learner. Onl
 
 @final
 class Panel:
-    """It is reused from round to round, so only the first `count` entries of each vector mean anything."""
+    """A panel is reused from round to round, so only the first `count` entries of each vector mean anything."""
 
     def __init__(self) -> None:
         self.count: i64 = 0
@@ -58,9 +62,11 @@ class Panel:
         return self.forecasts[i * self.width + component]
 
     def is_used(self, i: i64) -> bool:
+        """Whether the expert has a part in the prediction, or was set aside."""
         return not math.isnan(self.weights[i])
 
     def clip(self, low: float, high: float) -> None:
+        """Move every forecast into [low, high]."""
         if low == -math.inf and high == math.inf:
             return
         forecasts = self.forecasts
@@ -68,6 +74,7 @@ class Panel:
             forecasts[i] = clip(forecasts[i], low, high)
 
     def score(self, loss: Loss, prediction: vec[float], outcome: float) -> None:
+        """Work out the loss of the prediction, and of each expert."""
         self.prediction_loss = loss.total(prediction, 0, self.width, outcome)
         forecasts = self.forecasts
         losses = self.losses
@@ -100,7 +107,7 @@ class Panel:
         prediction[0] = 1.0 if margin > -TIE else self.spelling_of_no()
 
     def spelling_of_no(self) -> float:
-        """0 or -1, as the advice has it."""
+        """A vote of no, written as the experts write it: 0 or -1."""
         no = 0.0
         for i in range(self.count):
             no = min(no, self.forecasts[i])

@@ -1,4 +1,4 @@
-"""What a rule is. Each rule's module also has a `build(settings)`, which returns one or raises `ConfigError`."""
+"""The interface that every rule implements."""
 
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
@@ -30,10 +30,11 @@ class Rule(Stateful):
         return type(self)(self.tuning)
 
     def blank_memo(self, width: i64) -> Memo:
+        """An empty memo of the kind that `predict` fills, for forecasts of this many components."""
         return Memo(width)
 
     def is_random(self) -> bool:
-        """Whether it reads `Panel.draw`."""
+        """Whether `predict` reads `Panel.draw`."""
         return False
 
     def is_bayesian(self) -> bool:
@@ -41,7 +42,7 @@ class Rule(Stateful):
         return False
 
     def visit_portable(self, fields: Fields) -> None:
-        """The fields that a clone can take, since they have no unit. If there are any, they give the weights."""
+        """Visit the fields that a clone can take, since they have no unit. If there are any, they give the weights."""
 
     def combine(self, panel: Panel, prediction: vec[float]) -> None:
         """Count votes, and average anything else."""

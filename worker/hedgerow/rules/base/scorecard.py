@@ -18,6 +18,8 @@ from hedgerow.rules.base.tuning import Tuning
 @final
 @mypyc_attr(acyclic=True)
 class Scorecard(Stateful):
+    """A second ledger, which a learner gets at its first correction. From then on, reports show this one."""
+
     def __init__(self, tuning: Tuning) -> None:
         self.tuning = tuning
         self.ledger = Ledger()

@@ -36,6 +36,7 @@ class Tuning:
         self.widest_spread = self.loss.widest_spread(self.low, self.high, self.gradient)
 
     def clip(self, value: float) -> float:
+        """The nearest number within the policy's range."""
         return min(max(value, self.low), self.high)
 
 

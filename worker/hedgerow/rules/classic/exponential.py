@@ -28,12 +28,14 @@ _ROUNDING: Final = 1e-9
 
 @mypyc_attr(acyclic=True)
 class ExponentialRule(Rule):
+    """A subclass chooses the temperature, and says when its theorem applies."""
+
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
         self.regret = vec[float]()  # Unlike the ledger's, it is linearised under `gradient`.
-        self.covered_rounds: i64 = 0  # Those that met the premises of the bound.
-        self.ceiling = 0.0  # On the potential. NaN where none is known.
-        self.ceiling_temperature = 0.0  # At which the ceiling holds.
+        self.covered_rounds: i64 = 0  # How many rounds met the premises of the bound.
+        self.ceiling = 0.0  # An upper limit on the potential. NaN where none is known.
+        self.ceiling_temperature = 0.0  # The temperature at which the ceiling holds.
 
     def visit(self, fields: Fields) -> None:
         self.regret = fields.column(self.regret)
@@ -45,6 +47,7 @@ class ExponentialRule(Rule):
         return True
 
     def weigh(self, ledger: Ledger, panel: Panel, temperature: float) -> None:
+        """Write the panel's weights. At temperature 0, the leaders share all the weight."""
         best = self._best(panel.rows, panel.count)
         tie = TIE * ledger.loss
         for i in range(panel.count):
@@ -81,7 +84,7 @@ class ExponentialRule(Rule):
         return spread / temperature * spread / 8 if temperature > 0 else math.nan
 
     def potential(self, ledger: Ledger, rows: vec[i64], count: i64, temperature: float) -> float:
-        """Over the experts in the first `count` of these rows."""
+        """The potential of the experts in the first `count` of these rows."""
         best = self._best(rows, count)
         if temperature == 0:
             return best

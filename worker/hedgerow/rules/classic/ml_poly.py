@@ -16,31 +16,28 @@ It seeks the best mix, which no expert need be near:
 import math
 from typing import final
 
-from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.rules.base.arithmetic import normalise, square
+from hedgerow.rules.base.arithmetic import normalise
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger
 from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.base.rule import Rule
 from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.classic.second_order import SecondOrderRule, tuning_of
 from hedgerow.rules.settings import Settings
 
 
 @final
 @mypyc_attr(acyclic=True)
-class MlPoly(Rule):
+class MlPoly(SecondOrderRule):
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
-        self.regret = vec[float]()
-        self.squares = vec[float]()  # Of the instant regrets.
-        self.largest_square = 0.0  # Of any expert's.
+        self.largest_square = 0.0  # The largest squared instant regret of any expert in any round.
 
     def visit(self, fields: Fields) -> None:
-        self.regret = fields.column(self.regret)
-        self.squares = fields.amount_column(self.squares)
+        super().visit(fields)
         self.largest_square = fields.amount(self.largest_square)
 
     def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
@@ -56,12 +53,7 @@ class MlPoly(Rule):
         self.combine(panel, memo.value)
 
     def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
-        for i in range(panel.count):
-            row = panel.rows[i]
-            regret = self.instant_regret(panel, i, memo, outcome)
-            self.regret[row] += regret
-            self.squares[row] += square(regret)
-            self.largest_square = max(self.largest_square, square(regret))
+        self.largest_square = max(self.largest_square, self.add_regrets(panel, memo, outcome))
         return math.nan
 
     def _pull(self, row: i64) -> float:
@@ -71,5 +63,4 @@ class MlPoly(Rule):
 
 
 def build(settings: Settings) -> Rule:
-    settings.allow_only("gradient", "prior")
-    return MlPoly(Tuning(settings, gradient=settings.shape != "vote"))
+    return MlPoly(tuning_of(settings))

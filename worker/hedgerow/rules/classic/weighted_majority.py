@@ -56,11 +56,12 @@ class WeightedMajority(ExponentialRule):
 
 
 def temperature(eta: float) -> float:
-    """At which a mistake multiplies a weight by 1 - eta."""
+    """The temperature at which a mistake multiplies a weight by 1 - eta."""
     return -1 / math.log1p(-eta)
 
 
 def check(settings: Settings) -> None:
+    """Raise `ConfigError` unless the settings suit a weighted vote."""
     settings.require_loss("zero_one", because="counts votes")
     if settings.eta is not None and settings.eta > LARGEST_ETA:
         raise ConfigError(f"{settings.rule} needs `eta` at most {LARGEST_ETA}, or its mistake bound does not hold")
