@@ -13,18 +13,16 @@ from hedgerow.engine import lookup
 from hedgerow.engine.answers import Contribution
 from hedgerow.engine.engine import horizon_of
 from hedgerow.engine.loading import load
-from hedgerow.engine.records import Record
+from hedgerow.engine.records import Record, RoundRecord
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
 from hedgerow.events.types import Advice, RejectedError
-from hedgerow.storage.encoding import decode_hash_entry
-from hedgerow.storage.format1 import OldRound, upgraded
 from tests.engine.bench import Bench, rejected
 from tests.engine.desk import Desk, assert_alike
 from tests.operations.engines import engine_for
 from tests.rules.cases import LOSSES, policy
-from tests.storage.sample import read_sample
+from tests.storage.sample import hash_records, read_sample
 
 seeds = st.integers(0, 2**32)
 
@@ -295,10 +293,10 @@ def test_a_prediction_stands_though_its_only_expert_is_excluded_before_it_settle
 
 def test_the_open_rounds_of_release_0_1_have_predictions_and_no_weights():
     sample = read_sample(1)
-    stored = [decode_hash_entry(field, value, 1) for field, value in sample.redis if field != b"position"]
+    stored = hash_records(sample.redis, 1)
     engine = engine_for(*sample.policies)
-    load(engine, upgraded(stored))
-    published = [each for each in stored if isinstance(each, OldRound) and each.revisions and not each.unpublished]
+    load(engine, stored)
+    published = [each for each in stored if isinstance(each, RoundRecord) and each.revisions and not each.unpublished]
     assert published
     for old in published:
         target = spell(old.target, engine.streams[old.stream].timed)

@@ -13,7 +13,8 @@ from hedgerow.engine.loading import load
 from hedgerow.engine.spans import add_targets
 from hedgerow.events import limits
 from hedgerow.events.types import Outcome
-from hedgerow.storage.encoding import decode_stream, pack
+from hedgerow.storage.encoding import pack
+from hedgerow.storage.formats import decode_stream
 from tests.engine.bench import Bench, rejected
 
 ONE = {"a": 1.0}

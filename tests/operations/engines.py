@@ -11,7 +11,8 @@ from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import FORMAT
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve
-from hedgerow.storage.encoding import decode_stream, pack
+from hedgerow.storage.encoding import pack
+from hedgerow.storage.formats import decode_stream
 
 
 def engine_for(*policies):

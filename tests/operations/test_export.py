@@ -10,7 +10,7 @@ from deploy.stack import free_port
 from hedgerow.engine.rebuilding import by_stream
 from hedgerow.engine.records import FORMAT, LearnerRecord, PageRecord, RoundRecord
 from hedgerow.operations import archive
-from hedgerow.storage.encoding import decode_stream
+from hedgerow.storage.formats import decode_stream
 from tests.deployment import eventually
 from tests.operations.engines import advice, engine_for, feed, outcome, records_of, rounds
 from tests.operations.shop import POLICY, Shop

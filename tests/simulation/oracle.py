@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import msgspec
 
-from hedgerow.engine.records import FORMAT
 from hedgerow.ports import Topic
 from hedgerow.storage.changelog import apply_segments, decode_segment
-from hedgerow.storage.encoding import decode_hash_entry, encode_field
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.formats import State
 from hedgerow.storage.redis_copy import decode_position
 
 canonical = msgspec.msgpack.Encoder(order="deterministic").encode
@@ -17,7 +17,7 @@ canonical = msgspec.msgpack.Encoder(order="deterministic").encode
 class Oracle:
     def __init__(self, cluster):
         self.history = [{0: {}} for _ in range(cluster.partitions)]  # The state after each commit, by its segment.
-        self._records = [{} for _ in range(cluster.partitions)]
+        self._states = [State() for _ in range(cluster.partitions)]
 
     def state(self, partition):
         return next(reversed(self.history[partition].values()))
@@ -31,8 +31,9 @@ class Oracle:
             last = next(reversed(self.history[partition]))
             assert segments[0].number == last + 1, f"segment {segments[0].number} was committed after {last}"
             state = dict(self.state(partition))
-            records = self._records[partition]
-            for key in apply_segments(records, segments):
+            touched = apply_segments(self._states[partition], segments)
+            records = self._states[partition].records()
+            for key in touched:
                 state[encode_field(key)] = key in records and canonical(records[key])
             self.history[partition][segments[-1].number] = {field: value for field, value in state.items() if value}
 
@@ -57,4 +58,6 @@ def records_of(hash_):
 
 @lru_cache(maxsize=10_000)
 def _canonical_bytes(field, value):
-    return canonical(decode_hash_entry(field, value, FORMAT))
+    state = State()
+    state.add_hash_entries([(field, value)])
+    return canonical(*state.records().values())

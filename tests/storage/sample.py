@@ -23,6 +23,7 @@ from hedgerow.engine.records import FORMAT
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.operations.inbox import send_history
 from hedgerow.rules.settings import RuleName
+from hedgerow.storage.formats import State
 from tests import services
 from tests.deployment import eventually
 from tests.operations.engines import advice, correction, engine_for, feed, outcome, rounds, withdrawal
@@ -65,6 +66,13 @@ class Sample(msgspec.Struct):
     export: str
     sequel: list[dict]
     expected: dict  # What an engine that was never stored makes of the sequel.
+
+
+def hash_records(entries, version=FORMAT):
+    """Today's records, from the fields and values of a hash in Redis."""
+    state = State(version)
+    state.add_hash_entries((field, value) for field, value in entries if field != b"position")
+    return list(state.records().values())
 
 
 def read_sample(version):

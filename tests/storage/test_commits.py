@@ -3,10 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow.engine.records import FORMAT
-from hedgerow.storage.encoding import CommitWriter, apply_commit
+from hedgerow.engine.records import Appendix, Record
+from hedgerow.storage.encoding import CommitWriter, Decoder
 from tests.engine.bench import Bench
 from tests.operations.engines import engine_for, feed, rounds
+
+apply_commit = Decoder(Record, Appendix).apply_commit
 
 
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(1, 5000))
@@ -27,7 +29,7 @@ def test_slices_of_any_size_hold_the_erasures_and_then_the_records(deleted, serv
     slices = writer.finish()
 
     assert max(map(len, slices)) <= slice_bytes
-    apply_commit(records, b"".join(slices), FORMAT)
+    apply_commit(records, b"".join(slices))
     assert records == records_of(engine)
 
 
@@ -57,7 +59,7 @@ def test_commits_give_the_last_state_even_on_a_copy_that_has_some_of_them_alread
     start = data.draw(st.integers(0, len(commits)))
     records = states[start] | data.draw(st.sampled_from(states[start:]))
     for commit in commits[start:]:
-        apply_commit(records, commit, FORMAT)
+        apply_commit(records, commit)
     assert records == states[-1]
 
 

@@ -1,5 +1,6 @@
 """What a worker of any release stored, as sample.py recorded it, still opens and continues to the right values."""
 
+import hashlib
 import json
 from types import SimpleNamespace
 
@@ -26,11 +27,11 @@ from hedgerow.operations.orders import imports
 from hedgerow.ports import Topic
 from hedgerow.service import commands
 from hedgerow.storage.changelog import apply_segments, decode_checkpoint, decode_segment
-from hedgerow.storage.encoding import apply_commit, decode_hash_entry, encode_field, pack
-from hedgerow.storage.format1 import upgraded
+from hedgerow.storage.encoding import encode_field, pack
+from hedgerow.storage.formats import State, v1
 from hedgerow.storage.redis_copy import decode_position
 from tests.operations.engines import engine_for, records_of, restart
-from tests.storage.sample import MEND, POLICIES, read_sample, results_of
+from tests.storage.sample import MEND, POLICIES, hash_records, read_sample, results_of
 from tests.storage.sequels import assert_sequel
 
 HISTORY = {"advice", "outcome", "reset", "delete", "clone"}
@@ -56,12 +57,8 @@ def assert_continues(engine, sample, version, is_stored=True):
 
 def loaded(records, sample):
     engine = engine_for(*sample.policies)
-    assert not load(engine, upgraded(records)), MEND
+    assert not load(engine, records), MEND
     return engine
-
-
-def hash_records(sample, version):
-    return [decode_hash_entry(field, value, version) for field, value in sample.redis if field != b"position"]
 
 
 def test_every_rule_is_in_the_sample():
@@ -70,24 +67,32 @@ def test_every_rule_is_in_the_sample():
 
 def test_the_redis_hash(sample, version):
     fields = dict(sample.redis)
-    position, records = decode_position(fields.pop(b"position")), hash_records(sample, version)
+    position, records = decode_position(fields.pop(b"position")), hash_records(sample.redis, version)
 
     assert (position.format, position.segment) == (version, len(sample.changelog))
     assert [encode_field(record.key) for record in records] == list(fields)
-    assert set(map(type, upgraded(records))) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
+    assert set(map(type, records)) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
     assert version == 1 or set(map(type, records)) >= {IndexRecord, JournalRecord}
     assert_continues(loaded(records, sample), sample, version)
 
 
 def test_the_changelog(sample, version):
-    records, segments = {}, []
+    state, segments = State(), []
     for segment in map(decode_segment, sample.changelog):
         segments.append(segment)
         if segment.checkpoint:
-            apply_segments(records, segments)
+            apply_segments(state, segments)
             segments = []
 
-    assert_continues(loaded(records.values(), sample), sample, version)
+    assert_continues(loaded(state.records().values(), sample), sample, version)
+
+
+def test_format_1_becomes_the_format_2_that_release_0_2_made_of_it():
+    """Release 0.2 wrote its first commits on top of that, so a changelog that has both formats depends on it."""
+    entries = [entry for entry in read_sample(1).redis if entry[0] != b"position"]
+    rows = v1.upgrade([v1.Decoder().hash_entry(*entry) for entry in entries])
+
+    assert hashlib.sha256(pack(rows)).hexdigest() == "2767a2d1d6d09be9fdce4a4221d00a3f7cad324574983c0c5cdcb46a5aa59670"
 
 
 def test_the_offsets_metadata(sample):
@@ -125,7 +130,7 @@ def test_the_inbox(sample, version, kinds):
 
 def test_the_same_history_still_puts_every_number_in_the_same_place():
     """Two numbers that changed places need not show in the next few predictions."""
-    stored = numbers_of(hash_records(CURRENT, FORMAT))
+    stored = numbers_of(hash_records(CURRENT.redis))
     now = numbers_of(records_of(replayed(CURRENT, HISTORY)))
 
     assert now.keys() == stored.keys()
@@ -157,9 +162,9 @@ def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_pa
     text = json.loads(first)["text"]
     staged = [[0, "", False, [], None, None, None, None, 0], [4, "", 0, text, 0, 0, 0, False, False]]
 
-    records = {}
-    apply_commit(records, pack([staged, [], []]), 1)
-    engine = loaded(records.values(), sample)
+    state = State()
+    state.apply_commit(pack([staged, [], []]), 1)
+    engine = loaded(state.records().values(), sample)
     for part in rest:
         commands.obey(engine, "import", part)
 
@@ -178,4 +183,4 @@ def test_any_flipped_bit_in_redis_is_noticed(entry, bit):
         assert decode_position(damaged[1]) is None
     else:
         with pytest.raises(UnsoundError):
-            decode_hash_entry(*damaged, FORMAT)
+            State().add_hash_entries([damaged])

@@ -32,7 +32,7 @@ from hedgerow.history.read.instalments import read_instalment
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import Duration
 from hedgerow.operations import archive
-from hedgerow.storage.encoding import check_format, decode_stream
+from hedgerow.storage.formats import check_format, decode_stream
 
 Target = int | str | date | np.integer[Any] | np.datetime64
 

@@ -15,8 +15,8 @@ from hedgerow.errors import NotFoundError, UnsoundError
 from hedgerow.events import limits
 from hedgerow.events.envelope import home_of
 from hedgerow.ports import Store, UnavailableError
-from hedgerow.storage.encoding import decode_hash_entry, encode_field
-from hedgerow.storage.format1 import OldRound
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.formats import State
 from hedgerow.storage.mirror import is_whole
 from hedgerow.storage.redis_copy import decode_position
 
@@ -83,8 +83,9 @@ class _Reading:
         missing = [field for field in fields if field not in self._values]
         for start in range(0, len(missing), FIELDS_A_READ):
             self._has_moved |= self._fetch(missing[start : start + FIELDS_A_READ]) != self._position
-        found = (decode_hash_entry(field, value, FORMAT) for field in fields if (value := self._values[field]))
-        return [record for record in found if not isinstance(record, OldRound)]
+        state = State()
+        state.add_hash_entries((field, value) for field in fields if (value := self._values[field]))
+        return list(state.records().values())
 
     def _fetch(self, fields: list[bytes]) -> bytes | None:
         """Returns the position at which they were read."""

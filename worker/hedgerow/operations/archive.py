@@ -19,8 +19,8 @@ from hedgerow.engine.rebuilding import by_stream, rebuild
 from hedgerow.engine.records import FORMAT, NO_STREAM, Record
 from hedgerow.errors import ConfigError, HedgerowError, UnsoundError
 from hedgerow.events.limits import EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
-from hedgerow.storage.encoding import check_format, decode_stream, pack
-from hedgerow.storage.format1 import upgraded
+from hedgerow.storage.encoding import pack
+from hedgerow.storage.formats import check_format, decode_stream
 
 if TYPE_CHECKING:  # A combiner loads no client of Kafka or Redis.
     from hedgerow.operations.snapshot import Snapshot
@@ -191,7 +191,7 @@ def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> It
     for partition, snapshot in enumerate(snapshots):
         if snapshot.doubt:
             incomplete.append(f"partition {partition}: {snapshot.doubt}")
-        streams = by_stream(upgraded(snapshot.records.values()))
+        streams = by_stream(snapshot.records.values())
         for name in sorted(streams.keys() - {NO_STREAM}):
             entry = entry_of(name, streams[name])
             try:

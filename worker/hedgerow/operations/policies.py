@@ -16,7 +16,6 @@ from hedgerow.errors import HedgerowError
 from hedgerow.observer import Observer
 from hedgerow.operations.snapshot import Snapshots
 from hedgerow.ports import Topic, UnavailableError
-from hedgerow.storage.format1 import upgraded
 from hedgerow.storage.restore import checkpoints_in
 
 RETRY_S = 2
@@ -70,6 +69,6 @@ def _streams(
         snapshot = snapshots.take(number)
         if snapshot.doubt:
             continue  # The worker that restores it looks again.
-        for name, records in by_stream(upgraded(snapshot.records.values())).items():
+        for name, records in by_stream(snapshot.records.values()).items():
             if name != NO_STREAM:
                 yield rebuild(records, plans)

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import Key
+from hedgerow.engine.records import Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint, decode_segment
-from hedgerow.storage.format1 import AnyRecord
 from hedgerow.storage.mirror import is_whole
 from hedgerow.storage.restore import RedisCopy, check_owner, checkpoints_in, rebuild, run_to_end
 
@@ -25,7 +24,7 @@ _TRIES = 3
 class Snapshot:
     """One partition."""
 
-    records: dict[Key, AnyRecord] = field(default_factory=dict)
+    records: dict[Key, Record] = field(default_factory=dict)
     doubt: str | None = None  # Why it may not be the whole of the last committed state.
 
 
@@ -67,19 +66,18 @@ class Snapshots:
         checkpoint = self._checkpoints.get(partition)
         if logged := self._roll_forward(partition, copy, checkpoint):
             return logged
-        records = copy.records
         if copy.position is None:
             doubt = "neither Redis nor the changelog has its state"
         elif not is_whole(copy.position):
-            records = {}
             doubt = "it is left out, since Redis's copy is halfway between two commits"
+            copy = RedisCopy()
         elif checkpoint is None:
             doubt = "Kafka has no checkpoint to show that Redis's copy is current"
         elif not copy.is_at(checkpoint):
             doubt = "Redis's copy is not at the last commit, and the changelog no longer has the difference"
         else:
-            return Snapshot(records)
-        return Snapshot(records, "; ".join([doubt, *self._outages]))
+            return Snapshot(copy.state.records())
+        return Snapshot(copy.state.records(), "; ".join([doubt, *self._outages]))
 
     def _copy(self, partition: int) -> RedisCopy:
         """Under heavy load no scan may fit between two writes. Then the changelog serves alone."""
@@ -96,7 +94,7 @@ class Snapshots:
             return None
         position = copy.position
         usable = position is not None and position.log == self._log and position.offset <= held.end
-        start = max(held.first, position.offset) if position and usable and copy.has_checksums else held.first
+        start = max(held.first, position.offset) if position and usable and copy.has_current_format else held.first
         messages = kafka.read(Topic.CHANGELOG, {partition: OffsetRange(start, held.end)})
         segments = [(each.offset(), decode_segment(value)) for each in messages if (value := each.value())]
         last = next((each.checkpoint for _, each in reversed(segments) if each.checkpoint), None)
@@ -104,7 +102,8 @@ class Snapshots:
         if last is None:
             # With nothing new, a copy is current if it saw the whole log, and no copy is right if nothing ever was.
             if position and usable:
-                return Snapshot(copy.records) if held.first <= position.offset and position.segment >= least else None
+                is_current = held.first <= position.offset and position.segment >= least
+                return Snapshot(copy.state.records()) if is_current else None
             return Snapshot() if position is None and known is None and held.first == 0 else None
         check_owner(last, kafka.config.name, kafka.names[Topic.CHANGELOG])
         restored = run_to_end(rebuild(last, copy, lambda _: iter(segments), held.end))

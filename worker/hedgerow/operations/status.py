@@ -13,7 +13,8 @@ from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
-from hedgerow.storage.encoding import decode_hash_entry, encode_field
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.formats import State
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import checkpoints_in
 
@@ -72,8 +73,9 @@ def read_heads(store: RedisStore, partition: int) -> list[HeadRecord]:
     if (position := decode_position(store.position(partition))) is None:
         return []
     entries = store.starting_with(partition, encode_field((HEAD, NO_STREAM)).removesuffix(b'"]'))
-    records = (decode_hash_entry(field, value, position.format) for field, value in entries.items())
-    return [each for each in records if isinstance(each, HeadRecord) and each.stream != NO_STREAM]
+    state = State(position.format)
+    state.add_hash_entries(entries.items())
+    return [each for each in state.records().values() if isinstance(each, HeadRecord)]
 
 
 def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:

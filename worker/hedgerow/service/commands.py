@@ -18,7 +18,7 @@ from hedgerow.errors import UnsoundError
 from hedgerow.events.envelope import Kind
 from hedgerow.events.limits import LARGEST_STREAM_BYTES
 from hedgerow.events.types import Name, RejectedError
-from hedgerow.storage.encoding import decode_stream
+from hedgerow.storage.formats import decode_stream
 
 PART_CHARACTERS = 400_000
 MOST_PARTS = LARGEST_STREAM_BYTES * 4 // 3 // PART_CHARACTERS  # Base64 spends four characters on three bytes.

@@ -18,7 +18,6 @@ from hedgerow.service.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
 from hedgerow.service.merge import Merge
 from hedgerow.service.outbox import Outbox
 from hedgerow.storage.changelog import Changelog, Checkpoint
-from hedgerow.storage.format1 import upgraded
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.restore import Restored
 
@@ -47,7 +46,7 @@ class Partition:
         self.engine.now_ms = now_ms
         self.uncommitted.changes = self.engine.changes
         self._sweeper = Sweeper(self.engine)
-        records = upgraded(restored.records.values())
+        records = list(restored.records.values())
         for consequence, learners in load(self.engine, records, equipment.accept_policy_change).items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:

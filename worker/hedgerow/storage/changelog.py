@@ -16,8 +16,8 @@ from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
 from hedgerow.events.progress import Progress
 from hedgerow.ports import Output, Topic
-from hedgerow.storage.encoding import CommitWriter, apply_commit, check_format, pack
-from hedgerow.storage.format1 import AnyRecord
+from hedgerow.storage.encoding import CommitWriter, pack
+from hedgerow.storage.formats import State, check_format
 
 SEGMENT_BYTES = 500_000
 ROTATE_AT_TIMES_STATE = 6
@@ -162,9 +162,9 @@ def decode_segment(value: bytes) -> Segment:
         raise HedgerowError("the changelog topic holds a record that no worker wrote: check [topics]") from None
 
 
-def apply_segments(records: dict[Key, AnyRecord], segments: list[Segment]) -> list[Key]:
-    """Those of one commit. Returns the keys that it touched."""
-    return apply_commit(records, b"".join(segment.data for segment in segments), segments[-1].format)
+def apply_segments(state: State, segments: list[Segment]) -> list[Key]:
+    """Apply the segments of one commit, and return the keys that it touched."""
+    return state.apply_commit(b"".join(segment.data for segment in segments), segments[-1].format)
 
 
 class _Versioned(Struct):

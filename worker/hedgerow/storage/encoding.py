@@ -1,6 +1,9 @@
-"""Records as bytes, in the format that this release writes and in those that earlier ones wrote."""
+"""Records as bytes: a commit's for the changelog, and single records for Redis.
 
-from collections.abc import Callable, Iterable, Sequence
+This is the framing around records, which has been the same since format 2. To read, use `storage.formats`.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any, Final, final
 
 import msgspec
@@ -8,9 +11,7 @@ from librt.strings import BytesWriter
 from xxhash import xxh3_64_digest
 
 from hedgerow.engine.changes import Stored
-from hedgerow.engine.records import FORMAT, Appendix, JournalRecord, Key, Record
-from hedgerow.errors import HedgerowError, UnsoundError
-from hedgerow.storage import format1
+from hedgerow.engine.records import Appendix, Key, Record
 
 _CHECKSUM_BYTES: Final = 8
 _LENGTH_BYTES: Final = 4
@@ -19,14 +20,6 @@ _BATCH: Final = 32  # Records.
 encode_field: Final[Callable[[Key], bytes]] = msgspec.json.Encoder().encode
 pack: Final[Callable[[object], bytes]] = msgspec.msgpack.Encoder().encode
 _checksum: Final[Callable[[bytes], bytes]] = xxh3_64_digest
-_unpack: Final[Callable[[bytes], Record]] = msgspec.msgpack.Decoder(Record).decode
-_unpack_list: Final[Callable[[bytes], list[Record]]] = msgspec.msgpack.Decoder(list[Record]).decode
-_unpack_batch: Final[Callable[[bytes], Any]] = msgspec.msgpack.Decoder(tuple[list[Key], list[Record | Appendix]]).decode
-
-
-def check_format(version: int) -> None:
-    if not 1 <= version <= FORMAT:
-        raise HedgerowError(f"the state has format {version}, and this release reads up to {FORMAT}: upgrade Hedgerow")
 
 
 @final
@@ -86,50 +79,49 @@ def hash_entries(pieces: Iterable[Stored]) -> list[bytes]:
     return entries
 
 
-def decode_hash_entry(field: bytes, value: bytes, version: int) -> format1.AnyRecord:
-    """Raises `UnsoundError` if either has been damaged."""
-    body = value[_CHECKSUM_BYTES:]
-    if version > 1 and _checksum(body) != value[:_CHECKSUM_BYTES]:
-        raise UnsoundError("a record in Redis does not match its checksum")
-    try:
-        record = _unpack(body) if version > 1 else format1.decode_record(value)
-    except (ValueError, RecursionError) as error:
-        raise UnsoundError(f"a record in Redis cannot be read: {str(error)[:300]}") from None
-    if version > 1 and encode_field(record.key) != field:
-        raise UnsoundError("a record in Redis lies under the wrong field")
-    return record
+@final
+class Decoder:
+    """Reads what this module writes, given one format's record types. Bad bytes raise `ValueError`.
 
+    `appendix` is the type of a change that adds to a stored record, with `added_to`, and does not replace it.
+    """
 
-def apply_commit(records: dict[Key, format1.AnyRecord], data: bytes, version: int) -> list[Key]:
-    """Do to the records what one commit did. Returns the keys that it touched."""
-    touched: list[Key] = []
-    for erased, written in _batches(data) if version > 1 else [format1.decode_commit(data)]:
-        for key in erased:
-            touched.append(key)
-            records.pop(key, None)
-        for change in written:
-            key = change.key
-            touched.append(key)
-            if not isinstance(change, Appendix):
-                records[key] = change
-            elif isinstance(page := records.get(key), JournalRecord):  # Else a later commit copies or erases it.
-                records[key] = change.added_to(page)
-    return touched
+    def __init__(self, record: Any, appendix: Any) -> None:
+        generic_list: Any = list  # The types are known only at run time.
+        generic_tuple: Any = tuple
+        batch = generic_tuple[generic_list[Key], generic_list[record | appendix]]
+        self._appendix = appendix
+        self._record: Callable[[bytes], Any] = msgspec.msgpack.Decoder(record).decode
+        self._records: Callable[[bytes], list[Any]] = msgspec.msgpack.Decoder(generic_list[record]).decode
+        self._batch: Callable[[bytes], Any] = msgspec.msgpack.Decoder(batch).decode
 
+    def records(self, data: bytes) -> list[Any]:
+        return self._records(data)
 
-def _batches(data: bytes) -> list[tuple[list[Key], Sequence[format1.AnyRecord | Appendix]]]:
-    batches = []
-    end = 0
-    while end < len(data):
-        start = end + _LENGTH_BYTES
-        end = start + int.from_bytes(data[end:start], "little")
-        batches.append(_unpack_batch(data[start:end]))
-    return batches
+    def hash_entry(self, field: bytes, value: bytes) -> Any:
+        body = value[_CHECKSUM_BYTES:]
+        if _checksum(body) != value[:_CHECKSUM_BYTES]:
+            raise ValueError("it does not match its checksum")
+        record = self._record(body)
+        if encode_field(record.key) != field:
+            raise ValueError("it lies under the wrong field")
+        return record
 
-
-def decode_stream(data: bytes, version: int) -> list[Record]:
-    """One stream's records, from an export. Raises `UnsoundError`."""
-    try:
-        return _unpack_list(data) if version > 1 else format1.upgraded(format1.decode_stream(data))
-    except (ValueError, RecursionError) as error:
-        raise UnsoundError(str(error)[:300]) from None
+    def apply_commit(self, records: dict[Key, Any], data: bytes) -> list[Key]:
+        touched: list[Key] = []
+        end = 0
+        while end < len(data):
+            start = end + _LENGTH_BYTES
+            end = start + int.from_bytes(data[end:start], "little")
+            erased, written = self._batch(data[start:end])
+            for key in erased:
+                touched.append(key)
+                records.pop(key, None)
+            for change in written:
+                key = change.key
+                touched.append(key)
+                if not isinstance(change, self._appendix):
+                    records[key] = change
+                elif key in records:  # Otherwise a later commit copies or erases the record.
+                    records[key] = change.added_to(records[key])
+        return touched

@@ -5,11 +5,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
-from hedgerow.engine.records import HEAD, LEARNER, HeadRecord, Key, LearnerRecord
+from hedgerow.engine.records import FORMAT, HEAD, LEARNER, HeadRecord, Key, LearnerRecord, Record
 from hedgerow.events.envelope import home_of
 from hedgerow.ports import Store
-from hedgerow.storage.encoding import check_format, decode_hash_entry, encode_field
-from hedgerow.storage.format1 import AnyRecord
+from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.formats import State, check_format
 
 
 class Position(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Position(Struct, frozen=True):
     segment: int
     offset: int  # The later segments lie at or after this.
     write: str  # Different after every write, so that two writers cannot interleave.
-    checksum: str = ""  # Format 1 has none.
+    checksum: str = ""  # The first release wrote none.
 
     def encode(self) -> bytes:
         checksum = xxh3_64_hexdigest(msgspec.json.encode(replace(self, checksum="")))
@@ -33,13 +33,13 @@ def decode_position(raw: bytes | None) -> Position | None:
         position = msgspec.json.decode(raw or b"", type=Position)
     except ValueError:
         return None
-    if (position.checksum or position.format == 2) and position.encode() != raw:
+    if (position.checksum or position.format == FORMAT) and position.encode() != raw:
         return None
     check_format(position.format)
     return position
 
 
-def read_partition(store: Store, partition: int) -> tuple[bytes | None, list[AnyRecord] | None]:
+def read_partition(store: Store, partition: int) -> tuple[bytes | None, State | None]:
     """A partition's position and records. There are no records if it is absent, or was written to meanwhile.
 
     Raises `UnsoundError` if one is damaged.
@@ -47,10 +47,10 @@ def read_partition(store: Store, partition: int) -> tuple[bytes | None, list[Any
     raw = store.position(partition)
     if (position := decode_position(raw)) is None:
         return raw, None
-    records: list[AnyRecord] = []
+    state = State(position.format)
     for chunk in store.scan(partition):
-        records += (decode_hash_entry(field, value, position.format) for field, value in chunk.items())
-    return raw, records if store.position(partition) == raw else None
+        state.add_hash_entries(chunk.items())
+    return raw, state if store.position(partition) == raw else None
 
 
 def read_head(store: Store, stream: str) -> HeadRecord | None:
@@ -66,7 +66,7 @@ def read_learners(store: Store, stream: str) -> list[LearnerRecord] | None:
     return [each for each in found if isinstance(each, LearnerRecord)]
 
 
-def _read(store: Store, stream: str, keys: list[Key]) -> list[AnyRecord]:
+def _read(store: Store, stream: str, keys: list[Key]) -> list[Record]:
     """Those of a stream's records that Redis has."""
     if not (partitions := store.partitions()):
         return []
@@ -78,4 +78,6 @@ def _read(store: Store, stream: str, keys: list[Key]) -> list[AnyRecord]:
         return []
     fields = list(map(encode_field, keys))
     entries = zip(fields, store.get(partition, fields), strict=True)
-    return [decode_hash_entry(field, value, position.format) for field, value in entries if value]
+    state = State(position.format)
+    state.add_hash_entries((field, value) for field, value in entries if value)
+    return list(state.records().values())

@@ -11,7 +11,7 @@ from typing import Self, TypeVar, cast
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine.records import FORMAT, Key
+from hedgerow.engine.records import FORMAT, Key, Record
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.ports import (
     INPUTS,
@@ -25,7 +25,7 @@ from hedgerow.ports import (
     UnavailableError,
 )
 from hedgerow.storage.changelog import Checkpoint, Segment, apply_segments, decode_checkpoint, decode_segment
-from hedgerow.storage.format1 import AnyRecord
+from hedgerow.storage.formats import State
 from hedgerow.storage.mirror import Seen, is_whole
 from hedgerow.storage.redis_copy import Position, decode_position, read_partition
 
@@ -41,7 +41,7 @@ log = structlog.get_logger()
 class Restored:
     checkpoint: Checkpoint
     seen: Seen
-    records: dict[Key, AnyRecord] = field(default_factory=dict)
+    records: dict[Key, Record] = field(default_factory=dict)
     offset: int = 0  # In the changelog, just past the checkpoint.
     newer_than_redis: set[Key] = field(default_factory=set)
     redis_is_current: bool = False  # Even with the same records, its position may be older.
@@ -55,24 +55,24 @@ class RedisCopy:
 
     raw_position: bytes | None = None
     position: Position | None = None
-    records: dict[Key, AnyRecord] = field(default_factory=dict)
+    state: State = field(default_factory=State)
 
     @classmethod
     def read(cls, store: Store, partition: int) -> Self:
         try:
-            raw, records = read_partition(store, partition)
+            raw, state = read_partition(store, partition)
         except UnsoundError as error:
             log.warning(
                 "Redis's copy is damaged, so state is read from the changelog", partition=partition, cause=str(error)
             )
             return cls()
-        if records is None:
+        if state is None:
             return cls(raw)
-        return cls(raw, decode_position(raw), {record.key: record for record in records})
+        return cls(raw, decode_position(raw), state)
 
     @property
-    def has_checksums(self) -> bool:
-        return self.position is not None and self.position.format > 1
+    def has_current_format(self) -> bool:
+        return self.position is not None and self.position.format == FORMAT
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         position = self.position
@@ -82,15 +82,16 @@ class RedisCopy:
 def rebuild(checkpoint: Checkpoint, copy: RedisCopy, segments: SegmentReader, end: int) -> Steps[Restored | None]:
     """The state at the checkpoint, built on the copy if that will do. None where the changelog lacks what it takes."""
     nothing = Restored(checkpoint, Seen(copy.raw_position, ours=False), offset=checkpoint.base_offset)
-    starts = [(nothing, checkpoint.base - 1)]
+    starts = [(nothing, State(), checkpoint.base - 1)]
     position = copy.position
     if position and position.log == checkpoint.log and position.offset <= end and _builds_on(checkpoint, position):
         # A copy in an earlier format is the last resort, and is replaced.
-        on_copy = Restored(checkpoint, Seen(copy.raw_position, copy.has_checksums), dict(copy.records), position.offset)
-        on_copy.redis_is_current = copy.has_checksums and copy.is_at(checkpoint)
-        starts.insert(0 if copy.has_checksums else 1, (on_copy, position.segment))
-    for restored, after in starts:
-        if (yield from _replay(restored, after, segments)):
+        on_copy = Restored(checkpoint, Seen(copy.raw_position, copy.has_current_format), offset=position.offset)
+        on_copy.redis_is_current = copy.has_current_format and copy.is_at(checkpoint)
+        starts.insert(0 if copy.has_current_format else 1, (on_copy, copy.state.copy(), position.segment))
+    for restored, state, after in starts:
+        if (yield from _replay(restored, state, after, segments)):
+            restored.records = state.records()
             return restored
     return None
 
@@ -99,7 +100,7 @@ def _builds_on(checkpoint: Checkpoint, position: Position) -> bool:
     return checkpoint.base - 1 <= position.segment <= checkpoint.segment
 
 
-def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
+def _replay(restored: Restored, state: State, after: int, read: SegmentReader) -> Steps[bool]:
     """Apply the segments after the given one. Returns whether all were there."""
     parts: list[Segment] = []
     segments = read(restored.offset)
@@ -114,7 +115,7 @@ def _replay(restored: Restored, after: int, read: SegmentReader) -> Steps[bool]:
             restored.offset = offset + 1
             parts.append(segment)
             if segment.checkpoint:
-                touched = apply_segments(restored.records, parts)
+                touched = apply_segments(state, parts)
                 if restored.seen.ours:
                     restored.newer_than_redis.update(touched)
                 parts = []
@@ -232,9 +233,9 @@ class Restorer:
         elif restored := (yield from rebuild(checkpoint, copy, partial(self._segments, partition), end)):
             truncated = checkpoint.segment and first > checkpoint.base_offset
             return self._logged_anew(partition, checkpoint, copy, restored.records) if truncated else restored
-        records = copy.records
+        is_usable = copy.is_at(checkpoint) or (copy.position and is_whole(copy.position))
+        records = copy.state.records() if is_usable else {}
         if not copy.is_at(checkpoint):
-            records = records if copy.position and is_whole(copy.position) else {}
             self._lose(
                 partition,
                 f"{self.layout.names[Topic.CHANGELOG]} partition {partition} does not hold the committed state, and "
@@ -245,7 +246,7 @@ class Restorer:
         return self._logged_anew(partition, checkpoint, copy, records)
 
     def _logged_anew(
-        self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, AnyRecord]
+        self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, Record]
     ) -> Restored:
         name, end = self.layout.names[Topic.CHANGELOG], self._bounds[Topic.CHANGELOG, partition][1]
         log.warning("the changelog lacks the committed state, and is written anew", topic=name, partition=partition)
