@@ -116,7 +116,8 @@ def _start_afresh_in_child() -> None:
         sender._start_afresh()
 
 
-os.register_at_fork(after_in_child=_start_afresh_in_child)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_start_afresh_in_child)
 
 
 def _explain(error: KafkaError, topic: str | None, size: int) -> str:

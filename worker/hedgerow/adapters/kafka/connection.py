@@ -94,4 +94,5 @@ def _abandon_inherited() -> None:
 
 
 _connections: WeakSet[Connection[Any]] = WeakSet()
-os.register_at_fork(after_in_child=_abandon_inherited)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_abandon_inherited)
