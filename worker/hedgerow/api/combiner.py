@@ -15,6 +15,7 @@ from hedgerow.api.policies import configured, overlaid, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.stamps import stamp_for
 from hedgerow.api.tables import Tables
+from hedgerow.api.versions import Versions, replacing_unchanged, version_of
 from hedgerow.engine import curves, lookup
 from hedgerow.engine.answers import Explanation
 from hedgerow.engine.cloning import clone
@@ -25,6 +26,7 @@ from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import TROUBLES, Dropped
 from hedgerow.errors import NotFoundError
 from hedgerow.events import values
+from hedgerow.events.clock_changes import with_offsets
 from hedgerow.events.types import Prediction
 from hedgerow.events.values import outcome_curve
 from hedgerow.history.policies import make_policy
@@ -56,6 +58,7 @@ class Combiner:
 
     _engine: Engine
     _reading: Reading
+    _versions: Versions
 
     def __init__(self, rule: str | None = None, *, config: str | PathLike[str] | None = None, **settings: Any) -> None:
         self._start(Plans(overlaid(configured(config), with_rule(rule, settings))), {}, {})
@@ -83,10 +86,11 @@ class Combiner:
         """Advise up to 10,000 targets, and return the new predictions, in the same order.
 
         `forecasts` has a list, an array or a series for each expert, and may be a frame. They are paired with `targets`
-        and `horizons` by position. An invalid entry raises `RejectedError`, and nothing changes. Entries that are
-        only late are left out, with a warning.
+        and `horizons` by position. An invalid entry, or a series whose index disagrees, raises `RejectedError`, and
+        nothing changes. Entries that are only late are left out, with a warning.
         """
         curve = values.advice_curve(stream, targets, forecasts, horizons, horizon, complete=True)
+        curve = with_offsets(curve, self._engine.plan_of(curve.stream).policy.timezone)
         progress = curves.advise(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None)
 
@@ -117,6 +121,7 @@ class Combiner:
     ) -> list[Prediction] | None:
         """Like `observe`, for up to 10,000 targets. Invalid and late entries fare as in `advise_curve`."""
         curve = outcome_curve(stream, targets, values, withdraw)
+        curve = with_offsets(curve, self._engine.plan_of(curve.stream).policy.timezone)
         progress = curves.settle(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None) or None
 
@@ -208,8 +213,11 @@ class Combiner:
         return list(self._engine.reports())
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write an export, which `load` and `hedgerow import` take. If that fails, the old file stays whole."""
-        with archive.replacing(Path(path)) as draft:
+        """Write an export, which `load` and `hedgerow import` take. If that fails, the old file stays whole.
+
+        Raises `HedgerowError` if the file has changed since this combiner loaded or last saved it.
+        """
+        with replacing_unchanged(Path(path), self._versions) as draft:
             archive.write_entries(draft, self._header(), saving.entries_of(self._engine), [])
 
     @classmethod
@@ -226,6 +234,7 @@ class Combiner:
         `config` names a configuration file whose policies take their place, and the further keywords change the keys
         of every policy. A change that would discard learning raises `ConfigError`, unless it is accepted.
         """
+        version = version_of(Path(path))
         reader = archive.Reader(Path(path))
         streams = {entry.stream: records for _, entry, records in reader.streams()}
         policies = saving.policies_of(reader.header, streams) if config is None else configured(config)
@@ -234,18 +243,21 @@ class Combiner:
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
         for note in notes + combiner._start(plans, reader.header.reading, streams, accept_policy_change):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
+        combiner._versions = version
         return combiner
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain values only, so that a later release can read them."""
         header = self._header()
         streams = {entry.stream: entry.records for entry in saving.entries_of(self._engine)}
-        return {"format": header.format, "policies": header.policies, "reading": header.reading, "streams": streams}
+        settings = {"format": header.format, "policies": header.policies, "reading": header.reading}
+        return {**settings, "streams": streams, "versions": self._versions}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"])
         streams = {name: decode_stream(data, state["format"]) for name, data in state["streams"].items()}
         self._start(Plans([make_policy(table) for table in state["policies"]]), state["reading"], streams)
+        self._versions = dict(state.get("versions", {}))
 
     def _policies(self) -> list[Policy]:
         return [plan.policy for plan in self._engine.plans.all]
@@ -257,6 +269,7 @@ class Combiner:
         """Returns what the policies did to the streams."""
         self._engine = Engine(plans)
         self._reading = reading
+        self._versions = {}
         return saving.restore(self._engine, streams, may_discard)
 
     def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:

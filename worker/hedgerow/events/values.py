@@ -12,6 +12,7 @@ from msgspec import UNSET
 
 from hedgerow.events.codec import from_fields, sound_advice, sound_advice_curve, sound_outcome, sound_outcome_curve
 from hedgerow.events.limits import CURVE_TARGETS
+from hedgerow.events.pairing import check_pairing
 from hedgerow.events.rejections import too_many_targets
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
@@ -46,15 +47,22 @@ def advice_curve(
     stream: Any, targets: Any, forecasts: Any, horizons: Any = None, horizon: Any = None, complete: Any = False
 ) -> AdviceCurve:
     """Lists, arrays and series are paired by position. `forecasts` has one for each expert, and may be a frame."""
+    forecasts = _by_expert(forecasts)
     fields = {
         "stream": _name(stream),
         "targets": [_target(each) for each in _items(targets, "`targets`")],
-        "forecasts": _columns(forecasts),
+        "forecasts": {
+            expert: [_numbers(each, depth=1) for each in _items(column, _forecasts_of(expert))]
+            for expert, column in forecasts.items()
+        },
         "horizons": None if horizons is None else [_label(each) for each in _items(horizons, "`horizons`")],
         "horizon": _label(horizon),
         "complete": _scalar(complete),
     }
-    return sound_advice_curve(from_fields(AdviceCurve, fields))
+    curve = sound_advice_curve(from_fields(AdviceCurve, fields))
+    columns = {_forecasts_of(expert): column for expert, column in forecasts.items()}
+    check_pairing(curve.targets, targets, {**columns, "`horizons`": horizons})
+    return curve
 
 
 def outcome_curve(stream: Any, targets: Any, values: Any = None, withdraw: Any = False) -> OutcomeCurve:
@@ -69,7 +77,9 @@ def outcome_curve(stream: Any, targets: Any, values: Any = None, withdraw: Any =
         "values": [_number(each) for each in _items(values, "`values`")],
         "withdraw": withdraw,
     }
-    return sound_outcome_curve(from_fields(OutcomeCurve, fields))
+    curve = sound_outcome_curve(from_fields(OutcomeCurve, fields))
+    check_pairing(curve.targets, targets, {"`values`": values})
+    return curve
 
 
 def _target(value: Any) -> Any:
@@ -78,16 +88,19 @@ def _target(value: Any) -> Any:
     return target
 
 
-def _columns(table: Any) -> dict[Any, list[Any]]:
+def _by_expert(table: Any) -> dict[Any, Any]:
     if (pl := sys.modules.get("polars")) and isinstance(table, pl.DataFrame):
         table = table.to_dict()
     if not hasattr(table, "items"):
         raise RejectedError("malformed", "`forecasts` must be a dictionary or a frame, with a column for each expert")
-    columns: dict[Any, list[Any]] = {}
+    columns: dict[Any, Any] = {}
     for key, column in table.items():
-        expert = _new_name(key, columns)
-        columns[expert] = [_numbers(each, depth=1) for each in _items(column, f"the forecasts of {expert!r}")]
+        columns[_new_name(key, columns)] = column
     return columns
+
+
+def _forecasts_of(expert: Any) -> str:
+    return f"the forecasts of {expert!r}"
 
 
 def _items(column: Any, what: str) -> list[Any]:

@@ -1,12 +1,12 @@
 """Timezones: what an abbreviation means, and which instant a local clock shows."""
 
 import re
-from collections import Counter
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from hedgerow.events.clock_changes import second_passes
 from hedgerow.history.read.arrays import Ints, Mask
 from hedgerow.history.read.values.spellings import DAY_US
 
@@ -100,17 +100,8 @@ def second_pass(wall: Ints, twice: Mask, series: list[Ints]) -> Mask:
     if np.sign(np.diff(wall)).sum() < 0:  # The newest row comes first.
         rows = rows[::-1]
     nights = zip(*(key[rows].tolist() for key in (*series, wall // DAY_US)), strict=True)
-    seen: Counter[tuple[tuple[int, ...], int]] = Counter()
-    latest: dict[tuple[int, ...], int] = {}
-    went_back = set()
     second = np.zeros(len(wall), bool)
-    for row, night, clock in zip(rows.tolist(), nights, wall[rows].tolist(), strict=True):
-        if clock < latest.get(night, clock):
-            went_back.add(night)
-        latest[night] = clock
-        repeats = seen[night, clock]
-        second[row] = repeats % 2 if repeats else night in went_back
-        seen[night, clock] += 1
+    second[rows] = second_passes(zip(nights, wall[rows].tolist(), strict=True))
     return second
 
 
