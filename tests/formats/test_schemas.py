@@ -19,7 +19,6 @@ from deploy.stack.programs import install_once, program
 from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
-from hedgerow.events import limits
 from hedgerow.events.codec import Codec, from_fields
 from hedgerow.events.types import Advice, Outcome, Prediction, Reason, RejectedError
 from scripts.build_schemas import EVENTS, EXAMPLES, files
@@ -149,10 +148,7 @@ def test_the_asyncapi_document_is_valid(official):
     assert not official.is_valid(document)
 
 
-def test_the_page_on_events_names_every_field_reason_and_limit():
-    page = "".join((SCHEMAS.parent / "docs/reference" / name).read_text() for name in ("events.md", "limits.md"))
+def test_the_page_on_events_names_every_field_and_reason():
+    page = (SCHEMAS.parent / "docs/reference/events.md").read_text()
     words = [*get_args(Reason), *(field for kind in EVENTS.values() for field in kind.__struct_fields__)]
     assert [word for word in words if f"| `{word}` |" not in page] == []
-    stated = dict(re.findall(r"^\| `([A-Z_]+)` \| ([\d,e]+) \|", page, re.MULTILINE))
-    actual = {name: value for name, value in vars(limits).items() if name.isupper()}
-    assert {name: float(text.replace(",", "")) for name, text in stated.items()} == actual

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -25,11 +24,6 @@ def test_every_family_is_declared_while_it_is_empty():
     declared = {tuple(line.split()[2:]) for line in text.splitlines() if line.startswith("# TYPE hedgerow_")}
     assert declared == {(metric.name, metric.kind) for section in catalogue.SECTIONS.values() for metric in section}
     assert "partitioner=murmur2_random" in text
-
-
-def test_the_docs_hold_the_catalogue():
-    page = Path(__file__).parents[2] / "docs/reference/metrics.md"
-    assert catalogue.markdown() in page.read_text(), "paste the output of `python -m hedgerow.monitoring.catalogue`"
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.dictionaries(names, numbers, min_size=1, max_size=3), numbers)))

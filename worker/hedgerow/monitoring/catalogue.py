@@ -139,17 +139,3 @@ _add = _Section("How complete is this picture?")
 SHOWN = _add("shown_streams", "", "Streams that have series of their own in this scrape.")
 HIDDEN_PINNED = _add("hidden_pinned_streams", "", "Pinned streams that were left out. Raise [metrics] max_streams.")
 SURVEY_AGE = _add("survey_age_seconds", "", "How stale the series with a policy label may be.")
-
-
-def markdown() -> str:
-    """The tables in docs/reference/metrics.md."""
-    lines = []
-    for question, metrics in SECTIONS.items():
-        lines += [f"## {question}", "", "| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
-        lines += (f"| `{each.name}` | {each.kind} | {', '.join(each.labels)} | {each.help} |" for each in metrics)
-        lines.append("")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(markdown())
