@@ -16,15 +16,15 @@ _SHOWN_CHARACTERS = 300
 @click.command()
 @with_services
 @click.option("--reason", type=click.Choice(get_args(Reason)), help="List the events that were rejected for this.")
-@click.option("--json", "as_json", is_flag=True, help="List them as JSON lines, to be mended and sent back.")
+@click.option("--json", "as_json", is_flag=True, help="List them as JSON lines, to be fixed and sent back.")
 @click.option(
     "--resend",
     "mended",
     type=click.File(encoding="utf-8-sig"),
-    help="Send back the events in a file of such lines, with their first stamps. - is standard input.",
+    help="Send back the events in a file of such lines, with their original timestamps. - is standard input.",
 )
 def command(config: Config, reason: str | None, as_json: bool, mended: TextIO | None) -> None:
-    """Count or list the rejected events, or send mended ones back."""
+    """Count or list the rejected events, or send fixed ones back."""
     if mended and (reason or as_json):
         raise click.UsageError("--resend sends every line of its file, so it takes neither --reason nor --json.")
     if mended:

@@ -10,7 +10,7 @@ from hedgerow.config import Config
 def command(config: Config, stream: str) -> None:
     """Forget a stream altogether.
 
-    Its learners, its open rounds and its memory of settled targets go. A later event starts it anew.
+    This removes its learners, its open rounds and its memory of settled targets. A later event starts it anew.
     """
     from hedgerow.operations.orders import order
 

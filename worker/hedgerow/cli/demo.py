@@ -18,8 +18,8 @@ _FRAME_S = 0.06
 def command(config: Config, feed: bool) -> None:
     """Watch a worker learn from real electricity and pollution forecasts.
 
-    It runs embedded unless given --kafka and --redis. There it uses topics and keys of its own and removes them,
-    unless given a --name to keep them under.
+    It runs in memory unless you give --kafka and --redis. On those services it makes its own topics and keys, and
+    removes them at the end. Give a --name to keep them.
     """
     from hedgerow.cli.logs import configure_logs
     from hedgerow.demo.feed import feed as feed_for_ever

@@ -12,7 +12,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 def command(config: Config) -> None:
     """Check the configuration, services, topics and permissions.
 
-    It says what to mend, changes nothing, and exits 1 if a check fails.
+    It says what to fix, changes nothing, and exits 1 if a check fails.
     """
     from hedgerow.operations.doctor import examine
 

@@ -11,7 +11,7 @@ from hedgerow.config import Config
 @click.argument("stream")
 @click.option("--from", "start", metavar="TARGET", help="The first target. With it, settled rounds count too.")
 @click.option("--to", "end", metavar="TARGET", help="The last target. A date includes its whole day.")
-@click.option("--horizon", help="Only this horizon. '' is that of advice with none.")
+@click.option("--horizon", help="Only this horizon. '' means advice with no horizon.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @with_services
 def command(
