@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.plans import Plans
-from hedgerow.history.backtest.comparison import compare
 from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.backtest.scores import compare
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import measure_worth
 from hedgerow.history.policies import fit

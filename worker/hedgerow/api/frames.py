@@ -15,10 +15,10 @@ from hedgerow.api.tables import Tables
 from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.report import LearnerReport
-from hedgerow.history.backtest.comparison import Score, Scores, compare, totals
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import weighted
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.scores import Score, Scores, compare, totals
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
 from hedgerow.history.policies import fit, timezones

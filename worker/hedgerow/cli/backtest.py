@@ -56,9 +56,9 @@ def command(
     import msgspec
 
     from hedgerow.engine.plans import Plans
-    from hedgerow.history.backtest.comparison import compare, totals
     from hedgerow.history.backtest.feed import run_backtest
     from hedgerow.history.backtest.output import predicted, weighted, write_csv
+    from hedgerow.history.backtest.scores import compare, totals
     from hedgerow.history.backtest.summary import summarise
     from hedgerow.history.backtest.worth import measure_worth, reruns, worth_rows
     from hedgerow.history.policies import fit, timezones

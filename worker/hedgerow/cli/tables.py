@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from hedgerow.engine.report import LearnerReport
-    from hedgerow.history.backtest.comparison import Score
+    from hedgerow.history.backtest.scores import Score
 
 
 def learner_table(report: LearnerReport, excluded: Container[str] = ()) -> Table:

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.history.backtest.comparison import Score, best_expert, ledger_scores, totals
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.scores import Score, best_expert, score_run
 from hedgerow.history.read.model import History
 
 SECOND = 1_000_000  # In microseconds.
@@ -33,19 +33,17 @@ def delay_warnings(history: History, run: Run) -> Iterator[str]:
     prompt = run if sample is None else run_backtest(history, run.plans, only=sample)
     delayed = run_backtest(day_ahead, run.plans, only=sample)
     scope = "" if sample is None else ", on a sample of the history,"
-    for loss_name in sorted({learner.loss_name for learner in prompt.learners if learner.rounds}):
-        before = _scores(prompt, loss_name)
-        after = _scores(delayed, loss_name)
+    prompt_scores = score_run(history, prompt)
+    delayed_scores = score_run(day_ahead, delayed)
+    for loss_name in sorted({score.loss_name for score in prompt_scores}):
+        before = [score for score in prompt_scores if score.loss_name == loss_name]
+        after = [score for score in delayed_scores if score.loss_name == loss_name]
         if after and after[0].means[0] > (1 + NOTABLE_CHANGE) * before[0].means[0]:
             yield (
                 "The score rests on each forecast having seen every earlier outcome, since there is no cutoff or "
                 f"--delay. At a day's delay{scope} the {before[0].measure} is {_standing(after)}, and not "
                 f"{_standing(before)}. If the forecasts were made ahead, give --delay."
             )
-
-
-def _scores(run: Run, loss_name: str) -> list[Score]:
-    return totals(ledger_scores(one) for one in run.learners if one.rounds and one.loss_name == loss_name)
 
 
 def _standing(scores: list[Score]) -> str:

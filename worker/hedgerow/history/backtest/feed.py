@@ -15,7 +15,7 @@ from hedgerow.engine.rounds import Round
 from hedgerow.events.targets import spell
 from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.run import Refreshed, Run
-from hedgerow.history.backtest.unkept import score_unkept
+from hedgerow.history.backtest.scores import score_unkept
 from hedgerow.history.events import chunk_spans, label, order_of
 from hedgerow.history.keeping import find_unkept, keeping_least
 from hedgerow.history.read.arrays import Ints

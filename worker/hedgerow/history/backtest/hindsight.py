@@ -1,5 +1,8 @@
 """The best fixed convex mix of a learner's experts, in hindsight.
 
+The weights that would have lost least, had they been kept for the whole history, are found by a numerical search
+(BFGS). No live combiner could know them beforehand, so they are a yardstick and not a rival that could be deployed.
+
 Learners of one size are searched side by side, so that thousands of short streams share each call into numpy.
 """
 
@@ -22,14 +25,14 @@ SPARSEST_NUMBERS = 50_000_000  # The largest table that is made for experts who 
 
 
 def can_search(panel: ScoredPanel) -> bool:
-    """Votes give no slope to follow. Memory grows with the experts times the rounds, and with their square."""
+    """Whether the search fits in memory, and has a slope to follow, which votes do not give."""
     cells = len(panel.experts) * len(panel.rounds) * panel.forecasts.shape[1]
     fits = cells <= max(SPARSEST_NUMBERS, 10 * panel.forecasts.size)
     return fits and panel.policy.shape != "vote" and len(panel.experts) <= limits.EXPERTS
 
 
 def best_mix_losses(panels: Mapping[int, ScoredPanel], guesses: Mapping[int, Floats]) -> dict[int, float]:
-    """Each search starts from a guess at the weights, which has no zero in it."""
+    """Each panel's least loss under fixed weights. Its search starts from its guess, in which no weight may be 0."""
     alike = defaultdict(list)
     for key, panel in panels.items():
         alike[id(panel.policy), len(panel.experts), len(panel.rounds).bit_length()].append(key)

@@ -1,4 +1,7 @@
-"""The losses over whole arrays of rounds. The last axis of `predictions` holds a forecast's components."""
+"""The formulas of the losses, for whole arrays of rounds at once.
+
+The last axis of `predictions` holds a forecast's components: its classes, its quantiles, or its one number.
+"""
 
 import numpy as np
 
@@ -7,6 +10,7 @@ from hedgerow.rules.settings import Settings
 
 
 def round_losses(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
+    """The loss of each prediction against its outcome."""
     truth = _truth(settings, predictions, outcomes)
     match settings.loss:
         case "square" | "brier":

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.history.backtest.run import Refreshed, Run
+from hedgerow.history.backtest.run import Predictions, Run
 from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import HistoryError
@@ -26,7 +26,7 @@ _SPELL_TIME = r"rtrim(rtrim(strftime(make_timestamp(target), '%Y-%m-%dT%H:%M:%S.
 
 def predicted(history: History, runs: Sequence[Run]) -> dict[str, Floats]:
     """The columns that hold the predictions, one run after another, and then the refreshed ones likewise."""
-    parts: list[Run | Refreshed] = [*runs, *(run.refreshed for run in runs)]
+    parts: list[Predictions] = [*runs, *(run.refreshed for run in runs)]
     values = np.concatenate([part.values for part in parts])
     columns = dict(zip(history.components.values() or ["prediction"], values.T, strict=True))
     if history.kind == "quantiles":
@@ -66,6 +66,7 @@ def weighted(history: History, runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def percent(coverage: float) -> str:
+    """A coverage as it stands in a name: 0.9 is "90"."""
     return f"{100 * coverage:.12g}"
 
 
@@ -102,6 +103,7 @@ def write_csv(
 
 
 def has_leads(runs: Sequence[Run]) -> bool:
+    """Whether any of the runs' policies has `refresh`."""
     return any(plan.leads for run in runs for plan in run.plans.all)
 
 

@@ -14,30 +14,52 @@ from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
 from hedgerow.rules.base.losses import LEAST_PROBABILITY
 
-BLOCK_NUMBERS = 2**18
+BLOCK_NUMBERS = 2**18  # A long panel is worked through in blocks of this size, so that no large copy is made.
 
 
 @dataclass
 class ScoredPanel:
-    """The forecasts of round `t` are those from `start[t]` up to `start[t + 1]`."""
+    """The experts differ from round to round, so all forecasts lie in one long array, in the order of their rounds.
+
+    Those of round `t` run from `start[t]` up to `start[t + 1]`.
+    """
 
     policy: Policy
     rounds: Ints
-    """Their positions among the history's."""
+    """The rounds' positions in the history."""
     outcomes: Floats
+    losses: Floats
+    """The combination's loss in each round."""
     experts: list[str]
     start: Ints
     expert: NDArray[Any]
-    """Of each forecast, as a position among `experts`."""
+    """Who made each forecast, as a position among `experts`."""
     forecasts: Floats
 
-    def loss(self, predictions: Floats) -> float:
-        return float(round_losses(self.policy, predictions, self.outcomes).sum())
+    def losses_of(self, predictions: Floats) -> Floats:
+        """The loss in each round of a forecaster who predicted them all."""
+        return round_losses(self.policy, predictions, self.outcomes)
+
+    def sums_by_expert(self) -> tuple[Ints, Floats, Floats]:
+        """Each expert's number of rounds, its loss, and the combination's loss over those rounds."""
+        sums = np.zeros((3, len(self.experts)))
+        step = max(1, BLOCK_NUMBERS * len(self.rounds) // self.forecasts.size)
+        for first in range(0, len(self.rounds), step):
+            block = slice(first, first + step)
+            start = self.start[first : block.stop + 1]
+            entries = slice(start[0], start[-1])
+            awake = np.diff(start)
+            theirs = round_losses(self.policy, self.forecasts[entries], self.outcomes[block].repeat(awake))
+            ours = self.losses[block].repeat(awake)
+            sums += [np.bincount(self.expert[entries], terms, len(self.experts)) for terms in (None, theirs, ours)]
+        return sums[0].astype(np.int64), sums[1], sums[2]
 
     def means(self) -> Floats:
+        """The plain average of each round's forecasts."""
         return np.asarray(np.add.reduceat(self.forecasts, self.start[:-1]) / np.diff(self.start)[:, None])
 
     def medians(self) -> Floats:
+        """The median of each round's forecasts. Class probabilities are then scaled to add up to 1."""
         awake = np.diff(self.start)
         width = self.forecasts.shape[1]
         medians = np.empty((len(awake), width))
@@ -62,8 +84,16 @@ class ScoredPanel:
         return table
 
 
+def scored_learners(history: History, run: Run) -> list[int]:
+    """The positions of the learners that have a scored round."""
+    return np.flatnonzero(np.bincount(history.rounds.learner[run.scored(slice(None))])).tolist()
+
+
 def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
-    """Of some rounds of one learner. Where an expert revised its forecast, the last one stands."""
+    """The panel of a span of one learner's rounds, at least one of which is scored.
+
+    Where an expert revised its forecast, the last one stands.
+    """
     stream, _ = history.learners[history.rounds.learner[span.start]]
     policy = run.plans.match(stream).policy
     first, end = history.advice.round.searchsorted([span.start, span.stop])
@@ -74,7 +104,7 @@ def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
     expert = history.advice.expert[entries]
     forecasts = history.advice.forecast[entries]
 
-    kept = run.taken[entries] & ~np.isnan(run.outcomes[rounds]).repeat(np.diff(start))
+    kept = run.taken[entries] & run.scored(span)[rounds - span.start].repeat(np.diff(start))
     if policy.exclude:
         kept &= ~np.isin(expert, history.positions_of(policy.exclude))
     is_revised = len(rounds) > span.stop - span.start
@@ -92,6 +122,7 @@ def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
         policy,
         rounds=rounds,
         outcomes=run.outcomes[rounds],
+        losses=losses_of(history, policy, run.values[rounds], run.outcomes[rounds]),
         experts=[history.experts[i] for i in present],
         start=start,
         expert=expert if present[-1] < len(present) else present.searchsorted(expert),
@@ -100,7 +131,7 @@ def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
 
 
 def vectors(history: History, policy: Policy, forecasts: Floats) -> Floats:
-    """Forecasts as the engine gives them to a rule."""
+    """Turn rows in the history's columns into the vectors that the engine gives to a rule, and that losses take."""
     if policy.shape == "quantiles":
         forecasts = np.sort(forecasts[:, [float(level) in policy.quantiles for level in history.components]])
     elif policy.shape == "vote":
@@ -116,20 +147,19 @@ def vectors(history: History, policy: Policy, forecasts: Floats) -> Floats:
     return forecasts
 
 
-def losses_of(history: History, run: Run, policy: Policy, rounds: Ints) -> Floats:
-    """The run's loss in each of these rounds, which it scored under this policy."""
-    return round_losses(policy, vectors(history, policy, run.values[rounds]), run.outcomes[rounds])
+def losses_of(history: History, policy: Policy, predictions: Floats, outcomes: Floats) -> Floats:
+    """The loss of each prediction, which is a row in the history's columns."""
+    return round_losses(policy, vectors(history, policy, predictions), outcomes)
 
 
 def combination_losses(history: History, run: Run) -> dict[str, tuple[Ints, Floats]]:
-    """By the loss's name, the scored rounds and the loss in each."""
-    plans = [run.plans.match(stream) for stream in history.streams]
-    scored = run.scored(slice(None))
+    """By the loss's name, the scored rounds and the combination's loss in each."""
+    scored = np.flatnonzero(run.scored(slice(None)))
     parts = defaultdict(list)
-    for plan in dict.fromkeys(plans):
-        follows = np.array([each is plan for each in plans])[history.stream_of]
-        rounds = np.flatnonzero(scored & follows[history.rounds.learner])
-        parts[plan.policy.loss].append((rounds, losses_of(history, run, plan.policy, rounds)))
+    for plan, follows in run.followers(history, scored):
+        rounds = scored[follows]
+        losses = losses_of(history, plan.policy, run.values[rounds], run.outcomes[rounds])
+        parts[plan.policy.loss].append((rounds, losses))
     return {
         name: (np.concatenate([rounds for rounds, _ in part]), np.concatenate([losses for _, losses in part]))
         for name, part in parts.items()

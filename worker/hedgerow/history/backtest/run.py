@@ -1,69 +1,73 @@
-"""What a backtest found."""
+"""What an engine did with a history: its predictions, their weights, and whatever it could not use."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.plans import Plan, Plans
 from hedgerow.engine.report import LearnerReport
 from hedgerow.engine.tally import Tally
 from hedgerow.events import limits
 from hedgerow.history.keeping import Unkept
 from hedgerow.history.read.arrays import Floats, Ints
-from hedgerow.history.read.model import Outcomes
+from hedgerow.history.read.model import History, Outcomes
 from hedgerow.history.read.options import count
 
 
-@dataclass
-class Refreshed:
-    """The predictions that `refresh` made, in the order in which it did. The fields are those of `Run`."""
+@dataclass(kw_only=True)
+class Predictions:
+    """A table with a row for each round, and the learners that filled it. NaN marks a cell with nothing in it."""
 
-    rounds: Ints
-    """The history's round that each predicts again, or -1 where the engine had it before the history."""
-    earlier: list[tuple[str, int]]
-    """The stream and the target of each of the latter."""
-    horizons: NDArray[np.object_]
     values: Floats
-    bounds: dict[float, Floats]
-    chances: dict[str, Floats]
-    learners: list[LearnerReport]
-
-
-@dataclass
-class Run:
-    """What one set of policies made of a history."""
-
-    plans: Plans
-    values: Floats
-    """Each round's last prediction, with a column for each component. NaN where there is none."""
+    """Each round's last prediction, with a column for each component: a class, a quantile, or the one number."""
     bounds: dict[float, Floats]
     """Each round's interval, by coverage."""
     chances: dict[str, Floats]
     """Each round's probability of an outcome above a threshold, by threshold."""
+    learners: list[LearnerReport]
+    """The learners as the history leaves them."""
+
+
+@dataclass
+class Refreshed(Predictions):
+    """The further predictions that `refresh` made, in the order in which it made them."""
+
+    rounds: Ints
+    """The history's round that each row predicts again, or -1 if the engine had that round before the history."""
+    earlier: list[tuple[str, int]]
+    """The stream and the target of each row whose round is -1."""
+    horizons: NDArray[np.object_]
+
+
+@dataclass
+class Run(Predictions):
+    """What one set of policies made of a history. Its rows are the history's rounds."""
+
+    plans: Plans
     refreshed: Refreshed
     taken: NDArray[np.bool_]
     """Which of the history's forecasts the engine took."""
     outcomes: Floats
     """Each round's last outcome that the policy allows, unless the engine dropped the round."""
     releases: Outcomes
-    """Those that the policy allows."""
+    """The outcomes and revisions that the policy allows."""
     unkept: Unkept
     unmatched: int
     """How many targets had an outcome and no round."""
     weights: Floats
-    """Of each round's last prediction, in the places of the round's forecasts. Empty unless they were asked for."""
+    """The weights of each round's last prediction, laid out like the history's forecasts. Empty unless asked for."""
     weighted: Ints
     """The expert of each weight. -1 marks a place that is not used."""
     bias: Floats
-    """Of each round's last prediction. It comes with the weights."""
+    """The bias in each round's last prediction. Empty unless the weights were asked for."""
     set_aside: dict[int, list[str]]
     """By round, the experts whose forecasts were judged absurd."""
     doubted: dict[str, list[int]]
     """By stream, the targets whose outcome a learner took for a false reading when it first came."""
-    learners: list[LearnerReport]
     trail: list[tuple[int, LearnerReport]]
     """Learners as they were along the way, once scored, each with its position among the history's."""
     rejected: Counter[str]
@@ -75,7 +79,19 @@ class Run:
         return ", ".join(dict.fromkeys(learner.rule for learner in self.learners))
 
     def scored(self, rounds: slice) -> NDArray[np.bool_]:
+        """Which of these rounds have both a prediction and an outcome."""
         return np.asarray(~np.isnan(self.outcomes[rounds]) & ~np.isnan(self.values[rounds]).all(axis=1))
+
+    def scoring_only(self, rounds: NDArray[np.bool_]) -> "Run":
+        """The same run, with every other round left unscored."""
+        return replace(self, outcomes=np.where(rounds, self.outcomes, np.nan))
+
+    def followers(self, history: History, rounds: Ints) -> Iterator[tuple[Plan, NDArray[np.bool_]]]:
+        """Each plan in use, and which of these rounds are of a stream that follows it."""
+        plans = [self.plans.match(stream) for stream in history.streams]
+        streams = history.stream_of[history.rounds.learner[rounds]]
+        for plan in dict.fromkeys(plans):
+            yield plan, np.array([each is plan for each in plans])[streams]
 
     def warnings(self) -> list[str]:
         """What was not used, in words."""

@@ -2,20 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter
 
 import numpy as np
 
 from hedgerow.events.targets import spell
-from hedgerow.history.backtest.comparison import best_expert
-from hedgerow.history.backtest.covariates import likely_covariates
 from hedgerow.history.backtest.delay import delay_warnings
-from hedgerow.history.backtest.doubted import Doubted, doubted_targets, scores_without_doubted
-from hedgerow.history.backtest.output import percent
+from hedgerow.history.backtest.feed import run_backtest
+from hedgerow.history.backtest.output import has_leads, percent
 from hedgerow.history.backtest.panel import combination_losses
-from hedgerow.history.backtest.refreshed import refresh_gains
 from hedgerow.history.backtest.run import Run, coverage_of
+from hedgerow.history.backtest.scores import MEAN, best_expert, score_leads, score_run
+from hedgerow.history.backtest.suspects import likely_covariates
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import count, quote
 
@@ -25,6 +25,7 @@ FEW = 0.01  # As a share of the rounds.
 
 
 def summarise(history: History, run: Run) -> Iterator[str]:
+    """The sentences that go above the scores. Some of them cost a further run of the history."""
     yield _size(history, run)
     yield from history.notes
     if run.unmatched:
@@ -37,7 +38,7 @@ def summarise(history: History, run: Run) -> Iterator[str]:
         )
     if run.set_aside:
         yield _set_aside(history, run)
-    if doubted := doubted_targets(history, run):
+    if doubted := _doubted_targets(history, run):
         yield from _doubted(history, run, doubted)
     yield from _dominant_rounds(history, run)
     for coverage, bounds in run.bounds.items():
@@ -47,7 +48,7 @@ def summarise(history: History, run: Run) -> Iterator[str]:
                 f"with a mean width of {found.width:.4g}."
             )
     yield from _exceedances(run)
-    yield from refresh_gains(history, run)
+    yield from _refresh_gains(history, run)
 
 
 def _exceedances(run: Run) -> Iterator[str]:
@@ -61,6 +62,18 @@ def _exceedances(run: Run) -> Iterator[str]:
                 f"{said.mean():.1%}. Its Brier score is {np.mean((said - passed) ** 2):.4g}, where always giving "
                 f"that share scores {passed.var():.4g}."
             )
+
+
+def _refresh_gains(history: History, run: Run) -> Iterator[str]:
+    scores = score_leads(history, run)
+    for score in scores:
+        refreshed, first = score.means
+        yield (
+            f"At the horizon {score.name}, the {score.measure} is {refreshed:.5g} over {count(score.rounds, 'round')}, "
+            f"where the first predictions have {first:.5g}. That is a shorter lead, and is not in the scores below."
+        )
+    if not scores and has_leads([run]):
+        yield "No refreshed round was scored: none was open, and before its deadline, one lead after an outcome."
 
 
 def _size(history: History, run: Run) -> str:
@@ -87,7 +100,19 @@ def _set_aside(history: History, run: Run) -> str:
     return f"{subject} seemed absurd, and had no part in the combination: {_list(parts, len(counts))}."
 
 
-def _doubted(history: History, run: Run, doubted: Doubted) -> Iterator[str]:
+def _doubted_targets(history: History, run: Run) -> dict[str, list[int]]:
+    """By stream, the targets whose last outcome the rule took for a false reading.
+
+    A revision can lift a doubt or raise one. What remains are the doubts of a run that had each last value at once.
+    """
+    if not run.releases.is_revision.any():
+        return run.doubted
+    learned = run.releases.take(~run.unkept.among)
+    return run_backtest(replace(history, outcomes=learned.unrevised()), run.plans).doubted
+
+
+def _doubted(history: History, run: Run, doubted: dict[str, list[int]]) -> Iterator[str]:
+    """Name the doubted outcomes, and score the run without them, since one false reading can swamp all other losses."""
     places = (
         f"at {spell(target, history.timed)}" + (f" in {quote(stream)}" if len(history.streams) > 1 else "")
         for stream, targets in doubted.items()
@@ -95,11 +120,17 @@ def _doubted(history: History, run: Run, doubted: Doubted) -> Iterator[str]:
     )
     size = sum(map(len, doubted.values()))
     yield f"{count(size, 'outcome')} seemed false, and taught the rule nothing: {_list(places, size)}."
-    for _, group in groupby(scores_without_doubted(history, run, doubted), attrgetter("loss_name")):
-        ours, mean, *experts = group
-        best = best_expert(experts)
+    is_believed = np.ones(len(run.outcomes), bool)
+    for learner, (stream, _) in enumerate(history.learners):
+        if stream in doubted:
+            span = history.rounds_of(learner)
+            is_believed[span] = ~np.isin(history.rounds.target[span], doubted[stream])
+    for _, group in groupby(score_run(history, run.scoring_only(is_believed)), attrgetter("loss_name")):
+        scores = list(group)
+        mean = next(score for score in scores if (score.kind, score.name) == ("baseline", MEAN))
+        best = best_expert(scores)
         yield (
-            f"Without such rounds, the {ours.measure} is {ours.means[0]:.5g} for the combination, "
+            f"Without such rounds, the {mean.measure} is {mean.means[1]:.5g} for the combination, "
             f"{mean.means[0]:.5g} for the mean, and {best.means[0]:.5g} for the best expert, {quote(best.name)}."
         )
 

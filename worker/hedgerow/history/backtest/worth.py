@@ -7,16 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from hedgerow.engine.plans import Plans
-from hedgerow.history.backtest.comparison import Score, Scores, rival_score, totals
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.scores import Score, Scores, rival_score, totals
 from hedgerow.history.read.model import History
 
 WORTH_COLUMNS = ("expert", "loss_name", "rounds", "loss_without", "combination_loss", "change")
 
 
 def reruns(run: Run) -> list[set[str]]:
-    """The experts to leave out of each. Those who share no stream can share a rerun."""
+    """The experts to leave out of each further run. Experts who have no stream in common can share a run."""
     streams_of = defaultdict(set)
     for learner in run.learners:
         for expert in learner.experts:
@@ -49,7 +49,7 @@ def measure_worth(history: History, run: Run, advance: Callable[[int], object] =
 
 
 def worth_rows(scores: Iterable[list[Score]]) -> list[dict[str, Any]]:
-    """Summed over these learners, the most valuable expert first."""
+    """A row of `WORTH_COLUMNS` for each expert, summed over these learners. The most valuable expert comes first."""
     rows = []
     for score in totals(scores):
         cells = (score.name, score.loss_name, score.rounds, score.loss, score.combination_loss, score.cost)

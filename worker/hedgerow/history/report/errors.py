@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hedgerow.engine.policy import Policy
-from hedgerow.history.backtest.comparison import MEAN, MEDIAN, Role
 from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.panel import panel_of, vectors
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.scores import MEAN, MEDIAN, Role
 from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
 

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from hedgerow.engine.report import LearnerReport
-from hedgerow.history.backtest.comparison import Scores
 from hedgerow.history.backtest.run import Run
+from hedgerow.history.backtest.scores import Scores
 from hedgerow.history.read.model import History
 from hedgerow.history.report import charts
 from hedgerow.history.report.errors import ErrorsByForecaster, add_errors, local_hours, measure_errors

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.history.backtest.comparison import MEAN, Score, Scores, best_expert, totals
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
+from hedgerow.history.backtest.scores import MEAN, Score, Scores, best_expert, totals
 from hedgerow.history.events import label
 from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History, spans

@@ -16,7 +16,7 @@ FEWEST_ROUNDS = 8
 
 
 def likely_covariates(history: History, run: Run) -> list[str]:
-    """Those that look so in most of a sample of the learners."""
+    """The columns that look like covariates in most of a sample of the learners."""
     if "expert" in history.columns:
         return []
     votes: Counter[str] = Counter()
