@@ -42,10 +42,14 @@ RESERVED_KAFKA_KEYS = frozenset(
 )
 _OBJECT_KAFKA_KEYS = frozenset({"default.topic.config", "logger", "on_commit", "on_delivery"})
 
+LOOKUP_TOKEN = "HEDGEROW_LOOKUP_TOKEN"
+
 # Only these families, since Kubernetes sets HEDGEROW_KAFKA_PORT and more for a service named hedgerow-kafka.
 _KAFKA_VARIABLE = re.compile(r"HEDGEROW_KAFKA_((?:SASL|SSL|SECURITY)_\w+)")
 _REGISTRY_VARIABLE = re.compile(r"HEDGEROW_REGISTRY_((?:BEARER|SSL)_\w+)")
-_SECRET_FILE = re.compile(r"(HEDGEROW_(?:KAFKA|REDIS|REGISTRY)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET|TOKEN))_FILE")
+_SECRET_FILE = re.compile(
+    r"(HEDGEROW_(?:KAFKA|REDIS|REGISTRY|LOOKUP)_(?:\w+_)?(?:USERNAME|PASSWORD|SECRET|TOKEN))_FILE"
+)
 _REDIS_LOGINS = ("username", "password", "sentinel_username", "sentinel_password")
 _REGISTRY_LOGIN = "basic.auth.user.info"
 
@@ -164,6 +168,14 @@ def load_config(
         redis=replace(config.redis, url=config.redis.url if redis is None else redis, **redis_logins),
         registry=config.registry and _with_credentials(config.registry, variables),
     )
+
+
+def lookup_token() -> str | None:
+    """What look-ups on a worker's port must present, if it is set."""
+    token = _variables().get(LOOKUP_TOKEN)
+    if token is not None and not re.fullmatch(r"[!-~]+", token := token.strip()):
+        raise ConfigError(f"{LOOKUP_TOKEN} must be one word of printable ASCII, such as `openssl rand -hex 32` gives")
+    return token
 
 
 def _with_credentials(registry: RegistryConfig, variables: Mapping[str, str]) -> RegistryConfig:

@@ -13,12 +13,17 @@ Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/{name}"
 _SPELLING = "An ISO 8601 time or date, in the policy's timezone unless it has an offset; or an integer."
+_TOKEN = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "The worker's HEDGEROW_LOOKUP_TOKEN. A worker that has none, and listens on loopback, needs none.",
+}
 
 
 class Refusal(msgspec.Struct):
     """Why there is no answer."""
 
-    error: Annotated[str, Meta(description="What to mend.")]
+    error: Annotated[str, Meta(description="What to fix.")]
 
 
 def openapi() -> Json:
@@ -39,7 +44,7 @@ def openapi() -> Json:
             "/healthz": _text("health", "Whether the loop turns.", {"200": "It does.", "503": "It has stalled."}),
             "/readyz": _text("readiness", "Whether the worker serves.", {"200": "It does.", "503": "It does not."}),
         },
-        "components": {"schemas": schemas},
+        "components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}},
     }
 
 
@@ -66,14 +71,13 @@ def _look_up(name: str, summary: str, answer: type, parameters: list[Json]) -> J
     responses = {
         "200": _json(answer, "The answer."),
         "400": _json(Refusal, "A parameter is wrong, or the answer would be past a limit."),
+        "401": _json(Refusal, "The token is missing or wrong."),
+        "403": _json(Refusal, "The worker listens beyond loopback, and has no token."),
         "404": _json(Refusal, "There is no such stream, horizon or round."),
         "503": _json(Refusal, "Redis gives no whole state just now, or the worker is busy with other look-ups."),
     }
-    if not parameters:
-        del responses["400"]
-    return {
-        "get": {"operationId": name, "summary": summary, "parameters": [stream, *parameters], "responses": responses}
-    }
+    operation = {"operationId": name, "summary": summary, "parameters": [stream, *parameters], "responses": responses}
+    return {"get": {**operation, "security": [{"token": []}]}}
 
 
 def _text(name: str, summary: str, meanings: dict[str, str]) -> Json:
