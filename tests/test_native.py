@@ -1,11 +1,16 @@
 """The engine is compiled where it can be, and an install works the same where it cannot."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import requires, version
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from hedgerow import native
 
@@ -20,9 +25,21 @@ print(engine.__file__.rpartition(".")[2], native.why_interpreted(), prediction, 
 """
 
 
-def run(package_parent, **variables):
+# Compiled code asks librt for its version through a table of C functions. In this one, the second answers 0.
+OLDER_LIBRT = """
+import ctypes, librt.{part} as part
+api, name = ctypes.pythonapi, b"librt.{part}._C_API"
+api.PyCapsule_GetPointer.restype = ctypes.POINTER(ctypes.c_void_p)
+table = api.PyCapsule_GetPointer(ctypes.py_object(part._C_API), name)
+version = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 0)
+table[1] = ctypes.cast(version, ctypes.c_void_p)
+"""
+
+
+def run(package_parent, prelude="", **variables):
     environment = {**os.environ, native.SWITCH: "", "PYTHONPATH": str(package_parent), **variables}
-    done = subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True, check=True)
+    command = [sys.executable, "-c", prelude + PROGRAM]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     return done.stdout.splitlines()
 
 
@@ -30,6 +47,31 @@ def test_compiled_and_interpreted_code_agree_to_the_last_bit():
     suffix, why, prediction = run(ROOT / "worker", HOME="/nonexistent")
     assert (suffix, why) == ("so", "None"), "run `make install`"
     assert run(ROOT / "worker", HEDGEROW_INTERPRETED="1") == ["py", "HEDGEROW_INTERPRETED is set", prediction]
+
+
+def test_on_an_older_librt_the_source_runs_and_says_why():
+    parts = {part for path in native.sources() for part in re.findall(r"^from librt\.(\w+)", path.read_text(), re.M)}
+    assert parts
+    expected = run(ROOT / "worker")[2]
+    for part in parts:
+        suffix, why, prediction = run(ROOT / "worker", OLDER_LIBRT.format(part=part))
+        assert (suffix, prediction) == ("py", expected)
+        assert "upgrade librt" in why
+
+
+def test_every_compiler_that_a_build_may_use_is_content_with_the_oldest_librt():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+    def bounds(name, requirements):
+        [found] = (each.specifier for each in map(Requirement, requirements) if each.name == name)
+        return found
+
+    compiler = bounds("mypy", project["build-system"]["requires"])
+    assert compiler == bounds("mypy", project["project"]["optional-dependencies"]["dev"])
+    major, minor = map(int, version("mypy").split(".")[:2])
+    assert f"{major}.{minor}" in compiler and f"{major}.{minor + 1}" not in compiler
+    [oldest] = bounds("librt", project["project"]["dependencies"])
+    assert oldest.version in bounds("librt", requires("mypy"))
 
 
 def test_an_edited_file_never_runs_stale(tmp_path):

@@ -1,18 +1,22 @@
 """Which modules are compiled at build time, and whether this process may use the result.
 
-They are ordinary Python, so the source serves wherever the compiled code is missing, out of date or unwanted.
+They are ordinary Python, so the source serves wherever the compiled code is missing, out of date, unloadable
+or unwanted.
 """
 
 import hashlib
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
 
 SWITCH = "HEDGEROW_INTERPRETED"
 STAMP = "native.stamp"
 FAILED = "failed: "
+# Loading a compiled module checks the version of each part of librt that it uses. This small one uses them all.
+PROBE = "hedgerow.engine.packing"
 
 _PACKAGE = Path(__file__).parent
 _COMPILED = (
@@ -73,6 +77,10 @@ def why_interpreted() -> str | None:
         return f"it could not be compiled ({cause}): install a C compiler and Python's headers, then Hedgerow again"
     if stamp != fingerprint():
         return "its source has changed since it was compiled: run `make install`"
+    try:
+        import_module(PROBE)
+    except (ImportError, ValueError) as error:
+        return f"its compiled code does not load ({error}): upgrade librt, then install Hedgerow again"
     return None
 
 
