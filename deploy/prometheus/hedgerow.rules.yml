@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A worker is down, or its loop has stopped.
-          runbook: Read the last lines of its log, then restart it. Nothing is lost, and others take its partitions.
+          runbook: Read the last lines of its log, then restart it. Nothing is lost, and others take its partitions. See docs/operator/runbook.md#a-worker-is-down
 
       - alert: HedgerowWorkerNotReady
         expr: hedgerow_ready == 0 and hedgerow_healthy == 1
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A worker cannot reach Kafka, or cannot finish restoring.
-          runbook: Run `hedgerow doctor` with the worker's settings.
+          runbook: Run `hedgerow doctor` with the worker's settings. See docs/operator/runbook.md#a-worker-is-not-ready
 
       - alert: HedgerowLagGrowing
         expr: |
@@ -26,21 +26,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The workers are falling behind their input.
-          runbook: Add workers, up to one for each partition. If their CPU is idle, look at hedgerow_commit_seconds.
+          runbook: Add workers, up to one for each partition. If their CPU is idle, look at hedgerow_commit_seconds. See docs/operator/runbook.md#the-lag-grows
 
       - alert: HedgerowDeadLetters
         expr: sum by (namespace, job, reason) (increase(hedgerow_dead_letters_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Events are being refused as {{ $labels.reason }}."
-          runbook: Each record in the dead-letter topic has a `message` header that says what its producer must mend.
+          runbook: Each record in the dead-letter topic has a `message` header that says what its producer must fix. See docs/operator/runbook.md#events-are-rejected
 
       - alert: HedgerowDropsAtLimit
         expr: sum by (namespace, job, what) (increase(hedgerow_dropped_total[1h])) > 0
         labels: {severity: warning}
         annotations:
           summary: "A stream has reached a limit, and is dropping {{ $labels.what }}s."
-          runbook: The worker's log names the streams and what to mend, and so does `hedgerow status`. For rounds, raise the policy's `open_rounds`.
+          runbook: The worker's log names the streams and what to fix, and so does `hedgerow status`. For rounds, raise the policy's `open_rounds`. See docs/operator/runbook.md#a-stream-drops-data-at-a-limit
 
       - alert: HedgerowRedisBehind
         expr: hedgerow_redis_behind_seconds > 30
@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Redis lacks recent state, so look-ups are stale and a restore will be slower.
-          runbook: Check that Redis is up and has memory to spare. Predictions go on, and the workers will refill it.
+          runbook: Check that Redis is up and has memory to spare. Predictions go on, and the workers will refill it. See docs/operator/runbook.md#look-ups-are-stale-or-fail
 
       - record: job:hedgerow_silent_learners:sum
         expr: sum by (namespace, job, policy, expert) (hedgerow_policy_expert_silent_learners)
@@ -62,7 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The expert {{ or $labels.expert "(one of many)" }} has gone silent in {{ $value }} learner(s).'
-          runbook: Check the job that runs that model. If it is retired, add it to the policy's `exclude`, or wait a day.
+          runbook: Check the job that runs that model. If it is retired, add it to the policy's `exclude`, or wait a day. See docs/operator/runbook.md#an-expert-is-silent
 
       - record: job:hedgerow_has_advice:5m
         expr: sum by (namespace, job) (increase(hedgerow_events_total{kind="advice"}[5m])) > bool 0
@@ -77,7 +77,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No advice is arriving from any expert.
-          runbook: Check the producers and the name of the topic that they write to, then run `hedgerow doctor`.
+          runbook: Check the producers and the name of the topic that they write to, then run `hedgerow doctor`. See docs/operator/runbook.md#no-forecasts-arrive
 
       - alert: HedgerowOutcomesMissing
         expr: sum by (namespace, job, policy) (hedgerow_streams_awaiting_outcome{longer_than="1d"}) > 0
@@ -85,7 +85,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} stream(s) have waited over a day for an outcome, and are not learning."
-          runbook: hedgerow_outcome_wait_seconds names them. If hedgerow_unmatched_outcomes_total grows too, compare the outcomes' streams and targets with the advice's.
+          runbook: hedgerow_outcome_wait_seconds names them. If hedgerow_unmatched_outcomes_total grows too, compare the outcomes' streams and targets with the advice's. See docs/operator/runbook.md#readings-are-missing
 
       - alert: HedgerowWorseThanAverage
         expr: |
@@ -95,7 +95,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of a policy's learners lose over 10% more than the plain average lately."
-          runbook: Look for false outcomes in the worst streams, then compare rules on their history with `hedgerow backtest`.
+          runbook: Look for false outcomes in the worst streams, then compare rules on their history with `hedgerow backtest`. See docs/operator/runbook.md#predictions-have-got-worse
 
       - alert: HedgerowRegretOverBound
         expr: sum by (namespace, job, policy) (hedgerow_learners_over_bound) > 0
@@ -103,4 +103,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The regret of {{ $value }} learner(s) exceeds the bound that a theorem promises."
-          runbook: This is a fault in Hedgerow. Find the stream with `hedgerow_regret > hedgerow_regret_bound`, and report its `hedgerow inspect --json`.
+          runbook: This is a fault in Hedgerow. Find the stream with `hedgerow_regret > hedgerow_regret_bound`, and report its `hedgerow inspect --json`. See docs/operator/runbook.md#regret-is-over-its-bound

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.deployment import PATIENCE_S
+from tests.pages import blocks
 
 # A worker answers a moment after it is sent something. These only read, so they can be asked until it has.
-LOOK_UPS = ("hedgerow forecast", "hedgerow explain", "hedgerow inspect")
+LOOK_UPS = ("hedgerow forecast", "hedgerow explain", "hedgerow inspect", "curl")
 LAYOUT = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -26,9 +27,15 @@ class Reader(ExitStack):
         self.variables = {}
         self.environment = dict(os.environ)  # The shell's.
 
+    def follow_page(self):
+        """Follows each block in turn, except those with no prompt and no file name, which a page only shows."""
+        for block in blocks(self.page):
+            if block.language not in ("sh", "python", "text", ""):
+                self.follow(block)
+
     def follow(self, block):
         text = re.sub("|".join(map(re.escape, self.stand_ins)), lambda found: self.stand_ins[found[0]], block.text)
-        ways = {"pycon": self._type_python, "console": self._type_commands, "toml": self._save}
+        ways = {"pycon": self._type_python, "console": self._type_commands, "toml": self._save, "csv": self._save}
         ways[block.language](block._replace(text=text))
 
     def _type_python(self, block):

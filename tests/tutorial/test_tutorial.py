@@ -7,7 +7,7 @@ import pytest
 from deploy.stack import free_port
 from hedgerow import Combiner
 from tests.deployment import Deployment
-from tests.pages import Block, blocks
+from tests.pages import Block
 from tests.tutorial.reader import Reader
 
 PAGE = "start/tutorial.md"
@@ -27,8 +27,7 @@ def reader(kafka, redis_url, name, tmp_path, monkeypatch):
 
 
 def test_the_tutorial_shows_what_happens(reader, kafka, redis_url, name, tmp_path):
-    for block in blocks(PAGE):
-        reader.follow(block)
+    reader.follow_page()
 
     # The rest is what the page says and does not show.
     assert "last_week" in Path("report.html").read_text("utf-8")
