@@ -8,6 +8,7 @@ x-hedgerow: &hedgerow
     HEDGEROW_KAFKA: kafka:19092
     HEDGEROW_REDIS: redis://redis:6379/0
     HEDGEROW_CONFIG: /etc/hedgerow/hedgerow.toml
+    HEDGEROW_LOOKUP_TOKEN: ${HEDGEROW_LOOKUP_TOKEN:-}  # With none, look-ups over HTTP are refused.
   volumes: ["./hedgerow.toml:/etc/hedgerow/hedgerow.toml:ro"]
   read_only: true
   tmpfs: [/tmp]

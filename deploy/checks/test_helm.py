@@ -1,15 +1,18 @@
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 import yaml
 
+from hedgerow.config import LOOKUP_TOKEN
+
 CHART = "deploy/helm/hedgerow"
 DEPLOY = Path(__file__).resolve().parents[1]
 EVERYTHING = [
     "--set=serviceMonitor.enabled=true,serviceMonitor.labels.release=watcher",
     "--set=keda.enabled=true,keda.authentication=kafka-login,keda.lagPerWorker=2000000",
-    "--set=secrets.env=logins,secrets.files=certificates",
+    "--set=secrets.env=logins,secrets.files=certificates,secrets.lookupToken=reader",
     "--set=serviceAccountName=forecaster,podLabels.team=grid",
     "--set-file=config=deploy/hedgerow.toml,prometheusRule.rules=deploy/prometheus/hedgerow.rules.yml",
 ]
@@ -30,7 +33,7 @@ def test_it_lints(run, options):
 
 def test_the_defaults_need_no_operator(render):
     objects = render()
-    assert objects.keys() == {"ConfigMap", "Deployment", "Service"}
+    assert objects.keys() == {"ConfigMap", "Deployment", "NetworkPolicy", "Service"}
     pod = objects["Deployment"]["spec"]["template"]
     [worker] = pod["spec"]["containers"]
     assert objects["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
@@ -73,6 +76,82 @@ def test_keda_gets_brokers_that_another_namespace_can_resolve(render, setting, e
     assert objects["ScaledObject"]["spec"]["triggers"][0]["metadata"]["bootstrapServers"] == expected
 
 
+def test_the_token_comes_from_a_secret_and_by_default_there_is_none(render):
+    def token(*options):
+        [worker] = render(*options)["Deployment"]["spec"]["template"]["spec"]["containers"]
+        return [each["valueFrom"] for each in worker["env"] if each["name"] == LOOKUP_TOKEN]
+
+    assert token() == []
+    assert token("--set=secrets.lookupToken=reader") == [{"secretKeyRef": {"name": "reader", "key": "token"}}]
+
+
+def test_the_network_policy_admits_only_its_peers(render):
+    objects = render()
+    policy, pod = objects["NetworkPolicy"]["spec"], objects["Deployment"]["spec"]["template"]
+    assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert policy["policyTypes"] == ["Ingress"]
+    [rule] = policy["ingress"]
+    assert [each["port"] for each in rule["ports"]] == [each["name"] for each in pod["spec"]["containers"][0]["ports"]]
+    assert all(peer["podSelector"] for peer in rule["from"] if "namespaceSelector" in peer)
+
+    [rule] = render("--set=networkPolicy.from[0].ipBlock.cidr=10.1.0.0/16")["NetworkPolicy"]["spec"]["ingress"]
+    assert rule["from"] == [{"ipBlock": {"cidr": "10.1.0.0/16"}}]
+    assert "ingress" not in render("--set-json=networkPolicy.from=[]")["NetworkPolicy"]["spec"]
+    assert "NetworkPolicy" not in render("--set=networkPolicy.enabled=false")
+
+
+@pytest.mark.parametrize(
+    ("setting", "strategy"),
+    [
+        ("type=Recreate", {"type": "Recreate", "rollingUpdate": None}),
+        ("rollingUpdate.maxSurge=0", {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0}}),
+    ],
+)
+def test_the_strategy_is_the_users(render, setting, strategy):
+    assert render(f"--set=strategy.{setting}")["Deployment"]["spec"]["strategy"] == strategy
+
+
+def test_whatever_kubernetes_takes_only_as_text_is_text(render):
+    given = '{"flag": true, "count": 20000000, "word": "yes"}'
+    places = [
+        "podLabels",
+        "podAnnotations",
+        "nodeSelector",
+        "serviceMonitor.labels",
+        "prometheusRule.labels",
+        "keda.metadata",
+    ]
+    objects = render(
+        "--set=serviceMonitor.enabled=true,keda.enabled=true,prometheusRule.rules=groups: []",
+        *(f"--set-json={place}={given}" for place in places),
+    )
+    pod = objects["Deployment"]["spec"]["template"]
+    rendered = [
+        pod["metadata"]["labels"],
+        pod["metadata"]["annotations"],
+        pod["spec"]["nodeSelector"],
+        objects["ServiceMonitor"]["metadata"]["labels"],
+        objects["PrometheusRule"]["metadata"]["labels"],
+        objects["ScaledObject"]["spec"]["triggers"][0]["metadata"],
+    ]
+    for each in rendered:
+        assert each.items() >= {"flag": "true", "count": "20000000", "word": "yes"}.items()
+
+
+def test_another_chart_can_switch_it_on_and_off(run, tmp_path):
+    dependency = {"name": "hedgerow", "version": "*", "condition": "hedgerow.enabled"}
+    chart = {"apiVersion": "v2", "name": "grid", "version": "1.0.0", "dependencies": [dependency]}
+    (tmp_path / "Chart.yaml").write_text(yaml.safe_dump(chart))
+    shutil.copytree(DEPLOY / "helm", tmp_path / "charts")
+    assert "kind: Deployment" in run("helm", "template", tmp_path, "--set=hedgerow.enabled=true")
+    assert "kind: Deployment" not in run("helm", "template", tmp_path, "--set=hedgerow.enabled=false")
+
+
+@pytest.mark.parametrize(("setting", "fewest"), [("replicas=5", 5), ("replicas=0", 1), ("keda.minReplicas=1", 1)])
+def test_keda_keeps_the_workers_that_the_state_needs(render, setting, fewest):
+    assert render(f"--set=keda.enabled=true,{setting}")["ScaledObject"]["spec"]["minReplicaCount"] == fewest
+
+
 def test_the_settings_may_come_from_a_secret(render):
     objects = render("--set=secrets.config=settings")
     assert "ConfigMap" not in objects
@@ -86,6 +165,9 @@ def test_the_settings_may_come_from_a_secret(render):
         ("redis=redis://:s3cret@redis:6379", "HEDGEROW_REDIS_PASSWORD"),
         ("replica=3", "replica"),
         ("keda.minReplicas=0", "minReplicas"),
+        ("keda.enabled=true,replicas=13", "maxReplicas"),
+        ("strategy.type=recreate", "Recreate"),
+        ("prometheusRule.enabled=true", "--set-file"),
         ("config=x,secrets.config=y", "not both"),
     ],
 )

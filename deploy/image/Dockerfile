@@ -6,11 +6,13 @@ FROM base AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 # For example "[avro]".
 ARG EXTRAS=""
+# Further packages, such as the one that `oauth_cb` needs.
+ARG PACKAGES=""
 WORKDIR /source
 COPY pyproject.toml setup.py README.md LICENSE ./
 COPY worker worker
 RUN python -m venv --without-pip /opt/hedgerow \
-    && pip --python /opt/hedgerow/bin/python install --no-cache-dir ".${EXTRAS}"
+    && pip --python /opt/hedgerow/bin/python install --no-cache-dir ".${EXTRAS}" ${PACKAGES}
 # An install falls back on the interpreted engine. An image must not.
 RUN python -c "from hedgerow.native import slowness; raise SystemExit(slowness())"
 

@@ -27,3 +27,14 @@ labels:
 {{- end }}
 {{- join "," $brokers }}
 {{- end }}
+
+{{/* Labels, annotations and the like must be strings, though `--set` and YAML make true a boolean and 2 a number. */}}
+{{- define "hedgerow.strings" -}}
+{{- $strings := dict }}
+{{- range $key, $value := . }}
+{{- if not (kindIs "invalid" $value) }}
+{{- $_ := set $strings $key (ternary $value (toJson $value) (kindIs "string" $value)) }}
+{{- end }}
+{{- end }}
+{{- if $strings }}{{ toYaml $strings }}{{ end }}
+{{- end }}

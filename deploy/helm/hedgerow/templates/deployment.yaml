@@ -9,6 +9,13 @@ spec:
   {{- if not .Values.keda.enabled }}
   replicas: {{ .Values.replicas }}
   {{- end }}
+  strategy:
+    {{- if eq .Values.strategy.type "Recreate" }}
+    type: Recreate
+    rollingUpdate: null  # Kubernetes refuses Recreate beside the defaults that it gave an existing Deployment.
+    {{- else }}
+    {{- toYaml .Values.strategy | nindent 4 }}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "hedgerow.selector" . | nindent 6 }}
@@ -16,14 +23,10 @@ spec:
     metadata:
       labels:
         {{- include "hedgerow.selector" . | nindent 8 }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "hedgerow.strings" .Values.podLabels | nindent 8 }}
       annotations:
         checksum/config: {{ sha256sum .Values.config | quote }}
-        {{- with .Values.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "hedgerow.strings" .Values.podAnnotations | nindent 8 }}
     spec:
       {{- with .Values.serviceAccountName }}
       serviceAccountName: {{ quote . }}
@@ -38,7 +41,7 @@ spec:
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
+      nodeSelector: {{ include "hedgerow.strings" .Values.nodeSelector | fromYaml | toJson }}
       tolerations: {{ toJson .Values.tolerations }}
       affinity: {{ toJson .Values.affinity }}
       containers:
@@ -51,6 +54,11 @@ spec:
             - {name: HEDGEROW_KAFKA, value: {{ quote .Values.kafka }}}
             - {name: HEDGEROW_REDIS, value: {{ quote .Values.redis }}}
             - {name: HEDGEROW_CONFIG, value: /etc/hedgerow/config/hedgerow.toml}
+            {{- with .Values.secrets.lookupToken }}
+            - name: HEDGEROW_LOOKUP_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: token}
+            {{- end }}
           {{- with .Values.secrets.env }}
           envFrom:
             - secretRef: {name: {{ quote . }}}

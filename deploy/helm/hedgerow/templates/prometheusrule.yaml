@@ -1,11 +1,9 @@
-{{- if .Values.prometheusRule.rules }}
+{{- if dig "enabled" .Values.prometheusRule.rules .Values.prometheusRule }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   {{- include "hedgerow.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "hedgerow.strings" .Values.prometheusRule.labels | nindent 4 }}
 spec:
-  {{- .Values.prometheusRule.rules | nindent 2 }}
+  {{- required "add --set-file prometheusRule.rules=deploy/prometheus/hedgerow.rules.yml" .Values.prometheusRule.rules | nindent 2 }}
 {{- end }}
