@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Test processes. Tests on real services mostly wait, so more than one for each core pays.
+JOBS ?= 6
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -21,10 +23,10 @@ $(INSTALLED): pyproject.toml
 	@touch $@
 
 check: lint
-	$(BIN)/pytest -q $(QUICK_TESTS) $(ARGS)
+	$(BIN)/pytest -q -n auto $(QUICK_TESTS) $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from confluent_kafka import ElectionType
 from confluent_kafka.admin import AdminClient
 
-from deploy.stack import Kafka
+from deploy.stack import Kafka, QuickKafka
 from tests.deployment import PATIENCE_S, eventually
 
 NODES = 3
@@ -23,8 +23,8 @@ REPLICATED = {
 class Cluster:
     """Runs for the length of a `with`."""
 
-    def __init__(self, folder):
-        self.brokers = [Kafka(folder / str(node)) for node in range(NODES)]
+    def __init__(self, folder, kind=QuickKafka):
+        self.brokers = [kind(folder / str(node)) for node in range(NODES)]
         self.address = ",".join(broker.address for broker in self.brokers)
         voters = ",".join(f"{node}@{broker.addresses['CONTROLLER']}" for node, broker in enumerate(self.brokers))
         for node, broker in enumerate(self.brokers):

@@ -1,13 +1,15 @@
-"""What every test shares: real services, a deployment name, and a repeatable environment."""
+"""What every test shares: real services, a deployment on them, and a repeatable environment."""
 
 import os
 import sysconfig
-import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import services
+pytest.register_assert_rewrite("tests.deployment")
+
+from tests import side_by_side  # noqa: E402
+from tests.deployment import Deployment, unique_name  # noqa: E402
 
 # Tests run `hedgerow` by name, also where the virtual environment is not activated.
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
@@ -23,21 +25,30 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
-@pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    """The "host:port" of a broker that the tests share."""
-    with services.kafka_address(tmp_path_factory.mktemp("kafka")) as address:
-        yield address
+def pytest_configure(config):
+    config.pluginmanager.register(side_by_side)
 
 
 @pytest.fixture(scope="session")
-def redis_url(tmp_path_factory):
-    """The URL of a Redis that the tests share."""
-    with services.redis_address(tmp_path_factory.mktemp("redis")) as url:
-        yield url
+def kafka(pytestconfig):
+    """The "host:port" of the broker that all tests share."""
+    return side_by_side.shared_service(pytestconfig, "kafka")
+
+
+@pytest.fixture(scope="session")
+def redis_url(pytestconfig):
+    """The URL of the Redis that all tests share."""
+    return side_by_side.shared_service(pytestconfig, "redis")
 
 
 @pytest.fixture
 def name():
     """A deployment name that no other test or run has, and with it private topics, keys and a consumer group."""
-    return f"test-{uuid.uuid4().hex[:12]}"
+    return unique_name()
+
+
+@pytest.fixture
+def deployment(kafka, redis_url, name, tmp_path):
+    """A deployment on the shared services, with default settings, no topics and no worker."""
+    with Deployment(kafka, redis_url, name, tmp_path) as deployment:
+        yield deployment

@@ -4,11 +4,13 @@ import functools
 import os
 from contextlib import closing, contextmanager
 
-from deploy.stack import Kafka, Redis
-from deploy.stack.kafka import QUICK_GROUPS
+from deploy.stack import QuickKafka, Redis, free_port
 
 KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
 REDIS_IMAGE = "redis:8"
+
+# An address at which nothing listens, and which no other test is given.
+NOWHERE = f"127.0.0.1:{free_port()}"
 
 
 @functools.cache
@@ -32,7 +34,7 @@ def kafka_address(folder):
         with _kafka_container() as container:
             yield container.get_bootstrap_server()
     else:
-        with Kafka(folder, properties=QUICK_GROUPS) as kafka:
+        with QuickKafka(folder) as kafka:
             yield kafka.address
 
 

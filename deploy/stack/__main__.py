@@ -9,8 +9,7 @@ from pathlib import Path
 
 import click
 
-from deploy.stack import Kafka, Prometheus, Redis, StackError, pidfile
-from deploy.stack.kafka import QUICK_GROUPS
+from deploy.stack import Kafka, Prometheus, QuickKafka, Redis, StackError, pidfile
 from deploy.stack.service import STOP_TIMEOUT_S, Service
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,7 +82,7 @@ def demo() -> None:
         click.echo("Starting Kafka and Redis...", err=True)
         try:
             redis = cleanup.enter_context(Redis(folder / "redis"))
-            kafka = cleanup.enter_context(Kafka(folder / "kafka", properties=QUICK_GROUPS))
+            kafka = cleanup.enter_context(QuickKafka(folder / "kafka"))
             options = ["--kafka", kafka.address, "--redis", redis.url]
         except (StackError, OSError) as error:
             click.echo(f"{error}\nKafka and Redis cannot be had here, so the demo runs embedded.", err=True)

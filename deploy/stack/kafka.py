@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from typing import ClassVar
 
 from confluent_kafka import KafkaException, Producer
 
@@ -46,6 +47,8 @@ class Kafka(Service):
 
     name = "Kafka"
     ready_line = "Kafka Server started"
+    defaults: ClassVar[Mapping[str, str]] = SINGLE_NODE
+    jvm_options: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -71,7 +74,7 @@ class Kafka(Service):
     def _prepare(self) -> list[str]:
         lines = (f"{key}={value}\n" for key, value in self._settings().items())
         (self.folder / "server.properties").write_text("".join(lines))
-        jvm = [java(), "-Xmx1G", "-Djava.net.preferIPv4Stack=true", "-cp", str(broker_jars() / "*")]
+        jvm = [java(), "-Xmx1G", *self.jvm_options, "-Djava.net.preferIPv4Stack=true", "-cp", str(broker_jars() / "*")]
         if not (self.folder / "data" / "meta.properties").exists():
             arguments = ["format", "--config=server.properties", f"--cluster-id={self.cluster_id}"]
             run_step("Formatting Kafka's storage", [*jvm, "kafka.tools.StorageTool", *arguments], self.folder)
@@ -82,7 +85,7 @@ class Kafka(Service):
         advertised = [listener for name, listener in listeners.items() if name != "CONTROLLER"]  # Kafka 3.9 refuses it.
         protocols = {name: name for name in self._listeners} | {"CONTROLLER": "PLAINTEXT"}
         return {
-            **SINGLE_NODE,
+            **self.defaults,
             # A static quorum is not written into the data, so the controller's port may differ at the next start.
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             "listeners": ",".join(listeners.values()),
@@ -100,6 +103,15 @@ class Kafka(Service):
             probe.init_transactions(START_TIMEOUT_S)
         except KafkaException as error:
             raise StackError(f"Kafka started but serves no transactions: {error}. See {self.log}.") from error
+
+
+class QuickKafka(Kafka):
+    """A broker for tests and the demo, which live for minutes and measure nothing. It starts on half the CPU time."""
+
+    # The cleaner's buffer is 128 MB by default, and is allocated at the start.
+    defaults = SINGLE_NODE | QUICK_GROUPS | {"log.cleaner.dedupe.buffer.size": str(8 * 2**20)}
+    # The optimising compiler and a concurrent collector pay off only in a long life.
+    jvm_options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256M")
 
 
 def broker_jars() -> Path:

@@ -6,9 +6,10 @@ import socket
 HOST = "127.0.0.1"
 
 # Below the range that the kernel gives to outgoing connections, so that no client takes a restarting service's port.
-# The order comes from the system, because two test runs with one seed must not choose alike.
 _CANDIDATES = range(20_000, 32_000)
-_unused = iter(random.SystemRandom().sample(_CANDIDATES, len(_CANDIDATES)))
+# At random, so that a port is seldom given out again while the clients of a process that has ended still call it.
+_untried = iter(random.SystemRandom().sample(_CANDIDATES, len(_CANDIDATES)))
+_reservations: list[socket.socket] = []
 
 
 def is_free(port: int) -> bool:
@@ -23,5 +24,17 @@ def is_free(port: int) -> bool:
 
 
 def free_port() -> int:
-    """A port that nothing listens on, and that this process has not been given before."""
-    return next(filter(is_free, _unused))
+    """A port that nothing listens on, and that no other call will return, in any process, while this one lives."""
+    return next(port for port in _untried if is_free(port) and _reserve(port))
+
+
+def _reserve(port: int) -> bool:
+    """Hold the UDP port of that number. It is a lock that leaves the TCP port free, and that ends with the process."""
+    reservation = socket.socket(type=socket.SOCK_DGRAM)
+    try:
+        reservation.bind((HOST, port))
+    except OSError:
+        reservation.close()
+        return False
+    _reservations.append(reservation)
+    return True

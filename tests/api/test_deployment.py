@@ -9,8 +9,7 @@ import pytest
 
 import hedgerow
 from hedgerow import Combiner
-from tests.deployment import eventually
-from tests.operations.shop import Shop
+from tests.deployment import Deployment, eventually
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -33,11 +32,11 @@ def reading(number):
 
 
 @pytest.fixture
-def shop(kafka, redis_url, name, tmp_path):
-    with Shop(kafka, redis_url, name, tmp_path, CONFIG) as shop:
-        shop.create_topics(2).start_worker().wait_until_serving()
-        shop.stamp = int(1000 * time.time())
-        yield shop
+def deployment(deployment):
+    deployment.config.write_text(CONFIG)
+    deployment.create_topics(2).start_worker().wait_until_serving()
+    deployment.stamp = int(1000 * time.time())
+    return deployment
 
 
 def trained():
@@ -53,38 +52,42 @@ def trained():
     return combiner
 
 
-def test_a_file_goes_to_a_worker_and_back_as_if_it_had_stayed_in_the_combiner(shop):
-    file = shop.folder / "state.jsonl"
+def test_a_file_goes_to_a_worker_and_back_as_if_it_had_stayed_in_the_combiner(deployment):
+    file = deployment.folder / "state.jsonl"
     twin = trained()
     twin.save(file)
-    imported = shop.run("import", file)
+    imported = deployment.run("import", file)
     assert (imported.stdout, imported.stderr) == ("Imported 2 streams.\n", "")
 
     expected = []
 
     def advise(stream, number, advice, horizon=None):
         target = hour(number).isoformat()
-        shop.play([{"stream": stream, "target": target, "forecasts": advice, "horizon": horizon, "complete": True}])
+        deployment.play(
+            [{"stream": stream, "target": target, "forecasts": advice, "horizon": horizon, "complete": True}]
+        )
         expected.append(twin.advise(target, advice, stream=stream, horizon=horizon))
 
     def observe(stream, number, value):
-        shop.play([{"stream": stream, "target": hour(number).isoformat(), "value": value}])
+        deployment.play([{"stream": stream, "target": hour(number).isoformat(), "value": value}])
         expected.extend(twin.observe(hour(number), value, stream=stream) or [])
 
     for stream in ("tested", "told"):
-        shop.play([{"stream": stream, "target": hour(-2).isoformat(), "forecasts": {"a": 0}}])  # Past its deadline.
+        deployment.play(
+            [{"stream": stream, "target": hour(-2).isoformat(), "forecasts": {"a": 0}}]
+        )  # Past its deadline.
         observe(stream, -10, 20.0)  # A correction of what the combiner learned.
         observe(stream, -2, 9.0)
         advise(stream, 6, forecasts(6, shift=1))  # A revision of its round.
         advise(stream, 6, forecasts(6, shift=2), horizon="late")
         observe(stream, 5, 11.0)  # It refreshes the newest forecasts, which are the worker's.
         advise(stream, 7, forecasts(7))
-    eventually(lambda: len(shop.predictions()) == len(expected))
-    published = sorted(shop.predictions(), key=lambda each: each["stream"])
+    eventually(lambda: len(deployment.predictions()) == len(expected))
+    published = sorted(deployment.predictions(), key=lambda each: each["stream"])
     assert published == msgspec.json.decode(msgspec.json.encode(expected))
-    assert [letter["reason"] for letter in shop.dead_letters()] == ["late_advice"] * 2
+    assert [letter["reason"] for letter in deployment.dead_letters()] == ["late_advice"] * 2
 
-    shop.run("export", file)
+    deployment.run("export", file)
     back = Combiner.load(file)
     for stream in ("tested", "told"):
         results = []
@@ -108,7 +111,7 @@ def test_an_import_with_no_worker_up_says_what_the_deployments_policies_lack_and
     combiner.advise(1, {"a": 1})
     combiner.observe(1, 2)
     combiner.save(tmp_path / "state.jsonl")
-    with Shop(kafka, redis_url, name, tmp_path, CONFIG).create_topics(1) as shop:
-        note = shop.run("import", tmp_path / "state.jsonl").stderr
+    with Deployment(kafka, redis_url, name, tmp_path, CONFIG).create_topics(1) as deployment:
+        note = deployment.run("import", tmp_path / "state.jsonl").stderr
     assert 'lacks the file\'s rule = "boa", timezone = "Europe/Paris".' in note
     assert "will reject streams. In 'default': `rule` changed from boa to auto" in note

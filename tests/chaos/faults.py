@@ -12,15 +12,15 @@ from confluent_kafka.admin import AdminClient
 
 from tests.chaos.traffic import PARTITIONS, STREAMS
 from tests.cluster import Cluster
-from tests.deployment import PATIENCE_S, crash, eventually
+from tests.deployment import PATIENCE_S, eventually
 
 WORKERS = 3
 PAST_THE_SESSION_S = 12
 
 
 class Faults:
-    def __init__(self, site, traffic, kafka, redis, rng):
-        self._site, self._traffic, self._kafka, self._redis, self._rng = site, traffic, kafka, redis, rng
+    def __init__(self, deployment, traffic, kafka, redis, rng):
+        self._deployment, self._traffic, self._kafka, self._redis, self._rng = deployment, traffic, kafka, redis, rng
         self.workers, self.counts, self.recoveries_s = [], Counter(), defaultdict(list)
         self._redis_lock, self._dumps = threading.Lock(), []
 
@@ -76,7 +76,7 @@ class Faults:
         kill = self.counts["broker stopped"] >= self.counts["broker killed"]
         with self._timed("broker killed" if kill else "broker stopped"):
             if kill:
-                crash(self._kafka, self.workers)
+                self._deployment.crash(self._kafka)
             else:
                 self._kafka.stop()
             self._kafka.start()
@@ -107,15 +107,15 @@ class Faults:
             (self._redis.folder / "dump.rdb").unlink(missing_ok=True)
             self._redis.start()
             started = time.monotonic()
-            self._site.until(lambda: len(self._site.learners(STREAMS)) == len(STREAMS))
+            self._deployment.until(lambda: len(self._deployment.learners(STREAMS)) == len(STREAMS))
             self.recoveries_s["Redis refilled"].append(time.monotonic() - started)
 
     # Redis. These come on another thread, on top of the others.
 
     def harm_redis(self, fault):
         with self._redis_lock:
-            self._site.redis.connection_pool.disconnect()
-            self._site.redis.save()
+            self._deployment.redis.connection_pool.disconnect()
+            self._deployment.redis.save()
             self._dumps.append((self._redis.folder / "dump.rdb").read_bytes())
             time.sleep(1)
             self.counts[fault(self)] += 1
@@ -133,13 +133,13 @@ class Faults:
         return "Redis restarted from an old dump"
 
     def flush_redis(self):
-        self._site.redis.flushall()
+        self._deployment.redis.flushall()
         return "Redis flushed"
 
     def fill_redis(self):
-        self._site.redis.config_set("maxmemory", 1)
+        self._deployment.redis.config_set("maxmemory", 1)
         time.sleep(self._rng.uniform(1, 3))
-        self._site.redis.config_set("maxmemory", 0)
+        self._deployment.redis.config_set("maxmemory", 0)
         return "Redis full"
 
     @contextmanager
@@ -153,17 +153,17 @@ class Faults:
     @contextmanager
     def _changelog_blocked(self):
         """As by a dead owner's open transaction. A restore without Redis waits for it to end."""
-        producer = self._site.transactional_producer()
+        producer = self._deployment.transactional_producer()
         producer.begin_transaction()
         for partition in range(PARTITIONS):
-            producer.produce(f"{self._site.name}.changelog", b"never committed", b"1", partition)
+            producer.produce(f"{self._deployment.name}.changelog", b"never committed", b"1", partition)
         producer.flush()
         self._served(time.monotonic())
         yield
         producer.abort_transaction()
 
     def _start(self):
-        self.workers.append(worker := self._site.start_worker())
+        self.workers.append(worker := self._deployment.start_worker())
         return worker
 
     def _stop(self, worker):
@@ -187,8 +187,10 @@ class Faults:
 
     def _members(self):
         """How many the group has, unless it is rebalancing."""
-        admin = AdminClient(self._site.client)  # An old one may not find the coordinator after a broker's restart.
-        [answer] = admin.describe_consumer_groups([self._site.name], request_timeout=5).values()
+        admin = AdminClient(
+            self._deployment.client
+        )  # An old one may not find the coordinator after a broker's restart.
+        [answer] = admin.describe_consumer_groups([self._deployment.name], request_timeout=5).values()
         return not answer.exception() and answer.result().state.name == "STABLE" and len(answer.result().members)
 
 

@@ -9,28 +9,27 @@ from deploy.stack import Kafka, Redis
 from tests.chaos.faults import EPISODES, REDIS_FAULTS, Faults
 from tests.chaos.traffic import PARTITIONS, STREAMS, Traffic
 from tests.cluster import Cluster
-from tests.deployment import last_predictions
-from tests.faults.site import Site, undisturbed
+from tests.deployment import Deployment, last_predictions, undisturbed
 
 BETWEEN_REDIS_FAULTS_S = 3
 
 
-def run(folder, least_faults, seed=0, progress=lambda *_: None, replicated=False):
+def run(folder, least_faults, seed=0, progress=lambda *_: None, replicated=False, kind=Kafka):
     """Every kind of fault happens, however few are asked for. Returns the faults and the traffic."""
     with (
-        (Cluster if replicated else Kafka)(folder / "kafka") as kafka,
+        Cluster(folder / "kafka", kind) if replicated else kind(folder / "kafka") as kafka,
         Redis(folder / "redis") as redis,
-        Site(kafka.address, redis.url, "chaos", folder) as site,
+        Deployment(kafka.address, redis.url, "chaos", folder) as deployment,
     ):
-        site.create_topics(PARTITIONS, ["advice", "outcomes", "predictions"])
-        with Traffic(site) as traffic:
-            faults = Faults(site, traffic, kafka, redis, random.Random(seed))
+        deployment.create_topics(PARTITIONS, ["advice", "outcomes", "predictions"])
+        with Traffic(deployment) as traffic:
+            faults = Faults(deployment, traffic, kafka, redis, random.Random(seed))
             faults.settle()
             _inject(faults, least_faults, random.Random(seed), progress)
-        _verify(site, traffic)
+        _verify(deployment, traffic)
         for worker in faults.workers:
             assert worker.stop() == 0, worker.output()
-        assert not [worker.log for worker in site.workers if "Traceback" in worker.output()]
+        assert not [worker.log for worker in deployment.workers if "Traceback" in worker.output()]
     return faults, traffic
 
 
@@ -58,8 +57,10 @@ def _inject(faults, least, rng, progress):
         harming.result()
 
 
-def _verify(site, traffic):
+def _verify(deployment, traffic):
     expected, states = undisturbed(traffic.sent)
-    site.until(lambda: {stream: learner.state for stream, learner in site.learners(STREAMS).items()} == states)
-    site.until(lambda: last_predictions(site.predictions()) == expected)
-    site.until(lambda: sorted(letter["value"] for letter in site.dead_letters()) == sorted(traffic.broken))
+    deployment.until(
+        lambda: {stream: learner.state for stream, learner in deployment.learners(STREAMS).items()} == states
+    )
+    deployment.until(lambda: last_predictions(deployment.predictions()) == expected)
+    deployment.until(lambda: sorted(letter["value"] for letter in deployment.dead_letters()) == sorted(traffic.broken))

@@ -23,10 +23,10 @@ QUICK = {"reconnect.backoff.max.ms": 500, "socket.timeout.ms": 5000, "topic.meta
 class Traffic:
     """Runs for the length of a `with`. A round's outcomes follow the next round's advice, and some are revised."""
 
-    def __init__(self, site):
+    def __init__(self, deployment):
         assert {home_of(stream, PARTITIONS) for stream in STREAMS} == set(range(PARTITIONS))
-        self._site, self._rng, self._stamp = site, random.Random(0), 0
-        self._producer = site.new_producer(**QUICK)
+        self._deployment, self._rng, self._stamp = deployment, random.Random(0), 0
+        self._producer = deployment.new_producer(**QUICK)
         self.sent, self.broken, self._sent_at = [], [], []
         self._newest = dict.fromkeys(STREAMS, -1)
         self._served_at = []  # By target, when every stream had a prediction for it or a later one.
@@ -58,7 +58,7 @@ class Traffic:
                 self._send_together([self._revision(stream, target) for stream in self._rng.sample(STREAMS, 2)])
             if target % 10 == 0:
                 self.broken.append(b"broken %d" % target)
-                self._producer.produce(f"{self._site.name}.advice", self.broken[-1])
+                self._producer.produce(f"{self._deployment.name}.advice", self.broken[-1])
         self._producer.flush()
 
     def _advice(self, stream, target):
@@ -82,14 +82,14 @@ class Traffic:
         self._stamp = max(self._stamp + 1, int(1000 * time.time()))
         for event in events:
             partition = (home_of(event["stream"], PARTITIONS) + (event["stream"] in FORWARDED)) % PARTITIONS
-            self._site.send(event, self._producer, timestamp=self._stamp, partition=partition)
+            self._deployment.send(event, self._producer, timestamp=self._stamp, partition=partition)
             self.sent.append((self._stamp, event))
         self._producer.flush()
 
     def _read(self):
         settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
-        consumer = Consumer({**self._site.client, **settings, **QUICK})
-        topic = f"{self._site.name}.predictions"
+        consumer = Consumer({**self._deployment.client, **settings, **QUICK})
+        topic = f"{self._deployment.name}.predictions"
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)])
         while not self._ending.is_set():
             for message in consumer.consume(10_000, 0.05):

@@ -10,6 +10,7 @@ from hedgerow.cli.curve_files import read_advice, read_outcomes
 from hedgerow.cli.event_arguments import parse_forecasts, parse_label, parse_outcome
 from hedgerow.cli.main import main
 from scripts.build_schemas import EXAMPLES
+from tests.services import NOWHERE
 
 
 def hedgerow(deployment, line, text=None):
@@ -112,7 +113,7 @@ def test_fields_are_read_as_people_type_them():
     ],
 )
 def test_a_slip_is_named_and_nothing_is_sent(line, hint):
-    result = CliRunner().invoke(main, [*line.split(), "--kafka", "127.0.0.1:1"])
+    result = CliRunner().invoke(main, [*line.split(), "--kafka", NOWHERE])
     assert result.exit_code != 0
     assert hint in result.stderr
 
@@ -144,6 +145,6 @@ def test_a_slip_is_named_and_nothing_is_sent(line, hint):
     ],
 )
 def test_a_slip_in_a_file_is_named_and_nothing_is_sent(command, text, hint):
-    result = CliRunner().invoke(main, [*command.split(), "s", "--curve", "-", "--kafka", "127.0.0.1:1"], input=text)
+    result = CliRunner().invoke(main, [*command.split(), "s", "--curve", "-", "--kafka", NOWHERE], input=text)
     assert result.exit_code != 0
     assert hint in result.stderr

@@ -23,8 +23,8 @@ from hedgerow.events.codec import Codec
 from hedgerow.events.targets import parse_time
 from hedgerow.events.types import Advice, RejectedError
 from tests.formats.events import anything, nearly_sound
+from tests.services import NOWHERE
 
-NOWHERE = "127.0.0.1:1"
 MISSING = [None, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.ma.masked, Decimal("NaN"), np.array([np.nan])]
 TWOS = [2, 2.0, np.int8(2), np.float32(2), np.longdouble(2), Decimal("2"), np.array(2.0), np.array([[2]])]
 

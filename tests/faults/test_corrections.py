@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from tests.deployment import eventually
-from tests.faults.site import Site
+from tests.deployment import Deployment, eventually
 
 CONFIG = '[[policy]]\nintervals = [0.9]\nrefresh = ["1h"]\n'
 DAYS = 5
@@ -35,9 +34,9 @@ def run_of(day):
     return {"targets": hours_of(day), "forecasts": forecasts, "complete": True}
 
 
-def predicted(site, stream, day):
+def predicted(deployment, stream, day):
     def look():
-        found = [each for each in site.predictions() if each["stream"] == stream and "horizon" not in each]
+        found = [each for each in deployment.predictions() if each["stream"] == stream and "horizon" not in each]
         found = [each | {"stream": None} for each in found if each["target"] in hours_of(day)]
         return len(found) == 24 and found
 
@@ -46,8 +45,8 @@ def predicted(site, stream, day):
 
 @pytest.fixture
 def desk(kafka, redis_url, name, tmp_path):
-    with Site(kafka, redis_url, name, tmp_path, CONFIG) as site:
-        yield site.create_topics(2)
+    with Deployment(kafka, redis_url, name, tmp_path, CONFIG) as deployment:
+        yield deployment.create_topics(2)
 
 
 def test_a_stream_that_is_corrected_after_a_crash_predicts_the_next_curve_as_its_twin_does(desk):

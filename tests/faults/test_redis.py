@@ -5,16 +5,14 @@ from contextlib import ExitStack
 import pytest
 import redis
 
-from deploy.stack import Kafka, Redis, Sentinel, free_port
-from deploy.stack.kafka import QUICK_GROUPS
+from deploy.stack import QuickKafka, Redis, Sentinel, free_port
 from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import load_config
 from hedgerow.errors import HedgerowError
 from hedgerow.operations.doctor import examine
 from hedgerow.ports import Chunk, UnavailableError
-from tests.deployment import eventually
-from tests.faults.site import STREAMS, Site
+from tests.deployment import STREAMS, Deployment, eventually
 
 PASSWORD, SENTINEL_PASSWORD = "redis-S3CRET", "sentinel-S3CRET"
 
@@ -23,40 +21,42 @@ def redis_findings(config):
     return [finding for part, finding in examine(config) if part == "Redis"]
 
 
-def test_an_evicted_partition_count_returns_though_traffic_never_pauses(site):
-    site.feed(1).start()
-    site.assert_learned()
+def test_an_evicted_partition_count_returns_though_traffic_never_pauses(deployment):
+    deployment.feed(1).start_thread()
+    deployment.assert_learned()
 
     def found_amid_traffic():
-        for stamp, event in site.events(1):
-            site.send(event, timestamp=stamp)
-        site.flush()
-        return site.learners().keys() == set(STREAMS)
+        for stamp, event in deployment.events(1):
+            deployment.send(event, timestamp=stamp)
+        deployment.flush()
+        return deployment.learners().keys() == set(STREAMS)
 
     for _ in range(3):  # The first time, a worker that has just been idle may still mend it by chance.
-        site.redis.delete(f"{site.name}:partitions")
+        deployment.redis.delete(f"{deployment.name}:partitions")
         eventually(found_amid_traffic, patience_s=30)
 
 
-def test_a_namesake_on_another_kafka_leaves_the_copy_alone_until_its_workers_have_gone(site, tmp_path, monkeypatch):
+def test_a_namesake_on_another_kafka_leaves_the_copy_alone_until_its_workers_have_gone(
+    deployment, tmp_path, monkeypatch
+):
     monkeypatch.setattr("hedgerow.adapters.redis.store.CLAIM_LIFE_S", 5)
-    first = site.feed(3).start()
-    site.assert_learned()
+    first = deployment.feed(3).start_thread()
+    deployment.assert_learned()
     with (
-        Kafka(tmp_path / "other", properties=QUICK_GROUPS) as other,
-        Site(other.address, site.redis_url, site.name, tmp_path) as namesake,
+        QuickKafka(tmp_path / "other") as other,
+        deployment.variant(kafka=other.address) as namesake,
     ):
         namesake.create_topics(2).feed(1)
-        assert namesake.start().last_words() == SHARED
+        assert namesake.start_thread().last_words() == SHARED
         assert redis_findings(namesake.load_config())[-1] == ("fail", SHARED)
-        assert [finding.level for finding in redis_findings(site.load_config())] == ["ok"]
-        site.assert_learned()
+        assert [finding.level for finding in redis_findings(deployment.load_config())] == ["ok"]
+        deployment.assert_learned()
 
         first.stop()
         namesake.run_until_learned()
 
 
-def test_a_namesake_is_refused_though_its_kafka_was_not_ready_at_first(site, monkeypatch):
+def test_a_namesake_is_refused_though_its_kafka_was_not_ready_at_first(deployment, monkeypatch):
     failures, layout = [UnavailableError("Kafka is still creating the topics")] * 20, KafkaBroker.layout
 
     def late_layout(broker):
@@ -66,8 +66,8 @@ def test_a_namesake_is_refused_though_its_kafka_was_not_ready_at_first(site, mon
 
     monkeypatch.setattr(KafkaBroker, "layout", late_layout)
     monkeypatch.setattr("hedgerow.adapters.redis.store.CLAIM_LIFE_S", 1)
-    site.redis.set(f"{site.name}:{{0}}:kafka", "another")
-    assert site.start().last_words() == SHARED
+    deployment.redis.set(f"{deployment.name}:{{0}}:kafka", "another")
+    assert deployment.start_thread().last_words() == SHARED
 
 
 def test_a_running_worker_cannot_write_over_another_kafkas_claim(redis_url, name):
@@ -136,16 +136,15 @@ def watched(tmp_path, monkeypatch):
 
 
 def test_a_worker_follows_sentinel_through_a_failover(kafka, watched, name, tmp_path, logs):
-    with Site(kafka, watched.primary.url, name, tmp_path) as site:
-        site.redis_url = watched.url
-        site.create_topics(2).feed(3).start()
-        site.assert_learned()
-        assert [finding.level for finding in redis_findings(site.load_config())] == ["ok"]
+    with Deployment(kafka, watched.url, name, tmp_path) as deployment:
+        deployment.create_topics(2).feed(3).start_thread()
+        deployment.assert_learned()
+        assert [finding.level for finding in redis_findings(deployment.load_config())] == ["ok"]
         eventually(watched.can_fail_over)
 
         watched.primary.kill()
         watched.sentinels[0].kill()  # The first in the URL, as when a whole machine is lost.
-        site.feed(3).assert_learned()
+        deployment.feed(3).assert_learned()
         promoted = watched.client(watched.replica).info()
         assert promoted["role"] == "master" and "db3" in promoted
     assert "S3CRET" not in str(logs)

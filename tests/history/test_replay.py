@@ -15,7 +15,6 @@ from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.read.reader import read_history
 from hedgerow.history.replay import replay_events
 from tests.deployment import Deployment, eventually, last_predictions
-from tests.operations.shop import Shop
 
 STREAMS, HOURS, OPEN_HOURS = ("north", "south", "007"), 24 * 12, 24
 
@@ -33,10 +32,9 @@ def day_ahead():
 
 
 @pytest.fixture
-def deployment(kafka, redis_url, name, tmp_path):
-    with Deployment(kafka, redis_url, name, tmp_path) as deployment:
-        deployment.create_topics(partitions=2).start_worker().wait_until_serving()
-        yield deployment
+def deployment(deployment):
+    deployment.create_topics(partitions=2).start_worker().wait_until_serving()
+    return deployment
 
 
 def replay(deployment, path, *options):
@@ -123,7 +121,7 @@ def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, t
     result = backtest(forecasts, *outcomes, "--set", f"keep={keep}", "--json")
     too_late = 0 if keep == 10 else 26 * len(STREAMS)  # Not the last two, nor the two before the target with no round.
 
-    with Shop(kafka, redis_url, name, tmp_path, f"[[policy]]\nkeep = {keep}\n") as shop:
+    with Deployment(kafka, redis_url, name, tmp_path, f"[[policy]]\nkeep = {keep}\n") as shop:
         shop.start_worker().wait_until_serving()
         said = shop.run("replay", save(forecasts), "--publish", *outcomes).output
         assert f"took {60 * len(STREAMS) - too_late} corrections" in said
@@ -165,7 +163,7 @@ def test_it_reports_what_was_learned_and_fails_where_new_rounds_were_not(kafka, 
         rows = "".join(f"{stream},{target},{horizon},{outcome},2\n" for target in targets)
         return shop.run("replay", save(f"stream,target,horizon,outcome,a\n{rows}"), "--step=1", status=status).output
 
-    with Shop(kafka, redis_url, name, tmp_path, '[[policy]]\nrule = "mean"\nrange = [0, 9]\n') as shop:
+    with Deployment(kafka, redis_url, name, tmp_path, '[[policy]]\nrule = "mean"\nrange = [0, 9]\n') as shop:
         assert "they wait in the inbox" in replay_rounds(range(1000, 1200))
         shop.start_worker().wait_until_serving()
         assert "learned from 200 outcomes, found 10 repeated, and rejected 0" in replay_rounds(range(800, 1010))

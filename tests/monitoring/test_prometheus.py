@@ -7,7 +7,6 @@ import json
 import re
 import time
 import urllib.request
-import uuid
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -17,7 +16,7 @@ import yaml
 from deploy.grafana.__main__ import files
 from deploy.stack import Prometheus
 from hedgerow.monitoring.catalogue import SECTIONS
-from tests.deployment import Deployment, becomes, eventually
+from tests.deployment import Deployment, becomes, eventually, unique_name
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "hedgerow.rules.yml"
@@ -55,7 +54,7 @@ class Watched:
 @pytest.fixture(scope="module")
 def watched(kafka, redis_url, tmp_path_factory):
     folder, config = tmp_path_factory.mktemp("watched"), "[[policy]]\nintervals = [0.9]\n"
-    with Deployment(kafka, redis_url, f"test-{uuid.uuid4().hex[:12]}", folder, config) as deployment:
+    with Deployment(kafka, redis_url, unique_name(), folder, config) as deployment:
         worker = deployment.create_topics().start_worker().wait_until_serving()
         with Prometheus(folder / "prometheus", targets=[worker.address], rule_files=[RULES]) as prometheus:
             watched = Watched(deployment, worker, prometheus)

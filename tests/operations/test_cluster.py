@@ -7,9 +7,8 @@ import redis
 
 from deploy.stack import Redis, free_port
 from hedgerow.operations import archive
-from tests.deployment import eventually
+from tests.deployment import Deployment, eventually
 from tests.operations.engines import advice, outcome
-from tests.operations.shop import Shop
 
 SLOTS = [(0, 5000), (5001, 11_000), (11_001, 16_383)]
 STREAMS = [f"s/{number}" for number in range(12)]
@@ -36,32 +35,34 @@ def info_of(server):
     return client_of(server).execute_command("CLUSTER", "INFO")
 
 
-def play(shop, targets):
-    shop.play(event(target, stream=stream) for target in targets for event in (advice, outcome) for stream in STREAMS)
+def play(deployment, targets):
+    deployment.play(
+        event(target, stream=stream) for target in targets for event in (advice, outcome) for stream in STREAMS
+    )
     for stream in STREAMS:
-        shop.wait_for(stream, targets.stop)
+        deployment.wait_for(stream, targets.stop)
 
 
 def test_the_plain_url_of_any_node_serves_and_a_lost_node_is_refilled(kafka, nodes, name, tmp_path):
-    with Shop(kafka, nodes[0].url, name, tmp_path).create_topics(6) as shop:
-        worker = shop.start_worker().wait_until_serving()
-        play(shop, range(5))
+    with Deployment(kafka, nodes[0].url, name, tmp_path).create_topics(6) as deployment:
+        worker = deployment.start_worker().wait_until_serving()
+        play(deployment, range(5))
         eventually(lambda: all(client_of(node).keys("*:state") for node in nodes))
 
         nodes[0].kill()  # The one that the worker was told about. It comes back empty.
         nodes[0].start()
-        shop.redis_url = nodes[1].url
-        play(shop, range(5, 10))
+        deployment.redis_url = nodes[1].url
+        play(deployment, range(5, 10))
         assert worker.stop() == 0
 
-        shop.redis_url = nodes[2].url.removesuffix("/0")
-        assert "the cluster answers" in shop.run("doctor").stdout
-        assert "12 streams" in shop.run("status").stdout
-        shop.delete_topics("changelog")
-        shop.run("export", tmp_path / "state")
+        deployment.redis_url = nodes[2].url.removesuffix("/0")
+        assert "the cluster answers" in deployment.run("doctor").stdout
+        assert "12 streams" in deployment.run("status").stdout
+        deployment.delete_topics("changelog")
+        deployment.run("export", tmp_path / "state")
         assert archive.verify(tmp_path / "state").streams == len(STREAMS)
-        shop.start_worker()  # With no changelog, it can only have loaded from the cluster.
-        play(shop, range(10, 12))
+        deployment.start_worker()  # With no changelog, it can only have loaded from the cluster.
+        play(deployment, range(10, 12))
 
-        shop.redis_url = nodes[0].url.replace("/0", "/3")
-        assert "end the URL with /0" in shop.run("inspect", "s/0", status=1).stderr
+        deployment.redis_url = nodes[0].url.replace("/0", "/3")
+        assert "end the URL with /0" in deployment.run("inspect", "s/0", status=1).stderr

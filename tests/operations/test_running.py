@@ -13,27 +13,29 @@ from hedgerow.engine.cloning import clone
 from hedgerow.events.envelope import home_of
 from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import eventually
+from tests.operations.conftest import POLICY
 from tests.operations.engines import advice, correction, engine_for, feed, outcome, report_of, rounds
-from tests.operations.shop import POLICY
 
 
-def send_raw(shop, kind, key, value):
-    shop.stamp += 1
-    shop.producer.produce(f"{shop.name}.{kind}", value, key, timestamp=shop.stamp)
-    shop.flush()
-    return shop.stamp
+def send_raw(deployment, kind, key, value):
+    deployment.stamp += 1
+    deployment.producer.produce(f"{deployment.name}.{kind}", value, key, timestamp=deployment.stamp)
+    deployment.flush()
+    return deployment.stamp
 
 
-def letters_of(shop, stream, count, *options):
+def letters_of(deployment, stream, count, *options):
     def look():
-        found = [letter for letter in shop.letters(*options) if f'"{stream}"' in letter.get("value", "")]
+        found = [letter for letter in deployment.letters(*options) if f'"{stream}"' in letter.get("value", "")]
         return len(found) == count and found
 
     return eventually(look)
 
 
-def predictions_of(shop, stream, count):
-    return eventually(lambda: len(found := [p for p in shop.predictions() if p["stream"] == stream]) == count and found)
+def predictions_of(deployment, stream, count):
+    return eventually(
+        lambda: len(found := [p for p in deployment.predictions() if p["stream"] == stream]) == count and found
+    )
 
 
 def test_mended_advice_keeps_its_stamp_and_so_is_not_late(running):

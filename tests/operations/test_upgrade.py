@@ -12,8 +12,7 @@ from confluent_kafka import Consumer, TopicCollection, TopicPartition
 from hedgerow.engine.records import FORMAT
 from hedgerow.storage.changelog import decode_checkpoint, decode_segment
 from hedgerow.storage.redis_copy import decode_position
-from tests.deployment import PATIENCE_S, eventually
-from tests.operations.shop import Shop
+from tests.deployment import PATIENCE_S, Deployment, eventually
 from tests.storage.sample import config_of, read_sample, replay
 from tests.storage.sequels import assert_sequel
 
@@ -38,7 +37,7 @@ main()
 """
 
 
-class OldShop(Shop):
+class OldDeployment(Deployment):
     def plant(self):
         """Store the sample's bytes. Only what names its topics is changed."""
         self.create_topics(1, INPUTS).create_topics(1, ["changelog"], config={"cleanup.policy": "compact"})
@@ -96,8 +95,8 @@ class OldShop(Shop):
 
 @pytest.fixture
 def old(kafka, redis_url, name, tmp_path):
-    with OldShop(kafka, redis_url, name, tmp_path, config_of(SAMPLE.policies)) as shop:
-        yield shop.plant()
+    with OldDeployment(kafka, redis_url, name, tmp_path, config_of(SAMPLE.policies)) as deployment:
+        yield deployment.plant()
 
 
 def test_it_is_read_before_any_worker_has_rewritten_it(old, tmp_path):

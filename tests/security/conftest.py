@@ -20,8 +20,7 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
-from deploy.stack import Kafka, Redis, free_port
-from deploy.stack.kafka import QUICK_GROUPS
+from deploy.stack import QuickKafka, Redis, free_port
 from tests.deployment import eventually
 
 # What docs/operator/secure.md says that a Redis user needs.
@@ -30,7 +29,7 @@ REDIS_RIGHTS = "+get +set +hget +hmget +hscan +hset +hdel +expire +persist +unli
 
 @dataclass
 class Secured:
-    kafka: Kafka
+    kafka: QuickKafka
     redis: Redis
     authority: Path
     tls_port: int
@@ -76,7 +75,6 @@ def secured(tmp_path_factory):
     issued.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     (folder / "broker.pem").write_bytes(_pkcs8(issued.private_key_pem.bytes()) + issued.cert_chain_pems[0].bytes())
     properties = {
-        **QUICK_GROUPS,
         "sasl.enabled.mechanisms": "SCRAM-SHA-512,OAUTHBEARER",
         "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (  # It takes unsigned tokens.
             "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
@@ -93,7 +91,7 @@ def secured(tmp_path_factory):
     }
     tls = redis_tls(folder, port := free_port())
     with (
-        Kafka(folder / "kafka", properties=properties, protocols=("SASL_SSL",)) as kafka,
+        QuickKafka(folder / "kafka", properties=properties, protocols=("SASL_SSL",)) as kafka,
         Redis(folder / "redis", arguments=[*tls, "--requirepass", Secured.redis_password]) as server,
     ):
         yield Secured(kafka, server, folder / "authority.pem", port)

@@ -14,9 +14,8 @@ from deploy.stack import free_port
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError
-from tests.deployment import becomes, eventually
+from tests.deployment import Deployment, becomes, eventually
 from tests.operations.engines import rounds
-from tests.operations.shop import Shop
 from tests.security.test_secured import allow_a_worker, run_refusal
 
 CALLBACK = """
@@ -59,7 +58,7 @@ def endpoint(port, status, answer):
 def shop(secured, redis_url, name, tmp_path):
     allow_a_worker(secured, name)
     secured.allow(name, "TRANSACTIONAL_ID", f"{name}-*", "WRITE")
-    with Shop(secured.kafka.address, redis_url, name, tmp_path).create_topics(1) as shop:
+    with Deployment(secured.kafka.address, redis_url, name, tmp_path).create_topics(1) as shop:
         shop.kafka = secured.kafka.addresses["SASL_SSL"]
         yield shop
 

@@ -14,6 +14,11 @@ from hedgerow.errors import ConfigError
 ADDRESS = f"127.0.0.1:{free_port()}"
 
 
+def without_address(text):
+    """A test's id must be the same in every process of a run."""
+    return text.replace(ADDRESS, "ADDRESS")
+
+
 def refusal(action):
     """All that a traceback would show of the error."""
     with pytest.raises(ConfigError) as caught:
@@ -49,6 +54,7 @@ def refusal(action):
         '[redis]\npasswd = "S3CRET"',
         '[redis]\n"redis://:S3CRET@localhost" = ""',
     ],
+    ids=without_address,
 )
 def test_a_mistyped_line_does_not_show_its_secret(tmp_path, text):
     if "bootstrap.servers" not in text:
@@ -85,6 +91,7 @@ def test_a_mistyped_line_does_not_show_its_secret(tmp_path, text):
         f"redis+sentinel://{ADDRESS}/main/S3CRET",
         f"rediss+sentinel://{ADDRESS}/main?pasword=S3CRET",
     ],
+    ids=without_address,
 )
 def test_a_mistyped_redis_url_is_refused_without_being_shown(url):
     assert "HEDGEROW_REDIS_PASSWORD" in refusal(lambda: RedisStore(load_config(redis=url)))

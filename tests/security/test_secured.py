@@ -16,13 +16,13 @@ from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Advice
 from hedgerow.ports import Chunk, UnavailableError
 from hedgerow.service.embedded import Embedded
-from tests.deployment import becomes, eventually
+from tests.deployment import Deployment, becomes, eventually
+from tests.operations.conftest import CONFIG
 from tests.operations.engines import rounds
-from tests.operations.shop import CONFIG, Shop
 from tests.security.conftest import redis_tls
 
 
-class SecuredDeployment(Shop):
+class SecuredDeployment(Deployment):
     """Its commands log in as a user of its own name. The test's own clients use the plain listener."""
 
     def __init__(self, secured, name, folder):

@@ -12,7 +12,7 @@ import redis
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from deploy.stack import Kafka, Prometheus, Redis, StackError, free_port
+from deploy.stack import Prometheus, QuickKafka, Redis, StackError, free_port
 from deploy.stack.ports import is_free
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,7 +29,7 @@ def eventually(probe):
 def test_kafka_keeps_its_records_through_a_crash_and_serves_an_extra_protocol(tmp_path):
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="secret";'
     sasl = {"sasl.enabled.mechanisms": "PLAIN", "listener.name.sasl_plaintext.plain.sasl.jaas.config": login}
-    with Kafka(tmp_path, properties=sasl, protocols=("SASL_PLAINTEXT",)) as kafka:
+    with QuickKafka(tmp_path, properties=sasl, protocols=("SASL_PLAINTEXT",)) as kafka:
         admin = AdminClient({"bootstrap.servers": kafka.address})
         admin.create_topics([NewTopic("notes", 1, 1)])["notes"].result(60)
         with Producer({"bootstrap.servers": kafka.address}) as producer:

@@ -25,9 +25,8 @@ from hedgerow.operations.inbox import send_history
 from hedgerow.rules.settings import RuleName
 from hedgerow.storage.formats import State
 from tests import services
-from tests.deployment import eventually
+from tests.deployment import Deployment, eventually
 from tests.operations.engines import advice, correction, engine_for, feed, outcome, rounds, withdrawal
-from tests.operations.shop import Shop
 
 FOLDER = Path(__file__).with_name("samples")
 PATH = FOLDER / f"format-{FORMAT}.json.gz"
@@ -198,7 +197,7 @@ def main(unreleased):
         tempfile.TemporaryDirectory() as folder,
         services.kafka_address(Path(folder) / "kafka") as kafka,
         services.redis_address(Path(folder) / "redis") as redis_url,
-        Shop(kafka, redis_url, name, folder, config) as shop,
+        Deployment(kafka, redis_url, name, folder, config) as shop,
     ):
         PATH.parent.mkdir(exist_ok=True)
         PATH.write_bytes(gzip.compress(msgspec.json.encode(record(shop)), mtime=0))

@@ -8,7 +8,7 @@ import pytest
 import redis
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from deploy.stack import Kafka, Redis
+from deploy.stack import QuickKafka, Redis
 from tests.deployment import PATIENCE_S, Deployment, eventually, last_predictions
 
 
@@ -38,7 +38,7 @@ def send_all(deployment, stamped_events):
 
 def wait_for_rounds(deployment, streams, rounds):
     for i in range(streams):
-        eventually(lambda i=i: deployment.inspect(f"s/{i}").get("rounds") == rounds)
+        deployment.wait_for(f"s/{i}", rounds)
 
 
 def partitions_of(worker):
@@ -70,11 +70,11 @@ def test_default_clients_get_predictions_and_the_learner_prefers_the_better_expe
     assert len(deployment.admin.list_topics().topics[f"{deployment.name}.changelog"].partitions) == 12
 
 
-def test_a_worker_killed_mid_run_ends_where_an_undisturbed_one_does(deployment, tmp_path):
+def test_a_worker_killed_mid_run_ends_where_an_undisturbed_one_does(deployment):
     """It is killed at its first prediction. The last events come later, so even a quick worker cannot be done."""
     streams, rounds, withheld = 6, 8000, 100
     events = stamped(history(streams, rounds))
-    with Deployment(deployment.kafka, deployment.redis_url, f"{deployment.name}-calm", tmp_path) as calm:
+    with deployment.variant(name=f"{deployment.name}-calm") as calm:
         send_all(calm.create_topics(4), events)
         send_all(deployment.create_topics(4, ["advice", "outcomes", "predictions"]), events[:-withheld])
         calm.start_worker()
@@ -148,7 +148,7 @@ def test_mismatched_partition_counts_are_refused(deployment):
 
 
 def test_a_worker_waits_for_services_that_are_not_up_yet(name, tmp_path):
-    kafka, store = Kafka(tmp_path / "kafka"), Redis(tmp_path / "redis")
+    kafka, store = QuickKafka(tmp_path / "kafka"), Redis(tmp_path / "redis")
     with Deployment(kafka.address, store.url, name, tmp_path) as deployment:
         worker = deployment.start_worker()
         eventually(lambda: "waiting for a service" in worker.output())

@@ -1,0 +1,23 @@
+"""Waiting for a condition. The patience is generous, since only a test that fails uses it up."""
+
+import time
+
+PATIENCE_S = 120
+LOOK_EVERY_S = 0.1
+
+
+def eventually(look, patience_s=PATIENCE_S):
+    """Return the first true value that `look` returns."""
+    deadline = time.monotonic() + patience_s
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"still false after {patience_s} s: {look}"
+        time.sleep(LOOK_EVERY_S)
+    return found
+
+
+def becomes(look, expected):
+    """Wait until `look` returns what is expected. A failure shows what it returned instead."""
+    deadline = time.monotonic() + PATIENCE_S
+    while (found := look()) != expected:
+        assert time.monotonic() < deadline, f"after {PATIENCE_S} s it is {found!r:.2000}, and not {expected!r:.2000}"
+        time.sleep(LOOK_EVERY_S)
