@@ -6,10 +6,10 @@ INSTALLED := .venv/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install check test lint up down demo chaos simulate bench test-image test-others
+.PHONY: install check test test-all lint up down demo chaos simulate bench test-image test-others
 
 # These need no service.
-QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py --ignore tests/rules/test_endurance.py
+QUICK_TESTS := tests/api tests/engine tests/rules tests/storage tests/test_config.py
 
 # The stamp says whether the compiled engine is that of the source. If it is not, Hedgerow interprets the source.
 install: $(INSTALLED)
@@ -23,9 +23,12 @@ $(INSTALLED): pyproject.toml
 	@touch $@
 
 check: lint
-	$(BIN)/pytest -q -n auto $(QUICK_TESTS) $(ARGS)
+	$(BIN)/pytest -q -n auto -m 'not long' $(QUICK_TESTS) $(ARGS)
 
 test: install
+	$(BIN)/pytest -n $(JOBS) -m 'not long' $(ARGS)
+
+test-all: install
 	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
 lint: install
@@ -52,4 +55,4 @@ test-image: install
 	$(BIN)/pytest deploy/checks/container.py $(ARGS)
 
 test-others: install
-	KAFKA_VERSION=3.9.1 REDIS_SERVER=valkey-server $(BIN)/pytest tests/adapters tests/faults/test_redis.py $(ARGS)
+	KAFKA_VERSION=3.9.1 REDIS_SERVER=valkey-server $(BIN)/pytest -n $(JOBS) tests/adapters tests/faults/test_redis.py $(ARGS)

@@ -10,6 +10,7 @@ import zipfile
 from importlib.metadata import requires, version
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 from hedgerow import native
@@ -83,6 +84,7 @@ def test_an_edited_file_never_runs_stale(tmp_path):
     assert "source has changed" in why
 
 
+@pytest.mark.long
 def test_with_no_compiler_the_wheel_is_still_built_and_says_why_it_is_slower(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "worker", source / "worker", ignore=shutil.ignore_patterns("*.so", native.STAMP))

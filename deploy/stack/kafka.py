@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException, Producer
 
 from deploy.stack.errors import StackError
 from deploy.stack.ports import HOST, free_port
-from deploy.stack.programs import install_once, java, maven, run_step
+from deploy.stack.programs import SHORT_LIVED_JVM, install_once, java, maven, run_step
 from deploy.stack.service import START_TIMEOUT_S, Service
 
 POM = Path(__file__).with_name("pom.xml")
@@ -108,10 +108,13 @@ class Kafka(Service):
 class QuickKafka(Kafka):
     """A broker for tests and the demo, which live for minutes and measure nothing. It starts on half the CPU time."""
 
-    # The cleaner's buffer is 128 MB by default, and is allocated at the start.
-    defaults = SINGLE_NODE | QUICK_GROUPS | {"log.cleaner.dedupe.buffer.size": str(8 * 2**20)}
-    # The optimising compiler and a concurrent collector pay off only in a long life.
-    jvm_options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256M")
+    defaults: ClassVar[Mapping[str, str]] = {
+        **SINGLE_NODE,
+        **QUICK_GROUPS,
+        "log.cleaner.dedupe.buffer.size": str(8 * 2**20),  # Or 128 MB are allocated at the start.
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",  # Or a dead owner's lasts 10 s longer.
+    }
+    jvm_options = SHORT_LIVED_JVM
 
 
 def broker_jars() -> Path:

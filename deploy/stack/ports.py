@@ -25,7 +25,7 @@ def is_free(port: int) -> bool:
 
 def free_port() -> int:
     """A port that nothing listens on, and that no other call will return, in any process, while this one lives."""
-    return next(port for port in _untried if is_free(port) and _reserve(port))
+    return next(port for port in _untried if _reserve(port) and is_free(port))
 
 
 def _reserve(port: int) -> bool:

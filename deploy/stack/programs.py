@@ -14,6 +14,8 @@ from pathlib import Path
 from deploy.stack.errors import StackError
 
 OLDEST_JAVA = 17
+# The optimising compiler and a concurrent collector pay off only in a long life.
+SHORT_LIVED_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256M")
 
 
 def cache_folder() -> Path:

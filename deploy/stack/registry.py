@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from deploy.stack.ports import HOST, free_port
-from deploy.stack.programs import install_once, java, maven, run_step
+from deploy.stack.programs import SHORT_LIVED_JVM, install_once, java, maven, run_step
 from deploy.stack.service import Service
 
 VERSION = "3.3.3"
@@ -28,8 +28,12 @@ class Apicurio(Service):
             "quarkus.management.port": free_port(),
         }
         options = [f"-D{key}={value}" for key, value in settings.items()]
-        jar = install_once(f"apicurio-{VERSION}", _fetch) / "quarkus-run.jar"
-        return [java(OLDEST_JAVA), "-Xmx512M", "-XX:TieredStopAtLevel=1", *options, "-jar", str(jar)]
+        return [java(OLDEST_JAVA), "-Xmx512M", *SHORT_LIVED_JVM, *options, "-jar", str(registry_jar())]
+
+
+def registry_jar() -> Path:
+    """The server's jar, fetched on first use."""
+    return install_once(f"apicurio-{VERSION}", _fetch) / "quarkus-run.jar"
 
 
 def _fetch(folder: Path) -> None:

@@ -22,6 +22,7 @@ def rounds_for(loss):
     return list(zip(map(panel_of, forecasts), outcomes.tolist(), strict=True))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rule", RULES)
 def test_a_million_rounds_leave_the_state_small_and_sound(rule):
     loss = next(loss for name, loss in PAIRS if name == rule)
