@@ -32,7 +32,7 @@ Signals = tuple[float, float, float, float]
 @mypyc_attr(acyclic=True)
 class Bias:
     def __init__(self) -> None:
-        self.blend_error = 0.0  # A recent mean square.
+        self.mse_of_blend = 0.0  # The blend's mean squared error, over about 20 rounds.
         self.quick_residual = 0.0
         self.slow_residual = 0.0
         # The sums that regress the residual on the bias that was foreseen.
@@ -43,13 +43,13 @@ class Bias:
         self.certainty = zeros(SIGNALS * (SIGNALS + 1) // 2)
 
     def visit(self, fields: Fields) -> None:
-        self.blend_error = fields.amount(self.blend_error)
+        self.mse_of_blend = fields.amount(self.mse_of_blend)
         self.quick_residual = fields.number(self.quick_residual)
         self.slow_residual = fields.number(self.slow_residual)
         self.visit_filter(fields)
 
     def visit_filter(self, fields: Fields) -> None:
-        """These have no unit."""
+        """Visit the fields that have no unit."""
         self.payoff = fields.number(self.payoff)
         self.stake = fields.amount(self.stake)
         self.slopes = fields.numbers(self.slopes)
@@ -60,30 +60,30 @@ class Bias:
         memo.quick_residual = self.quick_residual
         memo.slow_residual = self.slow_residual
         gap = last_outcome - memo.blend
-        memo.gap_to_last = gap if abs(gap) < memo.reach else 0.0  # A rare event has begun or ended since.
-        memo.scale = math.sqrt(self.blend_error)
+        memo.gap_to_last = gap if abs(gap) < memo.absurd_distance else 0.0  # A rare event has begun or ended since.
+        memo.rms_error = math.sqrt(self.mse_of_blend)
         foreseen = _dot(self._slopes(), _signals(memo, 1.0))
-        memo.foreseen = clip(foreseen, -LARGEST * memo.scale, LARGEST * memo.scale)
+        memo.foreseen_bias = clip(foreseen, -LARGEST * memo.rms_error, LARGEST * memo.rms_error)
         # The filter fits the past. Only as much of its answer is used as has paid in advance, starting from half.
-        return memo.foreseen * clip((self.payoff + 2.5) / (self.stake + 5), 0.0, 1.0)
+        return memo.foreseen_bias * clip((self.payoff + 2.5) / (self.stake + 5), 0.0, 1.0)
 
     def observe(self, residual: float, believed: float) -> float:
         """Take the outcome less the blend, and the count of believed outcomes. Returns the blend's RMS error."""
         self.quick_residual += (residual - self.quick_residual) / min(believed, QUICK)
         self.slow_residual += (residual - self.slow_residual) / min(believed, SLOW)
-        self.blend_error += (square(residual) - self.blend_error) / min(believed, MEMORY)
-        return math.sqrt(self.blend_error)
+        self.mse_of_blend += (square(residual) - self.mse_of_blend) / min(believed, MEMORY)
+        return math.sqrt(self.mse_of_blend)
 
     def learn(self, memo: NumberMemo, residual: float, added: float, weight: float) -> None:
-        """The bias should have been `residual`, and was `added`."""
+        """Take a round in which the bias should have been `residual`, and was `added`. It counts as `weight` rounds."""
         signals = _signals(memo, 1.0)
         # In this unit every number below is small, so no round has much leverage.
-        unit = math.sqrt(weight) / math.sqrt(self.blend_error + _dot(signals, signals) / 40)
-        foreseen = unit * memo.foreseen
+        unit = math.sqrt(weight) / math.sqrt(self.mse_of_blend + _dot(signals, signals) / 40)
+        foreseen = unit * memo.foreseen_bias
         self.payoff = FADE * self.payoff + foreseen * unit * residual
         self.stake = FADE * self.stake + square(foreseen)
         # An error that is nearly all one lasting offset says that the slopes are out of date.
-        is_stale = square(self.slow_residual - added) > LASTING * self.blend_error
+        is_stale = square(self.slow_residual - added) > LASTING * self.mse_of_blend
         drift = STALE_DRIFT * square(weight) if is_stale else DRIFT
         self._filter(_signals(memo, unit), unit * residual, drift)
 
@@ -98,7 +98,7 @@ class Bias:
         """The last errors say nothing of the next, whose mean square is at most this."""
         self.quick_residual = 0.0
         self.slow_residual = 0.0
-        self.blend_error = min(self.blend_error, most)
+        self.mse_of_blend = min(self.mse_of_blend, most)
 
     def _filter(self, signals: Signals, target: float, drift: float) -> None:
         gains = self._covariance_times(signals)
@@ -131,7 +131,7 @@ class Bias:
 
 
 def _signals(memo: NumberMemo, unit: float) -> Signals:
-    return unit * memo.quick_residual, unit * memo.slow_residual, unit * memo.gap_to_last, unit * memo.scale
+    return unit * memo.quick_residual, unit * memo.slow_residual, unit * memo.gap_to_last, unit * memo.rms_error
 
 
 def _dot(left: Signals, right: Signals) -> float:

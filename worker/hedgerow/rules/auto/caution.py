@@ -38,4 +38,5 @@ class Caution:
             weights[i] = (1 - share) * weights[i] + share * ledger.prior[panel.rows[i]] / total
 
     def learn(self, ledger: Ledger, memo: Memo) -> None:
+        """Count a believed outcome."""
         self.experience += 1 / ledger.lag(memo)

@@ -38,12 +38,12 @@ class Dissent:
 
     def __init__(self) -> None:
         self.trust = vec[float]()  # A recent mean of how right its dissents were, from -1 to 1.
-        self.distance = vec[float]()  # The farthest from the median that it has lately been right.
+        self.proven_distance = vec[float]()  # The farthest from the median that it has lately been right.
 
     def visit(self, fields: Fields) -> None:
         self.trust = fields.optional_column(self.trust)
         if len(self.trust):
-            self.distance = fields.amount_column(self.distance)
+            self.proven_distance = fields.amount_column(self.proven_distance)
 
     def side_with(self, panel: Panel, places: vec[float], memo: AutoMemo) -> float:
         """The forecast of the most trusted dissenter, or the median if none is trusted."""
@@ -56,7 +56,7 @@ class Dissent:
             if self.trust[row] >= most:
                 distance = abs(places[i] - memo.median)
                 is_first = self.trust[row] > most or distance < abs(centre - memo.median)
-                if is_first and _is_dissent(distance, memo) and _is_alike(distance, self.distance[row]):
+                if is_first and _is_dissent(distance, memo) and _is_alike(distance, self.proven_distance[row]):
                     most = self.trust[row]
                     centre = places[i]
         return centre
@@ -64,11 +64,12 @@ class Dissent:
     def learn(
         self, ledger: Ledger, panel: Panel, places: vec[float], memo: AutoMemo, outcome: float, has_witness: bool
     ) -> None:
+        """Judge each dissenter by a believed outcome. `has_witness` says that one of them foresaw it."""
         if not len(self.trust):
             if not has_witness:
                 return
             self.trust = zeros(ledger.experts())
-            self.distance = zeros(ledger.experts())
+            self.proven_distance = zeros(ledger.experts())
         for i in range(panel.count):
             distance = abs(places[i] - memo.median)
             if _is_dissent(distance, memo):
@@ -76,13 +77,14 @@ class Dissent:
                 gain = abs(outcome - memo.median) - abs(outcome - places[i])
                 rightness = clip(gain / distance, -1.0, 1.0)
                 if rightness > 0:
-                    self.distance[row] = max(FADE * self.distance[row], distance)
-                if rightness > 0 or _is_alike(distance, self.distance[row]):
+                    self.proven_distance[row] = max(FADE * self.proven_distance[row], distance)
+                if rightness > 0 or _is_alike(distance, self.proven_distance[row]):
                     self.trust[row] += (rightness - self.trust[row]) / MEMORY
 
     def forget(self) -> None:
+        """Drop every record, as when the unit has changed."""
         self.trust = vec[float]()
-        self.distance = vec[float]()
+        self.proven_distance = vec[float]()
 
 
 def witness(panel: Panel, places: vec[float], memo: AutoMemo, outcome: float) -> float:
@@ -99,7 +101,7 @@ def witness(panel: Panel, places: vec[float], memo: AutoMemo, outcome: float) ->
 
 
 def _is_dissent(distance: float, memo: AutoMemo) -> bool:
-    return distance > memo.reach * (SUSPECT / ABSURD)
+    return distance > memo.absurd_distance * (SUSPECT / ABSURD)
 
 
 def _is_alike(distance: float, proven: float) -> bool:

@@ -42,7 +42,7 @@ class Guard:
         self.bound.visit(fields)
 
     def takes_over(self, ledger: Ledger, panel: Panel, memo: AutoMemo) -> bool:
-        """Predict by AdaHedge if that is due."""
+        """Predict by AdaHedge if a debt is past the allowance. Returns whether it did."""
         allowance = self._allowance(ledger)
         for i in range(panel.count):
             debt = self.debt[panel.rows[i]]
@@ -58,7 +58,7 @@ class Guard:
         return True
 
     def learn(self, loss: Loss, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> float:
-        """Returns the bound on the regret."""
+        """Charge a scored round to the debts or to AdaHedge. Returns the bound on the regret."""
         worst = 0.0
         most_hedged = 0.0
         is_screened = False

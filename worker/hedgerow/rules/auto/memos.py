@@ -26,7 +26,7 @@ class AutoMemo(Memo):
         self.mode: i64 = FREE
         self.known_experts = 0.0  # As the bound had it.
         self.median = 0.0  # Of the advice.
-        self.reach = 0.0  # From the median. Any number beyond it is absurd.
+        self.absurd_distance = 0.0  # From the median. Any number beyond it is absurd.
         self.centre = 0.0  # The median, or the forecast of a dissenter with whom the screen sided.
 
     def visit(self, fields: Fields) -> None:
@@ -34,7 +34,7 @@ class AutoMemo(Memo):
         self.mode = fields.count(self.mode)
         self.known_experts = fields.amount(self.known_experts)
         self.median = fields.number(self.median)
-        self.reach = fields.amount(self.reach)
+        self.absurd_distance = fields.amount(self.absurd_distance)
         self.centre = fields.number(self.centre)
 
 
@@ -59,18 +59,18 @@ class NumberMemo(AutoMemo):
         super().__init__(width)
         self.blend = 0.0  # The prediction before the bias.
         self.contrast = 0.0  # The mean by record, less the mean by form.
-        self.foreseen = 0.0  # The bias that the filter foresaw from these four signals.
+        self.foreseen_bias = 0.0  # The bias that the filter foresaw from these four signals.
         self.quick_residual = 0.0
         self.slow_residual = 0.0
         self.gap_to_last = 0.0  # The last outcome, less the blend.
-        self.scale = 0.0  # The blend's RMS error.
+        self.rms_error = 0.0  # The blend's RMS error.
 
     def visit(self, fields: Fields) -> None:
         super().visit(fields)
         self.blend = fields.number(self.blend)
         self.contrast = fields.number(self.contrast)
-        self.foreseen = fields.number(self.foreseen)
+        self.foreseen_bias = fields.number(self.foreseen_bias)
         self.quick_residual = fields.number(self.quick_residual)
         self.slow_residual = fields.number(self.slow_residual)
         self.gap_to_last = fields.number(self.gap_to_last)
-        self.scale = fields.number(self.scale)
+        self.rms_error = fields.number(self.rms_error)

@@ -92,14 +92,14 @@ class AutoForNumbers(Rule):
         else:
             self._predict_blend(ledger, panel, memo)
             if self._knows_bias(panel, memo):
-                panel.bias = self.bias.predict(memo, self.screen.last)
+                panel.bias = self.bias.predict(memo, self.screen.last_believed)
         memo.value[0] = self.tuning.clip(self.screen.confine(panel, memo.blend + panel.bias))
 
     def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
         assert isinstance(memo, NumberMemo)
         screen = self.screen
         admit(panel, memo, SUSPECT)
-        usual_error = math.sqrt(max(screen.median_error, self.bias.blend_error))
+        usual_error = math.sqrt(max(screen.mse_of_median, self.bias.mse_of_blend))
         verdict = screen.judge(ledger, panel, memo, outcome)
         bound = self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
         if verdict == NEW_LEVEL:
@@ -107,19 +107,19 @@ class AutoForNumbers(Rule):
         elif verdict == NEW_UNIT:
             self.bias.forget_errors(0.0)
         elif verdict in (OLD_LEVEL, ALSO_FALSE):
-            self.bias.forget_errors(screen.median_error)
-        elif verdict == ORDINARY and screen.believed > SETTLED and usual_error > 0:
+            self.bias.forget_errors(screen.mse_of_median)
+        elif verdict == ORDINARY and screen.believed_outcomes > SETTLED and usual_error > 0:
             limit = LARGEST_RESIDUAL * usual_error
-            screen.last = clip(screen.last, memo.blend - limit, memo.blend + limit)
+            screen.last_believed = clip(screen.last_believed, memo.blend - limit, memo.blend + limit)
         if panel.is_doubted or verdict == UNHEEDED:
             return bound
         if is_unanimous(panel):
-            is_right = abs(screen.last - memo.blend) <= NEGLIGIBLE * math.sqrt(self.bias.blend_error)
+            is_right = abs(screen.last_believed - memo.blend) <= NEGLIGIBLE * math.sqrt(self.bias.mse_of_blend)
             self.unanimity.learn(is_right)
             if is_right and self.unanimity.right > 0.5:
                 return bound  # Such a round says nothing of the weights, or of the other rounds' bias.
         self.caution.learn(ledger, memo)
-        self._learn_believed(ledger, panel, memo, screen.last)
+        self._learn_believed(ledger, panel, memo, screen.last_believed)
         return bound
 
     def _predict_blend(self, ledger: Ledger, panel: Panel, memo: NumberMemo) -> None:
@@ -134,7 +134,7 @@ class AutoForNumbers(Rule):
 
     def _knows_bias(self, panel: Panel, memo: NumberMemo) -> bool:
         """Whether past errors bear on this round."""
-        if not self.screen.believed or self.screen.is_foreign(memo.centre):
+        if not self.screen.believed_outcomes or self.screen.is_foreign(memo.centre):
             return False
         return not (self.unanimity.right > 0.5 and is_unanimous(panel))
 
@@ -145,7 +145,7 @@ class AutoForNumbers(Rule):
             error = panel.forecasts[i] - outcome
             errors[i] = abs(error) * _side(loss, error)
         learn_form(self.form, ledger, panel, errors, FORM_MEMORY, FORM_PATIENCE)
-        scale = self.bias.observe(outcome - memo.blend, self.screen.believed)
+        scale = self.bias.observe(outcome - memo.blend, self.screen.believed_outcomes)
         if scale < 1e-150:  # The blend is exact, or too nearly so to square its error.
             return
         prediction = memo.value[0]

@@ -38,47 +38,47 @@ UNHEEDED: Final = 6  # A dissenter foresaw it, and was not followed.
 @mypyc_attr(acyclic=True)
 class Screen:
     def __init__(self) -> None:
-        self.believed = 0.0  # How many outcomes were, in the present unit.
-        self.median_error = 0.0  # A recent mean square.
-        self.doubt = 0.0  # A fading count of absurd outcomes.
+        self.believed_outcomes = 0.0  # Counted since the unit last changed.
+        self.mse_of_median = 0.0  # The median forecast's mean squared error, over about 100 rounds.
+        self.absurd_outcomes = 0.0  # A count that fades.
         # While outcomes stay far to one side of the advice: the RMS error before they left, with that side's sign.
         self.departure = 0.0
         self.rounds_away = 0.0
-        # Of the believed outcomes.
-        self.last = 0.0
-        self.lowest = 0.0
+        self.last_believed = 0.0
+        self.lowest = 0.0  # The span of the believed outcomes.
         self.highest = 0.0
-        # Of all outcomes.
-        self.latest = 0.0
-        self.is_latest_doubted = False
-        self.error_code = 0.0  # The last one that was doubted.
+        self.last_reading = 0.0  # The last outcome, believed or not.
+        self.is_last_reading_doubted = False
+        self.last_doubted = 0.0  # If it comes again, it is an error code.
         self.dissent = Dissent()
 
     def visit(self, fields: Fields) -> None:
-        self.believed = fields.amount(self.believed)
-        self.median_error = fields.amount(self.median_error)
-        self.doubt = fields.amount(self.doubt)
+        self.believed_outcomes = fields.amount(self.believed_outcomes)
+        self.mse_of_median = fields.amount(self.mse_of_median)
+        self.absurd_outcomes = fields.amount(self.absurd_outcomes)
         self.departure = fields.number(self.departure)
         self.rounds_away = fields.amount(self.rounds_away)
-        self.last = fields.number(self.last)
+        self.last_believed = fields.number(self.last_believed)
         self.lowest = fields.number(self.lowest)
         self.highest = fields.number(self.highest)
-        self.latest = fields.number(self.latest)
-        self.is_latest_doubted = fields.flag(self.is_latest_doubted)
-        self.error_code = fields.number(self.error_code)
+        self.last_reading = fields.number(self.last_reading)
+        self.is_last_reading_doubted = fields.flag(self.is_last_reading_doubted)
+        self.last_doubted = fields.number(self.last_doubted)
         self.dissent.visit(fields)
 
     def survey(self, panel: Panel, memo: AutoMemo) -> None:
         """Note the median of the advice, the reach beyond which a number is absurd, and whom to side with."""
         places = _places(panel)
-        yardstick = math.sqrt(self.median_error)
-        is_settled = self.believed >= SETTLED and yardstick > 0
+        yardstick = math.sqrt(self.mse_of_median)
+        is_settled = self.believed_outcomes >= SETTLED and yardstick > 0
         if panel.count == 2:
             # Two cannot outvote each other, so the last outcome decides.
             low = min(places[0], places[1])
             high = max(places[0], places[1])
-            middle = low if abs(low - self.last) <= abs(high - self.last) else high
-            yardstick = max(yardstick, abs(middle - self.last) if self.believed else max(abs(low), abs(high)))
+            middle = low if abs(low - self.last_believed) <= abs(high - self.last_believed) else high
+            yardstick = max(
+                yardstick, abs(middle - self.last_believed) if self.believed_outcomes else max(abs(low), abs(high))
+            )
         else:
             reordered = panel.scratch
             for i in range(panel.count):
@@ -88,23 +88,23 @@ class Screen:
         if not is_settled:
             yardstick = max(yardstick, 5 * abs(middle))
         memo.median = middle
-        memo.reach = ABSURD * yardstick if yardstick > 0 else 1e300
+        memo.absurd_distance = ABSURD * yardstick if yardstick > 0 else 1e300
         memo.centre = self.dissent.side_with(panel, places, memo)
 
     def judge(self, ledger: Ledger, panel: Panel, memo: AutoMemo, outcome: float) -> i64:
         """Learn from an outcome, as far as it is believed. Returns the verdict, and notes it on the panel."""
         places = _places(panel)
-        yardstick = max(memo.reach / ABSURD, math.sqrt(self.median_error))
+        yardstick = max(memo.absurd_distance / ABSURD, math.sqrt(self.mse_of_median))
         expected = witness(panel, places, memo, outcome)
         miss = 0.0  # In yardsticks, from the nearest forecast, if nobody foresaw the outcome.
         if expected == memo.median and abs(outcome - expected) > UNUSUAL * yardstick:
             miss = _nearest(places, panel.count, outcome) / max(yardstick, 1e-200)
         verdict = self._verify(memo, outcome, miss, yardstick)
         panel.is_doubted = verdict != ORDINARY
-        self.latest = outcome
-        self.is_latest_doubted = panel.is_doubted
+        self.last_reading = outcome
+        self.is_last_reading_doubted = panel.is_doubted
         if panel.is_doubted:
-            self.error_code = outcome
+            self.last_doubted = outcome
             return verdict
         self.dissent.learn(ledger, panel, places, memo, outcome, expected != memo.median)
         if outcome < 0 and not self._may_be_negative(panel):
@@ -116,7 +116,7 @@ class Screen:
 
     def is_foreign(self, value: float) -> bool:
         """Whether a number is of another order than every believed outcome."""
-        if self.believed < SETTLED or value == 0:
+        if self.believed_outcomes < SETTLED or value == 0:
             return False
         smallest = max(self.lowest, -self.highest)
         largest = max(-self.lowest, self.highest)
@@ -124,8 +124,8 @@ class Screen:
 
     def confine(self, panel: Panel, value: float) -> float:
         """Clip a number to the span of the advice used and the believed outcomes."""
-        least = self.lowest if self.believed else math.inf
-        most = self.highest if self.believed else -math.inf
+        least = self.lowest if self.believed_outcomes else math.inf
+        most = self.highest if self.believed_outcomes else -math.inf
         for i in range(panel.count):
             if panel.is_used(i):
                 least = min(least, panel.forecasts[i])
@@ -134,32 +134,34 @@ class Screen:
 
     def _verify(self, memo: AutoMemo, outcome: float, miss: float, yardstick: float) -> i64:
         """Whether an outcome is false. A number that repeats, or is a known code, is so however long it lasts."""
-        is_repeat = outcome == self.latest
-        if is_repeat and self.is_latest_doubted and abs(outcome - memo.centre) > yardstick:
+        is_repeat = outcome == self.last_reading
+        if is_repeat and self.is_last_reading_doubted and abs(outcome - memo.centre) > yardstick:
             return FALSE  # Even if an expert has begun to echo it.
         if miss <= UNUSUAL:
             return ORDINARY
-        if is_repeat and self.believed and not self.is_latest_doubted:
+        if is_repeat and self.believed_outcomes and not self.is_last_reading_doubted:
             self._return(forget=True)
-            self.last = memo.centre
+            self.last_believed = memo.centre
             return ALSO_FALSE
         if self._is_error_code(memo, outcome):
             return FALSE
         if miss > ABSURD:
-            self.doubt += 1
-            if self.doubt < JUMP:
-                if self.doubt > 1:  # One false reading leaves no trace. If they recur, the scale may be too small.
-                    self.median_error *= 2
+            self.absurd_outcomes += 1
+            if self.absurd_outcomes < JUMP:
+                if (
+                    self.absurd_outcomes > 1
+                ):  # One false reading leaves no trace. If they recur, the scale may be too small.
+                    self.mse_of_median *= 2
                 return FALSE
         return ORDINARY
 
     def _is_error_code(self, memo: AutoMemo, outcome: float) -> bool:
-        """0 or less in a positive quantity, or a number that was doubted before and lies outside all believed."""
+        """Whether the outcome is 0 or less in a positive quantity, or was doubted before and is outside the span."""
         is_outside = self.lowest < self.highest and not self.lowest <= outcome <= self.highest
         if outcome <= 0 <= memo.median and -self.lowest < self.highest / MAGNITUDE:
             # A stream of yes and no, in which 0 is no code, is always at one end of its span.
-            return is_outside or self.lowest < self.last < self.highest
-        return is_outside and outcome == self.error_code != 0
+            return is_outside or self.lowest < self.last_believed < self.highest
+        return is_outside and outcome == self.last_doubted != 0
 
     def _may_be_negative(self, panel: Panel) -> bool:
         least = self.lowest
@@ -173,7 +175,7 @@ class Screen:
         error = outcome - expected
         is_dissent = expected != memo.median
         if self.is_foreign(outcome) and abs(error) < abs(outcome) / 2 and not is_dissent:
-            self.believed = 0.0
+            self.believed_outcomes = 0.0
             self.departure = 0.0
             self.dissent.forget()
             return NEW_UNIT
@@ -184,8 +186,8 @@ class Screen:
             self.rounds_away += 1
             if (error > 0) != (self.departure > 0):  # It is the errors that have grown, and not the level.
                 self._return(forget=False)
-        elif self.believed >= SETTLED and abs(error) > SUSPECT * yardstick:
-            self.departure = math.copysign(math.sqrt(self.median_error), error)
+        elif self.believed_outcomes >= SETTLED and abs(error) > SUSPECT * yardstick:
+            self.departure = math.copysign(math.sqrt(self.mse_of_median), error)
             self.rounds_away = 1.0
         if is_dissent:
             return UNHEEDED if memo.centre == memo.median else ORDINARY
@@ -197,20 +199,20 @@ class Screen:
     def _return(self, forget: bool) -> None:
         """End a departure, and perhaps forget how the errors grew during it."""
         if self.departure and forget:
-            self.median_error = square(self.departure)
+            self.mse_of_median = square(self.departure)
         self.departure = 0.0
 
     def _believe(self, outcome: float, error: float, verdict: i64) -> None:
-        if verdict != NEW_LEVEL and self.believed >= SETTLED and self.median_error > 0:
-            error = min(error, ABSURD / 2 * math.sqrt(self.median_error))
-        self.lowest = min(self.lowest, outcome) if self.believed else outcome
-        self.highest = max(self.highest, outcome) if self.believed else outcome
-        self.last = outcome
-        self.believed += 1
-        self.doubt = 0.9 * self.doubt if self.doubt > 1e-3 else 0.0
+        if verdict != NEW_LEVEL and self.believed_outcomes >= SETTLED and self.mse_of_median > 0:
+            error = min(error, ABSURD / 2 * math.sqrt(self.mse_of_median))
+        self.lowest = min(self.lowest, outcome) if self.believed_outcomes else outcome
+        self.highest = max(self.highest, outcome) if self.believed_outcomes else outcome
+        self.last_believed = outcome
+        self.believed_outcomes += 1
+        self.absurd_outcomes = 0.9 * self.absurd_outcomes if self.absurd_outcomes > 1e-3 else 0.0
         # Written so that the first error of a new unit leaves no rounding from the old one.
-        rate = 1 / min(self.believed, MEMORY)
-        self.median_error = (1 - rate) * self.median_error + rate * square(error)
+        rate = 1 / min(self.believed_outcomes, MEMORY)
+        self.mse_of_median = (1 - rate) * self.mse_of_median + rate * square(error)
 
 
 def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
@@ -222,7 +224,7 @@ def admit(panel: Panel, memo: AutoMemo, suspect: float) -> None:
     places = _places(panel)
     credit = panel.weights
     panel.follows_dissenter = memo.centre != memo.median
-    reach = abs(memo.centre - memo.median) / 2 if panel.follows_dissenter else memo.reach
+    reach = abs(memo.centre - memo.median) / 2 if panel.follows_dissenter else memo.absurd_distance
     near = reach * (suspect / ABSURD)
     for i in range(panel.count):
         distance = abs(places[i] - memo.centre)

@@ -17,37 +17,28 @@ It seeks the best mix, which no expert need be near:
 import math
 from typing import final
 
-from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from hedgerow.rules.base.arithmetic import softmax, square
-from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger
 from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.base.rule import Rule
-from hedgerow.rules.base.tuning import Tuning
+from hedgerow.rules.classic.second_order import SecondOrderRule, tuning_of
 from hedgerow.rules.settings import Settings
 
 
 @final
 @mypyc_attr(acyclic=True)
-class Boa(Rule):
-    def __init__(self, tuning: Tuning) -> None:
-        super().__init__(tuning)
-        self.penalised_regret = vec[float]()
-        self.squares = vec[float]()  # V.
-
-    def visit(self, fields: Fields) -> None:
-        self.penalised_regret = fields.column(self.penalised_regret)
-        self.squares = fields.amount_column(self.squares)
+class Boa(SecondOrderRule):
+    """Each regret is summed less a penalty for its square, so this rule adds up the sums in its own way."""
 
     def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
         usual = self._usual_squares()
         for i in range(panel.count):
             row = panel.rows[i]
             rate = _rate(self.squares[row] or usual)
-            panel.weights[i] = math.log(ledger.prior[row] * rate) + rate * self.penalised_regret[row]
+            panel.weights[i] = math.log(ledger.prior[row] * rate) + rate * self.regret[row]
         softmax(panel.weights, panel.count)
         self.combine(panel, memo.value)
 
@@ -57,7 +48,7 @@ class Boa(Rule):
             row = panel.rows[i]
             regret = self.instant_regret(panel, i, memo, outcome)
             self.squares[row] = (self.squares[row] or usual) + square(regret)
-            self.penalised_regret[row] += regret - _rate(self.squares[row]) * square(regret)
+            self.regret[row] += regret - _rate(self.squares[row]) * square(regret)
         return math.nan
 
     def _usual_squares(self) -> float:
@@ -75,5 +66,4 @@ def _rate(squares: float) -> float:
 
 
 def build(settings: Settings) -> Rule:
-    settings.allow_only("gradient", "prior")
-    return Boa(Tuning(settings, gradient=settings.shape != "vote"))
+    return Boa(tuning_of(settings))

@@ -17,14 +17,16 @@ from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.base.tuning import Tuning
 from hedgerow.rules.uncertainty.unanimity import Unanimity, is_unanimous
 
-SIGNS: Final = 3  # Of a large error to come: the recent error, the experts' spread, and the prediction's size.
-MEMORY: Final = 500.0  # In rounds, of what is usual.
+SIGNS: Final = (
+    3  # The signs of a large error to come: the recent error, the experts' spread, and the prediction's size.
+)
+MEMORY: Final = 500.0  # The rounds over which the usual values are averaged.
 RECENT: Final = 5.0
 FIRST_POWER: Final = 0.25
 POWER_STEP: Final = 0.01
 LEAST_STEP: Final = 0.01
-OUTLIER: Final = 8.0  # Times the usual.
-FARTHEST: Final = 50.0  # Of an end's move. It keeps the multiple finite.
+OUTLIER: Final = 8.0  # A value counts as at most this many times the usual one.
+FARTHEST: Final = 50.0  # The most that an end can move, which keeps its multiple finite.
 
 
 def blank_memo(tuning: Tuning) -> IntervalMemo:
@@ -70,6 +72,7 @@ class Intervals(Stateful):
         self.unanimity.visit(fields)
 
     def predict(self, panel: Panel, prediction: float) -> IntervalMemo:
+        """The intervals around a rule's prediction. The panel has that rule's weights."""
         tuning = self.tuning
         memo = blank_memo(tuning)
         memo.centre = prediction + self.offset
@@ -91,7 +94,7 @@ class Intervals(Stateful):
         return memo
 
     def learn(self, panel: Panel, memo: IntervalMemo, prediction: float, outcome: float, delay: float) -> None:
-        """`delay` counts the other outcomes that came since the prediction."""
+        """Score the intervals, and move their ends. `delay` counts the outcomes that came between."""
         self.scored += 1
         for level in range(len(self.held)):
             self.held[level] += memo.held(level, outcome)

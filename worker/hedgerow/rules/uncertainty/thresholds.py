@@ -2,7 +2,7 @@
 
 A threshold lies some number of scales from the prediction, where the scale is the intervals' forecast of the absolute
 error. The first answer is the share of past errors that went further, each in its own scale. A logistic curve for each
-threshold then mends what stays wrong there, as where outcomes are counts or are often exactly 0.
+threshold then corrects what stays wrong there, as where outcomes are counts or are often exactly 0.
 """
 
 import math
@@ -35,7 +35,7 @@ def blank_memo(tuning: Tuning) -> ThresholdMemo:
 @final
 @mypyc_attr(acyclic=True)
 class Thresholds(Stateful):
-    """Its tuning has no coverages: it keeps a scale of its own, so that a change of `intervals` leaves it alone."""
+    """This keeps intervals of its own, with no levels, for their scale. So a change of `intervals` leaves it alone."""
 
     def __init__(self, tuning: Tuning) -> None:
         count = len(tuning.thresholds)
@@ -59,7 +59,7 @@ class Thresholds(Stateful):
         self.losses = fields.numbers(self.losses)
 
     def predict(self, panel: Panel, memo: Memo, coverages: vec[float]) -> ThresholdMemo:
-        """The memo has the prediction, and its intervals at these coverages."""
+        """The probabilities around the memo's prediction. They agree with its intervals, which have these coverages."""
         tuning = self.tuning
         prediction = memo.value[0]
         made = ThresholdMemo(len(tuning.thresholds), self.errors.predict(panel, prediction))
@@ -83,7 +83,7 @@ class Thresholds(Stateful):
         return made
 
     def learn(self, panel: Panel, memo: ThresholdMemo, prediction: float, outcome: float, lag: float) -> None:
-        """`lag` counts the outcomes since the prediction, this one included."""
+        """Score the probabilities, and learn from the outcome. `lag` is that of `Ledger.lag`."""
         if not memo.is_made:
             return
         is_telling = not (memo.is_guess or panel.is_doubted or panel.is_new_unit)
@@ -135,8 +135,8 @@ class Thresholds(Stateful):
             beyond[i] += rate * ((1.0 if distance > _mark(i) else 0.0) - beyond[i])
 
     def _calibrated(self, i: i64, log_odds: float) -> float:
-        mended = self.shifts[i] + (1 + self.stretches[i]) * log_odds
-        return 1 / (1 + math.exp(-clip(mended, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
+        corrected = self.shifts[i] + (1 + self.stretches[i]) * log_odds
+        return 1 / (1 + math.exp(-clip(corrected, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
 
     def _calibrate(self, i: i64, log_odds: float, passed: float, step: float) -> None:
         """A step up the likelihood. The slope stays positive, so a higher prediction never lowers the probability."""
