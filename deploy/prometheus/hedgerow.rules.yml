@@ -47,8 +47,17 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: Redis lacks recent state, so look-ups are stale and a restore will be slower.
+          summary: Redis lacks recent state, so look-ups are refused and a restore will be slower.
           runbook: Check that Redis is up and has memory to spare. Predictions go on, and the workers will refill it. See docs/operator/runbook.md#look-ups-are-stale-or-fail
+
+      # A flush or a failover loses each copy once. A Redis that evicts loses one again after every refill.
+      - alert: HedgerowRedisEvicts
+        expr: increase(hedgerow_redis_losses_total[3m]) > 0
+        for: 6m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis keeps losing the state, so look-ups fail.
+          runbook: Raise Redis's maxmemory, and set maxmemory-policy to noeviction. See docs/operator/runbook.md#look-ups-are-stale-or-fail
 
       - record: job:hedgerow_silent_learners:sum
         expr: sum by (namespace, job, policy, expert) (hedgerow_policy_expert_silent_learners)

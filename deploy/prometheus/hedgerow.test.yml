@@ -37,6 +37,8 @@ tests:
       - {series: 'hedgerow_lag_records{job="small"}', values: 0+10x30}
       - {series: 'hedgerow_redis_behind_seconds{job="away"}', values: 0+60x30}
       - {series: 'hedgerow_redis_behind_seconds{job="blip"}', values: 0x18 45 45 0x10}
+      - {series: 'hedgerow_redis_losses_total{job="evicting"}', values: 0+1x30}
+      - {series: 'hedgerow_redis_losses_total{job="flushed"}', values: 0x17 12x12}
       - {series: 'hedgerow_dead_letters_total{job="new", reason="malformed"}', values: 0x18 1x10}
       - {series: 'hedgerow_dead_letters_total{job="old", reason="malformed"}', values: 0 7x30}
       - {series: 'hedgerow_dropped_total{job="full", what="round"}', values: 0x18 1x10}
@@ -47,6 +49,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="HedgerowLagGrowing", job="growing"}', value: 1}
           - {labels: '{alertname="HedgerowRedisBehind", job="away"}', value: 1}
+          - {labels: '{alertname="HedgerowRedisEvicts", job="evicting"}', value: 1}
           - {labels: '{alertname="HedgerowDeadLetters", job="new"}', value: 1}
           - {labels: '{alertname="HedgerowDropsAtLimit", job="full"}', value: 1}
 

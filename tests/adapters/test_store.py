@@ -51,6 +51,25 @@ def test_a_draft_is_unseen_until_it_replaces_the_hash_whole(store):
     assert contents(store) == (b"2", [b"good"])
 
 
+def test_a_draft_that_is_discarded_is_gone(store):
+    store.write(0, Chunk(None, b"1", [b"a", b"x"], []), "draft")
+    store.discard(0, "draft")
+    store.discard(0, "never written")
+    assert not store.promote(0, "draft", b"1", None)
+
+
+def test_fields_are_found_by_a_prefix_that_is_no_pattern(store):
+    store.write(0, Chunk(None, b"1", [b"[0,a", b"x", b"0,a", b"y", b"[1,a", b"z"], []))
+    assert store.starting_with(0, b"[0,") == {b"[0,a": b"x"}
+
+
+def test_each_partition_keeps_the_last_timestamp_of_each_name(store):
+    for partition, name, time_ms in [(0, "a", 5), (0, "a", 3), (0, "b", 7), (1, "c", 9)]:
+        store.set_timestamp(partition, name, time_ms)
+    assert store.timestamps(0, ["a", "b", "c"]) == [3, 7, None]
+    assert contents(store) == (None, [])
+
+
 def test_the_largest_chunk_fits(store):
     names = [b"%d" % number for number in range(2 * CHUNK_RECORDS)]
     assert store.write(0, Chunk(None, b"1", [each for name in names[::2] for each in (name, name)], names[1::2]))

@@ -13,7 +13,7 @@ Nothing here is done when a call returns, unless the call says so. Wait with `ev
 """
 
 from tests.deployment.deployment import STREAMS, Deployment, unique_name
-from tests.deployment.results import last_predictions, round_of, undisturbed
+from tests.deployment.results import last_predictions, round_of, undisturbed, without_age
 from tests.deployment.waiting import PATIENCE_S, becomes, eventually
 from tests.deployment.workers import WorkerProcess, WorkerThread
 
@@ -29,4 +29,5 @@ __all__ = [
     "round_of",
     "undisturbed",
     "unique_name",
+    "without_age",
 ]

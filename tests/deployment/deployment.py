@@ -19,7 +19,7 @@ from hedgerow.cli.main import main
 from hedgerow.config import load_config
 from hedgerow.ports import UnavailableError
 from hedgerow.storage.redis_copy import read_learners
-from tests.deployment.results import last_predictions, undisturbed
+from tests.deployment.results import last_predictions, undisturbed, without_age
 from tests.deployment.topics import Topics
 from tests.deployment.waiting import PATIENCE_S, eventually
 from tests.deployment.workers import WorkerProcess, WorkerThread
@@ -106,7 +106,7 @@ class Deployment(Topics, ExitStack):
     def inspect(self, stream, *options):
         """The learner, or an empty dictionary while Redis has none."""
         result = self.run("inspect", "--json", stream, *options, status=None)
-        return json.loads(result.stdout) if result.exit_code == 0 else {}
+        return without_age(result.stdout) if result.exit_code == 0 else {}
 
     def wait_for(self, stream, rounds):
         """Return the learner once it has learned that many rounds."""

@@ -9,6 +9,13 @@ from hedgerow.engine.plans import Plans
 from tests.operations.engines import decoded, take_whole
 
 
+def without_age(text):
+    """A look-up's answer without its age, which differs each time."""
+    answer = json.loads(text)
+    del answer["age_seconds"]
+    return answer
+
+
 def round_of(prediction):
     return prediction["stream"], prediction.get("horizon"), prediction["target"]
 

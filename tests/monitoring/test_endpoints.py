@@ -43,7 +43,7 @@ def test_health_follows_the_loop_and_readiness_the_restore(served, monkeypatch):
 
 def test_other_requests_are_refused(served):
     _, address = served
-    assert [get(address, path)[0] for path in ("/", "/health", "/streams/", "/streams/%ff")] == [404] * 4
+    assert [get(address, path)[0] for path in ("/", "/health", "/streams/")] == [404] * 3
     assert get(address, "/streams/a", "DELETE")[0] == 405
     assert get(address, "/healthz?verbose", "HEAD") == (200, "")
 

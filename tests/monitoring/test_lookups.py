@@ -26,15 +26,15 @@ from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import JOURNAL
 from hedgerow.events import limits
 from hedgerow.events.types import Advice, Outcome
-from hedgerow.monitoring import lookups, stored
+from hedgerow.monitoring import lookups
 from hedgerow.monitoring.monitor import Monitor
 from hedgerow.monitoring.server import listening
 from hedgerow.ports import UnavailableError
 from hedgerow.service.embedded import Embedded
-from hedgerow.storage import mirror
+from hedgerow.storage import mirror, redis_copy
 from hedgerow.storage.encoding import encode_field
 from hedgerow.storage.redis_copy import decode_position
-from tests.deployment import Deployment, becomes, eventually
+from tests.deployment import Deployment, becomes, eventually, without_age
 from tests.engine.desk import assert_alike
 from tests.monitoring.fleet import get
 
@@ -60,7 +60,7 @@ def look(address, url):
     Draft202012Validator(schema | {"components": closed(OPENAPI["components"]["schemas"])}).validate(json.loads(body))
     if status == 200:
         assert dict(parse_qsl(urlsplit(url).query)).keys() <= {each["name"] for each in operation["parameters"]}
-    return status, json.loads(body)
+    return status, without_age(body) if status == 200 else json.loads(body)
 
 
 class Site(Embedded):
@@ -99,7 +99,7 @@ def site(monkeypatch):
     site = Site()
     site.play(advice("s", 1))
     monkeypatch.setattr("hedgerow.adapters.redis.store.RedisStore", lambda _: site.store)
-    monkeypatch.setattr(stored, "PATIENCE_S", 0)
+    monkeypatch.setattr(redis_copy, "PATIENCE_S", 0)
     site.monitor = Monitor(MetricsConfig())
     with listening("127.0.0.1", 0, site.monitor, site.store) as site.address:
         site.look = partial(look, site.address)
@@ -113,7 +113,9 @@ def printed(*arguments, status=0):
 
 
 def words(*arguments):
-    return [line.split() for line in printed(*arguments).splitlines()]
+    *lines, age = [line.split() for line in printed(*arguments).splitlines()]
+    assert age[0] == "Age:"
+    return lines
 
 
 def test_http_and_the_commands_give_what_was_published(site):
@@ -122,20 +124,20 @@ def test_http_and_the_commands_give_what_was_published(site):
     last = {each.target: json.loads(msgspec.json.encode(each)) for each in site.new_predictions()}
     status, ahead = site.look("/forecasts/load?from=&to=")
     assert (status, ahead) == (200, {"predictions": [last[hour(number)] for number in range(40, 48)]})
-    assert json.loads(printed("forecast", "load", "--json")) == ahead
+    assert without_age(printed("forecast", "load", "--json")) == ahead
 
     _, day = site.look("/forecasts/load?from=2026-01-06&to=2026-01-06")
     assert_alike(day, {"predictions": [last[hour(number)] for number in range(23, 47)]})
-    assert json.loads(printed("forecast", "load", "--from", "2026-01-06", "--to", "2026-01-06", "--json")) == day
+    assert without_age(printed("forecast", "load", "--from", "2026-01-06", "--to", "2026-01-06", "--json")) == day
     assert {each.get("horizon") for each in day["predictions"]} == {None, "refresh-1h"}
     assert {each.get("horizon") for each in site.look("/forecasts/load?horizon=")[1]["predictions"]} == {None}
 
     _, round_ = site.look(f"/rounds/load?target={hour(30)}&horizon=")
     assert (round_["horizon"], round_["outcome"], round_["corrected"]) == (None, 104.5, True)
-    assert json.loads(printed("explain", "load", hour(30), "--horizon", "", "--json")) == round_
+    assert without_age(printed("explain", "load", hour(30), "--horizon", "", "--json")) == round_
     for spelling in ("2026-01-06T07:00", "2026-01-06T07:00+01:00", "2026-01-06T07:00%2B01", "2026-01-06+07:00"):
         assert site.look(f"/rounds/load?target={spelling}&horizon=") == (200, round_)
-    assert site.look("/streams/load")[1]["learners"][0] == json.loads(printed("inspect", "load", "--json"))
+    assert site.look("/streams/load")[1]["learners"][0] == without_age(printed("inspect", "load", "--json"))
 
 
 def test_a_person_can_read_a_curve_and_a_round(site):
@@ -189,8 +191,8 @@ def test_inspect_has_a_row_for_each_horizon(site):
     site.play(*(advice("many", 1, each, a=float(each)) for each in (10, 2, 1)), Outcome("many", 1, 0.0))
     rows = [row for row in words("inspect", "many") if row[-1:] == ["100%"]]
     assert [row[:3] for row in rows] == [["1", "1", "1.0000"], ["2", "1", "4.0000"], ["10", "1", "100.00"]]
-    assert json.loads(printed("inspect", "many", "--json")) == site.look("/streams/many")[1]
-    assert json.loads(printed("inspect", "many", "--json", "--horizon", "2"))["loss"] == 4
+    assert without_age(printed("inspect", "many", "--json")) == site.look("/streams/many")[1]
+    assert without_age(printed("inspect", "many", "--json", "--horizon", "2"))["loss"] == 4
     assert "no horizon '3': it has '10', '2', '1'" in printed("inspect", "many", "--horizon", "3", status=1)
 
 
@@ -225,6 +227,7 @@ def test_a_wrong_question_is_told_what_to_mend(site, monkeypatch):
         ("/forecasts/nobody", 404, "unknown stream"),
         ("/forecasts/", 404, "unknown stream"),
         ("/streams/nobody", 404, "unknown stream"),
+        ("/streams/%ff", 404, "unknown stream"),
     ]:
         status, answer = site.look(url)
         assert status == expected and saying in answer["error"], url
@@ -254,6 +257,7 @@ def test_a_copy_that_cannot_be_trusted_gives_no_answer(site):
     assert "earlier release" in refusal()
     site.store.hashes.clear()
     assert "no copy" in refusal()
+    assert site.look("/streams/s")[0] == 503
 
 
 class Racing(MemoryStore):
@@ -282,7 +286,7 @@ def test_an_answer_is_of_one_commit_whenever_the_next_lands(monkeypatch, quiet_r
     store = Racing(read >= quiet_reads for read in count())
     monkeypatch.setattr("hedgerow.service.embedded.MemoryStore", lambda: store)
     monkeypatch.setattr(mirror, "CHUNK_RECORDS", chunk_records)
-    monkeypatch.setattr(stored, "PAUSE_S", 0)
+    monkeypatch.setattr(redis_copy, "PAUSE_S", 0)
     site = Site()
     site.play(*(advice("s", target) for target in range(70)), *(Outcome("s", target, 1.0) for target in range(20)))
     store.is_held_up = True
@@ -291,8 +295,18 @@ def test_an_answer_is_of_one_commit_whenever_the_next_lands(monkeypatch, quiet_r
         *(advice("s", target, a=2.0) for target in range(40, 100)),
     )
     assert store.waiting
-    found = stored.ask(store, "s", lambda read: lookup.forecasts(read, "s", 0))
+    found = redis_copy.ask(store, "s", lambda read: lookup.forecasts(read, "s", 0)).answer
     assert [each.value for each in found] in ([1.0] * 70, [1.0] * 40 + [2.0] * 60)
+
+
+def test_a_streams_learners_are_of_one_commit_whenever_the_next_lands(monkeypatch):
+    store = Racing(read >= 1 for read in count())
+    monkeypatch.setattr("hedgerow.service.embedded.MemoryStore", lambda: store)
+    site = Site()
+    site.play(advice("s", 1, "first"))
+    store.is_held_up = True
+    site.play(advice("s", 1, "second"), Outcome("s", 1, 1.0))
+    assert [each.horizon for each in redis_copy.read_learners(store, "s")] == ["first", "second"]
 
 
 def test_a_partition_that_is_written_between_all_reads_still_answers(site):
@@ -305,7 +319,7 @@ def test_a_partition_that_is_written_between_all_reads_still_answers(site):
         return fetch(partition, fields)
 
     site.store.get_with_position = after_a_write
-    assert len(stored.ask(site.store, "s", lambda read: lookup.forecasts(read, "s"))) == 99
+    assert len(redis_copy.ask(site.store, "s", lambda read: lookup.forecasts(read, "s")).answer) == 99
 
 
 def test_look_ups_that_hang_hold_up_only_other_look_ups(site, monkeypatch):
@@ -388,7 +402,7 @@ def test_any_worker_answers_for_any_stream_on_real_kafka_and_redis(kafka, redis_
         _, round_ = look(workers[1].address, url)
         assert (round_["outcome"], round_["corrected"]) == (104.5, True)
         options = "--redis", redis_url, "--name", name, "--json"  # It needs neither Kafka nor the policies.
-        assert json.loads(printed("explain", "site/0", "2026-01-06T07:00", *options)) == round_
+        assert without_age(printed("explain", "site/0", "2026-01-06T07:00", *options)) == round_
 
         with Redis.from_url(redis_url) as redis:
             redis.unlink(*(f"{name}:{{{partition}}}:state" for partition in range(4)))

@@ -16,7 +16,7 @@ import yaml
 from deploy.grafana.__main__ import files
 from deploy.stack import Prometheus
 from hedgerow.monitoring.catalogue import SECTIONS
-from tests.deployment import Deployment, becomes, eventually, unique_name
+from tests.deployment import Deployment, becomes, eventually, unique_name, without_age
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "hedgerow.rules.yml"
@@ -74,7 +74,7 @@ def test_it_scrapes_the_regret_and_weights_that_redis_holds(watched):
     weights = {name: expert["weight"] for name, expert in held["experts"].items()}
     becomes(lambda: watched.query(f"hedgerow_expert_weight{{stream={json.dumps(STREAM)}}}", "expert"), weights)
     assert weights["good"] > weights["poor"]
-    assert json.loads(watched.worker.get(f"/streams/{urllib.parse.quote(STREAM)}")) == {"learners": [held]}
+    assert without_age(watched.worker.get(f"/streams/{urllib.parse.quote(STREAM)}")) == {"learners": [held]}
 
 
 def test_it_counts_the_events_and_raises_the_alerts(watched):

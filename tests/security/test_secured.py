@@ -126,7 +126,7 @@ def test_a_wrong_redis_password_is_one_line(secured, deployment, monkeypatch):
     monkeypatch.delenv("HEDGEROW_REDIS_USERNAME")
     assert deployment.run("inspect", "s", status=1).output.startswith("Error: Redis refuses the login")
     deployment.redis_url = deployment.redis_url.replace("//", f"//:{quote(secured.redis_password, safe='')}@")
-    assert "unknown stream" in deployment.run("inspect", "s", status=1).output
+    assert "unknown stream" in deployment.run("reset", "s", status=1).output
 
 
 def test_look_ups_need_only_the_right_to_read(secured, deployment, name):

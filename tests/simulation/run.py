@@ -30,6 +30,7 @@ SMALL = {
     "storage.mirror.CHUNK_RECORDS": 3,
     "storage.mirror.INTERVAL_MS": 250,
     "storage.mirror.LONGEST_RETRY_MS": 500,
+    "storage.mirror.LONGEST_REFILL_PAUSE_MS": 500,
     "storage.mirror.MOST_IN_FLIGHT": 10,
     "storage.mirror.wait": wait,
     "service.worker.QUEUED_BYTES": 1000,

@@ -102,7 +102,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
         restore,
         "_replay",
         "replay onto Redis's copy",
-        lambda at, after, _: at.seen.ours and after < at.checkpoint.segment,
+        lambda at, _state, after, _: at.seen.ours and after < at.checkpoint.segment,
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 

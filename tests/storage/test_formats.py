@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hedgerow.adapters.memory import MemoryStore
 from hedgerow.engine.loading import load
 from hedgerow.engine.records import (
     FORMAT,
+    LEARNER,
     HeadRecord,
     IndexRecord,
     JournalRecord,
@@ -24,12 +26,12 @@ from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import envelope_of
 from hedgerow.operations import archive
 from hedgerow.operations.orders import imports
-from hedgerow.ports import Topic
+from hedgerow.ports import Chunk, Topic
 from hedgerow.service import commands
 from hedgerow.storage.changelog import apply_segments, decode_checkpoint, decode_segment
 from hedgerow.storage.encoding import encode_field, pack
 from hedgerow.storage.formats import State, v1
-from hedgerow.storage.redis_copy import decode_position
+from hedgerow.storage.redis_copy import decode_position, read_head, read_heads, read_learners
 from tests.operations.engines import engine_for, records_of, restart
 from tests.storage.sample import MEND, POLICIES, hash_records, read_sample, results_of
 from tests.storage.sequels import assert_sequel
@@ -74,6 +76,20 @@ def test_the_redis_hash(sample, version):
     assert set(map(type, records)) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
     assert version == 1 or set(map(type, records)) >= {IndexRecord, JournalRecord}
     assert_continues(loaded(records, sample), sample, version)
+
+
+def test_redis_is_read_stream_by_stream_as_it_is_when_whole(sample, version):
+    store, fields = MemoryStore(), dict(sample.redis)
+    position = fields.pop(b"position")
+    store.write(0, Chunk(None, position, [each for entry in fields.items() for each in entry], []))
+    store.set_partitions(1)
+    records = {record.key: record for record in hash_records(sample.redis, version)}
+    heads = [record for record in records.values() if isinstance(record, HeadRecord)]
+
+    assert read_heads(store, 0) == heads != []
+    for head in heads:
+        assert read_head(store, head.stream) == head
+        assert read_learners(store, head.stream) == [records[LEARNER, head.stream, each] for each in head.horizons]
 
 
 def test_the_changelog(sample, version):

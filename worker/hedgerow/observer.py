@@ -47,5 +47,8 @@ class Observer:
     def rewound(self) -> None:
         """A restore found Kafka older than Redis in one partition."""
 
+    def redis_lost(self, copies: int) -> None:
+        """Redis has lost copies of partitions that this worker wrote, as when it evicts them."""
+
     def behind(self, lag: int, redis_s: float) -> None:
         """How many input records are not yet processed, and the age of the oldest commit that Redis lacks."""

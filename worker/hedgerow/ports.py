@@ -141,6 +141,9 @@ class Store(Protocol):
     def scan(self, partition: int) -> Iterable[Mapping[bytes, bytes]]:
         """The records by field, in chunks. One may come twice."""
 
+    def starting_with(self, partition: int, prefix: bytes) -> Mapping[bytes, bytes]:
+        """The records whose fields start with the prefix."""
+
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]: ...
 
     def get_with_position(self, partition: int, fields: Sequence[bytes]) -> tuple[bytes | None, list[bytes | None]]:
@@ -151,6 +154,14 @@ class Store(Protocol):
 
     def promote(self, partition: int, draft: str, draft_position: bytes, expected: bytes | None) -> bool:
         """Replace the hash with the draft, if both have the positions expected."""
+
+    def discard(self, partition: int, draft: str) -> None:
+        """Remove a draft, if it exists."""
+
+    def set_timestamp(self, partition: int, name: str, time_ms: int) -> None:
+        """Keep a named timestamp beside the hash. A store that is full still takes it."""
+
+    def timestamps(self, partition: int, names: Sequence[str]) -> list[int | None]: ...
 
     def partitions(self) -> int | None:
         """How many there are, so that a reader can find a stream without Kafka."""

@@ -1,7 +1,6 @@
 """`hedgerow explain`."""
 
 import click
-import msgspec
 
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -19,12 +18,14 @@ def command(config: Config, stream: str, target: str, horizon: str | None, as_js
     The round must be open, or settled recently enough for the policy's `keep`.
     """
     from hedgerow.adapters.redis.store import RedisStore
+    from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.rounds import print_explanation
     from hedgerow.engine.lookup import explain
-    from hedgerow.monitoring.stored import ask
+    from hedgerow.storage.redis_copy import ask
 
-    explanation = ask(RedisStore(config), stream, lambda read: explain(read, stream, target, horizon))
+    found = ask(RedisStore(config), stream, lambda read: explain(read, stream, target, horizon))
     if as_json:
-        click.echo(msgspec.json.encode(explanation))
+        print_json(found.answer, found.age_s)
     else:
-        print_explanation(explanation)
+        print_explanation(found.answer)
+        print_age(found.age_s)

@@ -1,7 +1,6 @@
 """`hedgerow forecast`."""
 
 import click
-import msgspec
 
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -22,17 +21,20 @@ def command(
     For each target that has no outcome yet, shows the prediction that was published last.
     """
     from hedgerow.adapters.redis.store import RedisStore
+    from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.rounds import print_forecasts
     from hedgerow.engine.answers import Forecasts
     from hedgerow.engine.lookup import forecasts
-    from hedgerow.monitoring.stored import ask
+    from hedgerow.storage.redis_copy import ask
 
-    predictions = ask(RedisStore(config), stream, lambda read: forecasts(read, stream, start, end, horizon))
+    found = ask(RedisStore(config), stream, lambda read: forecasts(read, stream, start, end, horizon))
     if as_json:
-        click.echo(msgspec.json.encode(Forecasts(predictions)))
-    elif predictions:
-        print_forecasts(predictions)
+        print_json(Forecasts(found.answer), found.age_s)
+        return
+    if found.answer:
+        print_forecasts(found.answer)
     elif start is None:
         click.echo("No open round has a prediction. --from also shows settled rounds.")
     else:
         click.echo("No open or kept round in that range has a published prediction.")
+    print_age(found.age_s)

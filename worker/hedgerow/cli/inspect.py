@@ -1,5 +1,4 @@
 import click
-import msgspec
 
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -16,24 +15,27 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     from rich.console import Console
 
     from hedgerow.adapters.redis.store import RedisStore
+    from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.tables import horizons_table, learner_table
     from hedgerow.engine.answers import Learners
     from hedgerow.engine.leads import REFRESH
     from hedgerow.engine.lookup import horizon_in
     from hedgerow.engine.policy import policy_for
     from hedgerow.engine.rebuilding import report
-    from hedgerow.storage.redis_copy import read_learners
+    from hedgerow.storage.redis_copy import ask_for_learners
 
-    learners = read_learners(RedisStore(config), stream)
+    found = ask_for_learners(RedisStore(config), stream)
+    learners = found.answer
     if not learners:
         raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
     horizon = horizon_in(stream, [learner.horizon for learner in learners], horizon)
     reports = [report(learner) for learner in learners if horizon in (None, learner.horizon)]
     advised = [each for each in reports if not (each.horizon or "").startswith(REFRESH)] or reports
     if as_json:
-        click.echo(msgspec.json.encode(advised[0] if len(advised) == 1 else Learners(reports)))
+        print_json(advised[0] if len(advised) == 1 else Learners(reports), found.age_s)
         return
     if len(advised) == 1:
         Console().print(learner_table(advised[0], policy_for(config.policies, stream).exclude))
     if len(reports) > 1:
         Console().print(horizons_table(reports))
+    print_age(found.age_s)

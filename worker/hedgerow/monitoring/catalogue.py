@@ -35,6 +35,7 @@ READY = _add("ready", "", "1 while the worker serves its partitions and can comm
 PARTITIONS = _add("partitions", "", "Partitions that the worker serves.")
 LAG = _add("lag_records", "", "Input records that are not yet processed. Absent during a rebalance or a restore.")
 REDIS_BEHIND = _add("redis_behind_seconds", "", "The age of the oldest commit that Redis lacks.")
+REDIS_LOSSES = _add("redis_losses_total", "", "Times that Redis lost a partition's copy, as by eviction or a flush.")
 LATENCY = _add(
     "advice_latency_seconds",
     "",

@@ -35,6 +35,7 @@ class Counters:
 
         self.aborts, self._predictions = counter(metrics.ABORTS), counter(metrics.PREDICTIONS)
         self.rewinds = counter(metrics.REWINDS)
+        self.redis_losses = counter(metrics.REDIS_LOSSES)
         self._forwarded, self._misstamped = counter(metrics.FORWARDED), counter(metrics.MISSTAMPED)
         self._events, repeats = by_label(metrics.EVENTS, _KINDS), by_label(metrics.REPEATS, _KINDS)
         self._dead_letters = by_label(metrics.DEAD_LETTERS, get_args(Reason))

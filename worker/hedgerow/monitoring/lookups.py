@@ -1,21 +1,27 @@
-"""The look-ups that a worker serves. They read Redis, and never its own engines."""
+"""The look-ups that a worker serves.
+
+They read Redis and never the worker's own engines, so any worker answers for any stream, and only from committed state.
+Each answer says how old it is.
+"""
 
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import parse_qsl
 
 from hedgerow.engine import lookup
-from hedgerow.engine.answers import Explanation, Forecasts, Learners
+from hedgerow.engine.answers import Forecasts, Learners
 from hedgerow.engine.rebuilding import report
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
-from hedgerow.monitoring.stored import ask
+from hedgerow.monitoring.monitor import Monitor
 from hedgerow.ports import Store, UnavailableError
-from hedgerow.storage.redis_copy import read_learners
+from hedgerow.storage.freshness import with_age
+from hedgerow.storage.redis_copy import ask, ask_for_learners
 
 WAIT_S = 5.0  # For a turn.
 NAP_S = 0.02
@@ -26,54 +32,61 @@ _LOST_PLUS = re.compile(r"([T ]\d\d[\d:.,]*) (\d\d(:?\d\d)?)$")
 
 
 class LookUps:
-    """Each takes a stream's name and a URL's query."""
+    """Each look-up takes a stream's name and a URL's query, blocks, and returns a JSON object.
 
-    def __init__(self, store: Store, is_behind: Callable[[], bool]) -> None:
+    It raises `RejectedError` for a wrong query, `NotFoundError` for what does not exist, and another `HedgerowError` if
+    Redis has no answer that can be trusted.
+    """
+
+    def __init__(self, store: Store, monitor: Monitor) -> None:
         self._store = store
-        self._is_behind = is_behind
+        self._monitor = monitor
         self._rested_at_s = 0.0
         self._turns = threading.Semaphore(limits.LOOKUPS_AT_ONCE)
 
-    def forecasts(self, stream: str, query: str) -> Forecasts:
+    def forecasts(self, stream: str, query: str) -> dict[str, Any]:
         given = _parameters(query, "from", "to", "horizon")
         arguments = stream, _target(given.get("from")), _target(given.get("to")), given.get("horizon")
-        with self._turn():
-            return Forecasts(ask(self._store, stream, lambda read: lookup.forecasts(read, *arguments)))
+        return self._ask(stream, lambda read: Forecasts(lookup.forecasts(read, *arguments)))
 
-    def rounds(self, stream: str, query: str) -> Explanation:
+    def rounds(self, stream: str, query: str) -> dict[str, Any]:
         given = _parameters(query, "target", "horizon")
         target = _target(given.get("target"))
         if target is None:
             raise RejectedError("malformed", "`target` is missing: add one, as in ?target=2026-01-05T18:00Z")
-        with self._turn():
-            return ask(self._store, stream, lambda read: lookup.explain(read, stream, target, given.get("horizon")))
+        return self._ask(stream, lambda read: lookup.explain(read, stream, target, given.get("horizon")))
 
-    def streams(self, stream: str, _query: str) -> Learners:
+    def streams(self, stream: str, _query: str) -> dict[str, Any]:
         with self._turn():
-            learners = [report(learner) for learner in read_learners(self._store, stream) or ()]
-        if not learners:
-            raise NotFoundError(f"unknown stream {stream!r}: Redis has no learner for it")
-        return Learners(learners)
+            found = ask_for_learners(self._store, stream, self._monitor.redis_behind_s)
+            if not found.answer:
+                raise NotFoundError(f"unknown stream {stream!r}: Redis has no learner for it")
+            return with_age(Learners(list(map(report, found.answer))), found.age_s)
+
+    def _ask(self, stream: str, question: Callable[[Any], object]) -> dict[str, Any]:
+        with self._turn():
+            found = ask(self._store, stream, question, self._monitor.redis_behind_s)
+            return with_age(found.answer, found.age_s)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Look-ups share the interpreter with the worker's loop, so a busy loop is owed a rest after each."""
         if not self._turns.acquire(timeout=WAIT_S):
             raise UnavailableError("this worker is busy with other look-ups, or they wait for Redis: try again")
-        while (owed_s := self._rested_at_s - time.monotonic()) > 0 and self._is_behind():
+        while (owed_s := self._rested_at_s - time.monotonic()) > 0 and self._monitor.is_behind():
             time.sleep(min(owed_s, NAP_S))
         started_s = time.thread_time()
         try:
             yield
         finally:
-            if self._is_behind():
+            if self._monitor.is_behind():
                 rest_s = (time.thread_time() - started_s) / BUSY_SHARE
                 self._rested_at_s = max(self._rested_at_s, time.monotonic()) + rest_s
             self._turns.release()
 
 
 def _parameters(query: str, *names: str) -> dict[str, str]:
-    """A mistyped one would silently change the answer."""
+    """Parse a query, and refuse unknown parameters: a mistyped one would silently change the answer."""
     given: dict[str, str] = {}
     for name, value in parse_qsl(query, keep_blank_values=True):
         if name not in names:

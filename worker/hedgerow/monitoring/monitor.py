@@ -36,7 +36,7 @@ class Monitor(Observer):
         self._commits_fail = False
         self._last: tuple[Engines, Survey] | None = None
         self._stalled_at_s = time.monotonic() + TURN_WITHIN_S
-        self._lag, self._redis_behind_s = 0, 0.0
+        self._lag, self.redis_behind_s = 0, 0.0
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
@@ -59,8 +59,11 @@ class Monitor(Observer):
     def rewound(self) -> None:
         self._counters.rewinds.inc()
 
+    def redis_lost(self, copies: int) -> None:
+        self._counters.redis_losses.inc(copies)
+
     def behind(self, lag: int, redis_s: float) -> None:
-        self._lag, self._redis_behind_s = lag, redis_s
+        self._lag, self.redis_behind_s = lag, redis_s
 
     @property
     def healthy(self) -> bool:
@@ -91,7 +94,7 @@ class Monitor(Observer):
         if engines is None:
             return
         yield metrics.LAG, (), self._lag
-        yield metrics.REDIS_BEHIND, (), self._redis_behind_s
+        yield metrics.REDIS_BEHIND, (), self.redis_behind_s
         survey = self._survey(engines)
         yield metrics.SURVEY_AGE, (), time.monotonic() - survey.started_s
         yield from survey.samples

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from hedgerow.engine.answers import Explanation, Forecasts, Learners
 from hedgerow.events import limits
+from hedgerow.storage.freshness import AGE_FIELD
 
 Json = dict[str, Any]
 
@@ -17,6 +18,10 @@ _TOKEN = {
     "type": "http",
     "scheme": "bearer",
     "description": "The worker's HEDGEROW_LOOKUP_TOKEN. A worker that has none, and listens on loopback, needs none.",
+}
+_AGE = {
+    "description": "The answer has every commit that is older than this. Null if no worker has recorded it.",
+    "type": ["number", "null"],
 }
 
 
@@ -28,6 +33,9 @@ class Refusal(msgspec.Struct):
 
 def openapi() -> Json:
     _, schemas = msgspec.json.schema_components([Forecasts, Explanation, Learners, Refusal], ref_template=_SCHEMAS)
+    for answer in (Forecasts, Explanation, Learners):
+        schemas[answer.__name__]["properties"][AGE_FIELD] = _AGE
+        schemas[answer.__name__]["required"].append(AGE_FIELD)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -74,7 +82,7 @@ def _look_up(name: str, summary: str, answer: type, parameters: list[Json]) -> J
         "401": _json(Refusal, "The token is missing or wrong."),
         "403": _json(Refusal, "The worker listens beyond loopback, and has no token."),
         "404": _json(Refusal, "There is no such stream, horizon or round."),
-        "503": _json(Refusal, "Redis gives no whole state just now, or the worker is busy with other look-ups."),
+        "503": _json(Refusal, "Redis is away, has no whole state or is far behind, or the worker is busy."),
     }
     operation = {"operationId": name, "summary": summary, "parameters": [stream, *parameters], "responses": responses}
     return {"get": {**operation, "security": [{"token": []}]}}

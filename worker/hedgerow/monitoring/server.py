@@ -59,7 +59,7 @@ class _Response(NamedTuple):
 def listening(host: str, port: int, monitor: Monitor, store: Store) -> Iterator[str]:
     """Serve for the length of the block. Yields the address, with the port that was picked if it was 0."""
     try:
-        server = _Server(host, port, monitor, LookUps(store, monitor.is_behind), lookup_token())
+        server = _Server(host, port, monitor, LookUps(store, monitor), lookup_token())
     except (OSError, UnicodeError) as error:
         fix = "give --listen another address, or port 0 to pick a free one"
         raise HedgerowError(f"cannot listen on {_spell(host, port)}: {error}: {fix}") from None

@@ -18,10 +18,11 @@ from hedgerow.engine.discards import describe
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.operations.policies import discards_of
-from hedgerow.operations.status import dropping_streams, read_heads
+from hedgerow.operations.status import dropping_streams
 from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.changelog import decode_checkpoint
-from hedgerow.storage.redis_copy import decode_position
+from hedgerow.storage.freshness import Freshness
+from hedgerow.storage.redis_copy import decode_position, read_heads
 from hedgerow.storage.restore import checkpoints_in
 
 # What a worker does with each topic. Read and Write each imply Describe.
@@ -58,6 +59,7 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         return
     yield "Kafka", _ok(f"it answers, and has {kafka.brokers} broker{'s' * (kafka.brokers > 1)}")
     yield from _part("Redis", partial(_claim, kafka))
+    yield from _part("Redis", partial(_copies, kafka))
     checks = {
         "permissions": _permissions,
         "topics": _topics,
@@ -108,6 +110,12 @@ def _redis(config: Config) -> Findings:
     if denied := store.denied_commands():
         yield _fail(f"allow this user {', '.join(denied)} on the keys {config.name}:*")
         return
+    for policy, evicted_keys in store.evictions():
+        mend = "set maxmemory-policy to noeviction, with enough maxmemory"
+        if evicted_keys:
+            yield _fail(f"it has evicted {evicted_keys:,} key(s) under {policy}, and look-ups need every one: {mend}")
+        else:
+            yield _warn(f"once it is full it will evict the state, under {policy}: {mend}")
     for partition in range(store.partitions() or 1):  # In a cluster, each may be on another node.
         decode_position(store.position(partition))
         store.check_writable(partition)
@@ -118,6 +126,19 @@ def _claim(kafka: KafkaView) -> Findings:
     with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
         if RedisStore(kafka.config).claimant() not in (None, kafka.cluster_id):
             yield _fail(SHARED)
+
+
+def _copies(kafka: KafkaView) -> Findings:
+    """Find the partitions that running workers have failed to keep in Redis, whatever the cause."""
+    with suppress(HedgerowError):  # The other checks say why a service cannot be asked.
+        store = RedisStore(kafka.config)
+        owned = {partition for member in kafka.group().members for partition in member.partitions}
+        committed = sorted(owned & checkpoints_in(kafka.committed()).keys())
+        cause = "check that it is not full and evicts nothing. A refill needs room for a second copy of one partition"
+        if behind := [partition for partition in committed if Freshness.read(store, partition).is_far_behind()]:
+            yield _fail(f"partitions {behind} are far behind their workers, so their look-ups are refused: {cause}")
+        if absent := [partition for partition in committed if store.position(partition) is None]:
+            yield _warn(f"it has no copy of partitions {absent}. If that lasts, {cause}")
 
 
 def _permissions(kafka: KafkaView) -> Findings:

@@ -1,6 +1,5 @@
 """What a file's policies would discard in a deployment. Looking changes nothing."""
 
-import time
 from collections.abc import Callable, Iterator
 
 import structlog
@@ -16,9 +15,8 @@ from hedgerow.errors import HedgerowError
 from hedgerow.observer import Observer
 from hedgerow.operations.snapshot import Snapshots
 from hedgerow.ports import Topic, UnavailableError
+from hedgerow.service.serve import once_available
 from hedgerow.storage.restore import checkpoints_in
-
-RETRY_S = 2
 
 log = structlog.get_logger()
 
@@ -26,7 +24,10 @@ log = structlog.get_logger()
 def refuse_discards(config: Config, observer: Observer) -> None:
     """Before a worker joins its group. It looks at every partition, since a rebalance may bring it any of them."""
     try:
-        discards = discards_of(_await_kafka(config, observer), observer.turned)
+        kafka = once_available(lambda: KafkaView(config), observer)
+        assert kafka is not None, "nothing stops the wait"
+        once_available(kafka.refresh, observer)
+        discards = discards_of(kafka, observer.turned)
     except UnavailableError as error:  # One partition that cannot be read must not keep workers from the others.
         log.warning("the policies will be checked only as partitions are restored", cause=str(error))
         return
@@ -46,19 +47,6 @@ def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None
     if not numbers:
         return {}
     return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
-
-
-def _await_kafka(config: Config, observer: Observer) -> KafkaView:
-    while True:
-        observer.turned()
-        try:
-            kafka = KafkaView(config)
-            kafka.refresh()
-        except UnavailableError as error:
-            log.warning("waiting for a service", cause=str(error))
-            time.sleep(RETRY_S)
-        else:
-            return kafka
 
 
 def _streams(

@@ -14,7 +14,6 @@ from hedgerow.engine.records import Key, Record
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint, decode_segment
-from hedgerow.storage.mirror import is_whole
 from hedgerow.storage.restore import RedisCopy, check_owner, checkpoints_in, rebuild, run_to_end
 
 _TRIES = 3
@@ -68,7 +67,7 @@ class Snapshots:
             return logged
         if copy.position is None:
             doubt = "neither Redis nor the changelog has its state"
-        elif not is_whole(copy.position):
+        elif not copy.position.is_whole:
             doubt = "it is left out, since Redis's copy is halfway between two commits"
             copy = RedisCopy()
         elif checkpoint is None:

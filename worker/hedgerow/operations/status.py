@@ -8,14 +8,12 @@ from msgspec import Struct
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import HEAD, NO_STREAM, HeadRecord
+from hedgerow.engine.records import HeadRecord
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
-from hedgerow.storage.encoding import encode_field
-from hedgerow.storage.formats import State
-from hedgerow.storage.redis_copy import decode_position
+from hedgerow.storage.redis_copy import decode_position, read_heads
 from hedgerow.storage.restore import checkpoints_in
 
 _NEWEST_OFFSETS = 2000  # Of each partition of the dead letters.
@@ -67,15 +65,6 @@ def status_of(config: Config) -> Status:
         status.redis_error = str(error)
     status.drops.sort(key=lambda each: -each.last_at)
     return status
-
-
-def read_heads(store: RedisStore, partition: int) -> list[HeadRecord]:
-    if (position := decode_position(store.position(partition))) is None:
-        return []
-    entries = store.starting_with(partition, encode_field((HEAD, NO_STREAM)).removesuffix(b'"]'))
-    state = State(position.format)
-    state.add_hash_entries(entries.items())
-    return [each for each in state.records().values() if isinstance(each, HeadRecord)]
 
 
 def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:

@@ -1,5 +1,6 @@
 """One partition in a worker's memory: its inputs, its engine, its changelog and its copy in Redis."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -34,6 +35,7 @@ class Equipment:
     executor: Executor  # Writes to the store.
     committer: Executor  # Commits to the broker.
     accept_policy_change: bool = False  # Whether the plans may discard what is stored.
+    collect_garbage: Callable[[], object] = lambda: None  # Frees partitions that were dropped.
 
 
 class Partition:

@@ -1,5 +1,6 @@
 """Assembles a worker on real Kafka and Redis."""
 
+import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -35,26 +36,29 @@ def serve(
 ) -> None:
     """Run a worker until `stopping` says so."""
     plans, codec = Plans(config.policies), codec_for(config)
-    if (broker := _once_available(partial(KafkaBroker, config), observer, stopping)) is None:
+    # Even making a client can fail, until a token callback gives a token.
+    if (broker := once_available(partial(KafkaBroker, config), observer, stopping)) is None:
         return
     store = RedisStore(config, broker.cluster_id)
     with suppress(UnavailableError):  # The worker can serve without Redis, and says so.
         store.check()
     # Producers need the topics now, and a claim on Redis needs Kafka's id.
-    _once_available(broker.layout, observer, stopping)
+    once_available(broker.layout, observer, stopping)
     with suppress(UnavailableError):
         store.wait_until_unclaimed(stopping)
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
-        equipment = Equipment(plans, codec, store, executor, committer, accept_policy_change)
+        equipment = Equipment(plans, codec, store, executor, committer, accept_policy_change, gc.collect)
         Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
     finally:
         executor.shutdown(cancel_futures=True)
         committer.shutdown()
 
 
-def _once_available(call: Callable[[], Result], observer: Observer, stopping: Callable[[], bool]) -> Result | None:
-    """None if the worker is stopped first. Even making a client can fail, until a token callback gives a token."""
+def once_available(
+    call: Callable[[], Result], observer: Observer, stopping: Callable[[], bool] = lambda: False
+) -> Result | None:
+    """Repeat a call until Kafka answers it, while the worker stays healthy. Returns None if it is stopped first."""
     while not stopping():
         observer.turned()
         try:

@@ -107,6 +107,8 @@ class Worker:
         has_more = is_full or any(partition.merge.has_more for partition in self.partitions.values())
         self._drained = not has_more and (not fetches or lag < sum(len(fetch.messages) for fetch in fetches))
         mirrors = whose_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
+        if losses := sum(partition.mirror.take_losses() for partition in self.partitions.values()):
+            self._observer.redis_lost(losses)
         # Redis can be written only at a commit, and must not fall far behind.
         at_leisure = lag > FAR_BEHIND and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
         interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS
@@ -287,7 +289,12 @@ class Worker:
     def _restore(self, numbers: list[int]) -> Steps[None]:
         started_ms, partitions = self._clock.now_ms(), {}
         self._broker.read_from({})
+        is_unchanged = bool(self._resting) and self._resting.keys() <= set(numbers)
         self._resting = {number: partition for number, partition in self._resting.items() if number in numbers}
+        if not is_unchanged:
+            # A dropped partition is full of cycles, and a worker seldom collects those. In an outage that brings one
+            # restore after another, every one of them would leave a whole state behind.
+            self._equipment.collect_garbage()
         may_lose = set(numbers) - self._served if started_ms < self._accept_loss_until_ms else set()
         restorer = Restorer(self._broker, self._equipment.store, numbers, may_lose)
         for number in numbers:

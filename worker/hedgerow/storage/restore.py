@@ -26,7 +26,7 @@ from hedgerow.ports import (
 )
 from hedgerow.storage.changelog import Checkpoint, Segment, apply_segments, decode_checkpoint, decode_segment
 from hedgerow.storage.formats import State
-from hedgerow.storage.mirror import Seen, is_whole
+from hedgerow.storage.mirror import Seen
 from hedgerow.storage.redis_copy import Position, decode_position, read_partition
 
 Result = TypeVar("Result")
@@ -75,8 +75,7 @@ class RedisCopy:
         return self.position is not None and self.position.format == FORMAT
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
-        position = self.position
-        return position is not None and (position.log, position.segment) == (checkpoint.log, checkpoint.segment)
+        return self.position is not None and self.position.is_at(checkpoint)
 
 
 def rebuild(checkpoint: Checkpoint, copy: RedisCopy, segments: SegmentReader, end: int) -> Steps[Restored | None]:
@@ -233,7 +232,7 @@ class Restorer:
         elif restored := (yield from rebuild(checkpoint, copy, partial(self._segments, partition), end)):
             truncated = checkpoint.segment and first > checkpoint.base_offset
             return self._logged_anew(partition, checkpoint, copy, restored.records) if truncated else restored
-        is_usable = copy.is_at(checkpoint) or (copy.position and is_whole(copy.position))
+        is_usable = copy.is_at(checkpoint) or (copy.position and copy.position.is_whole)
         records = copy.state.records() if is_usable else {}
         if not copy.is_at(checkpoint):
             self._lose(

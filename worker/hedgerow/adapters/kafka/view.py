@@ -1,23 +1,21 @@
 """Questions about a deployment's Kafka side. Asking creates no topic, joins no group and commits no offset."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, NamedTuple, Self
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, TopicCollection, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 
+from hedgerow.adapters.kafka.backlog import Backlog
 from hedgerow.adapters.kafka.clients import CONSUMER, TIMEOUT_S, connect, translate, translated, with_brokers
 from hedgerow.adapters.kafka.connection import Connection, patiently
 from hedgerow.adapters.kafka.group import GroupDescription, describe_group
 from hedgerow.adapters.kafka.offsets import list_offsets
-from hedgerow.adapters.kafka.stalls import StallWatch
 from hedgerow.config import Config
-from hedgerow.ports import INPUTS, Committed, Message, Source, Topic, UnavailableError
+from hedgerow.ports import INPUTS, Committed, Message, Source, Topic
 
-_POLL_S = 0.1
 _READ_PATIENCE_S = 40  # A dead worker's open transaction holds a reader up for about 20 s.
 
 
@@ -27,6 +25,8 @@ class OffsetRange(NamedTuple):
 
 
 class KafkaView:
+    """Call `refresh` first, or use `connected`. Every question blocks, and may raise `UnavailableError`."""
+
     def __init__(self, config: Config) -> None:
         self.config = config  # After a `refresh`, it also names the brokers that were found.
         self.names = {topic: str(getattr(config.topics, topic.name.lower())) for topic in Topic}
@@ -35,7 +35,7 @@ class KafkaView:
         self.cluster_id: str | None = None
         self.counts: dict[Topic, int] = {}  # The partitions of each topic that exists.
         self._given = config
-        # It keeps to a broker that has gone silent until a request to it times out, by default after a minute.
+        # The client keeps to a broker that has gone silent until a request to it times out, by default after a minute.
         self._connection = Connection(AdminClient, config, {"socket.timeout.ms": 10_000})
         self.client = self._connection.client
 
@@ -107,13 +107,13 @@ class KafkaView:
         }
 
     def ends(self, sources: Iterable[Source]) -> dict[Source, int]:
-        """Up to where each can be read now. One that cannot be asked is left out."""
+        """Find up to where each source can be read now. A source whose leader does not answer is left out."""
         places = [(self.names[topic], partition) for topic, partition in sources]
         offsets, _ = list_offsets(self.client, places, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
         return {(self.topics[name], partition): offset for (name, partition), offset in offsets.items()}
 
     def bounds(self, sources: Iterable[Source]) -> dict[Source, OffsetRange]:
-        """The offsets that each holds, open transactions included."""
+        """Find the offsets that each source holds, open transactions included. Raises if any cannot be asked."""
         places = {(topic, partition): (self.names[topic], partition) for topic, partition in sources}
         found = []
         for spec in (OffsetSpec.earliest(), OffsetSpec.latest()):
@@ -130,35 +130,16 @@ class KafkaView:
         return {partition: held for (_, partition), held in bounds.items()}
 
     def read(self, topic: Topic, ranges: Mapping[int, OffsetRange]) -> Iterator[Message]:
-        """The committed records in the ranges. An open transaction there is waited for."""
-        name = self.names[topic]
+        """Yield the committed records in the ranges. Waits for open transactions, or raises `UnavailableError`."""
         unread = {partition: wanted for partition, wanted in ranges.items() if wanted.first < wanted.end}
         if not unread:
             return
+        starts = {partition: wanted.first for partition, wanted in unread.items()}
+        ends = {partition: wanted.end for partition, wanted in unread.items()}
         settings = {**CONSUMER, "group.id": self.config.name, "auto.offset.reset": "earliest"}
         with translated(), closing(connect(Consumer, self.config, settings)) as consumer:
-            starts = {(name, partition): wanted.first for partition, wanted in unread.items()}
-            consumer.assign([TopicPartition(*place, offset) for place, offset in starts.items()])
-            watch = StallWatch(consumer, self.config, starts)
-            heard_s = time.monotonic()
-            while unread:
-                message: Any = consumer.poll(_POLL_S)
-                if message is None:
-                    if found := watch.unannounced_end():
-                        (_, partition), _ = found
-                        unread.pop(partition, None)
-                    elif time.monotonic() > heard_s + _READ_PATIENCE_S:
-                        raise UnavailableError(
-                            f"Kafka: partitions {sorted(unread)} of {name} did not reach their end in "
-                            f"{_READ_PATIENCE_S} s: a transaction is open there, or their leader is away"
-                        )
-                    continue
-                heard_s = time.monotonic()
-                if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
-                    raise translate(error)
-                if (wanted := unread.get(message.partition())) is None:
-                    continue
-                if not error and wanted.first <= message.offset() < wanted.end:
+            backlog = Backlog(consumer, self.config, self.names[topic], starts, ends)
+            while not backlog.is_read:
+                message = backlog.poll(_READ_PATIENCE_S, _READ_PATIENCE_S)
+                if message is not None and starts[message.partition()] <= message.offset() < ends[message.partition()]:
                     yield message
-                if message.offset() + (not error) >= wanted.end:
-                    del unread[message.partition()]

@@ -16,12 +16,16 @@ class MemoryStore:
     def __init__(self) -> None:
         self.hashes: dict[tuple[int, str | None], Hash] = {}  # By partition and draft.
         self.count: int | None = None
+        self.times_ms: dict[tuple[int, str], int] = {}  # By partition and name.
 
     def position(self, partition: int) -> bytes | None:
         return self._hash(partition).position
 
     def scan(self, partition: int) -> Iterator[dict[bytes, bytes]]:
         yield dict(self._hash(partition).records)
+
+    def starting_with(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
+        return {name: value for name, value in self._hash(partition).records.items() if name.startswith(prefix)}
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         return list(map(self._hash(partition).records.get, fields))
@@ -47,6 +51,15 @@ class MemoryStore:
             return False
         self.hashes[partition, None] = drafted
         return True
+
+    def discard(self, partition: int, draft: str) -> None:
+        self.hashes.pop((partition, draft), None)
+
+    def set_timestamp(self, partition: int, name: str, time_ms: int) -> None:
+        self.times_ms[partition, name] = time_ms
+
+    def timestamps(self, partition: int, names: Sequence[str]) -> list[int | None]:
+        return [self.times_ms.get((partition, name)) for name in names]
 
     def partitions(self) -> int | None:
         return self.count

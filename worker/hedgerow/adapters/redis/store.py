@@ -1,11 +1,22 @@
-"""The adapter for Redis: see `hedgerow.ports.Store`."""
+"""The adapter for Redis. `hedgerow.ports.Store` gives each method's contract.
+
+A deployment has these keys. The braces keep a partition's keys in one slot of a cluster.
+
+    NAME:partitions       how many partitions there are
+    NAME:{P}:state        a hash of partition P's records, and their position
+    NAME:{P}:draft:ID     a hash that is being filled to replace that one. It expires if it is abandoned
+    NAME:{P}:times        a hash of timestamps, which say how fresh the state is
+    NAME:{P}:kafka        the claim: the id of the Kafka cluster whose workers write here
+
+Each write is a Lua script, so that comparing the position and moving it are one step.
+"""
 
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import redis
@@ -57,6 +68,11 @@ if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
 redis.pcall('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
 return 1
 """
+# A full Redis lets a script go on once it has made a write that needs no memory, such as this HDEL.
+_SET_TIMESTAMP = """
+redis.call('HDEL', KEYS[1], ARGV[1])
+return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+"""
 _DENIED = """
 local denied = {}
 for _, command in ipairs({{'GET'}, {'SET', 0}, {'HGET', 0}, {'HMGET', 0}, {'HSCAN', 0}, {'HSET', 0, 0}, {'HDEL', 0},
@@ -67,6 +83,13 @@ for _, command in ipairs({{'GET'}, {'SET', 0}, {'HGET', 0}, {'HMGET', 0}, {'HSCA
 end
 return denied
 """
+
+
+class Eviction(NamedTuple):
+    """A server's setting under which it may evict the state."""
+
+    policy: str
+    evicted_keys: int  # Since it started.
 
 
 class RedisStore:
@@ -93,7 +116,7 @@ class RedisStore:
                 raise
 
     def check_writable(self, partition: int) -> None:
-        """A replica, or a server that is full or cannot save, refuses even this write, which changes nothing."""
+        """Raise if Redis is a replica, is full or cannot save, by trying a write that changes nothing."""
         with self._translated():
             try:
                 self._redis.set(self._key(partition, draft="never"), "", xx=True)
@@ -107,7 +130,7 @@ class RedisStore:
         return None if kafka_id is None else str(kafka_id, errors="replace")
 
     def wait_until_unclaimed(self, stopping: Callable[[], bool]) -> None:
-        """Another Kafka's claim soon expires, unless its workers still run. Then this raises."""
+        """Block until another Kafka's claim has expired. Raises `HedgerowError` if its workers keep renewing it."""
         if self._claim(0):
             return
         log.warning("waiting to see whether workers on another Kafka still use this Redis", seconds=CLAIM_LIFE_S)
@@ -118,12 +141,24 @@ class RedisStore:
             time.sleep(0.2)
 
     def denied_commands(self) -> list[str]:
-        """Those that a worker needs and this user may not run. It writes nothing. Redis 6 cannot tell."""
+        """List the commands that a worker needs and this user may not run. Writes nothing. Redis 6 cannot tell."""
         with self._translated():
             try:
                 return [command.decode() for command in self._redis.eval(_DENIED, 1, self._key(0))]
             except NoPermissionError:
                 return ["EVAL"]
+
+    def evictions(self) -> list[Eviction]:
+        """Ask each primary whether it may evict the state. One that denies this user INFO is left out."""
+        with self._translated(), suppress(redis.ResponseError):
+            client = self._redis
+            servers = map(client.get_redis_connection, client.get_primaries()) if self.is_cluster else [client]
+            return [
+                Eviction(info["maxmemory_policy"], info.get("evicted_keys", 0))
+                for info in (server.info() for server in servers)
+                if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys")
+            ]
+        return []
 
     @property
     def is_cluster(self) -> bool:
@@ -160,14 +195,25 @@ class RedisStore:
         keys = [self._key(partition), self._key(partition, draft)]
         return self._run(_PROMOTE, keys, [expected or b"", draft_position])
 
+    def discard(self, partition: int, draft: str) -> None:
+        with self._translated():
+            self._redis.unlink(self._key(partition, draft))
+
+    def set_timestamp(self, partition: int, name: str, time_ms: int) -> None:
+        self._run(_SET_TIMESTAMP, [self._times_key(partition)], [name, time_ms])
+
+    def timestamps(self, partition: int, names: Sequence[str]) -> list[int | None]:
+        with self._translated():
+            return list(map(_whole_number, self._redis.hmget(self._times_key(partition), names)))
+
     def partitions(self) -> int | None:
         with self._translated():
-            count = self._redis.get(self._partitions_key) or b""
-        return (count.isdigit() and int(count)) or None  # A worker writes a damaged one anew.
+            return _whole_number(self._redis.get(self._partitions_key))
 
     def erase(self, partitions: int) -> None:
         """Remove all that the deployment keeps."""
-        keys = [key(partition) for partition in range(partitions) for key in (self._key, self._claim_key)]
+        kinds = self._key, self._times_key, self._claim_key
+        keys = [key(partition) for partition in range(partitions) for key in kinds]
         with self._translated():
             self._redis.unlink(self._partitions_key, *keys)
 
@@ -184,8 +230,10 @@ class RedisStore:
         return f"{self._name}:partitions"
 
     def _key(self, partition: int, draft: str | None = None) -> str:
-        # The braces keep a hash and its drafts in one slot of a cluster.
         return f"{self._name}:{{{partition}}}:{f'draft:{draft}' if draft else 'state'}"
+
+    def _times_key(self, partition: int) -> str:
+        return f"{self._name}:{{{partition}}}:times"
 
     def _claim_key(self, partition: int) -> str:
         return f"{self._name}:{{{partition}}}:kafka"
@@ -227,6 +275,11 @@ class RedisStore:
             raise UnavailableError(refusal(error) or outage(error)) from None
 
 
+def _whole_number(stored: bytes | None) -> int | None:
+    """Return None for a number that is absent or damaged. A worker writes it anew."""
+    return (stored and stored.isdigit() and int(stored)) or None
+
+
 def _joined(items: Sequence[bytes]) -> tuple[bytes, bytes]:
-    """As one argument, and their lengths as another, since redis-py spends half a microsecond on each argument."""
+    """Make one argument of the items and one of their lengths: redis-py spends half a microsecond on each."""
     return b"".join(items), msgspec.json.encode(list(map(len, items)))

@@ -6,7 +6,8 @@ with the next format's types. So the folders form a chain, and none imports anot
 folder never changes once it is written, whatever is renamed in live code.
 
 Records are upgraded together, a whole stream at least, since one may explain another: a learner's settings say what the
-numbers in an open round mean. Until then they wait in a `State`, in the format in which they were read.
+numbers in an open round mean. Until then they wait in a `State`, in the format in which they were read. Heads are the
+exception: `status` and `doctor` read them alone, so `upgrade` must convert a head without the rest of its stream.
 
 To add a format, copy `engine/records.py` into a new folder, write its `upgrade`, list it in `_OLDER`, and raise
 `FORMAT`. Redis, the changelog, imports in the inbox, exports, combiners' files and look-ups all read through here.
@@ -39,11 +40,12 @@ class _Decoder(Protocol):
 class _OlderFormat(NamedTuple):
     decoder: _Decoder
     upgrade: Callable[[list[Any]], Sequence[object]]
+    lists_open_rounds: bool = True
 
 
 _CURRENT = Decoder(Record, Appendix)
 _OLDER = {
-    1: _OlderFormat(v1.Decoder(), v1.upgrade),
+    1: _OlderFormat(v1.Decoder(), v1.upgrade, lists_open_rounds=False),
 }
 
 
@@ -51,6 +53,11 @@ def check_format(version: int) -> None:
     """Raise `HedgerowError` unless this release can read the format."""
     if not 1 <= version <= FORMAT:
         raise HedgerowError(f"the state has format {version}, and this release reads up to {FORMAT}: upgrade Hedgerow")
+
+
+def lists_open_rounds(version: int) -> bool:
+    """Whether a stream's head leads to its open rounds, as a look-up needs. If not, only a worker can list them."""
+    return version == FORMAT or _OLDER[version].lists_open_rounds
 
 
 def decode_stream(data: bytes, version: int) -> list[Record]:
