@@ -185,6 +185,16 @@ def test_a_redis_that_is_too_small_gets_one_refill_a_minute_and_all_once_it_has_
     assert (rig.streams_in_redis(), rig.metric("redis_behind_seconds")) == (STREAM_COUNT, 0)
 
 
+def test_a_redis_that_was_down_is_refilled_at_once_however_often(server):
+    rig = Rig(server)
+    for _ in range(7):
+        server.kill()
+        rig.run(2)
+        server.start()
+        rig.run(4)
+        assert rig.streams_in_redis() == STREAM_COUNT
+
+
 def test_eviction_is_logged_and_counted_and_a_flush_is_no_alarm(server, logs):
     def warned():
         return [entry for entry in logs if "noeviction" in entry.get("mend", "")]

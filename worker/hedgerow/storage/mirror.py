@@ -216,6 +216,8 @@ class Mirror:
         if isinstance(result, _Failure):
             if not self._retry_ms:
                 log.warning("Redis is unavailable, and will be refilled", partition=self._partition, error=result.cause)
+            if self._seen is None:  # Even a look has failed, so Redis is away, and not too small.
+                self._pace = _RefillPace()
             self._seen, self._retry_ms = None, min(2 * self._retry_ms or INTERVAL_MS, LONGEST_RETRY_MS)
         else:
             if self._is_ours and not result.ours and not self._is_overtaken(result.position):
