@@ -48,7 +48,7 @@ _ok, _warn, _fail = partial(Finding, "ok"), partial(Finding, "warn"), partial(Fi
 
 
 def examine(config: Config) -> Iterator[tuple[str, Finding]]:
-    """Each finding, with the part that it is about."""
+    """Run every check, and yield each finding with the part that it is about. A service's failure is a finding too."""
     yield from _part("configuration", partial(_configuration, config))
     yield "engine", _warn(slowness) if (slowness := native.slowness()) else _ok("it is compiled")
     yield from _part("Redis", partial(_redis, config))
@@ -73,7 +73,7 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
 
 
 def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Finding]]:
-    """A check ends with what is well, which is said only if it found nothing else."""
+    """Run one check. Its last finding says what is well, and is left out if it has found anything wrong."""
     well = True
     try:
         for finding in check():

@@ -22,7 +22,10 @@ log = structlog.get_logger()
 
 
 def refuse_discards(config: Config, observer: Observer) -> None:
-    """Before a worker joins its group. It looks at every partition, since a rebalance may bring it any of them."""
+    """Raise if the policies would discard state. Call it before a worker joins its group. It waits for Kafka.
+
+    Every partition is checked, since a rebalance may bring the worker any of them.
+    """
     try:
         kafka = once_available(lambda: KafkaView(config), observer)
         assert kafka is not None, "nothing stops the wait"
@@ -38,7 +41,7 @@ def refuse_discards(config: Config, observer: Observer) -> None:
 
 
 def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
-    """Only the partitions that were last committed under other policies are read."""
+    """Find what the configured policies would discard. Reads only partitions last committed under other policies."""
     plans = Plans(kafka.config.policies)
     checkpoints = checkpoints_in(kafka.committed())
     numbers = [number for number, checkpoint in checkpoints.items() if checkpoint.policies != plans.digest]

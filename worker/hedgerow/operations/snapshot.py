@@ -21,13 +21,15 @@ _TRIES = 3
 
 @dataclass
 class Snapshot:
-    """One partition."""
+    """One partition's records, as of one commit."""
 
     records: dict[Key, Record] = field(default_factory=dict)
     doubt: str | None = None  # Why it may not be the whole of the last committed state.
 
 
 class Snapshots:
+    """Takes snapshots with whichever of Kafka and Redis answers. Making one raises if neither has any state."""
+
     def __init__(self, config: Config) -> None:
         self._store = RedisStore(config)
         self._kafka: KafkaView | None = None
@@ -55,6 +57,7 @@ class Snapshots:
             raise HedgerowError("; ".join([f"found no state of a deployment named {config.name!r}", *self._outages]))
 
     def take(self, partition: int) -> Snapshot:
+        """Read a partition's last committed state, or the best that is left, with a `doubt`. It blocks."""
         for _ in range(_TRIES):  # Compaction may remove segments while they are being read.
             if not (snapshot := self._take(partition)).doubt:
                 break

@@ -44,6 +44,7 @@ class Status(Struct):
 
 
 def status_of(config: Config) -> Status:
+    """Ask Kafka and Redis how the deployment stands. Raises without Kafka. Without Redis, sets `redis_error`."""
     store, kafka = RedisStore(config), KafkaView.connected(config)
     if not kafka.counts:
         raise HedgerowError(f"Kafka has no topics of a deployment named {config.name!r}: check --name, or run a worker")
@@ -76,7 +77,7 @@ def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:
 
 
 def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> list[HeadRecord]:
-    """Returns the heads that it counted."""
+    """Fill in what Redis says of a partition, and return its streams' heads."""
     position = decode_position(store.position(status.partition))
     if position is None or (checkpoint and checkpoint.log != position.log):
         return []

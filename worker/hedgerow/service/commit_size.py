@@ -1,4 +1,8 @@
-"""How much one commit may hold, so that it ends within its timeout and memory stays bounded."""
+"""How much one commit may hold, so that it ends within its timeout and memory stays bounded.
+
+`CommitLimit` is a worker's budget of bytes, which its partitions share. It aims at commits of two seconds: it shrinks
+after a slower or failed one, and at most doubles after a quicker one. `Uncommitted` is what one partition has used.
+"""
 
 from typing import Final, final
 
@@ -22,6 +26,7 @@ class CommitLimit:
         self._held_until_ms = 0
 
     def note_commit(self, size: int, took_s: float, failed: bool, now_ms: int) -> None:
+        """Adjust the limit after a commit of `size` bytes."""
         scale = min(TARGET_S / max(took_s, 0.001), 0.5 if failed else 2.0)
         if scale >= 1:
             if now_ms >= self._held_until_ms:

@@ -39,7 +39,7 @@ class Embedded:
         self.worker = Worker(MemoryBroker(self.cluster, self.clock), equipment, self.clock, observer or Observer())
 
     def send(self, event: Advice | Outcome | Curve, stamp: int | None = None) -> None:
-        """Produce it, keyed by its stream. Advice goes before an outcome with the same stamp."""
+        """Produce an event, keyed by its stream. Advice goes before an outcome with the same timestamp."""
         topic = Topic.ADVICE if isinstance(event, Advice | AdviceCurve) else Topic.OUTCOMES
         output = Output(topic, None, event.stream.encode(), msgspec.json.encode(event))
         self.cluster.produce([output], self.clock.now_ms() if stamp is None else stamp)
@@ -52,7 +52,7 @@ class Embedded:
             partition.mirror.flush(self.clock.now_ms(), 0)
 
     def new_predictions(self) -> list[Prediction]:
-        """Those committed since the last call, in each stream's order."""
+        """Return the predictions that were committed since the last call, in each stream's order."""
         predictions: list[Prediction] = []
         for partition, offset in enumerate(self._read):
             records, self._read[partition] = self.cluster.logs[Topic.PREDICTIONS, partition].read(offset)

@@ -1,4 +1,7 @@
-"""Merges one partition's inputs by stamp.
+"""Merges one partition's inputs by timestamp.
+
+Advice, outcomes and the inbox are separate topics, so Kafka delivers them in no common order. Yet what is learned must
+not depend on which was fetched first. So each `Input` queues its messages, and `Merge` takes the earliest of all.
 
 An event may go once no other input can still deliver an earlier one. An input with nothing queued is trusted to be
 empty only if the broker said so *after* that event had become visible.
@@ -44,7 +47,7 @@ class Input:
 
     @property
     def offset(self) -> int:
-        """Of the next message to process."""
+        """The offset of the next message to process."""
         return self.messages[self.head].offset() if self.head < len(self.messages) else self.reached
 
     @property
@@ -77,7 +80,7 @@ class Input:
         return 0 if is_inbox else suspect
 
     def mark_ready(self) -> None:
-        """A leap forward near the queue's end waits to see what follows it."""
+        """Decide how many messages may go. A leap forward in time near the queue's end waits for what follows it."""
         self.ready = len(self.order)
         if self.has_more_to_fetch and not self.paused:
             start = max(len(self.order) - LOOKAHEAD, 0)
@@ -85,6 +88,7 @@ class Input:
             self.ready = bisect_right(self.order, before + _AHEAD_MS, start)
 
     def compact(self) -> None:
+        """Free the messages that have been taken."""
         if self.head:
             self._last_due = self.order[self.head - 1]
             self.bytes -= self.bytes * self.head // len(self.messages)
@@ -94,6 +98,8 @@ class Input:
 
 @final
 class Merge:
+    """The inputs of one partition. Add fetches to `inputs`, give `set_ends` when it `needs_ends`, and then `take`."""
+
     def __init__(self, offsets: Sequence[int]) -> None:
         self.inputs = [Input(topic, offset) for topic, offset in zip(INPUTS, offsets, strict=True)]
         self.has_more = False  # Whether the last `take` stopped at its limit.
@@ -115,6 +121,7 @@ class Merge:
         return any(input_.end is None or input_.reached > input_.visible for input_ in self.inputs)
 
     def set_ends(self, ends: Sequence[int], asked_at_ms: int) -> None:
+        """Take the broker's answer about where each input ends. It must have been asked after the last fetch."""
         for input_, end in zip(self.inputs, ends, strict=True):
             input_.visible, input_.end = max(input_.reached, input_.end or 0), end
         advice, outcomes, inbox = ends
@@ -122,7 +129,10 @@ class Merge:
         self._goal = self._goal or self._latest
 
     def take(self, first: Topic | None = None) -> Iterator[tuple[Topic, Message, int]]:
-        """The messages that may go, in order, each with its topic and its stamp. `first` must give the first."""
+        """Yield the messages that may go, in order, each with its topic and its timestamp.
+
+        `first` names an input whose next message is partly processed, and so must come before any other.
+        """
         for input_ in self.inputs:
             input_.mark_ready()
         taken = 0
@@ -141,7 +151,7 @@ class Merge:
         self._most = 0
 
     def put_back(self, topic: Topic) -> None:
-        """End it, and leave the message that it has just given as the next of its input."""
+        """End the `take` that is under way, and leave the message that it just gave as the next of its input."""
         self.inputs[topic].head -= 1
         self.interrupt()
 
@@ -160,7 +170,7 @@ class Merge:
         return earliest
 
     def caught_up_ms(self) -> int | None:
-        """A new time such that everything that was visible then has been taken, if there is one."""
+        """Return a time by which all that was visible has been taken, so that timers may fire. Each comes once."""
         for goal in (self._latest, self._goal):
             if goal and all(offset >= end for offset, end in zip(self.offsets, goal[1], strict=True)):
                 self._goal = self._latest = None if goal is self._latest else self._latest
@@ -174,7 +184,10 @@ def _enclosed_stamp(message: Message) -> int:
 
 
 def _by_majority(stamps: list[int], floor: int) -> list[int]:
-    """The longest subsequence that is in order keeps its stamps. Each other message is due with the one before it."""
+    """Work out when each message is due, where timestamps disagree with their order in the topic.
+
+    The longest subsequence that is in order keeps its timestamps. Each other message is due with the one before it.
+    """
     tails: list[int] = []  # The lowest stamp that ends such a subsequence, by its length.
     lengths: list[int] = []
     for stamp in stamps:

@@ -16,6 +16,8 @@ Entry = Verdict | Literal["rejected", "unkept", "lost"]
 
 
 class Receipts:
+    """Counts one partition's replayed events between commits. Live events are ignored."""
+
     def __init__(self, partition: int) -> None:
         self._partition = partition
         self._counts: defaultdict[int, Counter[Entry]] = defaultdict(Counter)  # By replay.
@@ -25,7 +27,7 @@ class Receipts:
             self._counts[envelope.replay][entry] += 1
 
     def count_rejection(self, envelope: Envelope, error: RejectedError) -> None:
-        """Advice that is rejected may leave its round others. If it leaves none, the outcome is unmatched."""
+        """Count a dead letter. Rejected advice loses no round by itself: with no other, the outcome is unmatched."""
         self.count(envelope, "rejected")
         is_last_outcome = envelope.kind == "outcome" and not envelope.quiet
         if error.reason == "conflicting_outcome":
@@ -34,6 +36,7 @@ class Receipts:
             self.count(envelope, "lost")
 
     def take(self) -> list[Output]:
+        """Return a receipt for each replay, to go into the next commit, and start counting anew."""
         outputs = [
             Output(Topic.INBOX, self._partition, None, msgspec.json.encode(counts), _headers(replay))
             for replay, counts in self._counts.items()

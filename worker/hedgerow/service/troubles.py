@@ -19,17 +19,20 @@ class TroubleLog:
         self._quiet_until_ms: dict[Trouble, int] = {}
 
     def add(self, work: list[Work]) -> None:
+        """Gather the troubles of a commit that has succeeded."""
         for each in work:
             for (trouble, stream), count in each.tally.troubles.items():
                 self._unlogged[trouble][stream] += count
 
     def write_due(self, now_ms: int) -> None:
+        """Log each kind of trouble that has gathered, unless it was logged within the last minute."""
         for trouble in list(self._unlogged):
             if now_ms >= self._quiet_until_ms.get(trouble, 0):
                 self._quiet_until_ms[trouble] = now_ms + PAUSE_MS
                 self._write(trouble)
 
     def write_all(self) -> None:
+        """Log all that has gathered, as when the worker stops."""
         for trouble in list(self._unlogged):
             self._write(trouble)
 

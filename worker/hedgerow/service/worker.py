@@ -1,4 +1,16 @@
-"""The loop: poll, process, commit, mirror; and restore whenever memory cannot be trusted."""
+"""A worker's loop.
+
+Each turn does four things:
+
+1. Poll Kafka, and queue what arrives in each partition's merge.
+2. Process the events that may go, until the next commit is full.
+3. Commit their predictions, changed state and input offsets in one transaction. That runs on another thread, so the
+   next events can be processed meanwhile. At most one commit is under way.
+4. Let the mirrors copy to Redis what has been committed.
+
+There is one answer to every failure. Memory may then be ahead of Kafka, so the worker forgets its partitions, and
+restores them from their last commit. A rebalance restores too, but a partition that comes straight back is kept.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -68,6 +80,7 @@ class Worker:
                 self._troubles.write_all()
 
     def turn(self) -> None:
+        """Go round the loop once. An outage only delays it. It raises `HedgerowError` where a person must act."""
         self._observer.turned()
         try:
             self._turn()
@@ -94,7 +107,7 @@ class Worker:
             self._drained = True
             return
         if now_ms >= self._checked_ms + CHECK_TOPICS_EVERY_MS:
-            self._check_up(now_ms)
+            self._check_topics(now_ms)
         if not self._serving:
             self._restore_some()
             return
@@ -122,7 +135,7 @@ class Worker:
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
 
     def _process(self, now_ms: int) -> bool:
-        """Returns whether the next commit is full."""
+        """Feed each partition's engine in turn, within the commit's limit. Returns whether the commit is full."""
         spare_bytes = self._limit.bytes - sum(partition.uncommitted.size() for partition in self.partitions.values())
         for number, partition in list(self.partitions.items()):
             if spare_bytes <= 0:
@@ -138,8 +151,8 @@ class Worker:
         self._must_commit = True
         self._observer.aborted()
 
-    def _check_up(self, now_ms: int) -> None:
-        """A client carries on in a topic that was deleted and created again, as if nothing had happened."""
+    def _check_topics(self, now_ms: int) -> None:
+        """Restore if a topic has changed. A client would carry on in one that was created anew, and not notice."""
         self._checked_ms = now_ms
         if (self._serving or self._restoring) and self._broker.topics_changed():
             # Redis may now have the only copy, so it gets what it can before a commit that may fail.
@@ -164,6 +177,7 @@ class Worker:
         self._finish_commit()
 
     def _begin_commit(self) -> None:
+        """Wait for the last commit, and start another if any partition has work."""
         self._finish_commit()
         if busy := [partition for partition in self.partitions.values() if partition.has_work]:
             # 1. Predictions, dead letters, forwarded events, changed state and input offsets go into one transaction.
@@ -211,6 +225,7 @@ class Worker:
             self._warn("commits are slow, and are made smaller", cause=cause, mend="check the brokers and their quotas")
 
     def _ask_for_ends(self, now_ms: int) -> None:
+        """Ask where the inputs end, which a merge must know before it lets an event or a timer go."""
         due = now_ms >= self._asked_ms + ASK_FOR_ENDS_EVERY_MS
         asking = [
             partition
@@ -269,6 +284,7 @@ class Worker:
                 partition.mirror.flush(now_ms, (deadline_ms - now_ms) / 1000)
 
     def _forget(self) -> None:
+        """Drop all partitions, so that the next turn restores them."""
         try:
             if self._committing:
                 self._finish_commit()
@@ -279,6 +295,7 @@ class Worker:
             self._observer.serving(None)
 
     def _restore_some(self) -> None:
+        """Restore for a slice of time. The loop must poll between slices, or the group would drop this worker."""
         steps = self._restoring = self._restoring or self._restore(self._assigned or [])
         until_ms = self._clock.now_ms() + RESTORE_SLICE_MS
         for _ in steps:

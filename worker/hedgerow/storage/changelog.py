@@ -3,7 +3,8 @@
 A commit's changes are encoded together and written as numbered segments, the last of which carries a checkpoint.
 When the log has grown to several times the state, a *rotation* copies every record into the commits that follow, a
 few at a time. The segments from before it then get tombstones, and Kafka's compaction removes them.
-A rotation also rewrites a log that an earlier release began.
+A rotation also rewrites a log that an earlier release began. The segment at which the last whole rotation began is the
+*base*: a restore needs nothing from before it.
 """
 
 import msgspec
@@ -36,26 +37,26 @@ class Unfinished(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
-    """Names one committed state. It is also the metadata of the offsets that were committed with it."""
+    """Names one committed state. A commit stores it in its last segment, and as the metadata of its offsets."""
 
     format: int
     log: str  # The changelog topic's id.
     partitions: int
     inputs: tuple[str, ...]  # The input topics' ids.
-    offsets: tuple[int, ...]  # The next to read in each.
-    segment: int = 0  # The number of the last one.
+    offsets: tuple[int, ...]  # The next offset to read in each input.
+    segment: int = 0  # The number of the last segment.
     base: int = 1  # The segments from this one on hold the whole state.
-    base_offset: int = 0  # They lie at or after this offset.
+    base_offset: int = 0  # The base segment lies at or after this offset.
     swept: int = 0  # The segments up to this one have tombstones.
-    log_bytes: int = 0  # Since the base.
+    log_bytes: int = 0  # Written since the base.
     state_bytes: int = 0  # What the last rotation copied.
-    deployment: str = ""  # Its name, so that two never share a changelog.
-    base_format: int = 1  # That of the base segment. Format 1 did not say.
-    policies: str = ""  # The digest of those that the state follows.
+    deployment: str = ""  # The deployment's name, so that two never share a changelog.
+    base_format: int = 1  # The base segment's format. The first release did not write this field.
+    policies: str = ""  # The digest of the policies that the state follows.
     unfinished: Unfinished | None = None
 
     def next_of(self, topic: Topic) -> tuple[str, int]:
-        """Names the input's next event."""
+        """Identify the input's next event, by its topic's id and its offset."""
         return self.inputs[topic], self.offsets[topic]
 
     def encode(self) -> str:
@@ -63,10 +64,12 @@ class Checkpoint(Struct, frozen=True):
 
 
 class Segment(Struct, array_like=True):
+    """One record of the changelog topic. Its number is its key."""
+
     format: int
     number: int
     data: bytes  # A slice of the commit's encoded changes.
-    checkpoint: Checkpoint | None
+    checkpoint: Checkpoint | None  # Only in the last segment of a commit.
 
 
 class _Rotation(Struct):
@@ -79,7 +82,7 @@ class _Rotation(Struct):
 
 
 class Changelog:
-    """Turns commits into records. After a commit that failed, it must be thrown away."""
+    """Turns one partition's commits into Kafka records. Throw it away after a commit that failed."""
 
     def __init__(self, partition: int, checkpoint: Checkpoint, offset: int) -> None:
         self.partition = partition
@@ -95,6 +98,10 @@ class Changelog:
     def append(
         self, engine: Engine, changes: Commit, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int
     ) -> list[Output]:
+        """Encode a commit, and move the checkpoint past it. Returns the records for the commit's transaction.
+
+        No segment holds over `largest_bytes` of data. A rotation that is under way may add about `copy_bytes`.
+        """
         last = self.checkpoint
         writer = CommitWriter(min(SEGMENT_BYTES, largest_bytes))
         writer.erase(changes.erased)
@@ -115,7 +122,7 @@ class Changelog:
         return outputs
 
     def _copy(self, engine: Engine, writer: CommitWriter, wanted: int, most_bytes: int) -> None:
-        """Take a rotation a step further, if one is due."""
+        """Start a rotation if one is due, and copy `wanted` more records for it, within about `most_bytes`."""
         last = self.checkpoint
         large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
         long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
@@ -131,6 +138,7 @@ class Changelog:
                 wanted -= 1
 
     def _rebase(self, checkpoint: Checkpoint, written: int, copied: int) -> Checkpoint:
+        """Count a commit's bytes towards the rotation, and move the base once that has copied everything."""
         if (rotation := self._rotation) is None:
             return checkpoint
         rotation.log_bytes += written
@@ -146,7 +154,7 @@ class Changelog:
 
 
 def decode_checkpoint(metadata: str) -> Checkpoint | None:
-    """None where something other than a worker committed the offsets."""
+    """Decode an offset's metadata. Returns None where something other than a worker committed the offset."""
     try:
         check_format(msgspec.json.decode(metadata, type=_Versioned).format)
         return msgspec.json.decode(metadata, type=Checkpoint)
@@ -155,6 +163,7 @@ def decode_checkpoint(metadata: str) -> Checkpoint | None:
 
 
 def decode_segment(value: bytes) -> Segment:
+    """Decode a record of the changelog. Raises `HedgerowError` if no worker wrote it, or a later release did."""
     try:
         check_format(msgspec.msgpack.decode(value, type=_VersionedArray).format)
         return _segments.decode(value)

@@ -48,7 +48,7 @@ class CommitWriter:
         self._add([], [piece.record()])
 
     def finish(self) -> list[bytes]:
-        """The slices. There is always one, since the last carries the checkpoint."""
+        """Return the slices. There is always at least one, since the last carries the checkpoint."""
         self._slices.append(self._last.getvalue())
         return self._slices
 
@@ -70,7 +70,10 @@ class CommitWriter:
 
 
 def hash_entries(pieces: Iterable[Stored]) -> list[bytes]:
-    """As Redis holds them: a field, its value, the next field, and so on. Unlike Kafka, Redis keeps no checksums."""
+    """Encode records for Redis, as a flat list: a field, its value, the next field, and so on.
+
+    Each value starts with a checksum, since Redis, unlike Kafka, keeps none.
+    """
     entries: list[bytes] = []
     for piece in pieces:
         body = pack(piece.record())

@@ -41,7 +41,7 @@ Answer = TypeVar("Answer")
 
 
 class Position(Struct, frozen=True):
-    """Where a copy stands in the changelog. It has the state at this segment, though some records may be newer."""
+    """A copy's place in the changelog. The copy has the state at this segment, though some records may be newer."""
 
     format: int
     log: str  # The changelog topic's id.

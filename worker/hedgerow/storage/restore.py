@@ -1,6 +1,13 @@
 """Rebuilds a partition's committed state: Redis's copy, then the changelog up to the checkpoint that the offsets name.
 
-The steps are generators that yield while they wait, so that the worker keeps answering its group.
+For each partition a worker asks a `Restorer` three things, in this order:
+
+1. `checkpoint`: which state was committed last. The group's offsets say, or the changelog if they have expired.
+2. `resume`: where to read the inputs from, given that topics may have been replaced or truncated since.
+3. `state`: that state's records. Redis's copy saves reading the whole changelog, and stands in for one that is gone.
+
+Where something that was committed is gone for good, the restore raises `HedgerowError`, unless the operator accepts
+the loss. The steps are generators that yield while they wait, so that the worker keeps answering its group.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -39,8 +46,10 @@ log = structlog.get_logger()
 
 @dataclass
 class Restored:
+    """A partition's committed state, and what must be written to bring Redis and the changelog level with it."""
+
     checkpoint: Checkpoint
-    seen: Seen
+    seen: Seen  # What Redis held.
     records: dict[Key, Record] = field(default_factory=dict)
     offset: int = 0  # In the changelog, just past the checkpoint.
     newer_than_redis: set[Key] = field(default_factory=set)
@@ -51,7 +60,7 @@ class Restored:
 
 @dataclass
 class RedisCopy:
-    """A partition as Redis holds it. It has no position if it is absent, damaged, or was written to while read."""
+    """A partition as Redis holds it. A copy that is absent, damaged or written to while read has no `position`."""
 
     raw_position: bytes | None = None
     position: Position | None = None
@@ -79,7 +88,10 @@ class RedisCopy:
 
 
 def rebuild(checkpoint: Checkpoint, copy: RedisCopy, segments: SegmentReader, end: int) -> Steps[Restored | None]:
-    """The state at the checkpoint, built on the copy if that will do. None where the changelog lacks what it takes."""
+    """Build the state at the checkpoint, from Redis's copy if possible, or else from the changelog's base.
+
+    `end` is the changelog's end offset. Returns None if the changelog lacks segments that both ways need.
+    """
     nothing = Restored(checkpoint, Seen(copy.raw_position, ours=False), offset=checkpoint.base_offset)
     starts = [(nothing, State(), checkpoint.base - 1)]
     position = copy.position
@@ -123,7 +135,7 @@ def _replay(restored: Restored, state: State, after: int, read: SegmentReader) -
 
 
 def run_to_end(steps: Steps[Result]) -> Result:
-    """For a caller that has no group to answer meanwhile."""
+    """Run all the steps and return their result, for a caller that has no group to answer meanwhile."""
     while True:
         try:
             next(steps)
@@ -132,6 +144,7 @@ def run_to_end(steps: Steps[Result]) -> Result:
 
 
 def check_owner(checkpoint: Checkpoint, deployment: str, changelog: str) -> None:
+    """Raise `HedgerowError` if the checkpoint, which was found in this changelog topic, belongs to another name."""
     if checkpoint.deployment != deployment:
         raise HedgerowError(
             f"{changelog} is the changelog of another deployment: mend [topics], or run "
@@ -140,7 +153,7 @@ def check_owner(checkpoint: Checkpoint, deployment: str, changelog: str) -> None
 
 
 class Restorer:
-    """Serves one assignment."""
+    """Restores the partitions of one assignment. A loss is accepted in those of `may_lose`, and raises in others."""
 
     def __init__(self, broker: Broker, store: Store, partitions: list[int], may_lose: set[int]) -> None:
         self._broker, self._store, self._may_lose = broker, store, may_lose
@@ -152,7 +165,7 @@ class Restorer:
         self._redis_answers = True
 
     def checkpoint(self, partition: int) -> Steps[Checkpoint]:
-        """The last one committed."""
+        """Find the partition's last committed checkpoint, or make its first."""
         _check_offsets(self._committed, partition, self.layout)
         checkpoint = self._checkpoints.get(partition)
         if checkpoint is None:
@@ -180,14 +193,14 @@ class Restorer:
         return decode_checkpoint(self._broker.any_metadata() or "")
 
     def resume(self, partition: int, checkpoint: Checkpoint) -> Checkpoint:
-        """The checkpoint with the offsets to read from, given what has become of the inputs since."""
+        """Return the checkpoint with the offsets to read from, given what has become of the inputs since."""
         offsets = list(checkpoint.offsets)
         for topic in INPUTS:
             (first, end), name = self._bounds[topic, partition], self.layout.names[topic]
             if checkpoint.inputs[topic] != self.layout.ids[topic]:
                 offsets[topic] = self._left_off(topic, partition)
             if not first <= offsets[topic] <= end:
-                self._lose(
+                self._accept_or_refuse_loss(
                     partition,
                     f"{name} partition {partition} holds offsets {first} to {end}, and {offsets[topic]} is the next "
                     "to read: retention or truncation removed input",
@@ -200,7 +213,10 @@ class Restorer:
         return resumed
 
     def _left_off(self, topic: Topic, partition: int) -> int:
-        """Where to read a topic other than the checkpoint's. It is no new one if a slip in [topics] was mended."""
+        """Find where to read an input that is not the checkpoint's.
+
+        A new topic is read from its start. One that was read before, until a slip in [topics], goes on where it was.
+        """
         if entry := self._committed.get((topic, partition)):
             earlier = decode_checkpoint(entry.metadata)
             if earlier and earlier.inputs[topic] == self.layout.ids[topic]:
@@ -216,8 +232,9 @@ class Restorer:
         return checkpoint.log == self.layout.ids[Topic.CHANGELOG]
 
     def state(self, partition: int, checkpoint: Checkpoint) -> Steps[Restored]:
+        """Read the checkpoint's records. Raises `AbortedError` if another worker has taken the partition meanwhile."""
         copy = self._read_redis(partition)
-        self._confirm(partition)  # Or Redis might hold a later owner's records.
+        self._check_still_owner(partition)  # Or Redis might hold a later owner's records.
         is_older = _is_older_than_redis(partition, checkpoint, copy.position)
         if copy.position and copy.position.log != checkpoint.log:
             copy = RedisCopy(copy.raw_position)
@@ -235,7 +252,7 @@ class Restorer:
         is_usable = copy.is_at(checkpoint) or (copy.position and copy.position.is_whole)
         records = copy.state.records() if is_usable else {}
         if not copy.is_at(checkpoint):
-            self._lose(
+            self._accept_or_refuse_loss(
                 partition,
                 f"{self.layout.names[Topic.CHANGELOG]} partition {partition} does not hold the committed state, and "
                 "Redis has no current copy. If [topics] names the wrong changelog, mend that. Else the topic was "
@@ -247,6 +264,7 @@ class Restorer:
     def _logged_anew(
         self, partition: int, checkpoint: Checkpoint, copy: RedisCopy, records: dict[Key, Record]
     ) -> Restored:
+        """Take records that the changelog lacks. The next commit writes them all, and is the new base."""
         name, end = self.layout.names[Topic.CHANGELOG], self._bounds[Topic.CHANGELOG, partition][1]
         log.warning("the changelog lacks the committed state, and is written anew", topic=name, partition=partition)
         rebased = replace(
@@ -271,15 +289,15 @@ class Restorer:
             check_owner(checkpoint, self.layout.deployment, self.layout.names[Topic.CHANGELOG])
         return checkpoint
 
-    def _confirm(self, partition: int) -> None:
-        """A worker that stalled may have been replaced. Then what it finds says nothing about the checkpoint."""
+    def _check_still_owner(self, partition: int) -> None:
+        """Raise if the offsets have moved: this worker stalled and was replaced, so its checkpoint is out of date."""
         sources = [(topic, partition) for topic in INPUTS]
         now = self._broker.committed(sources)
         if any(now.get(source) != self._committed.get(source) for source in sources):
             raise AbortedError(f"another worker has committed in partition {partition}")
 
     def _segments(self, partition: int, offset: int) -> Iterator[tuple[int, Segment | None]]:
-        """Up to the log's true end. A reader's end-of-partition will not do: an open transaction hides what follows."""
+        """Read the changelog to its true end, and so wait for any open transaction, which hides what follows it."""
         first, end = self._bounds[Topic.CHANGELOG, partition]
         if max(first, offset) >= end:
             return
@@ -300,15 +318,15 @@ class Restorer:
             self._redis_answers = False
         return RedisCopy()
 
-    def _lose(self, partition: int, cause: str, effect: str) -> None:
-        self._confirm(partition)
+    def _accept_or_refuse_loss(self, partition: int, cause: str, effect: str) -> None:
+        self._check_still_owner(partition)
         if partition not in self._may_lose:
             raise HedgerowError(f"{cause}. Run `hedgerow run --accept-loss` once, {effect}")
         log.warning("accepting a loss", cause=cause)
 
 
 def _is_older_than_redis(partition: int, checkpoint: Checkpoint, position: Position | None) -> bool:
-    """Redis hears only of what was committed, so it is never ahead of a Kafka that has lost nothing. Logs why."""
+    """Whether Kafka has lost commits, which this logs. Redis gets only what was committed, so it cannot be ahead."""
     if position is None:
         return False
     if position.log != checkpoint.log and position.segment and not checkpoint.segment:
@@ -327,7 +345,7 @@ def _is_older_than_redis(partition: int, checkpoint: Checkpoint, position: Posit
 
 
 def checkpoints_in(committed: Mapping[Source, Committed]) -> dict[int, Checkpoint]:
-    """By partition, the newest that its offsets name. They differ only where [topics] has named another input."""
+    """Find each partition's newest checkpoint. Its offsets name different ones only after [topics] has changed."""
     named = ((partition, decode_checkpoint(entry.metadata)) for (_, partition), entry in committed.items())
     found = [(partition, checkpoint) for partition, checkpoint in named if checkpoint]
     return dict(sorted(found, key=lambda pair: pair[1].segment))

@@ -1,4 +1,7 @@
-"""The committed changes that Redis has yet to get. Many changes to one piece of state become one write."""
+"""The committed changes that Redis has yet to get. Many changes to one piece of state become one write.
+
+This belongs to the mirror. It has a file of its own so that it is compiled, since every change passes through it.
+"""
 
 from typing import final
 

@@ -84,7 +84,7 @@ class Admin:
                     raise error
 
     def _rehearsed(self, topic: Topic, partitions: int) -> NewTopic:
-        """With as many of its settings as Kafka takes. A managed service may refuse some, such as segment.bytes."""
+        """Plan a new topic with as many of its settings as Kafka takes. A managed service may refuse some."""
         name = self.view.names[topic]
         replicas = min(REPLICAS, self.view.brokers)
         wanted = new_settings(topic, replicas)

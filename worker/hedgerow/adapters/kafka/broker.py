@@ -59,7 +59,7 @@ class KafkaBroker:
         return layout
 
     def cluster_id(self) -> str | None:
-        """As of the last `layout`."""
+        """The cluster's id, as of the last `layout`."""
         return self._view.cluster_id
 
     def topics_changed(self) -> bool:

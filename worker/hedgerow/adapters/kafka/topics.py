@@ -65,7 +65,7 @@ def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iter
 
 
 def replication_risks(name: str, settings: Mapping[str, str], replicas: int, brokers: int) -> Iterator[str]:
-    """These stop no worker."""
+    """List the ways in which a topic could lose data with a broker. None of them stops a worker."""
     wanted = min(REPLICAS, brokers)
     if replicas < wanted:  # As in a topic that was created while a broker was down.
         yield f"one broker's failure may stop {name} or lose its records: give it {wanted} replicas"

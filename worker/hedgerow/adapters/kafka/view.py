@@ -62,7 +62,7 @@ class KafkaView:
         return {topic: answers[self.names[topic]] for topic in self.counts}
 
     def descriptions(self) -> dict[Topic, Any]:
-        """Each topic's id, its replicas, and what this user may do with it."""
+        """Ask for each topic's id, its replicas, and what this user may do with it."""
         with translated():
             return {topic: answer.result() for topic, answer in self.ask_for_descriptions().items()}
 

@@ -13,7 +13,7 @@ LARGEST_RECORD_BYTES = 4_000_000
 
 
 class Cluster:
-    """Each method is one request. It has no lock, so call it from one thread."""
+    """A Kafka cluster. Each method is one request. There is no lock, so call it from one thread."""
 
     def __init__(self, partitions: int, name: str = "hedgerow") -> None:
         self.partitions, self._name = partitions, name
@@ -39,7 +39,7 @@ class Cluster:
         return Layout(self.partitions, self._names, dict(self._ids), largest_bytes, self._name)
 
     def produce(self, outputs: Iterable[Output], stamp: int, transaction: Writes | None = None) -> dict[Source, int]:
-        """Returns where each partition that an output names got to."""
+        """Append the records, and return the new end of each partition that an output names."""
         if transaction is not None:
             _check_open(transaction)
         ends = {}
@@ -93,7 +93,7 @@ class Cluster:
     def send_offsets(
         self, transaction: Writes, offsets: Mapping[Source, Committed], member: object, generation: int
     ) -> None:
-        """This is all the fencing that there is: once it has passed, a rebalance does not stop the commit."""
+        """Add offsets to a transaction. Only this call fences a former owner: a later rebalance stops no commit."""
         _check_open(transaction)
         if offsets and not self.group.is_current(member, generation):
             raise AbortedError("the group has moved on to another generation")
@@ -105,7 +105,7 @@ class Cluster:
         self._end(transaction, committed=True)
 
     def abort(self, transaction: Writes) -> None:
-        """Also what its timeout does. One that has ended stays as it is."""
+        """Abort a transaction, as its timeout also would. One that has already ended stays as it is."""
         if transaction.committed is None:
             self._end(transaction, committed=False)
 

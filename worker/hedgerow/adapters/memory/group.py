@@ -9,7 +9,7 @@ class Assignment(NamedTuple):
 
 
 class Group:
-    """It has no clock: whoever runs it decides when a silent member's session is over, and calls `leave`."""
+    """The group's coordinator. It has no clock: the caller decides when a silent member is gone, and calls `leave`."""
 
     def __init__(self) -> None:
         self.generation = 0

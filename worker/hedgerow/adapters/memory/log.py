@@ -88,7 +88,7 @@ class Log:
         self._records[:stable] = sorted(kept, key=attrgetter("place"))
 
     def delete_before(self, offset: int) -> None:
-        """What retention does."""
+        """Remove the records below the offset, as retention would."""
         self.first = max(self.first, min(offset, self.stable))
         del self._records[: self._index(self.first)]
 

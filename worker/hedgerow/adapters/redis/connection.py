@@ -25,7 +25,7 @@ _SENTINEL_URL = re.compile(
 
 
 class Endpoint:
-    """Where Redis is. Making one checks the URL, and does not connect."""
+    """Redis's address and login. Making one raises `ConfigError` for a bad URL, and does not connect."""
 
     def __init__(self, config: RedisConfig) -> None:
         self._config = config
@@ -45,6 +45,7 @@ class Endpoint:
             ) from None
 
     def connect(self) -> Any:
+        """Return a redis-py client of the right kind. It may block to ask the server, and raises redis-py's errors."""
         if self._sentinels:
             return self._primary()
         server: Any = redis.Redis(**self._options)
@@ -56,7 +57,7 @@ class Endpoint:
         return redis.RedisCluster(**_without(self._options, "db"), require_full_coverage=False)
 
     def _primary(self) -> Any:
-        """Each new connection asks the Sentinels where the primary is now."""
+        """Make a client whose every new connection asks the Sentinels where the primary is now."""
         options = _without(self._options, "host")
         login = {"username": self._config.sentinel_username, "password": self._config.sentinel_password}
         sentinels: Any = redis.Sentinel(self._sentinels, sentinel_kwargs=_without(options, "db") | login)
@@ -64,7 +65,7 @@ class Endpoint:
 
 
 def refusal(error: Exception) -> str | None:
-    """What to mend, where only a person can."""
+    """Say what to fix, if only a person can fix this error. Returns None for an error that may pass."""
     text = str(error)
     if isinstance(error, MasterNotFoundError) and "AuthenticationError" in text:
         return "Redis's Sentinels refuse the login: check HEDGEROW_REDIS_SENTINEL_PASSWORD, and their user name"
@@ -88,6 +89,7 @@ def refusal(error: Exception) -> str | None:
 
 
 def outage(error: Exception) -> str:
+    """Describe an error that may pass, without any secret that its own text holds."""
     if isinstance(error, MasterNotFoundError):  # Its own text shows the clients' settings.
         return "Redis: no Sentinel names a working primary: check that they are up, and the service's name in the URL"
     # A server that does not know a command repeats its arguments, and those of a login hold the password.
