@@ -1,13 +1,16 @@
 """The worker's view of Kafka: see `hedgerow.ports.Broker`."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, TopicPartition
 
+from hedgerow.adapters.kafka import login
 from hedgerow.adapters.kafka.admin import Admin
 from hedgerow.adapters.kafka.clients import CONSUMER, connect, translate, translated
+from hedgerow.adapters.kafka.connection import check_login
 from hedgerow.adapters.kafka.messages import runs
 from hedgerow.adapters.kafka.offsets import Place
 from hedgerow.adapters.kafka.stalls import StallWatch
@@ -47,13 +50,17 @@ class KafkaBroker:
         self._view = self._admin.view
         self._names = self._view.names
         self._topics = self._view.topics
-        self._consumer = connect(Consumer, config, {**CONSUMER, **_MEMBER, "group.id": config.name})
+        self._errors: deque[KafkaError] = deque(maxlen=100)  # What the consumer has reported by callback.
+        self._doubts_login = False
+        own = {"group.id": config.name, "error_cb": self._errors.append}
+        self._consumer = connect(Consumer, config, {**CONSUMER, **_MEMBER, **own})
         self._transactor = Transactor(config, self._names)
         self._generation: object = None
         self._paused: set[Source] = set()
         self._watch = self._watch_over(self._consumer, {})
 
     def layout(self) -> Layout:
+        check_login(self._view.config)  # Every restore starts here, whatever failure led to it.
         layout = self._admin.layout()
         self._transactor.fit(layout, self._view.config)
         return layout
@@ -99,7 +106,10 @@ class KafkaBroker:
         self._watch = self._watch_over(self._consumer, offsets)
 
     def poll(self, timeout_s: float) -> list[Fetch]:
-        return self._fetch(self._consumer, timeout_s, POLL_MESSAGES) or self._unannounced_ends(self._watch)
+        fetches = self._fetch(self._consumer, timeout_s, POLL_MESSAGES)
+        if self._errors or self._doubts_login:
+            self._check_refusals()
+        return fetches or self._unannounced_ends(self._watch)
 
     def pause(self, source: Source) -> None:
         self._consumer.pause([self._address(source)])
@@ -132,6 +142,17 @@ class KafkaBroker:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _check_refusals(self) -> None:
+        """Raise for as long as logins fail. The consumer itself would only try again in silence."""
+        refusals = [error for error in self._errors if error.code() in login.FAILURES and login.refusal_in(error.str())]
+        self._errors.clear()
+        if refusals or self._doubts_login:
+            self._doubts_login = True
+            check_login(self._view.config)
+            self._doubts_login = False
+        if refusals:
+            log.warning("a login to Kafka failed, and is tried again", cause=str(translate(refusals[-1])))
 
     def _watch_over(self, consumer: Consumer, offsets: Mapping[Source, int]) -> StallWatch:
         starts = {(self._names[topic], partition): offset for (topic, partition), offset in offsets.items()}
@@ -184,7 +205,7 @@ def _raise_unless_passing(error: KafkaError) -> None:
         raise HedgerowError(f"Kafka: {error.str()}")
     if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION):
         raise AbortedError(f"Kafka: {error.str()}")
-    if error.code() == KafkaError._AUTHENTICATION:  # A consumer is not told why. The restore's admin client is.
+    if error.code() == KafkaError._AUTHENTICATION:  # It does not say why. The restore's `check_login` does.
         raise AbortedError(f"Kafka: {error.str()}")
     if not isinstance(translate(error), UnavailableError):
         raise translate(error)

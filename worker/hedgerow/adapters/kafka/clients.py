@@ -1,7 +1,6 @@
 """librdkafka's clients: their settings, their logs and their errors."""
 
 import logging
-import pkgutil
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import BrokerMetadata
 from msgspec.structs import replace
 
+from hedgerow.adapters.kafka import login
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.ports import UnavailableError
@@ -48,7 +48,6 @@ PRODUCER: Settings = {
     "batch.size": 500_000,
 }
 
-_LOGIN_FAILURES = {KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED}
 _DENIALS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "the cluster",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "the consumer group",
@@ -65,17 +64,10 @@ _REFUSALS = {
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.POLICY_VIOLATION,
 }
-_NO_TOKEN = re.compile("Failed to acquire SASL OAUTHBEARER token|OAuth token not set")
-# RFC 6749, section 5.2. librdkafka passes on the endpoint's answer, and not its status.
-_TOKEN_REFUSAL = re.compile("invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type")
 
 
 class DeniedError(HedgerowError):
     """An ACL is missing."""
-
-
-class TokenError(UnavailableError):
-    """There is no valid OAuth token for now."""
 
 
 class RefusedError(HedgerowError):
@@ -86,23 +78,13 @@ def connect(kind: Callable[[dict[str, Any]], Client], config: Config, settings: 
     """The user's `[kafka]` table has the last word, since it cannot hold a key that the guarantees rest on."""
     merged = {**_COMMON, **settings, **config.kafka_settings, "logger": logging.getLogger("librdkafka")}
     if "oauth_cb" in merged:
-        merged["oauth_cb"] = _token_callback(str(merged["oauth_cb"]))
+        merged["oauth_cb"] = login.token_function(str(merged["oauth_cb"]))
     try:
         return kind(merged)
     except KafkaException as error:
-        if error.args[0].code() in _LOGIN_FAILURES:  # A new client waits for the callback's first token.
+        if error.args[0].code() in login.FAILURES:  # A new client waits for the callback's first token.
             raise translate(error.args[0]) from None
         raise ConfigError(f"[kafka]: {_without_values(error.args[0].str(), config)}") from None
-
-
-def _token_callback(name: str) -> object:
-    try:
-        callback = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError):
-        callback = None
-    if not callable(callback):
-        raise ConfigError('[kafka]: oauth_cb must name a function that Python can import, as in "module:function"')
-    return callback
 
 
 def with_brokers(config: Config, brokers: Iterable[BrokerMetadata]) -> Config:
@@ -136,18 +118,10 @@ def with_batches_within(config: Config, largest_bytes: int) -> Config:
 
 
 def translate(error: KafkaError) -> HedgerowError:
-    """Tell what waiting may mend from what only a person can."""
+    """Tell what waiting may fix from what only a person can."""
     code, text = error.code(), " ".join(error.str().split())
-    if code in _LOGIN_FAILURES and _NO_TOKEN.search(text):
-        if refusal := _TOKEN_REFUSAL.search(text):
-            return HedgerowError(f"the OAuth endpoint refuses the login with {refusal[0]}: check sasl.oauthbearer.*")
-        return TokenError(f"no OAuth token for Kafka: check the token endpoint, or oauth_cb ({text})")
-    if code in _LOGIN_FAILURES and "invalid_token" in text:  # The last one is used until a new one comes.
-        mend = "check the token endpoint, or oauth_cb"
-        return TokenError(f"Kafka refuses the OAuth token, which may have expired: {mend} ({text})")
-    # A local cause says nothing of the credentials: a connection dropped, or a request was waiting for its login.
-    if code in _LOGIN_FAILURES and not re.search("Local: (Broker|Timed out|Authentication)", text):
-        return HedgerowError(f"Kafka refuses the login: check sasl.username, sasl.password and sasl.mechanism ({text})")
+    if code in login.FAILURES and (refusal := login.refusal_in(text)):
+        return refusal
     if code == KafkaError._SSL and "certificate verify failed" in text:
         return HedgerowError("Kafka's certificate is not trusted, or is for another host: check ssl.ca.location")
     if code in _DENIALS:

@@ -11,7 +11,8 @@ from weakref import WeakSet
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
-from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, TokenError, connect, translate
+from hedgerow.adapters.kafka import login
+from hedgerow.adapters.kafka.clients import TIMEOUT_S, Settings, connect, translate
 from hedgerow.config import Config
 from hedgerow.errors import HedgerowError
 from hedgerow.ports import UnavailableError
@@ -41,6 +42,7 @@ class Connection(Generic[Kind]):
         """The brokers, and one topic or all."""
         with self.diagnosed():
             cluster: ClusterMetadata = self.client.list_topics(topic, TIMEOUT_S / 2)
+        login.has_worked.set()
         return cluster
 
     def partitions(self, topic: str) -> list[int]:
@@ -67,10 +69,24 @@ class Connection(Generic[Kind]):
             error = denial
         causes = [*self._errors.values(), error]
         for cause in map(translate, causes):
-            if isinstance(cause, TokenError) or not isinstance(cause, UnavailableError):
+            if isinstance(cause, login.TokenError) or not isinstance(cause, UnavailableError):
                 return cause
         mend = "check that it is up, and its address and security.protocol"
         return UnavailableError(f"cannot reach Kafka at {self._servers}: {mend} ({causes[0].str()})")
+
+
+def check_login(config: Config) -> None:
+    """Raise if a new connection's login is refused.
+
+    Open connections outlive a password that is revoked, and a call that needs a new one only says that it timed out.
+    """
+    if str(config.kafka.get("security.protocol")).lower().startswith("sasl"):
+        try:
+            Connection(AdminClient, config, {}).metadata(config.topics.inbox)
+        except login.TokenError:
+            raise
+        except UnavailableError:  # An outage is for the caller's own calls to find.
+            pass
 
 
 def patiently(call: Callable[[], Result], timeout_s: float = 2 * TIMEOUT_S) -> Result:
