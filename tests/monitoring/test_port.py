@@ -19,6 +19,7 @@ from hedgerow.monitoring.monitor import Monitor
 from hedgerow.monitoring.openapi import openapi
 from hedgerow.monitoring.server import CONNECTIONS, listening
 from hedgerow.service.embedded import Embedded
+from tests.deployment import eventually
 
 TOKEN = "S3CRET-token"
 OPEN = {"/metrics", "/healthz", "/readyz"}
@@ -134,3 +135,14 @@ def test_every_look_up_refuses_an_unknown_parameter(path):
     with serving() as port:
         answer = ask(port, f"{path}?horizn=1")
     assert answer.status == 400 and "unknown parameter 'horizn'" in json.loads(answer.body)["error"]
+
+
+def test_a_worker_gives_its_forecasts_only_for_the_token_and_never_logs_it(deployment, monkeypatch):
+    monkeypatch.setenv("HEDGEROW_LOOKUP_TOKEN", TOKEN)
+    deployment.create_topics().play([{"stream": "s", "target": 1, "forecasts": {"a": 61234.5}, "complete": True}])
+    worker = deployment.start_worker().wait_until_serving()
+    port = int(worker.address.rpartition(":")[2])
+    eventually(lambda: b"61234.5" in ask(port, "/forecasts/s", Authorization=f"Bearer {TOKEN}").body)
+    assert ask(port, "/forecasts/s", Authorization=f"Bearer {TOKEN}-wrong").status == 401
+    assert worker.stop() == 0
+    assert "S3CRET" not in worker.output()
