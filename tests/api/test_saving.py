@@ -17,8 +17,8 @@ from hedgerow.history.policies import make_policy
 from hedgerow.operations import archive
 from hedgerow.operations.orders import imports
 from hedgerow.operations.snapshot import Snapshot
-from hedgerow.service.commands import obey
-from tests.operations.engines import advice, engine_for, feed, outcome, records_of, rounds
+from tests.driver import Driver
+from tests.events import advice, outcome, rounds
 from tests.storage.sample import read_sample, results_of
 
 POLICIES = [
@@ -51,9 +51,9 @@ def taught(policy=None):
     return combiner
 
 
-def export(path, engine, policies=(), doubt=None):
+def export(path, driver, policies=(), doubt=None):
     with path.open("wb") as file:
-        archive.write(file, "grid", [Snapshot({record.key: record for record in records_of(engine)}, doubt)], policies)
+        archive.write(file, "grid", [Snapshot({record.key: record for record in driver.records()}, doubt)], policies)
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -174,29 +174,29 @@ def test_a_configuration_file_can_give_the_policies(path):
 @pytest.mark.parametrize("carried", [[], [{"rule": "median"}]])
 def test_an_export_without_its_workers_policies_goes_on_as_its_streams_have_learned(carried, keep, path):
     air = {"streams": "air/*", "keep": keep, **POLICIES[1]}
-    engine = engine_for(air, {"streams": "load/[[]x]", "rule": "boa"})
+    driver = Driver(air, {"streams": "load/[[]x]", "rule": "boa"})
     streams = ["air/paris", "air/lyon", "load/[x]", "load/y"]
     for stream in streams:
-        feed(engine, rounds(range(5), stream=stream))
-    export(path, engine, [make_policy(table) for table in carried])
+        driver.feed(rounds(range(5), stream=stream))
+    export(path, driver, [make_policy(table) for table in carried])
 
     combiner = Combiner.load(path)
     for stream in [*streams, "air/nice"]:
         event = advice(5, stream=stream)
-        assert [combiner.advise(5, event["forecasts"], stream=stream)] == feed(engine, [event])
+        assert [combiner.advise(5, event["forecasts"], stream=stream)] == driver.feed([event])
 
 
 def test_an_export_without_policies_keeps_its_timezone_and_all_its_kept_targets(path):
-    engine = engine_for({"rule": "mean", "keep": 1000, "timezone": "Asia/Tokyo"})
+    driver = Driver({"rule": "mean", "keep": 1000, "timezone": "Asia/Tokyo"})
     days = [str(date(2025, 1, 1) + timedelta(day)) for day in range(230)]
     for day in days:
-        feed(engine, [advice(0) | {"target": day}, outcome(0) | {"target": day}])
-    export(path, engine)
+        driver.feed([advice(0) | {"target": day}, outcome(0) | {"target": day}])
+    export(path, driver)
     assert Combiner.load(path).explain("2025-01-01", stream="s").target == "2024-12-31T15:00:00Z"
 
 
 def test_an_incomplete_export_says_so(path):
-    export(path, engine_for(), doubt="Redis was away")
+    export(path, Driver({}), doubt="Redis was away")
     with pytest.warns(RuntimeWarning, match="incomplete: partition 0: Redis was away"):
         Combiner.load(path)
 
@@ -204,12 +204,12 @@ def test_an_incomplete_export_says_so(path):
 def test_an_export_of_release_0_1_goes_on_as_it_would_have(path):
     sample = read_sample(1)
     path.write_text(sample.export)
-    worker = engine_for(*sample.policies)
+    worker = Driver(*sample.policies)
     for _, envelope, value in imports(path):
-        obey(worker, envelope.kind, value)
+        worker.obey(envelope.kind, value)
     worker.finish()
-    worker.take_predictions()
-    assert results_of(Combiner.load(path)._engine, sample.sequel) == results_of(worker, sample.sequel)
+    worker.published()
+    assert results_of(Driver.around_combiner(Combiner.load(path)), sample.sequel) == results_of(worker, sample.sequel)
 
 
 def test_a_combiner_loads_no_client_of_kafka_or_redis():
@@ -222,12 +222,12 @@ def test_in_a_worker_a_combiners_streams_expire_by_the_workers_clock(path):
     combiner.advise(0, {"a": 1}, stream="told")
     combiner.update(pd.DataFrame({"stream": ["tested"], "target": ["2020-01-01"], "a": 1}))
     combiner.save(path)
-    worker = engine_for({"expire": "1d"})
+    worker = Driver({"expire": "1d"})
     for _, envelope, value in imports(path):
-        obey(worker, envelope.kind, value)
+        worker.obey(envelope.kind, value)
 
     for hours, expired in ((0, 0), (23, 0), (48, 2)):
-        worker.now_ms = 1_800_000_000_000 + 3_600_000 * hours
+        worker.set_clock(1_800_000_000_000 + 3_600_000 * hours)
         for stream, target in (("told", 1), ("tested", "2020-01-02")):
-            worker.advise(Advice(stream, target, {"a": hours}), worker.now_ms)
+            worker.send(Advice(stream, target, {"a": hours}), worker.now_ms)
         assert worker.tally.expired["stream"] == expired

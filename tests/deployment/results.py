@@ -4,9 +4,8 @@ import json
 
 import msgspec
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
-from tests.operations.engines import decoded, take_whole
+from hedgerow.engine.records import LearnerRecord
+from tests.driver import Driver
 
 
 def without_age(text):
@@ -33,11 +32,8 @@ def last_predictions(predictions):
 
 def undisturbed(stamped_events, policies=()):
     """Each round's last prediction and each stream's learner, from the bare engine."""
-    engine = Engine(Plans(policies))
+    driver = Driver(*policies, {})
     for stamp, event in stamped_events:
-        take_whole(engine, decoded(event), stamp)
-    engine.finish()
-    predictions = last_predictions(json.loads(msgspec.json.encode(engine.take_predictions())))
-    return predictions, {
-        name: stream.horizons[""].record().state for name, stream in engine.streams.items() if stream.horizons
-    }
+        driver.send(event, stamp)
+    predictions = last_predictions(json.loads(msgspec.json.encode(driver.finish().published())))
+    return predictions, {each.stream: each.state for each in driver.records(LearnerRecord) if not each.horizon}

@@ -5,7 +5,7 @@ import random
 
 import msgspec
 
-from tests.engine.bench import Bench
+from tests.driver import Driver
 from tests.rules.cases import HIGH, LOW, forecast, outcome
 
 SEQUEL = 12  # Targets that follow the last revision.
@@ -65,19 +65,19 @@ class Desk:
         return {"target": target, "value": None, "withdraw": True}
 
 
-def send(bench, events, disturbances=None, **options):
+def send(driver, events, disturbances=None, **options):
     """Returns what was published. `disturbances` picks the commits, timers and restarts that come between."""
-    before = len(bench.predictions)
+    before = len(driver.predictions)
     for event in events:
         if callable(event):
-            event(bench)
+            event(driver)
             continue
-        (bench.advise if "forecasts" in event else bench.settle)(**event, **options)
+        (driver.advise if "forecasts" in event else driver.settle)(**event, **options)
         if disturbances is not None and disturbances.random() < 0.1:
-            disturbances.choice([Bench.commit, Bench.wait, Bench.restart])(bench)
-    bench.engine.finish()
-    bench.published()
-    return bench.predictions[before:]
+            disturbances.choice([Driver.commit, Driver.wait, Driver.restart])(driver)
+    driver.finish()
+    driver.published()
+    return driver.predictions[before:]
 
 
 def assert_alike(found, expected):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from hedgerow import Combiner, HedgerowError, RejectedError
-from hedgerow.engine.cloning import clone
-from tests.engine.bench import Bench
-from tests.operations.engines import engine_for, feed, rounds
+from tests.driver import Driver
+from tests.events import rounds
 from tests.storage.sample import VARIANTS
 
 # Each expert's bias and noise.
@@ -60,29 +59,29 @@ def test_a_clone_outgrows_a_source_that_was_wrong_for_it(rule):
 @pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "ridge"])
 def test_under_every_rule_that_averages_a_clone_starts_with_the_same_weights(variant):
     policy = VARIANTS[variant]
-    engine = engine_for(policy)
-    feed(engine, rounds(range(30), policy, "old"))
-    clone(engine, engine.streams["old"], "new")
-    old, new = engine.reports()
+    driver = Driver(policy)
+    driver.feed(rounds(range(30), policy, "old"))
+    driver.clone("old", "new")
+    old, new = driver.reports()
     assert (new.rounds, new.loss, new.regret) == (0, 0, 0)
     for name, expert in new.experts.items():
         assert (expert.rounds, expert.weight) == (0, pytest.approx(old.experts[name].weight, abs=1e-3))
-    feed(engine, rounds(range(30), policy, "new"))
-    report = engine.report("new", None)
+    driver.feed(rounds(range(30), policy, "new"))
+    report = driver.learner(stream="new")
     assert report.regret_bound is None or report.regret <= report.regret_bound
 
 
 @pytest.mark.parametrize("rule", ["auto", "adahedge", "boa"])
 def test_a_clone_follows_its_own_policy_at_every_horizon_and_survives_a_restart(rule):
-    bench = Bench({"streams": "old", "rule": "follow_the_leader"}, {"rule": rule, "prior": {"a": 1, "b": 5}})
-    bench.advise(0, {"a": 1, "b": 9}, "old", horizon=1).advise(0, {"a": 9, "b": 1}, "old", horizon=2)
-    bench.settle(0, 1, "old").wait()
-    clone(bench.engine, bench.engine.streams["old"], "s")
-    bench.restart().published()
+    driver = Driver({"streams": "old", "rule": "follow_the_leader"}, {"rule": rule, "prior": {"a": 1, "b": 5}})
+    driver.advise(0, {"a": 1, "b": 9}, "old", horizon=1).advise(0, {"a": 9, "b": 1}, "old", horizon=2)
+    driver.settle(0, 1, "old").wait()
+    driver.clone("old", "s")
+    driver.restart().published()
     for horizon in (1, 2):
-        bench.advise("2026-01-05", {"a": 100, "b": 200}, horizon=horizon, complete=True)
-    assert [each.value for each in bench.published()] == pytest.approx([100, 200], abs=0.1)
-    assert bench.engine.report("s", 1).rule == rule
+        driver.advise("2026-01-05", {"a": 100, "b": 200}, horizon=horizon, complete=True)
+    assert [each.value for each in driver.published()] == pytest.approx([100, 200], abs=0.1)
+    assert driver.learner(1).rule == rule
 
 
 def test_a_stream_that_has_only_open_rounds_can_still_become_a_clone():
@@ -120,9 +119,9 @@ def test_a_clone_that_is_refused_changes_nothing(source, new, saying):
 
 def test_the_horizons_that_held_outcomes_will_refresh_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr("hedgerow.events.limits.HORIZONS", 2)
-    bench = Bench(refresh=[1])
-    bench.advise(0, {"a": 1.0}, "old", horizon=24, complete=True).settle(0, 1.0, "old")
-    bench.advise(0, {"a": 1.0}).advise(1, {"a": 1.0}).settle(0, 1.0)
+    driver = Driver(refresh=[1])
+    driver.advise(0, {"a": 1.0}, "old", horizon=24, complete=True).settle(0, 1.0, "old")
+    driver.advise(0, {"a": 1.0}).advise(1, {"a": 1.0}).settle(0, 1.0)
     with pytest.raises(RejectedError, match="at most 2 horizons"):
-        clone(bench.engine, bench.engine.streams["old"], "s")
-    assert list(bench.restart().engine.streams["s"].horizons) == [""]
+        driver.clone("old", "s")
+    assert driver.restart().head().horizons == ("",)

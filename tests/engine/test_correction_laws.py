@@ -8,11 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import loading
-from hedgerow.engine.cloning import clone
-from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine.records import JournalRecord
 from tests.deployment import last_predictions
-from tests.engine.bench import Bench
+from tests.driver import Driver
 from tests.engine.desk import Desk, assert_alike, send
 from tests.rules.cases import loss_of, pairs, policy
 
@@ -26,8 +24,8 @@ EXTRAS = [
 ]
 
 
-def weights(bench):
-    reports = [report for report in bench.engine.reports() if report.experts]
+def weights(driver):
+    reports = [report for report in driver.reports() if report.experts]
     return {each.horizon or "": {name: expert.weight for name, expert in each.experts.items()} for each in reports}
 
 
@@ -47,20 +45,20 @@ def assert_twins(desk, policy, steps=None, origin=0):
                 yield due.pop(event["target"])
             yield event
 
-    bench, twin = Bench(**policy), Bench(**policy | {"keep": 0})
-    send(bench, with_steps(desk.history), random.Random(0), origin=origin)
+    driver, twin = Driver(**policy), Driver(**policy | {"keep": 0})
+    send(driver, with_steps(desk.history), random.Random(0), origin=origin)
     send(twin, with_steps(desk.twin_history()), origin=origin)
-    assert_alike(weights(bench), weights(twin))
-    later, expected = (last_of(send(each, desk.sequel, origin=origin), desk) for each in (bench, twin))
+    assert_alike(weights(driver), weights(twin))
+    later, expected = (last_of(send(each, desk.sequel, origin=origin), desk) for each in (driver, twin))
     assert len(expected) > 5
     assert_alike(later, expected)
-    assert_alike(weights(bench), weights(twin))
-    return bench
+    assert_alike(weights(driver), weights(twin))
+    return driver
 
 
-def assert_scored_as_published(bench, desk):
-    published = {(str(each.horizon), each.target): each for each in bench.predictions}
-    for report in bench.engine.reports():
+def assert_scored_as_published(driver, desk):
+    published = {(str(each.horizon), each.target): each for each in driver.predictions}
+    for report in driver.reports():
         scored = [each for (horizon, _), each in published.items() if horizon == str(report.horizon)]
         scored = [(each, desk.final[each.target]) for each in scored if desk.final.get(each.target) is not None]
         assert report.rounds == len(scored)
@@ -74,8 +72,8 @@ def assert_scored_as_published(bench, desk):
 @given(seed=seeds, refresh=st.sampled_from([[], [1]]))
 def test_under_every_rule_and_shape(rule, loss, seed, refresh):
     desk = Desk(seed, loss)
-    bench = assert_twins(desk, policy(rule, loss) | {"keep": 14, "refresh": refresh})
-    assert list(assert_scored_as_published(bench, desk))
+    driver = assert_twins(desk, policy(rule, loss) | {"keep": 14, "refresh": refresh})
+    assert list(assert_scored_as_published(driver, desk))
 
 
 @pytest.mark.parametrize("extras", EXTRAS, ids=str)
@@ -83,8 +81,8 @@ def test_under_every_rule_and_shape(rule, loss, seed, refresh):
 @given(seed=seeds, keep=st.sampled_from([14, 30, 200]), origin=st.sampled_from([0, None]))
 def test_with_every_feature(extras, seed, keep, origin):
     desk = Desk(seed, targets=70)
-    bench = assert_twins(desk, {"rule": "auto", "keep": keep, **extras}, origin=origin)
-    for report, scored in assert_scored_as_published(bench, desk):
+    driver = assert_twins(desk, {"rule": "auto", "keep": keep, **extras}, origin=origin)
+    for report, scored in assert_scored_as_published(driver, desk):
         if "refresh" in str(report.horizon):
             continue  # Coverage leaves out the rounds that teach nothing.
         for level, coverage in report.coverage.items():
@@ -98,24 +96,22 @@ def test_with_every_feature(extras, seed, keep, origin):
 @settings(max_examples=3)
 @given(seeds)
 def test_in_a_journal_so_long_that_it_has_several_snapshots(seed):
-    bench = assert_twins(Desk(seed, targets=1150, reach=600), {"rule": "adahedge", "keep": 650})
-    assert sum(page.snapshot is not None for page in bench.engine.streams["s"].horizons[""].journal.pages) > 1
+    driver = assert_twins(Desk(seed, targets=1150, reach=600), {"rule": "adahedge", "keep": 650})
+    assert sum(page.snapshot is not None for page in driver.records(JournalRecord)) > 1
 
 
 def restarted_under(**changed):
-    def restart(bench):
-        keep = bench.plans.all[0].keep
-        bench.plans = Bench(**changed, keep=keep).plans
-        bench.restart()
+    def restart(driver):
+        driver.restart(**changed, keep=driver.policies[0].keep)
 
     return restart
 
 
-def cloned(bench):
-    bench.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
-    loading.reset(bench.engine, "s")
-    clone(bench.engine, bench.engine.streams["old"], "s")
-    bench.engine.forget("old")
+def cloned(driver):
+    driver.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
+    driver.reset()
+    driver.clone("old", "s")
+    driver.delete("old")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +123,7 @@ def cloned(bench):
         restarted_under(rule="hedge", eta=1.0, thresholds=[0.5], intervals=[0.9]),
         restarted_under(rule="hedge", eta=1.0, thresholds=[0.5], successors={"e": "a"}),
         restarted_under(rule="ml_poly", loss="absolute"),
-        lambda bench: loading.reset(bench.engine, "s"),
+        lambda driver: driver.reset(),
         cloned,
     ],
     ids=["eta", "prior", "thresholds", "intervals", "successors", "rule", "reset", "clone"],
@@ -135,9 +131,9 @@ def cloned(bench):
 @settings(max_examples=8)
 @given(seed=seeds, at=st.integers(25, 45))
 def test_across_a_change_to_the_learner(step, seed, at):
-    def on_time(bench):
-        bench.engine.finish()  # Or the policy that publishes a waiting round would depend on the timers.
-        step(bench)
+    def on_time(driver):
+        driver.finish()  # Or the policy that publishes a waiting round would depend on the timers.
+        step(driver)
 
     assert_twins(Desk(seed), {"rule": "hedge", "eta": 1.0, "thresholds": [0.5], "keep": 20}, {at: on_time})
 
@@ -147,11 +143,10 @@ def test_across_a_change_to_the_learner(step, seed, at):
 def test_timers_commits_and_restarts_change_nothing_and_all_that_is_stored_is_sound(seed, extras, loss):
     desk = Desk(seed, loss)
     extras = {key: each for key, each in extras.items() if loss == "square" or key not in ("intervals", "thresholds")}
-    live, backtest = (Bench(rule="auto", loss=loss, keep=14, **extras) for _ in range(2))
+    live, backtest = (Driver(rule="auto", loss=loss, keep=14, **extras) for _ in range(2))
     found = send(live, desk.history + desk.sequel, random.Random(seed))
     expected = send(backtest, desk.history + desk.sequel, origin=None)
     assert last_predictions(msgspec.to_builtins(found)) == last_predictions(msgspec.to_builtins(expected))
-    assert list(live.engine.reports()) == list(backtest.engine.reports())
-    live.commit()
-    assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in live.engine.pieces()} == live.stored
-    rebuild([piece.record() for piece in live.engine.pieces()], live.plans)
+    assert live.reports() == backtest.reports()
+    live.assert_all_is_stored()
+    live.assert_sound()

@@ -5,218 +5,211 @@ import random
 import msgspec
 import pytest
 
-from hedgerow.engine.engine import REPLAY_AFTER_MS
-from hedgerow.engine.records import JournalRecord
-from tests.engine.bench import Bench, rejected
+from hedgerow.engine.records import JournalRecord, LearnerRecord
+from tests.driver import REPLAY_AFTER_MS, Driver, rejected
 
 ADVICE = {"a": 1.0, "b": 3.0}
+NOWHERE = -1  # In a journal.
 
 
 def played(values, **policy):
-    bench = Bench(**policy)
+    driver = Driver(**policy)
     for target, value in enumerate(values):
-        bench.play(target, ADVICE, value)
-    bench.engine.take_tally()
-    return bench
+        driver.play(target, ADVICE, value)
+    driver.take_tally()
+    return driver
 
 
-def weights(bench):
-    return {name: expert.weight for name, expert in bench.learner().experts.items()}
+def weights(driver):
+    return {name: expert.weight for name, expert in driver.learner().experts.items()}
 
 
-def fates(bench):
-    return dict(bench.engine.take_tally().fates)
+def fates(driver):
+    return dict(driver.take_tally().fates)
 
 
 def test_a_correction_publishes_nothing_and_the_ledger_scores_what_was_published():
-    bench = played([1.0, 1.0])
-    first, second = bench.published()
-    bench.settle(0, 3.0).wait()
+    driver = played([1.0, 1.0])
+    first, second = driver.published()
+    driver.settle(0, 3.0).wait()
 
-    assert (bench.published(), fates(bench)) == ([], {"corrected": 1})
-    assert weights(bench) == weights(played([3.0, 1.0]))
-    assert bench.learner().loss == (first.value - 3) ** 2 + (second.value - 1) ** 2
+    assert (driver.published(), fates(driver)) == ([], {"corrected": 1})
+    assert weights(driver) == weights(played([3.0, 1.0]))
+    assert driver.learner().loss == (first.value - 3) ** 2 + (second.value - 1) ** 2
 
 
 def test_a_withdrawal_is_undone_by_a_value_and_a_plain_null_does_nothing():
-    bench = played([1.0, 3.0])
-    assert fates(bench.settle(1, None)) == {"missing_outcome": 1}
-    assert fates(bench.withdraw(1).withdraw(1)) == {"withdrawn": 1, "repeated_outcome": 1}
-    assert (bench.learner().rounds, weights(bench)) == (1, weights(played([1.0])))
+    driver = played([1.0, 3.0])
+    assert fates(driver.settle(1, None)) == {"missing_outcome": 1}
+    assert fates(driver.withdraw(1).withdraw(1)) == {"withdrawn": 1, "repeated_outcome": 1}
+    assert (driver.learner().rounds, weights(driver)) == (1, weights(played([1.0])))
     with rejected("late_advice"):
-        bench.advise(1, ADVICE)
-    assert fates(bench.settle(1, 3.0)) == {"corrected": 1}
-    assert (bench.learner().rounds, weights(bench)) == (2, weights(played([1.0, 3.0])))
+        driver.advise(1, ADVICE)
+    assert fates(driver.settle(1, 3.0)) == {"corrected": 1}
+    assert (driver.learner().rounds, weights(driver)) == (2, weights(played([1.0, 3.0])))
 
 
 def test_nobody_waits_for_an_expert_whose_only_round_is_withdrawn():
-    bench = played([1.0]).play(1, ADVICE | {"guest": 2.0}, 1.0).withdraw(1)
-    bench.published()
-    [prediction] = bench.advise(2, ADVICE).published()
+    driver = played([1.0]).play(1, ADVICE | {"guest": 2.0}, 1.0).withdraw(1)
+    driver.published()
+    [prediction] = driver.advise(2, ADVICE).published()
     assert prediction.complete
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1.0, -1e30])
 def test_values_that_agree_to_twelve_digits_are_a_repeat(scale):
-    bench = played([0.3 * scale])
-    assert fates(bench.settle(0, (0.1 + 0.2) * scale)) == {"repeated_outcome": 1}
-    assert fates(bench.settle(0, 0.30000000001 * scale)) == {"corrected": 1}
+    driver = played([0.3 * scale])
+    assert fates(driver.settle(0, (0.1 + 0.2) * scale)) == {"repeated_outcome": 1}
+    assert fates(driver.settle(0, 0.30000000001 * scale)) == {"corrected": 1}
 
 
 def test_a_reading_that_is_sent_again_with_its_old_stamp_does_not_undo_its_correction():
-    bench = Bench().wait(100).advise(0, ADVICE, stamp=1, complete=True)
-    bench.settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=20).restart().settle(0, 1.0, stamp=10)
+    driver = Driver().wait(100).advise(0, ADVICE, stamp=1, complete=True)
+    driver.settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=20).restart().settle(0, 1.0, stamp=10)
 
-    assert bench.engine.take_tally().troubles == {("superseded_outcome", "s"): 1}
-    assert weights(bench) == weights(played([3.0]))
+    assert driver.take_tally().troubles == {("superseded_outcome", "s"): 1}
+    assert weights(driver) == weights(played([3.0]))
 
 
 @pytest.mark.parametrize("clock", [0, 100])
 def test_a_reading_that_is_stamped_in_the_future_can_be_corrected(clock):
-    bench = Bench().wait(clock).advise(0, ADVICE, stamp=1, complete=True)
-    bench.settle(0, 1.0, stamp=2**62).wait(200 - clock).settle(0, 3.0, stamp=150)
-    assert weights(bench) == weights(played([3.0]))
+    driver = Driver().wait(clock).advise(0, ADVICE, stamp=1, complete=True)
+    driver.settle(0, 1.0, stamp=2**62).wait(200 - clock).settle(0, 3.0, stamp=150)
+    assert weights(driver) == weights(played([3.0]))
 
 
 @pytest.mark.parametrize("keep", [0, 1, 16, 17, 40])
 def test_exactly_the_newest_targets_are_kept(keep):
-    bench = played([1.0] * 60, keep=keep).restart()
+    driver = played([1.0] * 60, keep=keep).restart()
     for target in range(60 - keep):
         with rejected("conflicting_outcome", "`keep`"):
-            bench.settle(target, 3.0)
+            driver.settle(target, 3.0)
         with rejected("conflicting_outcome", "`keep`"):
-            bench.withdraw(target)
+            driver.withdraw(target)
     for target in range(60 - keep, 60):
-        bench.settle(target, 3.0)
-    assert weights(bench) == weights(played([1.0] * (60 - keep) + [3.0] * keep))
+        driver.settle(target, 3.0)
+    assert weights(driver) == weights(played([1.0] * (60 - keep) + [3.0] * keep))
 
 
 @pytest.mark.parametrize("flood", [range(-900, 0), range(100, 1000)])
 def test_readings_with_no_round_push_no_round_out(flood):
-    bench = played([1.0] * 24, keep=24)
+    driver = played([1.0] * 24, keep=24)
     for target in flood:
-        bench.settle(target, 1.0, origin=None)
-    bench.play(2000, ADVICE, 1.0).restart()
+        driver.settle(target, 1.0, origin=None)
+    driver.play(2000, ADVICE, 1.0).restart()
     with rejected("conflicting_outcome", "`keep`"):
-        bench.withdraw(0)
+        driver.withdraw(0)
     for target in range(1, 24):
-        bench.settle(target, 3.0)
-    assert weights(bench) == weights(played([1.0] + [3.0] * 23 + [1.0]))
+        driver.settle(target, 3.0)
+    assert weights(driver) == weights(played([1.0] + [3.0] * 23 + [1.0]))
 
 
 @pytest.mark.parametrize("origin", [None, 0])
 @pytest.mark.parametrize("meanwhile", [0, 600])
 def test_a_reading_with_a_mistyped_target_leaves_that_free_once_it_is_withdrawn(origin, meanwhile):
-    bench = Bench().wait(100).settle(999, 7.0, stamp=10, origin=origin).withdraw(999, stamp=20, origin=origin)
+    driver = Driver().wait(100).settle(999, 7.0, stamp=10, origin=origin).withdraw(999, stamp=20, origin=origin)
     for target in range(meanwhile):
-        bench.play(target, ADVICE, 1.0)
-    bench.restart().published()
+        driver.play(target, ADVICE, 1.0)
+    driver.restart().published()
 
-    assert len(bench.advise(999, ADVICE, stamp=30, complete=True).published()) == 1
-    bench.restart().settle(999, 1.0, stamp=40).settle(999, 3.0, stamp=50)
-    assert weights(bench) == weights(played([1.0] * meanwhile + [3.0]))
+    assert len(driver.advise(999, ADVICE, stamp=30, complete=True).published()) == 1
+    driver.restart().settle(999, 1.0, stamp=40).settle(999, 3.0, stamp=50)
+    assert weights(driver) == weights(played([1.0] * meanwhile + [3.0]))
     with rejected("late_advice"):
-        bench.advise(999, ADVICE, stamp=60, horizon=2)
+        driver.advise(999, ADVICE, stamp=60, horizon=2)
 
 
 def test_a_withdrawal_of_what_never_had_an_outcome_changes_nothing():
-    bench = played([1.0]).advise(1, ADVICE)
-    bench.commit()
+    driver = played([1.0]).advise(1, ADVICE)
+    driver.commit()
     for target, stream in ((1, "s"), (2, "s"), (0, "unknown")):
         with rejected("conflicting_outcome", "`keep`"):
-            bench.withdraw(target, stream=stream)
-    assert bench.engine.change_count() == 0
+            driver.withdraw(target, stream=stream)
+    assert not driver.has_changes()
 
 
 def test_an_outcome_that_waits_for_its_advice_is_corrected_where_it_waits():
-    bench = Bench().settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=11).restart()
-    bench.advise(0, ADVICE, stamp=5, complete=True).engine.finish()
-    assert weights(bench) == weights(played([3.0]))
+    driver = Driver().settle(0, 1.0, stamp=10).settle(0, 3.0, stamp=11).restart()
+    driver.advise(0, ADVICE, stamp=5, complete=True).finish()
+    assert weights(driver) == weights(played([3.0]))
 
 
 def test_a_correction_to_a_class_that_nobody_named_is_rejected():
-    bench = Bench(loss="log").play(0, {"a": {"H": 0.9, "A": 0.1}, "b": {"H": 0.2, "A": 0.8}}, "H")
+    driver = Driver(loss="log").play(0, {"a": {"H": 0.9, "A": 0.1}, "b": {"H": 0.2, "A": 0.8}}, "H")
     with rejected("invalid_value", "spelling"):
-        bench.settle(0, "a")
-    assert weights(bench)["a"] > 0.5 > weights(bench.settle(0, "A"))["a"]
-
-
-def under(bench, **policy):
-    bench.plans = Bench(**policy).plans
-    return bench.restart()
+        driver.settle(0, "a")
+    assert weights(driver)["a"] > 0.5 > weights(driver.settle(0, "A"))["a"]
 
 
 def test_a_change_of_keep_loses_no_learning_and_brings_back_no_target():
-    bench = under(played([1.0] * 50).settle(0, 3.0), keep=5)
-    assert weights(bench) == weights(played([3.0] + [1.0] * 49))
+    driver = played([1.0] * 50).settle(0, 3.0).restart(keep=5)
+    assert weights(driver) == weights(played([3.0] + [1.0] * 49))
     with rejected("conflicting_outcome"):
-        under(bench, keep=100).settle(44, 3.0)
-    under(bench.settle(45, 3.0), keep=0).commit()
+        driver.restart(keep=100).settle(44, 3.0)
+    driver.settle(45, 3.0).restart(keep=0).commit()
 
-    assert weights(bench) == weights(played([3.0] + [1.0] * 44 + [3.0] + [1.0] * 4))
-    assert not [piece for piece in bench.engine.pieces() if isinstance(piece.record(), JournalRecord)]
+    assert weights(driver) == weights(played([3.0] + [1.0] * 44 + [3.0] + [1.0] * 4))
+    assert not driver.records(JournalRecord)
 
 
 def test_a_value_that_the_round_s_own_policy_refuses_is_rejected():
-    bench = under(played([1.0] * 3, range=(0.0, 5.0)), range=(0.0, 9.0)).play(3, ADVICE, 1.0)
+    driver = played([1.0] * 3, range=(0.0, 5.0)).restart(range=(0.0, 9.0)).play(3, ADVICE, 1.0)
     with rejected("conflicting_outcome", "earlier policy"):
-        bench.settle(1, 8.0)
-    assert bench.settle(3, 8.0).learner().rounds == 4
+        driver.settle(1, 8.0)
+    assert driver.settle(3, 8.0).learner().rounds == 4
 
 
 @pytest.mark.parametrize("changes", [[(1.5,)], [(1.5,), (2.0,)]])
 def test_the_law_holds_for_rounds_that_were_open_while_the_thresholds_changed(changes):
     def last_prediction(first_value):
-        bench = played([1.0, 3.0] * 15 + [first_value], thresholds=(2.0,))
+        driver = played([1.0, 3.0] * 15 + [first_value], thresholds=(2.0,))
         for target in range(31, 37):
-            bench.advise(target, ADVICE)
+            driver.advise(target, ADVICE)
         for thresholds in changes:
-            under(bench, thresholds=thresholds)
+            driver.restart(thresholds=thresholds)
         for target in range(31, 37):
-            bench.settle(target, 1.0 + target % 3)
-        return bench.settle(30, 3.0).advise(37, ADVICE).published()[-1]
+            driver.settle(target, 1.0 + target % 3)
+        return driver.settle(30, 3.0).advise(37, ADVICE).published()[-1]
 
     assert last_prediction(1.0) == last_prediction(3.0)
 
 
-def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay():
-    bench = Bench()
-    for target in range(48):
-        bench.advise(target, ADVICE, complete=True, horizon=2).play(target, ADVICE, 1.0)
-    horizons = bench.engine.streams["s"].horizons.values()
-    learners = {horizon.learner for horizon in horizons}  # A replay makes a new one.
-    for target in range(24, 48):
-        bench.settle(target, 3.0).wait(REPLAY_AFTER_MS // 2).commit()
-        learners |= {horizon.learner for horizon in horizons}
-    assert len(learners) == 2
+def to_relearn_from(driver):
+    return [learner.stale_from for learner in driver.records(LearnerRecord)]
 
-    bench.wait(REPLAY_AFTER_MS)
-    learners |= {horizon.learner for horizon in horizons}
-    bench.play(48, ADVICE, 1.0).wait()
-    assert len(learners | {horizon.learner for horizon in horizons}) == 4
+
+def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay():
+    driver = Driver()
+    for target in range(48):
+        driver.advise(target, ADVICE, complete=True, horizon=2).play(target, ADVICE, 1.0)
+    for target in range(24, 48):
+        driver.settle(target, 3.0).wait(REPLAY_AFTER_MS // 2).commit()
+        assert to_relearn_from(driver) == [24, 24]  # A replay would have cleared the first correction's mark.
+
+    assert to_relearn_from(driver.wait(REPLAY_AFTER_MS)) == [NOWHERE, NOWHERE]
+    assert not driver.has_timers_due()
+    assert to_relearn_from(driver.play(48, ADVICE, 1.0)) == [NOWHERE, NOWHERE]
 
 
 def test_corrections_of_the_last_round_replay_only_its_page():
-    bench = played([1.0] * 190).settle(189, 3.0).wait()
+    driver = played([1.0] * 190).settle(189, 3.0).wait()
     for target in range(190, 230):
-        bench.play(target, ADVICE, 1.0).settle(target, 3.0).wait()
-        pages = bench.engine.streams["s"].horizons[""].journal.pages
+        driver.play(target, ADVICE, 1.0).settle(target, 3.0).wait()
+        pages = sorted(driver.records(JournalRecord), key=lambda page: page.number)
         assert [page for page in pages if page.snapshot is not None] == [pages[0], pages[-1]]
-    assert weights(bench.settle(40, 3.0)) == weights(played([1.0] * 40 + [3.0] + [1.0] * 148 + [3.0] * 41))
+    assert weights(driver.settle(40, 3.0)) == weights(played([1.0] * 40 + [3.0] + [1.0] * 148 + [3.0] * 41))
 
 
 def stored_bytes(keep, late, horizons=1):
     """The most that a stream of ten experts holds while a page of its journal fills."""
-    rng, bench, most = random.Random(0), Bench(rule="auto", keep=keep), 0
+    rng, driver, most = random.Random(0), Driver(rule="auto", keep=keep), 0
     for hour in range(284 + 16 * horizons + late):
         advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
-        bench.wait(3_600_000).advise(
-            at(hour), advice, stamp=bench.engine.now_ms, complete=True, horizon=hour % horizons
-        )
+        driver.wait(3_600_000).advise(at(hour), advice, stamp=driver.now_ms, complete=True, horizon=hour % horizons)
         if hour >= late:
-            bench.settle(at(hour - late), rng.gauss(50, 1), stamp=bench.engine.now_ms)
+            driver.settle(at(hour - late), rng.gauss(50, 1), stamp=driver.now_ms)
         if hour >= 284 + late:
-            most = max(most, len(msgspec.msgpack.encode([piece.record() for piece in bench.engine.pieces()])))
+            most = max(most, len(msgspec.msgpack.encode(driver.records())))
     return most
 
 

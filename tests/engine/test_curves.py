@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import curves
 from hedgerow.events.limits import CURVE_TARGETS
 from hedgerow.events.progress import Progress, only
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
-from tests.engine.bench import Bench, rejected
+from tests.driver import Driver, rejected
 
 LATE = ("late_advice", "conflicting_outcome")
 HOUR_MS = 3_600_000
@@ -54,52 +53,45 @@ def singles(curve):
             yield Advice(curve.stream, target, forecasts, horizon, curve.complete)
 
 
-def send_singly(bench, curve, stamp, origin=0):
+def send_singly(driver, curve, stamp, origin=0):
     """Returns the reasons of those that were rejected, by index."""
     reasons = {}
     for index, event in enumerate(singles(curve)):
         try:
-            (bench.engine.advise if isinstance(event, Advice) else bench.engine.settle)(event, stamp, origin)
+            driver.send(event, stamp, origin)
         except RejectedError as error:
             reasons[index] = error.reason
     return reasons
 
 
-def send(bench, curve, stamp=0, origin=0, **options):
-    take = curves.advise if isinstance(curve, AdviceCurve) else curves.settle
-    return take(bench.engine, curve, stamp, origin, **options)
-
-
-def send_haltingly(bench, curve, stamp, origin):
+def send_haltingly(driver, curve, stamp, origin):
     """With a pause after each entry, through which the progress is stored."""
     progress = Progress()
     while progress.taken < len(curve.targets):
-        progress = send(bench, curve, stamp, origin, progress=progress, enough=lambda: True)
+        progress = driver.send_one_entry(curve, stamp, origin, progress)
         progress = msgspec.json.decode(msgspec.json.encode(progress), type=Progress)
     return progress
 
 
-def state(bench):
-    bench.commit()
-    return dict(bench.stored), list(bench.predictions), msgspec.to_builtins(bench.engine.tally.fates)
+def state(driver):
+    driver.commit()
+    return dict(driver.stored), list(driver.predictions), msgspec.to_builtins(driver.tally.fates)
 
 
 @settings(max_examples=200, deadline=None)
 @given(st.data(), st.sampled_from(SHAPES), st.sampled_from([0, 2, 200]), st.sampled_from([None, 0]))
 def test_a_curve_is_its_single_events_unless_one_is_invalid_and_then_it_is_nothing(data, shape, keep, origin):
     policy, forecasts, values = shape
-    whole, halting, single = (Bench(**policy, keep=keep) for _ in range(3))
+    whole, halting, single = (Driver(**policy, keep=keep) for _ in range(3))
     for step, curve in enumerate(data.draw(st.lists(any_curve(forecasts, values), min_size=3, max_size=10))):
         stamp = step * HOUR_MS // 2
         before = state(whole)
         try:
-            progress = send(whole, curve, stamp, origin)
+            progress = whole.send(curve, stamp, origin)
         except RejectedError as error:
             assert state(whole) == before
-            trial = Bench(**policy, keep=keep)
-            trial.stored = dict(whole.stored)
             assert error.reason not in LATE
-            assert error.reason in send_singly(trial.restart(), curve, stamp, origin).values()
+            assert error.reason in send_singly(whole.copy(), curve, stamp, origin).values()
             continue
         reasons = send_singly(single, curve, stamp, origin)
         assert set(reasons.values()) <= set(LATE)
@@ -125,26 +117,26 @@ def test_a_curve_is_its_single_events_unless_one_is_invalid_and_then_it_is_nothi
     ],
 )
 def test_entries_that_clash_create_no_stream(policy, curve, reason, saying):
-    bench = Bench(**policy)
+    driver = Driver(**policy)
     with rejected(reason, saying):
-        send(bench, curve)
-    assert (bench.engine.stream_count(), bench.commit()) == (0, 0)
+        driver.send(curve, origin=0)
+    assert (driver.streams(), driver.commit()) == ([], 0)
 
 
 def test_a_target_that_comes_twice_is_revised_and_corrected():
-    bench = Bench(rule="mean")
-    send(bench, AdviceCurve("s", [1, 1], {"a": [1.0, 2.0]}, complete=True))
-    send(bench, OutcomeCurve("s", [1, 1], [9.0, 5.0]))
-    assert [(each.revision, each.value) for each in bench.published()] == [(0, 1.0), (1, 2.0)]
-    assert bench.learner().loss == 9.0
+    driver = Driver(rule="mean")
+    driver.send(AdviceCurve("s", [1, 1], {"a": [1.0, 2.0]}, complete=True), origin=0)
+    driver.send(OutcomeCurve("s", [1, 1], [9.0, 5.0]), origin=0)
+    assert [(each.revision, each.value) for each in driver.published()] == [(0, 1.0), (1, 2.0)]
+    assert driver.learner().loss == 9.0
 
 
 def test_late_entries_are_named_and_the_rest_are_used():
-    bench = Bench()
-    send(bench, OutcomeCurve("s", [*range(7), 8], [1.0] * 8), origin=None)
+    driver = Driver()
+    driver.send(OutcomeCurve("s", [*range(7), 8], [1.0] * 8), origin=None)
     curve = AdviceCurve("s", list(range(10)), {"a": [1.0] * 10}, horizons=[1] * 10, complete=True)
-    progress = send(bench, curve, stamp=1)
-    assert [each.target for each in bench.published()] == [7, 9]
+    progress = driver.send(curve, stamp=1, origin=0)
+    assert [each.target for each in driver.published()] == [7, 9]
     assert progress.reason == "late_advice"
     assert "8 of the curve's 10 entries, for the targets 0 to 6, 8. Of the first: target 0" in progress.complaint(curve)
     assert list(singles(only(curve, progress.indices()))) == [

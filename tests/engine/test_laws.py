@@ -6,15 +6,14 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.cloning import clone
 from hedgerow.events.types import RejectedError
 from tests.deployment import last_predictions
-from tests.engine.bench import Bench
+from tests.driver import Driver
 
 names, targets = st.sampled_from("abc"), st.integers(0, 4)
 plain = st.sampled_from([0.0, 1.0, 2.0, 7.5])
 wild = plain | st.floats(-1e50, 1e50) | st.dictionaries(st.sampled_from(["0", "1", "0.5"]), st.sampled_from([0.5, 1.0]))
-disturbances = st.sampled_from([None, None, Bench.wait, Bench.commit, Bench.restart])
+disturbances = st.sampled_from([None, None, Driver.wait, Driver.commit, Driver.restart])
 
 
 def events(forecasts, outcomes, **common):
@@ -28,19 +27,19 @@ def events(forecasts, outcomes, **common):
     return st.lists(st.tuples(event, disturbances), min_size=10, max_size=60)
 
 
-def run(bench, script, disturbed, **options):
+def run(driver, script, disturbed, **options):
     fates = []
     for event, disturbance in script:
         try:
-            (bench.advise if "forecasts" in event else bench.settle)(**event, **options)
+            (driver.advise if "forecasts" in event else driver.settle)(**event, **options)
         except RejectedError as error:
             fates.append((event, error.reason))
         if disturbed and disturbance:
-            disturbance(bench)
-    bench.engine.finish()
-    bench.published()
-    ledgers = {report.horizon: report for report in bench.engine.reports()}
-    return last_predictions(msgspec.to_builtins(bench.predictions)), ledgers, fates
+            disturbance(driver)
+    driver.finish()
+    driver.published()
+    ledgers = {report.horizon: report for report in driver.reports()}
+    return last_predictions(msgspec.to_builtins(driver.predictions)), ledgers, fates
 
 
 POLICIES = [
@@ -56,18 +55,18 @@ POLICIES = [
 @settings(max_examples=600)
 @given(events(plain, plain), st.sampled_from(POLICIES))
 def test_a_live_run_in_stamp_order_ends_as_the_backtest_does(script, policy):
-    assert run(Bench(**policy), script, disturbed=True) == run(Bench(**policy), script, disturbed=False, origin=None)
+    assert run(Driver(**policy), script, disturbed=True) == run(Driver(**policy), script, disturbed=False, origin=None)
 
 
 @settings(max_examples=100)
 @given(events(plain, plain), st.sampled_from(POLICIES))
 def test_so_does_a_clone(script, policy):
     def cloned():
-        bench = Bench(**policy)
-        bench.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
-        clone(bench.engine, bench.engine.streams["old"], "s")
-        bench.engine.forget("old")
-        return bench
+        driver = Driver(**policy)
+        driver.advise(0, {"a": 1e3, "b": 9e3}, "old", complete=True).settle(0, 2e3, "old")
+        driver.clone("old", "s")
+        driver.delete("old")
+        return driver
 
     assert run(cloned().restart(), script, disturbed=True) == run(cloned(), script, disturbed=False, origin=None)
 
@@ -75,7 +74,7 @@ def test_so_does_a_clone(script, policy):
 @settings(max_examples=200)
 @given(events(plain, plain, stamp=st.integers(0, 9), origin=st.integers(0, 1)))
 def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
-    last, ledgers, fates = run(Bench().wait(10), script, disturbed=True)  # So that no stamp is in the future.
+    last, ledgers, fates = run(Driver().wait(10), script, disturbed=True)  # So that no stamp is in the future.
     outcomes, stamps = {}, {}
     for event, _ in script:
         target, value = event["target"], event.get("value")
@@ -98,13 +97,12 @@ def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
     ),
 )
 def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script, policy):
-    bench = Bench(rule="auto", refresh=[1], successors={"b": "a"}, **policy)
-    last, ledgers, _ = run(bench, script, disturbed=True)
+    driver = Driver(rule="auto", refresh=[1], successors={"b": "a"}, **policy)
+    last, ledgers, _ = run(driver, script, disturbed=True)
     assert b"null" not in msgspec.json.encode(list(last.values()))  # As NaN and the infinities would be spelled.
     assert all(math.isfinite(ledger.loss + ledger.regret) for ledger in ledgers.values())
-    bench.commit()
-    assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in bench.engine.pieces()} == bench.stored
-    assert {report.horizon: report for report in bench.restart().engine.reports()} == ledgers
+    driver.assert_all_is_stored()
+    assert {report.horizon: report for report in driver.restart().reports()} == ledgers
 
 
 @settings(max_examples=100)
@@ -113,10 +111,10 @@ def test_wild_events_leave_every_number_finite_and_the_stored_state_whole(script
     st.sampled_from([{}, {"loss": "log"}, {"loss": "log", "expire": "1d"}]),
 )
 def test_a_rejected_event_changes_nothing(script, policy):
-    bench = Bench(rule="mean", **policy)
+    driver = Driver(rule="mean", **policy)
     for event, _ in script:
         try:
-            (bench.advise if "forecasts" in event else bench.settle)(**event)
+            (driver.advise if "forecasts" in event else driver.settle)(**event)
         except RejectedError:
-            assert (bench.engine.change_count(), bench.published()) == (0, [])
-        bench.commit()
+            assert (driver.has_changes(), driver.published()) == (False, [])
+        driver.commit()

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import msgspec
 
-from hedgerow.engine.engine import ANYWHERE
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import FORMAT
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of
@@ -13,30 +14,31 @@ from hedgerow.service.partition import Equipment, Partition
 from hedgerow.storage.changelog import Checkpoint
 from hedgerow.storage.mirror import Seen
 from hedgerow.storage.restore import Restored
-from tests.engine.bench import Bench
+from tests.driver import ANYWHERE, Driver
 
 BOTH = {"a": 1.0, "b": 3.0}
 
 
 def test_the_last_possible_stamp_is_stored_and_a_later_one_is_not_read():
-    bench = Bench().advise(1, BOTH, stamp=2**63 - 1, origin=ANYWHERE).restart()
-    assert bench.engine.is_open("s", None, 1)
+    driver = Driver().advise(1, BOTH, stamp=2**63 - 1, origin=ANYWHERE).restart()
+    assert driver.open_rounds() == {(1, "")}
     assert envelope_of(SimpleNamespace(headers=Envelope("advice", 2**63).headers)) is None
 
 
 def test_whom_a_round_waits_for_is_stored_after_an_exclusion():
-    bench = Bench().play(1, BOTH, 1.0)
-    bench.plans = Bench(exclude=["b"]).plans
-    bench.restart().commit()
-    assert {piece.key(): msgspec.msgpack.encode(piece.record()) for piece in bench.engine.pieces()} == bench.stored
+    driver = Driver().play(1, BOTH, 1.0)
+    driver.restart(exclude=["b"])
+    driver.assert_all_is_stored()
 
 
 def test_a_round_that_a_lower_limit_drops_is_published_with_its_weights():
-    records = {piece.key(): piece.record() for piece in Bench().advise(1, BOTH).advise(2, BOTH).engine.pieces()}
+    records = {record.key: record for record in Driver().advise(1, BOTH).advise(2, BOTH).records()}
     checkpoint = Checkpoint(FORMAT, "log", 1, ("", "", ""), (0, 0, 0))
     restored = Restored(checkpoint, Seen(None, ours=False), records)
     layout = Layout(1, {}, {}, dict.fromkeys(Topic, 1_000_000))
-    equipment = Equipment(Bench(open_rounds=1).plans, Codec(), None, None, None, accept_policy_change=True)
+    equipment = Equipment(
+        Plans([Policy(rule="adahedge", open_rounds=1)]), Codec(), None, None, None, accept_policy_change=True
+    )
     transaction = Transaction()
     Partition(0, restored, layout, equipment, 0).seal(transaction, 0, 0)
     [(_, value)] = transaction.predictions

@@ -7,14 +7,14 @@ import pytest
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 
 from hedgerow.adapters.kafka.broker import KafkaBroker
-from hedgerow.engine.rebuilding import report
 from hedgerow.ports import Topic
 from hedgerow.storage.mirror import Mirror
 from tests.deployment import STREAMS, becomes
+from tests.driver import report_on_record
 
 
 def rounds_learned(deployment):
-    return [report(learner).rounds for learner in deployment.learners().values()]
+    return [report_on_record(learner).rounds for learner in deployment.learners().values()]
 
 
 def test_a_changelog_of_one_record_restores_without_redis_or_offsets(deployment):

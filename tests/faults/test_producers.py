@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from hedgerow.engine.rebuilding import report
 from tests.deployment import STREAMS, eventually, last_predictions, undisturbed
+from tests.driver import report_on_record
 
 HOUR_MS = 3_600_000
 MANY = [f"s/{number}" for number in range(12)]
@@ -33,7 +33,7 @@ def one_expert_an_event(events):
 
 def scored(deployment, streams):
     """For each stream, the rounds in which each expert was scored."""
-    reports = map(report, deployment.learners(streams).values())
+    reports = map(report_on_record, deployment.learners(streams).values())
     return [[expert.rounds for expert in each.experts.values()] for each in reports]
 
 

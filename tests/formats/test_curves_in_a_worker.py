@@ -14,6 +14,7 @@ from hedgerow.ports import AbortedError, Topic
 from hedgerow.service import commit_size, dispatch
 from hedgerow.service.embedded import Embedded
 from tests.deployment import becomes, eventually, last_predictions
+from tests.driver import Driver
 from tests.formats.events import validator
 from tests.simulation.scheduler import Scheduler
 from tests.simulation.test_loop import turn_for
@@ -100,7 +101,7 @@ def test_no_event_comes_between_a_curves_entries(small_commits):
     embedded.send(OutcomeCurve("s", TARGETS, [1.0] * len(TARGETS)), stamp=1)
     embedded.catch_up()
     assert [each.target for each in predictions + embedded.new_predictions()] == TARGETS
-    assert embedded.worker.partitions[0].engine.report("s", None).rounds == len(TARGETS)
+    assert Driver.around(embedded.worker.partitions[0].engine).learner().rounds == len(TARGETS)
 
 
 def test_a_curve_that_is_lost_with_its_topic_cuts_no_other_short(small_commits):

@@ -16,12 +16,11 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from deploy.stack.programs import install_once, program
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.events.codec import Codec, from_fields
 from hedgerow.events.types import Advice, Outcome, Prediction, Reason, RejectedError
 from scripts.build_schemas import EVENTS, EXAMPLES, files
+from tests.driver import Driver
 from tests.formats.events import EDGES, SOUND, decoder, nearly_sound, validator
 from tests.formats.registry import SCHEMAS
 
@@ -82,9 +81,7 @@ def test_a_sound_event_validates_and_is_the_same_in_avro(kind, data):
 
 def real_predictions():
     quantiles = Policy(streams="quantiles", loss="pinball", quantiles=(0.1, 0.9))
-    engine = Engine(
-        Plans([Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,), thresholds=(10.5,))])
-    )
+    driver = Driver(Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,), thresholds=(10.5,)))
     for day in range(1, 29):
         noise = day % 3
         rounds = {
@@ -94,9 +91,9 @@ def real_predictions():
         }
         for (stream, (forecasts, value)), horizon in zip(rounds.items(), (None, 1, "day-ahead"), strict=True):
             target = day if stream == "classes" else f"2026-02-{day:02}"
-            engine.advise(Advice(stream, target, forecasts, horizon), 0)
-            engine.settle(Outcome(stream, target, value), 0)
-    return engine.take_predictions()
+            driver.send(Advice(stream, target, forecasts, horizon), 0)
+            driver.send(Outcome(stream, target, value), 0)
+    return driver.published()
 
 
 def test_the_engines_predictions_validate_and_survive_both_formats():

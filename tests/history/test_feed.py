@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.events import limits
 from hedgerow.events.types import Advice, RejectedError
@@ -17,6 +16,7 @@ from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.events import Timeline, sift
 from hedgerow.history.policies import fit
 from hedgerow.history.read.reader import read_history
+from tests.driver import Driver
 
 
 def steady(stream, size=12):
@@ -41,15 +41,15 @@ def untidy(generator, columns, targets):
     return frame.drop(columns=["time", "lead"]).sample(frac=0.4, random_state=generator)
 
 
-def send_events(history, engine):
+def send_events(history, driver):
     """Returns how many were rejected."""
     rejected = 0
     for chunk in Timeline(history).chunks():
         for stamp, event in zip(chunk.stamps, chunk.events, strict=True):
             is_advice = isinstance(event, Advice)
-            for part in sift(event, engine.plan_of(event.stream).shape) if is_advice else [event]:
+            for part in sift(event, driver.shape_of(event.stream)) if is_advice else [event]:
                 try:
-                    (engine.advise if is_advice else engine.settle)(part, stamp)
+                    driver.send(part, stamp)
                 except RejectedError:
                     rejected += 1
     return rejected
@@ -76,12 +76,12 @@ UNTIDY_KINDS = [
 def test_a_backtest_learns_and_predicts_as_an_engine_that_is_sent_its_events(columns, policy, seed, targets):
     history = read_history(untidy(np.random.default_rng(seed), columns, targets))
     policies = fit(history, (), policy)
-    engine = Engine(Plans(policies))
-    rejected = send_events(history, engine)
-    last = {(one.stream, str(one.horizon), str(one.target)): one for one in engine.take_predictions()}
+    driver = Driver(*policies)
+    rejected = send_events(history, driver)
+    last = {(one.stream, str(one.horizon), str(one.target)): one for one in driver.published()}
 
     run = run_backtest(history, Plans(policies), weights=True)
-    assert run.learners == sorted(engine.reports(), key=lambda one: (one.stream, one.horizon))
+    assert run.learners == sorted(driver.reports(), key=lambda one: (one.stream, one.horizon))
     assert run.rejected.total() == rejected
     assert (~np.isnan(run.bias)).sum() == len(last)
     for round_ in np.flatnonzero(~np.isnan(run.bias)):

@@ -6,10 +6,9 @@ import polars as pl
 import pytest
 
 import hedgerow
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
 from hedgerow.history.policies import fit
 from hedgerow.history.read.reader import read_history
+from tests.driver import Driver
 from tests.history.test_feed import TARGETS, send_events, untidy
 
 
@@ -27,9 +26,9 @@ def test_the_table_has_the_last_predictions_of_an_engine_that_is_sent_the_events
     policy = {"refresh": [1, "1h", "2h", "1d"], "thresholds": [0.5, 0], "intervals": [0.8], "successors": {"b": "a"}}
     frame = untidy(np.random.default_rng(seed), ["value"], targets)
     history = read_history(frame)
-    engine = Engine(Plans(fit(history, (), policy)))
-    send_events(history, engine)
-    last = {(one.stream, str(one.horizon), one.target): one for one in engine.take_predictions()}
+    driver = Driver(*fit(history, (), policy))
+    send_events(history, driver)
+    last = {(one.stream, str(one.horizon), one.target): one for one in driver.published()}
     expected = [
         (stream, horizon, one.value, *one.intervals["0.8"], *one.exceedance.values())
         for (stream, horizon, _), one in last.items()
@@ -39,7 +38,7 @@ def test_the_table_has_the_last_predictions_of_an_engine_that_is_sent_the_events
     table = result.predictions[["stream", "horizon", "prediction", "lo-80", "hi-80", "above-0", "above-0.5"]]
     assert sorted(table.itertuples(index=False, name=None)) == sorted(expected)
     assert table.horizon.str.startswith("refresh-").any()
-    assert sorted(map(repr, result.learners)) == sorted(map(repr, engine.reports()))
+    assert sorted(map(repr, result.learners)) == sorted(map(repr, driver.reports()))
 
 
 def test_the_output_gains_rows_and_columns_and_the_rest_is_as_it_was(backtest, tmp_path):

@@ -7,7 +7,6 @@ from itertools import product
 
 import pytest
 
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Advice, RejectedError
@@ -15,6 +14,7 @@ from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.read.reader import read_history
 from hedgerow.history.replay import replay_events
 from tests.deployment import Deployment, eventually, last_predictions
+from tests.driver import Driver
 
 STREAMS, HOURS, OPEN_HOURS = ("north", "south", "007"), 24 * 12, 24
 
@@ -190,16 +190,16 @@ def test_a_bad_forecast_is_sent_apart_from_the_good_ones(save):
 
 
 def test_a_second_replay_leaves_an_open_round_with_several_cutoffs_alone(tmp_path):
-    path, engine, runs = tmp_path / "history.csv", Engine(Plans()), []
+    path, driver, runs = tmp_path / "history.csv", Driver({}), []
     path.write_text(
         "target,cutoff,horizon,outcome,a,b\n1,0,d,1,1,5\n9,1,d,,1,5\n9,2,d,,2,6\n3,2,d,1,1,5\n4,3,d,1,1,5\n"
     )
     for _ in range(2):
         for stamp, event, quiet in replay_events(read_history(path)):
             with suppress(RejectedError):
-                engine.advise(event, stamp, quiet=quiet) if isinstance(event, Advice) else engine.settle(event, stamp)
-        engine.finish()
-        runs.append([prediction.value for prediction in engine.take_predictions()])
+                driver.send(event, stamp, quiet=quiet)
+        driver.finish()
+        runs.append([prediction.value for prediction in driver.published()])
     assert runs == [[run_backtest(read_history(path), Plans()).values[-1, 0]], []]
 
 

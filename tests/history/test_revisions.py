@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hedgerow
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.plans import Plans
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.events import order_of
@@ -17,6 +16,7 @@ from hedgerow.history.keeping import keeping_least
 from hedgerow.history.policies import fit
 from hedgerow.history.read.options import ReadOptions
 from hedgerow.history.read.reader import read_history
+from tests.driver import Driver
 from tests.history.test_feed import send_events
 
 TARGETS = 24
@@ -97,10 +97,10 @@ def test_under_any_keep_it_learns_as_a_worker_and_scores_the_last_values(seed, k
     forecasts = forecasts_of(generator, NUMBERS)
     releases = releases_of(generator, NUMBERS)
     history, run = run_of(forecasts, releases, {"keep": keep})
-    engine = Engine(run.plans)
-    send_events(history, engine)
+    driver = Driver(*Driver.policies_of(run.plans))
+    send_events(history, driver)
     for learner in run.learners:
-        theirs = engine.report(learner.stream, learner.horizon).experts
+        theirs = driver.learner(learner.horizon, learner.stream).experts
         assert [each.weight for each in learner.experts.values()] == [each.weight for each in theirs.values()]
 
     last = known_at(releases, np.inf).set_index(["stream", "target"]).outcome

@@ -5,9 +5,8 @@ import random
 import pytest
 
 from hedgerow import Advice
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
 from hedgerow.history.events import read_events
+from tests.driver import Driver
 
 LEADER = "--rule=follow_the_leader"
 # The prediction is 5 until an outcome is known, and then 0.
@@ -111,16 +110,16 @@ def test_a_backlog_merged_by_stamp_gives_the_backtests_predictions(backtest, sav
                 str(generator.gauss(k, 1)) if not k or generator.random() < 0.7 else "" for k in range(3)
             )
             rows.append(f"{stream},{spell(target)},{spell(target - horizon)},{horizon},{outcome},{forecasts}")
-    content, engine = "\n".join(rows), Engine(Plans())
+    content, driver = "\n".join(rows), Driver({})
 
     for stamp, event in sorted(read_events(save(content)), key=lambda pair: (pair[0], not isinstance(pair[1], Advice))):
         if isinstance(event, Advice):
             for expert, forecast in event.forecasts.items():
-                engine.advise(Advice(event.stream, event.target, {expert: forecast}, event.horizon), stamp, origin=0)
+                driver.send(Advice(event.stream, event.target, {expert: forecast}, event.horizon), stamp, origin=0)
         else:
-            engine.settle(event, stamp, origin=0)
-    engine.finish()
+            driver.send(event, stamp, origin=0)
+    driver.finish()
 
-    last = {(one.stream, str(one.horizon), str(one.target)): one.value for one in engine.take_predictions()}
+    last = {(one.stream, str(one.horizon), str(one.target)): one.value for one in driver.published()}
     rows = backtest(content, "--json").rows
     assert {(row["stream"], row["horizon"], row["target"]): float(row["prediction"]) for row in rows} == last

@@ -22,7 +22,7 @@ def build(streams, experts, horizons, name):
     fleet, labels = Fleet(), [name(h) for h in range(horizons)]
     fleet.play("model", {name(k): float(k) for k in range(experts)}, 3.3, rounds=35, horizons=labels)
     fleet.play("model", {name(k): float(k) for k in range(experts)}, None, horizons=labels)
-    fleet.multiply("model", map(name, range(streams)))
+    fleet.driver.multiply("model", map(name, range(streams)))
     gc.collect()
     return fleet
 
@@ -37,7 +37,9 @@ def measure_scrapes():
     print("| Worker | Scrape | Its median CPU | A survey's CPU |\n|---|---|---|---|")
     for title, shape in SHAPES.items():
         with build(*shape) as fleet:
-            survey_s = cpu_s(lambda: Survey(MetricsConfig(), ()).run({0: fleet.engine}, fleet.monitor.engines_lock))
+            survey_s = cpu_s(
+                lambda: Survey(MetricsConfig(), ()).run({0: fleet.driver.engine}, fleet.monitor.engines_lock)
+            )
             size, costs = len(fleet.text()), sorted(cpu_s(fleet.monitor.scrape) for _ in range(5))
         scrape = f"{1000 * costs[2]:.0f} ms"
         print(f"| {title} | {size / 1000:.0f} kB | {scrape} | {survey_s:.2f} s |", flush=True)

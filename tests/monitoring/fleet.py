@@ -4,15 +4,11 @@ import time
 import urllib.error
 import urllib.request
 
-from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from hedgerow.config import MetricsConfig
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import load
-from hedgerow.engine.plans import Plans
-from hedgerow.events.types import Advice, Outcome
 from hedgerow.monitoring.monitor import Monitor
+from tests.driver import Driver
 
 
 class Scrape:
@@ -39,7 +35,7 @@ class Fleet:
     """One partition. It is served from the first scrape on."""
 
     def __init__(self, *policies, **config):
-        self.engine, self.monitor = Engine(Plans(policies)), Monitor(MetricsConfig(**config))
+        self.driver, self.monitor = Driver(*policies, {}), Monitor(MetricsConfig(**config))
         self._targets = {}
 
     def __enter__(self):
@@ -54,24 +50,12 @@ class Fleet:
         for _ in range(rounds):
             target = self._targets[stream] = self._targets.get(stream, 0) + 1
             for horizon in horizons:
-                self.engine.advise(Advice(stream, target, dict(forecasts), horizon, complete=True), stamp)
-            self.engine.settle(Outcome(stream, target, outcome), stamp)
-        self.engine.take_predictions()
-        self.engine.take_changes()
-
-    def multiply(self, stream, names):
-        """Copies of a stream, far quicker than playing each."""
-        records = [piece.record() for piece in self.engine.pieces_of(stream)]
-        self.engine.forget(stream)
-        load(self.engine, (replace(record, stream=name) for name in names for record in records))
-
-    def tamper(self, stream, **figures):
-        for name, value in figures.items():
-            setattr(self.engine.streams[stream].horizons[""].learner.ledger, name, value)
+                self.driver.advise(target, forecasts, stream, stamp, origin=None, horizon=horizon, complete=True)
+            self.driver.settle(target, outcome, stream, stamp, origin=None)
 
     def text(self):
         if not self.monitor.ready:
-            self.monitor.serving({0: self.engine})
+            self.monitor.serving({0: self.driver.engine})
         return self.monitor.scrape()
 
     def scrape(self):

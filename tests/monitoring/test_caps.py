@@ -8,10 +8,10 @@ from itertools import takewhile
 import pytest
 
 from hedgerow.engine.policy import Policy
-from hedgerow.engine.tally import Tally
 from hedgerow.monitoring import monitor
 from hedgerow.observer import Work
 from tests.deployment import eventually
+from tests.driver import Tally
 from tests.monitoring.fleet import Fleet, long_name
 
 TWO = {"a": 0.0, "b": 2.0}
@@ -19,7 +19,7 @@ TWO = {"a": 0.0, "b": 2.0}
 
 def crowd(fleet, count, forecasts=TWO):
     fleet.play("model", forecasts, rounds=40)
-    fleet.multiply("model", (f"crowd/{number}" for number in range(count)))
+    fleet.driver.multiply("model", (f"crowd/{number}" for number in range(count)))
 
 
 def test_pinned_streams_and_each_kind_of_trouble_are_shown_among_100_000():
@@ -27,15 +27,15 @@ def test_pinned_streams_and_each_kind_of_trouble_are_shown_among_100_000():
         crowd(fleet, 100_000)
         for stream in ("vip/1", "losing", "unbounded", "deserted"):
             fleet.play(stream, TWO, rounds=40)
-        fleet.tamper("losing", recent_loss=1000.0)
-        fleet.tamper("unbounded", bound=1e-3)
+        fleet.driver.tamper("losing", recent_loss=1000.0)
+        fleet.driver.tamper("unbounded", bound=1e-3)
         fleet.play("deserted", {"a": 0.0}, rounds=3)
         fleet.play("starved", TWO, None, ago_s=1000)
         scrape = fleet.scrape()
         assert scrape.streams == {"crowd/77777", "vip/1", "losing", "unbounded", "deserted", "starved"}
         assert scrape.value("streams") == 100_005
         fleet.play("losing", TWO)
-        del fleet.engine.streams["vip/1"]
+        fleet.driver.delete("vip/1")
         scrape = fleet.scrape()
         assert scrape.value("scored_rounds", stream="losing") == 41
         assert "vip/1" not in scrape.streams
@@ -64,9 +64,9 @@ def test_pinned_streams_outlast_a_cap_of_zero_but_a_wildcard_is_capped():
 def test_a_shown_stream_stays_until_another_is_clearly_worse():
     with Fleet(max_streams=1) as fleet:
         crowd(fleet, 2)
-        fleet.tamper("crowd/0", recent_loss=1.0, recent_average_loss=1.0)
+        fleet.driver.tamper("crowd/0", recent_loss=1.0, recent_average_loss=1.0)
         for loss, shown in ((0.9, "crowd/0"), (1.05, "crowd/0"), (2.0, "crowd/1")):
-            fleet.tamper("crowd/1", recent_loss=loss, recent_average_loss=1.0)
+            fleet.driver.tamper("crowd/1", recent_loss=loss, recent_average_loss=1.0)
             eventually(lambda shown=shown: fleet.scrape().streams == {shown}, 10)
 
 
@@ -77,7 +77,7 @@ def test_a_scrape_stays_under_a_megabyte(name, experts, horizons, pinned):
         labels = [name(horizon) for horizon in range(horizons)]
         fleet.play("model", {name(k): float(k) for k in range(experts)}, horizons=labels)
         fleet.play("model", {name(0): 0.0}, rounds=3, horizons=labels)
-        fleet.multiply("model", map(name, range(250)))
+        fleet.driver.multiply("model", map(name, range(250)))
         fleet.monitor.committed([Work(tally=Tally(set_aside=Counter(map(name, range(500)))))], 0)
         text = fleet.text()
     assert len(text) < 1_000_000
@@ -107,7 +107,7 @@ def test_scrapes_survive_the_workers_changes():
         for step in takewhile(lambda step: step < 1500 or scrapes < 2, range(1_000_000)):
             with fleet.monitor.engines_lock:
                 fleet.play(str(step % 23), {str(step % 7): 1.0, str(step % 31): 2.0}, horizons=(step % 3, step % 5 + 3))
-                fleet.engine.streams.pop(str(step * 7 % 53), None)
+                fleet.driver.delete(str(step * 7 % 53))
 
     interval_s, scrapes = sys.getswitchinterval(), 0
     sys.setswitchinterval(1e-5)

@@ -21,7 +21,6 @@ from redis import Redis
 from hedgerow.adapters.memory.store import MemoryStore
 from hedgerow.cli.main import main
 from hedgerow.config import MetricsConfig
-from hedgerow.engine import lookup
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import JOURNAL
 from hedgerow.events import limits
@@ -35,6 +34,7 @@ from hedgerow.storage import mirror, redis_copy
 from hedgerow.storage.encoding import encode_field
 from hedgerow.storage.redis_copy import decode_position
 from tests.deployment import Deployment, becomes, eventually, without_age
+from tests.driver import FAR_FROM_OTHERS, LookUps
 from tests.engine.desk import assert_alike
 from tests.monitoring.fleet import get
 
@@ -151,7 +151,7 @@ def test_a_person_can_read_a_curve_and_a_round(site):
     assert (rows["gam"][:2], rows["wild"][-1], rows["shy"]) == (["100.00", "-4.50"], "0.0%", ["0.0%"])
     for line in (
         "Outcome: 104.50, corrected",
-        f"Set aside: wild, since {lookup.FAR_FROM_OTHERS}",
+        f"Set aside: wild, since {FAR_FROM_OTHERS}",
         "Other horizons: ''",
     ):
         assert line in text.splitlines()
@@ -295,7 +295,7 @@ def test_an_answer_is_of_one_commit_whenever_the_next_lands(monkeypatch, quiet_r
         *(advice("s", target, a=2.0) for target in range(40, 100)),
     )
     assert store.waiting
-    found = redis_copy.ask(store, "s", lambda read: lookup.forecasts(read, "s", 0)).answer
+    found = redis_copy.ask(store, "s", lambda read: LookUps(read).forecasts(0)).answer
     assert [each.value for each in found] in ([1.0] * 70, [1.0] * 40 + [2.0] * 60)
 
 
@@ -319,7 +319,7 @@ def test_a_partition_that_is_written_between_all_reads_still_answers(site):
         return fetch(partition, fields)
 
     site.store.get_with_position = after_a_write
-    assert len(redis_copy.ask(site.store, "s", lambda read: lookup.forecasts(read, "s")).answer) == 99
+    assert len(redis_copy.ask(site.store, "s", lambda read: LookUps(read).forecasts()).answer) == 99
 
 
 def test_look_ups_that_hang_hold_up_only_other_look_ups(site, monkeypatch):

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.engine.policy import Policy
-from hedgerow.engine.tally import Dropped, Fate, Tally
 from hedgerow.events.types import Advice, Reason
 from hedgerow.monitoring import catalogue, counters
 from hedgerow.observer import Work
+from tests.driver import Dropped, Fate, Tally
 from tests.monitoring.fleet import Fleet, Scrape
 
 names = st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
@@ -31,7 +31,7 @@ def test_series_agree_with_the_reports(rounds):
     with Fleet() as fleet:
         for stream, forecasts, outcome in rounds:
             fleet.play(stream, forecasts, outcome, horizons=(None, "day"))
-        scrape, reports = fleet.scrape(), list(fleet.engine.reports())
+        scrape, reports = fleet.scrape(), fleet.driver.reports()
     for report in reports:
         own = {"stream": report.stream, "horizon": report.horizon or ""}
         assert scrape.value("regret", **own) == report.regret
@@ -63,19 +63,19 @@ def test_series_leave_with_their_partition():
     with Fleet(pinned=("a",)) as fleet, Fleet() as other:
         fleet.play("a", {"x": 1.0})
         other.play("b", {"x": 1.0})
-        fleet.monitor.serving({0: fleet.engine, 1: other.engine})
+        fleet.monitor.serving({0: fleet.driver.engine, 1: other.driver.engine})
         assert fleet.scrape().streams == {"a", "b"}
         fleet.monitor.serving(None)
         restoring = Scrape(fleet.monitor.scrape().decode())
         assert not restoring.streams and not restoring.select("streams") and not restoring.select("lag_records")
-        fleet.monitor.serving({1: other.engine})
+        fleet.monitor.serving({1: other.driver.engine})
         assert fleet.scrape().streams == {"b"}
 
 
 def test_an_expert_is_silent_after_three_rounds_unless_it_passes_or_is_excluded():
     with Fleet(Policy(streams="named", experts=("a", "absent"))) as fleet:
         fleet.play("s", {"a": 1.0, "stops": 2.0, "passes": 3.0, "retired": 4.0}, rounds=5)
-        fleet.engine.streams["s"].plan.excluded = frozenset({"retired"})
+        fleet.driver.restart(fleet.driver.policies[0], {"exclude": ["retired"]})
         fleet.play("named", {"a": 1.0}, rounds=3)
         fleet.play("s", {"a": 1.0, "passes": None}, rounds=2)
         assert not fleet.scrape().select("expert_silent")
@@ -92,7 +92,7 @@ def test_a_stream_awaits_an_outcome_only_once_one_is_due():
         fleet.play("never", {"a": 1.0}, None, ago_s=7200)
         fleet.play("gap", {"a": 1.0}, None, ago_s=7200)
         fleet.play("gap", {"a": 1.0}, ago_s=7000)
-        fleet.engine.advise(Advice("ahead", "2999-01-01T00:00:00Z", {"a": 1.0}), int(1000 * (time.time() - 7200)))
+        fleet.driver.send(Advice("ahead", "2999-01-01T00:00:00Z", {"a": 1.0}), int(1000 * (time.time() - 7200)))
         scrape = fleet.scrape()
     assert scrape.by("stream", "outcome_wait_seconds") == {"never": pytest.approx(7200, abs=100), "gap": 0, "ahead": 0}
     assert +Counter(scrape.by("longer_than", "streams_awaiting_outcome")) == {"5m": 1, "1h": 1}
@@ -103,7 +103,7 @@ def test_loss_ratios_and_broken_bounds_are_counted():
     with Fleet() as fleet:
         for stream in ("good", "bad", "young"):
             fleet.play(stream, {"right": 0.0, "wrong": 2.0}, rounds=5 if stream == "young" else 40)
-        fleet.tamper("bad", recent_loss=12.0, recent_average_loss=10.0, bound=1e-3)
+        fleet.driver.tamper("bad", recent_loss=12.0, recent_average_loss=10.0, bound=1e-3)
         scrape = fleet.scrape()
     assert scrape.value("judged_learners") == 2
     recent = scrape.by("above", "learners_by_loss_ratio", against="average", period="recent")
@@ -116,7 +116,7 @@ def test_coverage_is_that_of_the_report():
     with Fleet(Policy(intervals=(0.5, 0.9))) as fleet:
         for step in range(200):
             fleet.play("s", {"a": 0.0, "b": 1.0}, step * 37 % 11 - 5.0)
-        scrape, [report] = fleet.scrape(), fleet.engine.reports()
+        scrape, [report] = fleet.scrape(), fleet.driver.reports()
     assert report.coverage.keys() == {"0.5", "0.9"}
     assert scrape.by("level", "coverage_ratio") == report.coverage
     held, scored = scrape.by("level", "covering_intervals"), scrape.by("level", "scored_intervals")
@@ -128,7 +128,7 @@ def test_the_brier_score_is_that_of_the_report():
         for step in range(50):
             fleet.play("s", {"a": 0.0, "b": 1.0}, step * 37 % 11 - 5.0)
         scrape = fleet.scrape()
-        [report] = fleet.engine.reports()
+        [report] = fleet.driver.reports()
     assert report.brier.keys() == {"0", "2.5"}
     assert scrape.by("threshold", "brier_score") == report.brier
     assert scrape.by("threshold", "scored_exceedances") == {"0": 50, "2.5": 50}

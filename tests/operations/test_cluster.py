@@ -8,7 +8,7 @@ import redis
 from deploy.stack import Redis, free_port
 from hedgerow.operations import archive
 from tests.deployment import Deployment, eventually
-from tests.operations.engines import advice, outcome
+from tests.events import advice, outcome
 
 SLOTS = [(0, 5000), (5001, 11_000), (11_001, 16_383)]
 STREAMS = [f"s/{number}" for number in range(12)]

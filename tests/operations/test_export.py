@@ -7,13 +7,13 @@ import redis
 from confluent_kafka.admin import NewPartitions
 
 from deploy.stack import free_port
-from hedgerow.engine.rebuilding import by_stream
 from hedgerow.engine.records import FORMAT, LearnerRecord, PageRecord, RoundRecord
 from hedgerow.operations import archive
 from hedgerow.storage.formats import decode_stream
 from tests.deployment import eventually
+from tests.driver import Driver
+from tests.events import advice, outcome, rounds
 from tests.operations.conftest import POLICY
-from tests.operations.engines import advice, engine_for, feed, outcome, records_of, rounds
 
 STREAMS = [f"s/{number}" for number in range(8)]
 
@@ -32,9 +32,9 @@ def states(streams):
 
 
 def expected_states(events):
-    engine = engine_for(POLICY)
-    feed(engine, events)
-    return states(by_stream(records_of(engine)))
+    driver = Driver(POLICY)
+    driver.feed(events)
+    return {learner.stream: learner.state for learner in driver.records(LearnerRecord)}
 
 
 def test_every_export_under_load_is_a_state_that_was_committed(running):
@@ -114,9 +114,9 @@ def test_state_outlives_damage_and_moves_to_a_deployment_with_other_partitions(d
         new.play([*(outcome(10, stream=stream) for stream in STREAMS), *history([11])])
         assert "waits in the inbox" in new.run("import", file).stdout
         new.start_worker()
-        engine = engine_for(POLICY)
-        feed(engine, history(range(12)))
-        for report in engine.reports():
+        driver = Driver(POLICY)
+        driver.feed(history(range(12)))
+        for report in driver.reports():
             assert new.wait_for(report.stream, 12) == msgspec.to_builtins(report)
         assert new.dead_letters() == []
 

@@ -3,7 +3,7 @@
 import json
 
 from tests.deployment import eventually
-from tests.operations.engines import advice, outcome, rounds
+from tests.events import advice, outcome, rounds
 
 CONFIG = '[[policy]]\nstreams = "brief"\nexpire = "1s"\n[[policy]]\nrule = "mean"\nopen_rounds = 2\n'
 

@@ -3,12 +3,14 @@
 from itertools import permutations
 
 import msgspec
+import numpy as np
 import pytest
 
-from hedgerow.engine import loading
+from hedgerow.engine.records import RoundRecord
 from hedgerow.errors import HedgerowError
-from hedgerow.events.types import Outcome, RejectedError
-from tests.operations.engines import advice, engine_for, feed, outcome, records_of, report_of, restart, rounds
+from hedgerow.events.types import RejectedError
+from tests.driver import Driver
+from tests.events import advice, outcome, rounds
 
 POLY, HEDGE = {"rule": "ml_poly"}, {"rule": "hedge", "eta": 5.0}
 POLICIES = [
@@ -29,61 +31,63 @@ POLICIES = [
 
 
 def taught(policy, open_rounds=()):
-    engine = engine_for(policy)
-    feed(engine, rounds(range(30), policy))
-    return engine, feed(engine, [advice(target, policy) for target in open_rounds])
+    driver = Driver(policy)
+    driver.feed(rounds(range(30), policy))
+    return driver, driver.feed([advice(target, policy) for target in open_rounds])
 
 
-def future(engine, policy=None):
-    return [prediction.value for prediction in feed(engine, rounds(range(100, 130), policy))]
+def future(driver, policy=None):
+    return [prediction.value for prediction in driver.feed(rounds(range(100, 130), policy))]
 
 
 @pytest.mark.parametrize(
     "same", [POLY, POLY | {"gradient": True}, POLY | {"wait": "1h", "experts": ["a"], "exclude": ["z"]}]
 )
 def test_a_policy_that_learns_alike_changes_nothing_and_says_nothing(same):
-    engine, _ = taught(POLY, [30])
-    restarted, said = restart(engine, same)
+    driver, _ = taught(POLY, [30])
+    restarted = driver.copy(same)
 
-    assert said == []
-    assert feed(restarted, [outcome(30), *rounds([31])]) == feed(engine, [outcome(30), *rounds([31])])
-    assert report_of(restarted) == report_of(engine)
+    assert restarted.consequences == []
+    assert restarted.feed([outcome(30), *rounds([31])]) == driver.feed([outcome(30), *rounds([31])])
+    assert restarted.only_report() == driver.only_report()
 
 
 @pytest.mark.parametrize("rule", ["auto", "ml_poly", "adahedge", "ridge", "mean"])
 def test_a_new_rule_predicts_as_if_the_stream_were_new(rule):
-    restarted, said = restart(taught(HEDGE | {"prior": {"a": 0.01, "c": 50.0}})[0], {"rule": rule})
+    restarted = taught(HEDGE | {"prior": {"a": 0.01, "c": 50.0}})[0].copy({"rule": rule})
 
-    [line] = said
+    [line] = restarted.consequences
     assert f"`rule` changed from hedge to {rule}" in line
     assert "weights and regret start afresh" in line
-    fresh = engine_for({"rule": rule})
+    fresh = Driver({"rule": rule})
     assert future(restarted) == future(fresh)
-    assert report_of(restarted) == report_of(fresh)
+    assert restarted.only_report() == fresh.only_report()
 
 
 def test_a_new_rate_keeps_the_regrets_and_gives_up_the_bound():
-    engine, _ = taught(HEDGE)
-    restarted, said = restart(engine, HEDGE | {"eta": 10.0})
+    driver, _ = taught(HEDGE)
+    restarted = driver.copy(HEDGE | {"eta": 10.0})
 
-    assert said == ["`eta` changed from 5.0 to 10.0: what was learned is kept, and no bound applies any more"]
-    [before], [after] = feed(engine, [advice(30)]), feed(restarted, [advice(30)])
+    assert restarted.consequences == [
+        "`eta` changed from 5.0 to 10.0: what was learned is kept, and no bound applies any more"
+    ]
+    [before], [after] = driver.feed([advice(30)]), restarted.feed([advice(30)])
     assert after.weights["a"] / after.weights["b"] == pytest.approx((before.weights["a"] / before.weights["b"]) ** 2)
-    feed(engine, [outcome(30)]), feed(restarted, [outcome(30)])
-    assert report_of(engine).regret_bound is not None
-    assert (report_of(restarted).rounds, report_of(restarted).regret_bound) == (31, None)
+    driver.feed([outcome(30)]), restarted.feed([outcome(30)])
+    assert driver.only_report().regret_bound is not None
+    assert (restarted.only_report().rounds, restarted.only_report().regret_bound) == (31, None)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "factor"), [({}, {"a": 1.0, "b": 4.0}, 4), ({"a": 1.0, "b": 4.0}, {}, 1 / 4), ({"b": 2.0}, {}, 1)]
 )
 def test_a_new_prior_applies_to_the_experts_who_are_there(old, new, factor):
-    engine, _ = taught(HEDGE | {"prior": old})
-    restarted, said = restart(engine, HEDGE | {"prior": new})
+    driver, _ = taught(HEDGE | {"prior": old})
+    restarted = driver.copy(HEDGE | {"prior": new})
 
-    assert "the prior changed" in said[0]
-    assert restart(restarted, HEDGE | {"prior": new})[1] == []
-    [before], [after] = feed(engine, [advice(30)]), feed(restarted, [advice(30)])
+    assert "the prior changed" in restarted.consequences[0]
+    assert restarted.copy(HEDGE | {"prior": new}).consequences == []
+    [before], [after] = driver.feed([advice(30)]), restarted.feed([advice(30)])
     assert after.weights["b"] / after.weights["a"] == pytest.approx(factor * before.weights["b"] / before.weights["a"])
 
 
@@ -91,148 +95,145 @@ def test_a_new_prior_applies_to_the_experts_who_are_there(old, new, factor):
     "new", [POLY | {"range": [0.7, 1]}, POLY | {"intervals": [0.9]}, {"rule": "mean", "range": [0.7, 1]}]
 )
 def test_the_prediction_that_was_published_is_the_one_that_is_scored(new):
-    engine, [published] = taught(POLY, [30])
-    restarted, _ = restart(engine, new)
-    before = report_of(restarted).loss
+    driver, [published] = taught(POLY, [30])
+    restarted = driver.copy(new)
+    before = restarted.only_report().loss
 
-    assert feed(restarted, [{"stream": "s", "target": 30, "value": 0.9}]) == []
+    assert restarted.feed([{"stream": "s", "target": 30, "value": 0.9}]) == []
     assert published.value < 0.7
-    assert report_of(restarted).loss - before == pytest.approx((published.value - 0.9) ** 2)
+    assert restarted.only_report().loss - before == pytest.approx((published.value - 0.9) ** 2)
 
 
 def test_a_new_range_keeps_the_weights_and_clips_from_then_on():
-    engine, _ = taught(POLY)
-    restarted, said = restart(engine, POLY | {"range": [0.7, 1]})
+    driver, _ = taught(POLY)
+    restarted = driver.copy(POLY | {"range": [0.7, 1]})
 
-    assert said[0].startswith("`range` changed from unset to [0.7, 1.0]: what was learned is kept")
-    [before], [after] = feed(engine, [advice(30)]), feed(restarted, [advice(30)])
+    assert restarted.consequences[0].startswith("`range` changed from unset to [0.7, 1.0]: what was learned is kept")
+    [before], [after] = driver.feed([advice(30)]), restarted.feed([advice(30)])
     assert after.weights == before.weights
     assert before.value < 0.7 <= after.value
 
 
 def test_new_intervals_keep_the_weights():
-    engine, _ = taught(POLY)
-    restarted, _ = restart(engine, POLY | {"intervals": [0.9]})
+    driver, _ = taught(POLY)
+    restarted = driver.copy(POLY | {"intervals": [0.9]})
 
-    assert future(restarted) == future(engine)
-    [prediction] = feed(restarted, [advice(200)])
+    assert future(restarted) == future(driver)
+    [prediction] = restarted.feed([advice(200)])
     assert prediction.intervals.keys() == {"0.9"}
 
 
 def test_a_waiting_outcome_that_the_new_range_forbids_is_dropped_and_its_round_stays_open():
-    engine, _ = taught(POLY)
-    feed(engine, [{"stream": "s", "target": 30, "forecasts": {"a": 0.5}}])
-    engine.settle(Outcome("s", 30, -999.0), stamp=1, origin=0)
-    restarted, said = restart(engine, POLY | {"range": [0, 1]})
+    driver, _ = taught(POLY)
+    driver.feed([{"stream": "s", "target": 30, "forecasts": {"a": 0.5}}])
+    driver.settle(30, -999.0)
+    restarted = driver.copy(POLY | {"range": [0, 1]})
     restarted.finish()
 
-    assert any("are dropped" in line for line in said)
-    assert report_of(restarted).rounds == 30
-    feed(restarted, [outcome(30)])
-    assert report_of(restarted).rounds == 31
+    assert any("are dropped" in line for line in restarted.consequences)
+    assert restarted.only_report().rounds == 30
+    restarted.feed([outcome(30)])
+    assert restarted.only_report().rounds == 31
 
 
 def test_an_excluded_expert_leaves_the_open_rounds_and_keeps_its_standing():
-    engine, _ = taught(POLY, [30, 31])
-    feed(engine, [advice(32, complete=False) | {"forecasts": {"a": 9.0, "b": 0.5}}])
-    restarted, said = restart(engine, POLY | {"exclude": ["a"]})
+    driver, _ = taught(POLY, [30, 31])
+    driver.feed([advice(32, complete=False) | {"forecasts": {"a": 9.0, "b": 0.5}}])
+    restarted = driver.copy(POLY | {"exclude": ["a"]})
     restarted.finish()
 
-    assert said == ["experts were excluded: their forecasts are withdrawn from open rounds"]
-    waited, revised = feed(restarted, [{"stream": "s", "target": 31, "forecasts": {"b": 0.4}}])
+    assert restarted.consequences == ["experts were excluded: their forecasts are withdrawn from open rounds"]
+    waited, revised = restarted.feed([{"stream": "s", "target": 31, "forecasts": {"b": 0.4}}])
     assert (waited.target, waited.value, waited.weights) == (32, 0.5, {"b": 1.0})
     assert (revised.revision, revised.weights.keys(), revised.complete) == (1, {"b", "c"}, True)
-    feed(restarted, map(outcome, (30, 31, 32)))
-    assert (report_of(restarted).rounds, report_of(restarted).experts["a"].rounds) == (33, 30)
-    assert restart(restarted, POLY | {"exclude": ["a"]})[1] == []
+    restarted.feed(map(outcome, (30, 31, 32)))
+    assert (restarted.only_report().rounds, restarted.only_report().experts["a"].rounds) == (33, 30)
+    assert restarted.copy(POLY | {"exclude": ["a"]}).consequences == []
 
 
 def test_a_class_that_only_an_excluded_expert_named_leaves_with_a_new_revision():
     policy = {"rule": "mean", "loss": "brier"}
-    engine = engine_for(policy)
-    feed(engine, [advice(0) | {"forecasts": {"a": {"D": 1.0}, "b": {"H": 0.75, "A": 0.25}}}])
-    restarted, _ = restart(engine, policy | {"exclude": ["a"]})
+    driver = Driver(policy)
+    driver.feed([advice(0) | {"forecasts": {"a": {"D": 1.0}, "b": {"H": 0.75, "A": 0.25}}}])
+    restarted = driver.copy(policy | {"exclude": ["a"]})
 
-    [revised] = feed(restarted, [{"stream": "s", "target": 0, "value": "H"}])
+    [revised] = restarted.feed([{"stream": "s", "target": 0, "value": "H"}])
     assert (revised.revision, revised.value) == (1, {"A": 0.25, "H": 0.75})
-    assert report_of(restarted).loss == pytest.approx(2 * 0.25**2)
+    assert restarted.only_report().loss == pytest.approx(2 * 0.25**2)
 
 
 def test_a_new_loss_scores_the_open_rounds_whose_forecasts_still_fit():
-    engine, [published] = taught(POLY, [30])
-    restarted, said = restart(engine, POLY | {"loss": "absolute"})
-    feed(restarted, [outcome(30)])
+    driver, [published] = taught(POLY, [30])
+    restarted = driver.copy(POLY | {"loss": "absolute"})
+    restarted.feed([outcome(30)])
 
-    assert "`loss` changed from square to absolute: weights and regret start afresh" in said[0]
-    assert report_of(restarted).rounds == 1
-    assert report_of(restarted).loss == pytest.approx(abs(published.value - outcome(30)["value"]))
+    assert "`loss` changed from square to absolute: weights and regret start afresh" in restarted.consequences[0]
+    assert restarted.only_report().rounds == 1
+    assert restarted.only_report().loss == pytest.approx(abs(published.value - outcome(30)["value"]))
 
 
 def test_a_new_shape_empties_the_open_rounds_and_their_revisions_count_on():
     new = {"rule": "mean", "loss": "log"}
-    restarted, said = restart(taught(POLY, [30])[0], new)
+    restarted = taught(POLY, [30])[0].copy(new)
 
-    assert "are emptied" in said[0]
-    assert [prediction.revision for prediction in feed(restarted, [advice(30, new)])] == [1]
+    assert "are emptied" in restarted.consequences[0]
+    assert [prediction.revision for prediction in restarted.feed([advice(30, new)])] == [1]
     with pytest.raises(RejectedError, match="already has its outcome"):
-        feed(restarted, [advice(29, new)])
+        restarted.feed([advice(29, new)])
 
 
 def test_after_any_change_the_state_is_sound_is_stored_and_goes_on_learning():
     for old, new in permutations(POLICIES, 2):
-        engine, _ = taught(old, [30])
-        feed(engine, [advice(31, old, complete=False) | {"forecasts": {"b": advice(31, old)["forecasts"]["b"]}}])
-        stored = {record.key: msgspec.msgpack.encode(record) for record in records_of(engine)}
-        restarted, said = restart(engine, new)
-        changed = [piece.key() for piece in restarted.take_changes().written]
+        driver, _ = taught(old, [30])
+        driver.feed([advice(31, old, complete=False) | {"forecasts": {"b": advice(31, old)["forecasts"]["b"]}}])
+        restarted = driver.copy(new)
 
-        assert said, (old, new)
-        for record in records_of(restarted):
-            assert record.key in changed or stored[record.key] == msgspec.msgpack.encode(record), (old, new)
-        assert restart(restarted, new)[1] == [], (old, new)
-        feed(restarted, [outcome(30, new), outcome(31, new)])
+        assert restarted.consequences, (old, new)
+        restarted.assert_all_is_stored()
+        assert restarted.copy().consequences == [], (old, new)
+        restarted.feed([outcome(30, new), outcome(31, new)])
         assert b"null" not in msgspec.json.encode(future(restarted, new)), (old, new)
 
 
 def test_a_change_is_refused_exactly_where_it_would_discard_something():
-    def holdings(engine):
-        [horizon] = engine.streams["s"].horizons.values()
-        awake = [each.forecasts.awake > 0 for each in horizon.rounds.values()]
-        return horizon.learner.ledger.rounds, horizon.learner.intervals_scored(), awake
+    def holdings(driver):
+        [learner] = driver.status().learners
+        awake = [np.isfinite(np.frombuffer(each.forecasts)).any() for each in driver.records(RoundRecord)]
+        return driver.learner().rounds, max((scored for *_, scored in learner.intervals()), default=0), awake
 
     policies = [*POLICIES, {"open_rounds": 1}, {"wait": "1h"}]
     for old in POLICIES:
-        engine, _ = taught(old, [30, 31])
+        driver, _ = taught(old, [30, 31])
         for new in policies:
-            careful = engine_for(new)
-            if holdings(restart(engine, new)[0]) == holdings(engine):
-                loading.load(careful, records_of(engine), may_discard=False)
+            careful = Driver(new)
+            if holdings(driver.copy(new)) == holdings(driver):
+                careful.load(driver.records(), may_discard=False)
                 continue
             with pytest.raises(HedgerowError, match=r"In 's': `.*discards.*--accept-policy-change"):
-                loading.load(careful, records_of(engine), may_discard=False)
+                careful.load(driver.records(), may_discard=False)
             with pytest.raises(RejectedError, match=r"import --accept-policy-change.*In 's'"):
-                loading.overwrite(careful, records_of(engine), may_discard=False)
-            assert (careful.stream_count(), careful.change_count()) == (0, 0)
+                careful.import_(driver.records())
+            assert (careful.streams(), careful.has_changes()) == ([], False)
 
 
 def test_thresholds_may_change_but_not_vanish_unasked():
-    records = records_of(taught(POLY | {"thresholds": [0.5]})[0])
-    assert loading.load(engine_for(POLY | {"thresholds": [0.6]}), records, may_discard=False)
+    records = taught(POLY | {"thresholds": [0.5]})[0].records()
+    assert Driver(POLY | {"thresholds": [0.6]}).load(records, may_discard=False).consequences
     with pytest.raises(HedgerowError, match="what the thresholds have learned"):
-        loading.load(engine_for(POLY), records, may_discard=False)
+        Driver(POLY).load(records, may_discard=False)
 
 
 def test_a_name_that_leaves_the_prior_is_like_any_other():
-    restarted, _ = restart(taught(HEDGE | {"prior": {"a": 1.0, "b": 9.0}})[0], HEDGE | {"prior": {"a": 1.0}})
-    [after], [even] = feed(restarted, [advice(30)]), feed(taught(HEDGE)[0], [advice(30)])
+    restarted = taught(HEDGE | {"prior": {"a": 1.0, "b": 9.0}})[0].copy(HEDGE | {"prior": {"a": 1.0}})
+    [after], [even] = restarted.feed([advice(30)]), taught(HEDGE)[0].feed([advice(30)])
     assert after.weights == pytest.approx(even.weights)
 
 
 def test_a_reset_keeps_the_open_rounds_and_the_memory_of_settled_targets():
-    engine, [published] = taught(POLY, [30])
-    loading.reset(engine, "s")
-    feed(engine, [outcome(29), outcome(30)])
+    driver, [published] = taught(POLY, [30])
+    driver.reset()
+    driver.feed([outcome(29), outcome(30)])
 
-    assert report_of(engine).rounds == 1
-    assert report_of(engine).loss == pytest.approx((published.value - outcome(30)["value"]) ** 2)
-    assert future(engine) == future(engine_for(POLY))
+    assert driver.only_report().rounds == 1
+    assert driver.only_report().loss == pytest.approx((published.value - outcome(30)["value"]) ** 2)
+    assert future(driver) == future(Driver(POLY))

@@ -7,7 +7,7 @@ from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import load_config
 from hedgerow.ports import Topic
 from tests.deployment import PATIENCE_S, Deployment, eventually
-from tests.operations.engines import advice, outcome, rounds
+from tests.events import advice, outcome, rounds
 
 HEDGE = '[[policy]]\nstreams = "{}"\nrule = "hedge"\neta = {}\n'
 

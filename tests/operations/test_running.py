@@ -9,12 +9,12 @@ from confluent_kafka import TopicPartition
 
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import load_config
-from hedgerow.engine.cloning import clone
 from hedgerow.events.envelope import home_of
 from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import eventually
+from tests.driver import Driver
+from tests.events import advice, correction, outcome, rounds
 from tests.operations.conftest import POLICY
-from tests.operations.engines import advice, correction, engine_for, feed, outcome, report_of, rounds
 
 
 def send_raw(deployment, kind, key, value):
@@ -118,9 +118,9 @@ def test_reset_forgets_what_was_learned_and_not_what_was_settled(running):
 
     assert running.run("reset", "reset").stdout == "Reset 'reset'.\n"
     running.play([outcome(9, stream="reset"), *rounds(range(10, 15), stream="reset")])
-    fresh = engine_for(POLICY)
-    feed(fresh, rounds(range(10, 15), stream="reset"))
-    assert running.wait_for("reset", 5) == msgspec.to_builtins(report_of(fresh))
+    fresh = Driver(POLICY)
+    fresh.feed(rounds(range(10, 15), stream="reset"))
+    assert running.wait_for("reset", 5) == msgspec.to_builtins(fresh.only_report())
     running.wait_for("bystander", 10)
 
 
@@ -145,11 +145,11 @@ def test_a_clone_starts_with_the_weights_of_a_stream_in_another_partition(runnin
 
     assert running.run("clone", "model", new).stdout == f"Started {new!r} with the weights of 'model'.\n"
     running.play(rounds(range(3), stream=new))
-    engine = engine_for(POLICY)
-    feed(engine, [*rounds(range(10), stream="model"), correction(2, stream="model"), correction(4, stream="model")])
-    clone(engine, engine.streams["model"], new)
-    feed(engine, rounds(range(3), stream=new))
-    assert running.wait_for(new, 3) == msgspec.to_builtins(engine.report(new, None))
+    driver = Driver(POLICY)
+    driver.feed([*rounds(range(10), stream="model"), correction(2, stream="model"), correction(4, stream="model")])
+    driver.clone("model", new)
+    driver.feed(rounds(range(3), stream=new))
+    assert running.wait_for(new, 3) == msgspec.to_builtins(driver.learner(stream=new))
     assert "weights of its own" in running.run("clone", "model", new, status=1).stderr
     assert "unknown stream 'nobody'" in running.run("clone", "nobody", "site", status=1).stderr
     assert "stream" in running.run("clone", "model", "", status=1).stderr

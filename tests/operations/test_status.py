@@ -8,7 +8,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from deploy.stack import free_port
 from tests.deployment import becomes
-from tests.operations.engines import rounds
+from tests.events import rounds
 
 
 def status_of(deployment):

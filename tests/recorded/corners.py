@@ -33,10 +33,11 @@ def held_outcomes(tape):
 
 
 def other_kind_of_target(tape):
-    """A stream that has no round and no outcome left may change between integers and times."""
-    rig = Rig(tape, [{"loss": "log"}])
-    _send(rig, _outcome(1, "x"))
-    rig.restart([{}])
+    """A clone that has met no target yet may have times, where its model has integers."""
+    rig = Rig(tape, [{}])
+    _send(rig, _advice(1, "model"), _outcome(1, stream="model"))
+    rig.import_("s", rig.export("model"), is_clone=True)
+    rig.commit()
     _send(rig, _advice("2026-02-01"), _outcome("2026-02-01"), _advice(2))
 
 

@@ -4,8 +4,6 @@ import msgspec
 import numpy as np
 from librt.vecs import vec
 
-from hedgerow.engine import loading
-from hedgerow.engine.records import Record
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import Settings
@@ -29,8 +27,7 @@ def panel_of(forecasts):
 
 def reloaded(game, **policy):
     """A game that carries on from what this one would store. Its `consequences` say what the policy changed."""
-    saved = msgspec.msgpack.encode([piece.record() for piece in game.engine.pieces()])
     heir = Game(**policy)
-    heir.consequences = loading.load(heir.engine, msgspec.msgpack.decode(saved, type=list[Record]))
+    heir.consequences = heir.driver.load(game.driver.records()).consequences
     heir.opened = game.opened
     return heir

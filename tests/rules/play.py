@@ -1,40 +1,43 @@
 """Plays games against the real engine, and reads back what a user would see."""
 
-import msgspec
 import numpy as np
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
 from hedgerow.events.types import Advice, Outcome
+from tests.driver import Driver
 
 
 class Game:
     """One stream under one policy. A round's advice is by expert, or a sequence in which NaN is a sleeper."""
 
     def __init__(self, **policy):
-        self.engine = Engine(Plans([msgspec.convert(policy, Policy)]))
+        self.driver = Driver(policy)
         self.opened = 0
 
     def advise(self, forecasts):
         if not isinstance(forecasts, dict):
             forecasts = {f"e{k:02}": float(x) for k, x in enumerate(forecasts) if not np.isnan(x)}
-        self.engine.advise(Advice("s", self.opened, dict(forecasts), complete=True), 0)
+        self.driver.send(Advice("s", self.opened, dict(forecasts), complete=True))
         self.opened += 1
 
     def predict(self, forecasts):
         self.advise(forecasts)
-        return self.engine.take_predictions()[-1]
+        return self.take_predictions()[-1]
 
     def settle(self, outcome, target=None):
         value = outcome if isinstance(outcome, str) else float(outcome)
-        self.engine.settle(Outcome("s", self.opened - 1 if target is None else target, value), 0)
+        self.driver.send(Outcome("s", self.opened - 1 if target is None else target, value))
 
     def play(self, advice, outcomes, delay=0):
         """Returns the predictions. Each outcome comes after `delay` more rounds have been predicted."""
         for _ in self._steps(advice, outcomes, delay):
             pass
-        return self.engine.take_predictions()
+        return self.take_predictions()
+
+    def take_predictions(self):
+        """The new predictions. None is kept, since a game may be very long."""
+        new = self.driver.published()
+        self.driver.predictions.clear()
+        return new
 
     def reports(self, advice, outcomes, delay=0):
         """Yields the learner's report after each outcome."""
@@ -42,8 +45,7 @@ class Game:
 
     @property
     def report(self):
-        (report,) = self.engine.reports()
-        return report
+        return self.driver.only_report()
 
     def _steps(self, advice, outcomes, delay):
         first = self.opened

@@ -11,6 +11,7 @@ from hedgerow.engine.plans import Plans
 from hedgerow.engine.policy import Policy
 from hedgerow.errors import ConfigError
 from hedgerow.rules.base.arithmetic import median
+from tests.rules.helpers import method_for
 from tests.rules.play import Game, values
 
 
@@ -47,7 +48,7 @@ def test_a_prior_still_counts_after_learning():
 
 
 def test_ten_experts_need_little_state():
-    learner = Game().engine.plan_of("s").method.start()
+    learner = method_for({}).start()
     learner.welcome("abcdefghij")
     assert len(learner.save()) < 1250
 

@@ -45,7 +45,7 @@ def quantile_game():
 
 
 def doubted(game):
-    return game.engine.tally.fates["doubted_outcome"]
+    return game.driver.tally.fates["doubted_outcome"]
 
 
 def play_with_silence(game, advice, outcomes, silent, delay):
@@ -54,7 +54,7 @@ def play_with_silence(game, advice, outcomes, silent, delay):
         game.advise(advice[t])
         if t >= delay and not silent[t - delay]:
             game.settle(outcomes[t - delay], t - delay)
-    return game.engine.take_predictions()
+    return game.take_predictions()
 
 
 # One expert foresees what the others do not.

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine import loading
 from tests.rules.cases import CONVEX, PAIRS, RULES, pairs, policy, sequence
 from tests.rules.play import Game
 
@@ -107,7 +106,7 @@ def test_rounds_that_were_scored_and_not_learned_from_are_not_hidden_from_the_bo
     game.play([(1, 0)] * 20, [1] * 20)
     for _ in range(200):
         game.advise((0, 1))
-    loading.reset(game.engine, "s")
+    game.driver.reset()
     for target in range(20, 220):
         game.settle(1, target)
     game.play([(1, 1)], [1])

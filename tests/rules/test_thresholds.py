@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow import Combiner, ConfigError
-from tests.engine.bench import Bench
+from hedgerow.engine.records import LearnerRecord
+from tests.driver import Driver
 from tests.rules.play import Game
 
 ROUNDS = 2500
@@ -88,7 +89,7 @@ def test_they_have_no_unit_and_their_state_does_not_grow():
         game = Game(thresholds=[unit * threshold])
         predictions = game.play(unit * forecasts[:rounds, None], unit * outcomes[:rounds])
         said.append(chances(predictions, str(unit * threshold))[:100])
-        sizes.add(len(game.engine.streams["s"].horizons[""].learner.thresholds.save()))
+        sizes.update(len(learner.state) for learner in game.driver.records(LearnerRecord))
     assert said[0] == pytest.approx(said[1])
     assert len(sizes) == 1
 
@@ -101,18 +102,17 @@ def test_a_range_makes_some_certain_and_they_are_spelled_as_in_the_policy():
 
 
 def test_a_change_of_thresholds_costs_the_rule_nothing_and_those_that_stay_keep_their_score():
-    steady = Bench(rule="auto")
-    changing = Bench(rule="auto")
+    steady = Driver(rule="auto")
+    changing = Driver(rule="auto")
     for step, thresholds in enumerate([[], [5], [3, 5], [], [7]]):
-        changing.plans = Bench(rule="auto", thresholds=thresholds).plans
-        changing.restart().restart()
-        for bench in (steady, changing):
+        changing.restart(rule="auto", thresholds=thresholds).restart()
+        for driver in (steady, changing):
             for target in range(10 * step, 10 * step + 10):
-                bench.advise(target, {"a": target % 7, "b": 4}, complete=True).settle(target - 1, target % 6).wait()
+                driver.advise(target, {"a": target % 7, "b": 4}, complete=True).settle(target - 1, target % 6).wait()
         if thresholds == [3, 5]:
             # The round that was open at each change is scored for no threshold.
-            assert changing.engine.status("s").learners[0].thresholds()[0][::2] == ("3", 9)
-            assert changing.engine.status("s").learners[0].thresholds()[1][::2] == ("5", 18)
+            assert changing.status().learners[0].thresholds()[0][::2] == ("3", 9)
+            assert changing.status().learners[0].thresholds()[1][::2] == ("5", 18)
     ours = changing.learner()
     assert list(ours.brier) == ["7"]
     ours.brier = {}

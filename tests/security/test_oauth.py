@@ -15,7 +15,7 @@ from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError
 from tests.deployment import Deployment, becomes, eventually
-from tests.operations.engines import rounds
+from tests.events import rounds
 from tests.security.test_secured import allow_a_worker, run_refusal
 
 CALLBACK = """

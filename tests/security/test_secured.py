@@ -17,8 +17,8 @@ from hedgerow.events.types import Advice
 from hedgerow.ports import Chunk, UnavailableError
 from hedgerow.service.embedded import Embedded
 from tests.deployment import Deployment, becomes, eventually
+from tests.events import rounds
 from tests.operations.conftest import CONFIG
-from tests.operations.engines import rounds
 from tests.security.conftest import redis_tls
 
 

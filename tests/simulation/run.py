@@ -7,7 +7,7 @@ from unittest.mock import patch
 import structlog
 
 from hedgerow.engine.plans import Plans
-from hedgerow.engine.rebuilding import report
+from tests.driver import report_on_record
 from tests.simulation.oracle import canonical
 from tests.simulation.process import wait
 from tests.simulation.workload import POLICIES, ROUNDS, UNORDERED, workload
@@ -64,7 +64,9 @@ def simulate(seed, trace=lambda *_: None):
         assert round_[0] in UNORDERED or prediction == expected.predictions[round_], f"{round_} ends differently"
     for stream, learners in ending.learners.items():
         if stream in UNORDERED:
-            assert [report(learner).rounds for learner in learners] == [ROUNDS], f"{stream} lost or doubled a round"
+            assert [report_on_record(learner).rounds for learner in learners] == [ROUNDS], (
+                f"{stream} lost or doubled a round"
+            )
         else:
             assert canonical(learners) == canonical(expected.learners[stream]), f"{stream} learned differently"
     assert ending.dead_letters == expected.dead_letters, "dead letters were lost or doubled"

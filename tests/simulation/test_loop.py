@@ -8,12 +8,12 @@ import pytest
 from structlog.testing import capture_logs
 
 from hedgerow.engine.policy import Policy
-from hedgerow.engine.rebuilding import report
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import Output, Topic, UnavailableError
 from hedgerow.service.embedded import Embedded
 from hedgerow.storage.redis_copy import decode_position, read_learners
+from tests.driver import Driver, report_on_record
 from tests.simulation.scheduler import Scheduler
 
 HOME = home_of("s", 2)
@@ -40,7 +40,7 @@ def turn_for(embedded, seconds):
 
 def rounds_by_expert(embedded):
     embedded.catch_up()
-    [learner] = map(report, read_learners(embedded.store, "s"))
+    [learner] = map(report_on_record, read_learners(embedded.store, "s"))
     return {name: expert.rounds for name, expert in learner.experts.items()}
 
 
@@ -71,7 +71,7 @@ def test_events_that_are_posted_to_the_wrong_inbox_go_home(embedded):
         embedded.cluster.produce([Output(Topic.INBOX, AWAY, b"", msgspec.json.encode(event), headers)], 0)
     turn_for(embedded, 3)
 
-    assert not embedded.worker.partitions[AWAY].engine.streams
+    assert not Driver.around(embedded.worker.partitions[AWAY].engine).streams()
     assert rounds_by_expert(embedded) == {"a": 1, "b": 1}
     [letter] = (dict(each.headers()) for each in embedded.cluster.read(Topic.DEAD_LETTERS))
     assert (letter["reason"], letter["topic"], letter["offset"]) == (b"conflicting_outcome", b"hedgerow.outcomes", b"2")

@@ -4,12 +4,12 @@ from itertools import product
 
 import msgspec
 
-from hedgerow.engine.rebuilding import report
 from hedgerow.events.envelope import home_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import Output, Topic
 from hedgerow.service.embedded import Embedded
 from hedgerow.storage.redis_copy import read_learners
+from tests.driver import report_on_record
 from tests.simulation.scheduler import Scheduler
 
 EVENTS = [
@@ -28,7 +28,7 @@ def learner_after(placed):
     for _ in range(100):
         embedded.worker.turn()
     embedded.catch_up()
-    [learner] = map(report, read_learners(embedded.store, "s"))
+    [learner] = map(report_on_record, read_learners(embedded.store, "s"))
     return learner
 
 

@@ -8,9 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from hedgerow.adapters.memory import MemoryBroker, MemoryStore
-from hedgerow.engine.engine import Engine
+from hedgerow.engine.records import LearnerRecord, OutcomeRecord, RoundRecord
 from hedgerow.errors import UnsoundError
 from hedgerow.events.codec import Codec
+from hedgerow.events.progress import Progress
 from hedgerow.events.types import RejectedError
 from hedgerow.ports import Topic
 from hedgerow.service.partition import Partition
@@ -19,10 +20,10 @@ from hedgerow.storage import restore
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.redis_copy import decode_position
 from hedgerow.storage.restore import Restorer
-from tests.operations.engines import take_whole
+from tests.driver import Driver
 from tests.simulation.oracle import canonical
-from tests.simulation.run import WORKLOADS, fault_free, plans, simulate
-from tests.simulation.workload import STREAMS, UNORDERED, RegistryFormat, workload
+from tests.simulation.run import WORKLOADS, fault_free, simulate
+from tests.simulation.workload import POLICIES, STREAMS, UNORDERED, RegistryFormat, workload
 
 SEEDS = 300
 
@@ -47,21 +48,47 @@ def test_a_seed_replays_its_run():
 
 
 def test_the_fault_free_run_learns_what_the_bare_engine_does():
-    engine, codec, rejected = Engine(plans()), Codec(RegistryFormat()), 0
+    driver, codec, rejected = Driver(*POLICIES), Codec(RegistryFormat()), 0
     for stamp, (_, output, commits) in enumerate(workload(0)):
         try:
             if commits is not False:
                 read = codec.advice if output.topic is Topic.ADVICE else codec.outcome
-                rejected += not take_whole(engine, read(output.value), stamp)
+                answer = driver.send(read(output.value), stamp)
+                rejected += isinstance(answer, Progress) and bool(answer.left_out)
         except RejectedError:
             rejected += 1
-    engine.finish()
-    engine.take_predictions()
+    driver.finish()
     ending = fault_free(0)
     assert len(ending.dead_letters) == rejected > 0
     for stream in set(STREAMS) - UNORDERED:
-        states = [horizon.record().state for horizon in engine.streams[stream].horizons.values()]
+        states = [learner.state for learner in driver.records(LearnerRecord) if learner.stream == stream]
         assert canonical(states) == canonical([learner.state for learner in ending.learners[stream]])
+
+
+def waiting_in(partition):
+    """How many things wait for each kind of timer."""
+    driver = Driver.around(partition.engine)
+    return Counter(
+        {
+            "advice timer": sum(each.unpublished for each in driver.records(RoundRecord)),
+            "outcome's timer": sum(each.held for each in driver.records(OutcomeRecord)),
+            "replay's timer": sum(each.stale_from >= 0 for each in driver.records(LearnerRecord)),
+        }
+    )
+
+
+def count_timers(monkeypatch, seen):
+    """A timer has fired where a wait ends in a turn that has no event."""
+    process = Partition.process
+
+    def counted(self, now_ms, allowed_bytes):
+        is_idle = not any(each.bytes for each in self.merge.inputs)
+        before = waiting_in(self) if is_idle and Driver.around(self.engine).has_timers_due(now_ms) else None
+        process(self, now_ms, allowed_bytes)
+        if before and len(ended := before - waiting_in(self)) == 1:  # One timer may end other kinds of wait too.
+            seen.update(ended)
+
+    monkeypatch.setattr(Partition, "process", counted)
 
 
 def test_the_runs_reach_the_rare_paths(monkeypatch):
@@ -93,10 +120,8 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Mirror, "_update", "update in chunks", lambda _, chunks: len(chunks) > 1)
     count(Mirror, "_refill", "refill in chunks", lambda _, chunks, __: len(chunks) > 1)
     count(Worker, "_limit_queues", "events during a commit", lambda worker: worker._committing and has_work(worker))
-    count(Partition, "_fire_timers", "advice timer", lambda self, now_ms: self.engine.round_timers.any_due(now_ms))
-    count(Partition, "_fire_timers", "outcome's timer", lambda self, now_ms: self.engine.outcome_timers.any_due(now_ms))
-    count(Partition, "_fire_timers", "replay's timer", lambda self, now_ms: self.engine.replay_timers.any_due(now_ms))
-    count(Partition, "resume", "correction not yet learned", lambda self, *_: self.engine.replay_timers.any_due(2**62))
+    count(Partition, "resume", "correction not yet learned", lambda self, *_: waiting_in(self)["replay's timer"])
+    count_timers(monkeypatch, seen)
     count(Partition, "resume", "curve partly taken", lambda _, checkpoint, __: checkpoint.unfinished)
     count(
         restore,

@@ -11,6 +11,7 @@ from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.encoding import encode_field
 from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import last_predictions
+from tests.driver import Driver
 from tests.simulation.oracle import Oracle, canonical, records_of, segment_of
 from tests.simulation.process import Process
 from tests.simulation.scheduler import Scheduler
@@ -107,10 +108,10 @@ class World:
         if any(source not in offsets or offsets[source].offset < logs[source].end for source in self._sources()):
             return False
         for number, partition in owners.items():
-            records = [piece.record() for piece in partition.engine.pieces()]
-            memory = {encode_field(record.key): canonical(record) for record in records}
+            driver = Driver.around(partition.engine)
+            memory = {encode_field(record.key): canonical(record) for record in driver.records()}
             stored = records_of(self.store.hashes.get((number, None)))
-            if partition.engine.has_timers_due(2**62) or not memory == stored == self.oracle.state(number):
+            if driver.has_timers_due() or not memory == stored == self.oracle.state(number):
                 return False
         return self.store.partitions() == PARTITIONS
 

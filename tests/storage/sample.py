@@ -18,7 +18,6 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 # isort: split
 from hedgerow.config import load_config
-from hedgerow.engine.cloning import clone
 from hedgerow.engine.records import FORMAT
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.operations.inbox import send_history
@@ -26,7 +25,8 @@ from hedgerow.rules.settings import RuleName
 from hedgerow.storage.formats import State
 from tests import services
 from tests.deployment import Deployment, eventually
-from tests.operations.engines import advice, correction, engine_for, feed, outcome, rounds, withdrawal
+from tests.driver import Driver
+from tests.events import advice, correction, outcome, rounds, withdrawal
 
 FOLDER = Path(__file__).with_name("samples")
 PATH = FOLDER / f"format-{FORMAT}.json.gz"
@@ -87,9 +87,9 @@ def config_of(policies):
     return "".join(f"[[policy]]\n{table}" for table in tables)
 
 
-def results_of(engine, sequel):
-    predictions = feed(engine, sequel)
-    reports = sorted(engine.reports(), key=lambda report: (report.stream, report.horizon or ""))
+def results_of(driver, sequel):
+    predictions = driver.feed(sequel)
+    reports = sorted(driver.reports(), key=lambda report: (report.stream, report.horizon or ""))
     return json.loads(msgspec.json.encode({"predictions": predictions, "reports": reports}))
 
 
@@ -146,12 +146,12 @@ def sequel():
 
 
 def expected():
-    engine = engine_for(*POLICIES)
-    feed(engine, (event for event in history() if event["stream"] not in ("reset", "deleted")))
+    driver = Driver(*POLICIES)
+    driver.feed(event for event in history() if event["stream"] not in ("reset", "deleted"))
     for new, source in CLONES.items():
-        clone(engine, engine.streams[source], new)
-    engine.settle(Outcome(**outcome(7, stream="early")), stamp=1, origin=0)
-    return results_of(engine, sequel())
+        driver.clone(source, new)
+    driver.send(outcome(7, stream="early"), stamp=1, origin=0)
+    return results_of(driver, sequel())
 
 
 def replay(shop, events):

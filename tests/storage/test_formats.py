@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.adapters.memory import MemoryStore
-from hedgerow.engine.loading import load
 from hedgerow.engine.records import (
     FORMAT,
     LEARNER,
@@ -32,7 +31,7 @@ from hedgerow.storage.changelog import apply_segments, decode_checkpoint, decode
 from hedgerow.storage.encoding import encode_field, pack
 from hedgerow.storage.formats import State, v1
 from hedgerow.storage.redis_copy import decode_position, read_head, read_heads, read_learners
-from tests.operations.engines import engine_for, records_of, restart
+from tests.driver import Driver
 from tests.storage.sample import MEND, POLICIES, hash_records, read_sample, results_of
 from tests.storage.sequels import assert_sequel
 
@@ -50,17 +49,17 @@ def sample(version):
     return read_sample(version)
 
 
-def assert_continues(engine, sample, version, is_stored=True):
+def assert_continues(driver, sample, version, is_stored=True):
     """Also once it has been stored in today's format."""
-    stored_anew, _ = restart(engine, *sample.policies)
-    for each in (engine, stored_anew):
+    stored_anew = driver.copy()
+    for each in (driver, stored_anew):
         assert_sequel(results_of(each, sample.sequel), sample, version, is_stored)
 
 
 def loaded(records, sample):
-    engine = engine_for(*sample.policies)
-    assert not load(engine, records), MEND
-    return engine
+    driver = Driver(*sample.policies)
+    assert not driver.load(records).consequences, MEND
+    return driver
 
 
 def test_every_rule_is_in_the_sample():
@@ -120,23 +119,22 @@ def test_the_offsets_metadata(sample):
 
 
 def replayed(sample, kinds):
-    engine, codec, seen = loaded([], sample), Codec(), set()
+    driver, codec, seen = loaded([], sample), Codec(), set()
     for headers, value in sample.inbox:
         envelope = envelope_of(SimpleNamespace(headers=headers.copy))
         if envelope.kind not in kinds:
             continue
         seen.add(envelope.kind)
         if envelope.kind == "advice":
-            engine.advise(codec.advice(value), envelope.stamp, envelope.partition, envelope.quiet)
+            driver.send(codec.advice(value), envelope.stamp, envelope.partition, envelope.quiet)
         elif envelope.kind == "outcome":
-            engine.settle(codec.outcome(value), envelope.stamp, envelope.partition)
+            driver.send(codec.outcome(value), envelope.stamp, envelope.partition)
         else:
-            commands.obey(engine, envelope.kind, value)
-    engine.take_predictions()
-    for stream in engine.streams.values():
-        engine.relearn_all(stream)
+            driver.obey(envelope.kind, value)
+    driver.published()
+    driver.reports()  # So that it learns the corrections.
     assert seen >= kinds - {"clone"}  # Format 1 has no such command.
-    return engine
+    return driver
 
 
 @pytest.mark.parametrize("kinds", [HISTORY, {"import"}])
@@ -147,7 +145,7 @@ def test_the_inbox(sample, version, kinds):
 def test_the_same_history_still_puts_every_number_in_the_same_place():
     """Two numbers that changed places need not show in the next few predictions."""
     stored = numbers_of(hash_records(CURRENT.redis))
-    now = numbers_of(records_of(replayed(CURRENT, HISTORY)))
+    now = numbers_of(replayed(CURRENT, HISTORY).records())
 
     assert now.keys() == stored.keys()
     for key in stored:
@@ -160,13 +158,13 @@ def numbers_of(records):
 
 
 def test_the_export_file(sample, version, tmp_path):
-    engine = loaded([], sample)
+    driver = loaded([], sample)
     (path := tmp_path / "export").write_text(sample.export)
 
     assert archive.verify(path).incomplete == []
     for _, envelope, value in imports(path):
-        commands.obey(engine, envelope.kind, value)
-    assert_continues(engine, sample, version)
+        driver.obey(envelope.kind, value)
+    assert_continues(driver, sample, version)
 
 
 def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_path):
@@ -180,12 +178,12 @@ def test_an_import_that_release_0_1_left_halfway_is_finished(monkeypatch, tmp_pa
 
     state = State()
     state.apply_commit(pack([staged, [], []]), 1)
-    engine = loaded(state.records().values(), sample)
+    driver = loaded(state.records().values(), sample)
     for part in rest:
-        commands.obey(engine, "import", part)
+        driver.obey("import", part)
 
-    assert [(report.stream, report.rounds) for report in engine.reports()] == [("ridge", 40)]
-    assert {piece.stream for piece in engine.pieces()} == {"ridge"}
+    assert [(report.stream, report.rounds) for report in driver.reports()] == [("ridge", 40)]
+    assert {record.stream for record in driver.records()} == {"ridge"}
 
 
 @settings(max_examples=500)

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.engine import Engine
 from hedgerow.engine.records import (
     HeadRecord,
     IndexRecord,
@@ -22,41 +21,32 @@ from hedgerow.engine.records import (
     RoundRecord,
 )
 from hedgerow.errors import HedgerowError
-from hedgerow.events.types import Outcome, RejectedError
+from hedgerow.events.types import RejectedError
 from hedgerow.operations import archive
 from hedgerow.operations.snapshot import Snapshot
 from hedgerow.service import commands
-from tests.operations.engines import (
-    advice,
-    correction,
-    engine_for,
-    feed,
-    outcome,
-    records_of,
-    report_of,
-    restart,
-    rounds,
-)
+from tests.driver import Driver
+from tests.events import advice, correction, outcome, rounds
 
 POLICY = {"rule": "ml_poly"}
 
 
 def taught():
     """It has a record of every kind."""
-    engine = engine_for(POLICY)
-    feed(engine, [*rounds(range(20)), advice(20), *map(advice, range(100, 140))])
-    engine.settle(Outcome("s", 25, 0.5), stamp=0, origin=0)
-    return engine
+    driver = Driver(POLICY)
+    driver.feed([*rounds(range(20)), advice(20), *map(advice, range(100, 140))])
+    driver.settle(25, 0.5, stamp=0)
+    return driver
 
 
 def parts(records):
     return list(commands.parts_of(msgspec.msgpack.encode(records)))
 
 
-def take(engine, values):
+def take(driver, values):
     for value in values:
-        commands.obey(engine, "import", value)
-    return engine
+        driver.obey("import", value)
+    return driver
 
 
 @pytest.fixture
@@ -66,52 +56,50 @@ def small_parts(monkeypatch):
 
 @pytest.fixture
 def file(tmp_path):
-    engine = taught()
-    feed(engine, rounds(range(5), stream="t"))
+    driver = taught()
+    driver.feed(rounds(range(5), stream="t"))
     with (path := tmp_path / "state.jsonl").open("wb") as output:
-        archive.write(output, "old", [Snapshot({record.key: record for record in records_of(engine)})])
+        archive.write(output, "old", [Snapshot({record.key: record for record in driver.records()})])
     return path
 
 
 def test_an_import_survives_a_restart_after_every_part_and_changes_nothing_until_the_last(small_parts):
-    source, engine = taught(), engine_for(POLICY | {"range": [-1, 2], "streams": "[!s]*"}, POLICY)
-    feed(engine, [*rounds(range(50, 90)), advice(90, horizon=3)])
-    *first, last = parts(records_of(source))
+    source, driver = taught(), Driver(POLICY | {"range": [-1, 2], "streams": "[!s]*"}, POLICY)
+    driver.feed([*rounds(range(50, 90)), advice(90, horizon=3)])
+    *first, last = parts(source.records())
     for part in first:
-        engine, _ = restart(take(engine, [part]), POLICY)
-        assert max(report.rounds for report in engine.reports()) == 40
-    keys = {record.key for record in records_of(engine)}
-    changes = take(engine, [last]).take_changes()
+        take(driver, [part]).restart(POLICY)
+        assert max(report.rounds for report in driver.reports()) == 40
+    take(driver, [last]).commit()
 
     assert len(first) > 3
-    assert engine.streams.keys() == {"s"}
-    erased, written = ({piece.key() for piece in pieces} for pieces in (changes.erased, changes.written))
-    assert (keys - erased) | written == {record.key for record in records_of(source)}
+    assert driver.streams() == ["s"]
+    assert driver.stored.keys() == {record.key for record in source.records()}
     events = [outcome(20), *rounds(range(21, 25))]
-    assert feed(engine, events) == feed(source, events)
+    assert driver.feed(events) == source.feed(events)
 
 
 def test_parts_that_are_missing_or_mixed_are_rejected_and_the_next_import_works(small_parts):
-    other = engine_for(POLICY)
-    feed(other, rounds(range(30)))
-    ours, theirs, engine = parts(records_of(taught())), parts(records_of(other)), engine_for(POLICY)
+    other = Driver(POLICY)
+    other.feed(rounds(range(30)))
+    ours, theirs, driver = parts(taught().records()), parts(other.records()), Driver(POLICY)
 
     for values in (ours[1:], [ours[0], *ours[2:]], [theirs[0], *ours[1:]], [b"{}"], [b""]):
         with pytest.raises(RejectedError):
-            take(engine, values)
-        assert "s" not in engine.streams
-    assert report_of(take(engine, [*theirs[:2], *ours])).rounds == 20
+            take(driver, values)
+        assert "s" not in driver.streams()
+    assert take(driver, [*theirs[:2], *ours]).only_report().rounds == 20
 
 
 def test_an_import_repeats_no_revision_of_a_round_that_is_open_on_both_sides():
-    engine = taught()
-    values = parts(records_of(engine))
-    feed(engine, [advice(20) | {"forecasts": {"a": 0.1}}])
-    take(engine, values)
+    driver = taught()
+    values = parts(driver.records())
+    driver.feed([advice(20) | {"forecasts": {"a": 0.1}}])
+    take(driver, values)
 
-    [last] = feed(engine, [outcome(20)])
+    [last] = driver.feed([outcome(20)])
     assert last.revision == 2
-    assert report_of(engine).last_prediction == last.value
+    assert driver.only_report().last_prediction == last.value
 
 
 def with_number(data, index, number):
@@ -163,34 +151,34 @@ DAMAGE = [
 
 @pytest.mark.parametrize(("kind", "field", "damage"), DAMAGE)
 def test_the_worker_rejects_records_that_it_cannot_have_stored(kind, field, damage):
-    records, engine = records_of(taught()), taught()
+    records, driver = taught().records(), taught()
     record = next(record for record in records if isinstance(record, kind))
     setattr(record, field, damage(getattr(record, field)))
 
     with pytest.raises(RejectedError, match="damaged"):
-        take(engine, parts(records))
-    assert report_of(engine) == report_of(taught())
+        take(driver, parts(records))
+    assert driver.only_report() == taught().only_report()
 
 
 def test_damaged_bytes_with_a_good_checksum_are_rejected_or_do_no_harm():
-    sound, plans, events = msgspec.msgpack.encode(records_of(taught())), taught().plans, rounds(range(21, 25))
+    sound, events = msgspec.msgpack.encode(taught().records()), rounds(range(21, 25))
 
     @settings(max_examples=500)
     @given(st.lists(st.tuples(st.integers(0, len(sound) - 1), st.integers(0, 255)), min_size=1, max_size=3))
     def check(edits):
-        data, engine = bytearray(sound), Engine(plans)
+        data, driver = bytearray(sound), Driver(POLICY)
         for place, byte in edits:
             data[place] = byte
         try:
-            take(engine, commands.parts_of(bytes(data)))
+            take(driver, commands.parts_of(bytes(data)))
         except RejectedError:
-            assert not engine.streams
+            assert not driver.streams()
             return
         for event in [outcome(20), correction(3), *events]:
             with contextlib.suppress(RejectedError):
-                feed(engine, [event])
-        engine.finish()
-        assert list(restart(engine, POLICY)[0].reports())
+                driver.feed([event])
+        driver.finish()
+        assert driver.copy().reports()
 
     check()
 

@@ -1,0 +1,328 @@
+"""The tests' one way to an engine. No other test code calls the engine, loads its records or changes its policies.
+
+A `Driver` plays a worker's part with no services: it sends events, keeps the clock, and stores what each commit wrote
+and erased. A test asserts on what comes out: predictions, rejections, tallies, reports, look-ups and records.
+"""
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from hedgerow.engine import curves, loading, lookup
+from hedgerow.engine.cloning import clone
+from hedgerow.engine.engine import ANYWHERE, REPLAY_AFTER_MS, Engine
+from hedgerow.engine.lookup import FAR_FROM_DISSENTER, FAR_FROM_OTHERS
+from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Policy
+from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine.rebuilding import report as report_on_record
+from hedgerow.engine.records import HeadRecord, Record, RoundRecord
+from hedgerow.engine.sweeper import Sweeper
+from hedgerow.engine.tally import Dropped, Fate, Tally
+from hedgerow.events.progress import Progress
+from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
+from hedgerow.service import commands
+from hedgerow.storage.encoding import CommitWriter
+
+__all__ = [
+    "ANYWHERE",
+    "FAR_FROM_DISSENTER",
+    "FAR_FROM_OTHERS",
+    "REPLAY_AFTER_MS",
+    "Driver",
+    "Dropped",
+    "Fate",
+    "LookUps",
+    "Tally",
+    "rejected",
+    "report_on_record",
+]
+
+_encode = msgspec.msgpack.encode
+_decode = msgspec.msgpack.Decoder(Record).decode
+
+
+def rejected(reason, saying=""):
+    """Expect the block to raise a `RejectedError` with this reason, whose message matches `saying`."""
+    return pytest.raises(RejectedError, match=saying or None, check=lambda error: error.reason == reason)
+
+
+class Driver:
+    """An engine under some policies, each a table of keys or a `Policy`.
+
+    Keywords in their place are the keys of one policy, whose rule is the quick `adahedge` unless they name another.
+    A method that has no answer to give returns the driver, so that calls chain.
+    """
+
+    def __init__(self, *policies, **keys):
+        self.policies = [msgspec.convert(each, Policy) for each in policies or [{"rule": "adahedge", **keys}]]
+        self.engine = Engine(Plans(self.policies))  # Tests only pass it on, as to a monitor.
+        self.stamp = 0  # The last that `advise` or `settle` used.
+        self.stored = {}  # Encoded records by key, as the commits have left them.
+        self.predictions = []  # All that `published` has returned.
+        self.consequences = []  # What the policies did to the records that were loaded last, in words.
+
+    @classmethod
+    def around(cls, engine):
+        """Drive or read an engine that a worker has made."""
+        driver = cls()
+        driver.engine, driver.policies = engine, cls.policies_of(engine.plans)
+        return driver
+
+    @classmethod
+    def around_combiner(cls, combiner):
+        return cls.around(combiner._engine)
+
+    @staticmethod
+    def policies_of(plans):
+        return [plan.policy for plan in plans.all]
+
+    # Events. Each raises `RejectedError` where the engine refuses it.
+
+    def advise(self, target, forecasts, stream="s", stamp=None, origin=0, quiet=False, replayed_at=0, **fields):
+        """Send advice as a partition would deliver it, by default with a stamp just after the last."""
+        self.send(Advice(stream, target, dict(forecasts), **fields), self._stamp(stamp), origin, quiet, replayed_at)
+        return self
+
+    def settle(self, target, value, stream="s", stamp=None, origin=0, withdraw=False, replayed_at=0):
+        self.send(Outcome(stream, target, value, withdraw), self._stamp(stamp), origin, replayed_at=replayed_at)
+        return self
+
+    def withdraw(self, target, **options):
+        return self.settle(target, None, withdraw=True, **options)
+
+    def play(self, target, forecasts, value, **fields):
+        """Send a whole round: complete advice, and its outcome."""
+        return self.advise(target, forecasts, complete=True, **fields).settle(target, value)
+
+    def feed(self, events):
+        """Send events in their true order, and return the new predictions."""
+        for event in events:
+            self.send(event)
+        return self.published()
+
+    def send(self, event, stamp=0, origin=None, quiet=False, replayed_at=0):
+        """Send any event, or a table of its fields. Returns an outcome's verdict, or a curve's `Progress`.
+
+        `origin` is the partition that it came from, or None where events come in their true order. `replayed_at` is
+        when replayed history was sent, and `quiet` says that its prediction is not to be published.
+        """
+        if isinstance(event, dict):
+            kinds = (AdviceCurve, OutcomeCurve) if "targets" in event else (Advice, Outcome)
+            event = msgspec.convert(event, kinds["forecasts" not in event])
+        self.engine.replayed_at = replayed_at
+        if isinstance(event, Advice):
+            return self.engine.advise(event, stamp, origin, quiet)
+        if isinstance(event, Outcome):
+            return self.engine.settle(event, stamp, origin)
+        return self._send_curve(event, stamp, origin, Progress(), None)
+
+    def send_one_entry(self, curve, stamp, origin, progress):
+        """Carry on with a curve, as a worker would whose commit is full after one more entry."""
+        return self._send_curve(curve, stamp, origin, progress, lambda: True)
+
+    def _send_curve(self, curve, stamp, origin, progress, enough):
+        take = curves.advise if isinstance(curve, AdviceCurve) else curves.settle
+        return take(self.engine, curve, stamp, origin, progress=progress, enough=enough)
+
+    def _stamp(self, stamp):
+        self.stamp = self.stamp + 1 if stamp is None else stamp
+        return self.stamp
+
+    # The clock.
+
+    @property
+    def now_ms(self):
+        return self.engine.now_ms
+
+    def set_clock(self, now_ms):
+        """Move the clock, and fire no timer."""
+        self.engine.now_ms = now_ms
+        return self
+
+    def wait(self, ms=2000):
+        """Move the clock on, and fire the timers that are due."""
+        self.set_clock(self.now_ms + ms).engine.tick(self.now_ms)
+        return self
+
+    def sweep(self):
+        """Apply `expire` to every stream, as a worker does that has caught up."""
+        Sweeper(self.engine).sweep(self.now_ms, lambda: False)
+        return self
+
+    def finish(self):
+        """Fire every timer: the input has ended."""
+        self.engine.finish()
+        return self
+
+    def has_timers_due(self, now_ms=2**62):
+        return self.engine.has_timers_due(now_ms)
+
+    # An operator's commands.
+
+    def reset(self, stream="s"):
+        loading.reset(self.engine, stream)
+        return self
+
+    def delete(self, stream):
+        self.engine.forget(stream)
+        return self
+
+    def clone(self, source, new):
+        clone(self.engine, self.engine.streams[source], new)
+        return self
+
+    def import_(self, records):
+        """Put one stream's records in the place of what it has. Refuses if the policy would discard some."""
+        loading.overwrite(self.engine, records, may_discard=False)
+        return self
+
+    def obey(self, kind, value):
+        """Take a command as the inbox carries it."""
+        commands.obey(self.engine, kind, value)
+        return self
+
+    # What comes out.
+
+    def published(self):
+        """The predictions since the last call or commit."""
+        new = self.engine.take_predictions()
+        self.predictions += new
+        return new
+
+    @property
+    def tally(self):
+        return self.engine.tally
+
+    def take_tally(self):
+        """Return the tally, and start a new one."""
+        return self.engine.take_tally()
+
+    def streams(self):
+        return self.engine.stream_names()
+
+    def learner(self, horizon=None, stream="s"):
+        """One learner's report."""
+        return self.engine.report(stream, horizon)
+
+    def reports(self):
+        return list(self.engine.reports())
+
+    def only_report(self):
+        [report] = self.reports()
+        return report
+
+    def status(self, stream="s"):
+        """What monitoring reads of a stream."""
+        return self.engine.status(stream)
+
+    def shape_of(self, stream):
+        """What checks a stream's forecasts."""
+        return self.engine.plan_of(stream).shape
+
+    def look_up(self):
+        """Look-ups in the engine's memory, as a combiner makes them."""
+        return LookUps(self.engine.read)
+
+    def look_up_stored(self):
+        """Commit, and return look-ups in the stored records, as a worker's port makes them."""
+        self.commit()
+        return LookUps(lambda keys: [_decode(self.stored[key]) for key in keys if key in self.stored])
+
+    # Records.
+
+    def records(self, kind=Record):
+        """The engine's state as it is now, committed or not. A stream's head comes before its other records."""
+        return [record for piece in self.engine.pieces() if isinstance(record := piece.record(), kind)]
+
+    def head(self, stream="s"):
+        [head] = [each for each in self.records(HeadRecord) if each.stream == stream]
+        return head
+
+    def open_rounds(self, stream="s"):
+        """The target and the horizon's name of each."""
+        return {(each.target, each.horizon) for each in self.records(RoundRecord) if each.stream == stream}
+
+    def has_changes(self):
+        return self.engine.change_count() > 0
+
+    def commit(self):
+        """Take the predictions and store the changes. Returns the bytes that were written."""
+        self.published()
+        changes = self.engine.take_changes()
+        for piece in changes.erased:
+            del self.stored[piece.key()]
+        assert all(piece.key() == piece.record().key for piece in changes.written)
+        assert self.stored.keys().isdisjoint(piece.key() for piece in changes.created)
+        written = {piece.key(): _encode(piece.record()) for piece in changes.written}
+        assert len(written) == len(changes.written), "two records have one key"
+        self.stored |= written
+        return sum(map(len, written.values()))
+
+    def commit_to_changelog(self, slice_bytes=10**9):
+        """In place of `commit`: return the changes as the changelog carries them, in slices."""
+        changes, writer = self.engine.take_changes(), CommitWriter(slice_bytes)
+        writer.erase(changes.erased)
+        writer.write(changes.written)
+        return writer.finish()
+
+    def assert_all_is_stored(self):
+        """Commit, and check that the commits have missed no change."""
+        self.commit()
+        assert {record.key: _encode(record) for record in self.records()} == self.stored
+
+    def assert_sound(self):
+        """Check the state of the only stream as thoroughly as an import is checked."""
+        rebuild(self.records(), self.engine.plans)
+
+    def load(self, records, may_discard=True):
+        """Add whole streams, as a worker's restore does. Raises `HedgerowError` for a discard that is not allowed."""
+        encoded = {record.key: _encode(record) for record in records}
+        self.consequences = list(loading.load(self.engine, map(_decode, encoded.values()), may_discard))
+        self.stored |= encoded
+        return self
+
+    def restart(self, *policies, **keys):
+        """Commit, and carry on with a new engine that has only what was stored, under new policies if any are given."""
+        self.commit()
+        heir = Driver(*policies, **keys) if policies or keys else Driver(*self.policies)
+        heir.set_clock(self.now_ms)
+        self.engine, self.policies = heir.engine, heir.policies
+        return self.load(map(_decode, sorted(self.stored.values())))  # Redis returns records in no order.
+
+    def copy(self, *policies):
+        """A second driver that has loaded this one's records, under these policies or the same."""
+        return Driver(*policies or self.policies).load(self.records())
+
+    # Short cuts to states that would take long to reach. Nothing is stored of them.
+
+    def multiply(self, stream, names):
+        """Replace a stream with copies that have these names."""
+        records = [piece.record() for piece in self.engine.pieces_of(stream)]
+        self.delete(stream)
+        loading.load(self.engine, (replace(record, stream=name) for name in names for record in records))
+
+    def tamper(self, stream, **figures):
+        """Set figures in the ledger of a stream's learner."""
+        for name, value in figures.items():
+            setattr(self.engine.streams[stream].horizons[""].learner.ledger, name, value)
+
+
+class LookUps:
+    """Looks rounds up through a function that reads records by their keys, and counts the work."""
+
+    def __init__(self, read):
+        self._source = read
+        self.records = 0
+        self.reads = 0
+
+    def forecasts(self, start=None, end=None, horizon=None, stream="s"):
+        return lookup.forecasts(self._read, stream, start, end, horizon)
+
+    def explain(self, target, horizon=None, stream="s"):
+        return lookup.explain(self._read, stream, target, horizon)
+
+    def _read(self, keys):
+        self.records += len(keys)
+        self.reads += bool(keys)
+        return self._source(keys)
