@@ -6,7 +6,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from hedgerow.cli.curve_files import read_advice, read_outcomes
+from hedgerow.cli.curve_files import CurveFile, read_advice, read_outcomes
 from hedgerow.cli.event_arguments import parse_forecasts, parse_label, parse_outcome
 from hedgerow.cli.main import main
 from scripts.build_schemas import EXAMPLES
@@ -41,22 +41,23 @@ def test_a_file_is_sent_as_one_curve(client, deployment):
     ]
 
 
-def file_of(content):
-    return io.TextIOWrapper(io.BytesIO(content.encode() if isinstance(content, str) else content))
+def file_of(content, encoding="utf-8"):
+    return CurveFile(io.BytesIO(content.encode(encoding)), encoding)
 
 
 @pytest.mark.parametrize(
     "content",
     [
         "target,horizon,café\n2026-01-16 23:00,1,1200.5\n2026-01-17 00:00,2,",
-        b"Target;Horizon;caf\xe9\r\n16.01.2026 23:00;1;1.200,5\r\n;;\r\n17.01.2026 00:00;2;#N/A\r\n",
-        "Run 7\n\nTARGET\thorizon\tcafé\n1/16/2026 11:00 PM\t1\t1,200.5\n1/17/2026\t2\t-".encode("utf-16"),
+        "Target;Horizon;café\r\n16.01.2026 23:00;1;1.200,5\r\n;;\r\n17.01.2026 00:00;2;#N/A\r\n",
+        "Run 7\n\nTARGET\thorizon\tcafé\n1/16/2026 11:00 PM\t1\t1,200.5\n1/17/2026\t2\t-",
         ",target,horizon,café,\n0,2026-01-16T23:00:00,1.0,1200.5,\n1,2026-01-17T00:00:00,2.0,NaN,",
     ],
 )
-def test_a_curve_is_read_as_people_save_it(content):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_curve_is_read_as_people_save_it(content, encoding):
     targets = ["2026-01-16T23:00:00", "2026-01-17T00:00:00"]
-    assert read_advice(file_of(content)) == (targets, {"café": [1200.5, None]}, [1, 2])
+    assert read_advice(file_of(content, encoding)) == (targets, {"café": [1200.5, None]}, [1, 2])
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,10 @@ def test_a_curve_is_read_as_people_save_it(content):
 )
 def test_a_curves_targets_have_a_zone_only_where_the_file_gives_one(cells, targets):
     assert read_outcomes(file_of("\n".join(["target", *cells])), withdraw=True) == (targets, None)
+
+
+def test_a_curves_bounds_are_not_sent():
+    assert read_advice(file_of("target,yhat,yhat_lower\n1,2,1")).forecasts == {"yhat": [2]}
 
 
 def test_a_curve_may_hold_classes():
@@ -137,6 +142,9 @@ def test_a_slip_is_named_and_nothing_is_sent(line, hint):
         ("advise", "target,gam,outcome\n1,2,3", "'outcome' would be sent as an expert"),
         ("advise", 'target,gam\n1,"2', "line 2 has a quote that is not closed"),
         ("advise", b"target,\0\n1,2", "UTF-8"),
+        ("advise", b"target,caf\xe9\n1,2", "--encoding"),
+        ("observe --encoding ascii", "target,value\n1,é", "line 2 is not ASCII text"),
+        ("advise", "target,gam\n1,1e60", "1e+50"),
         ("advise --horizon 1", "target,horizon,gam\n1,2,3", "not both"),
         pytest.param("observe", "target,value" + "\n1,2" * 10_001, "at most 10,000 targets", id="too long"),
         ("observe", "target,stream,value\n1,a,2", "must have one column"),

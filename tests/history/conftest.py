@@ -2,6 +2,7 @@ import csv
 import json
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -28,10 +29,12 @@ class Result:
 
 @pytest.fixture
 def save(tmp_path):
-    """Writes text or bytes to a new file."""
+    """Writes text or bytes to a new file. A path is passed through."""
     numbers = count()
 
     def write(content, suffix=".csv"):
+        if isinstance(content, Path):
+            return content
         path = tmp_path / f"file-{next(numbers)}{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path

@@ -12,7 +12,7 @@ CASES = tomllib.loads((FOLDER / "cases.toml").read_text("utf-8"))
 @pytest.mark.parametrize("name", CASES)
 def test_a_published_kind_of_file_is_read(backtest, refusal, monkeypatch, name):
     monkeypatch.chdir(FOLDER)
-    content = Path(name).read_bytes()
+    content = Path(name)
     options = CASES[name].get("options", [])
     expected = {key: value for key, value in CASES[name].items() if key not in ("options", "says")}
     if not expected:

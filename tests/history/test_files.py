@@ -7,13 +7,13 @@ import re
 import tracemalloc
 import zipfile
 from datetime import datetime
-from itertools import product
 
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import hedgerow
 from hedgerow import Advice, HistoryError, Outcome
 from hedgerow.history.events import read_events
 from hedgerow.history.read.sources import cells, files
@@ -43,6 +43,12 @@ def parquet(content):
     return file.getvalue()
 
 
+def arrow(write, **options):
+    frame = pl.read_csv(CLEAN.encode(), schema_overrides={"stream": pl.Categorical}, try_parse_dates=True)
+    write(frame, file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
 def zipped(files):
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
@@ -64,8 +70,15 @@ SAME = {
     "a space after each comma": CLEAN.replace(",", ", "),
     "every cell quoted": lines(*(",".join(f'"{cell}"' for cell in row.split(",")) for row in CLEAN.splitlines())),
     "a byte-order mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "a byte-order mark before a quote": CLEAN.replace("stream", '"stream"').encode("utf-8-sig"),
+    "Arrow": arrow(pl.DataFrame.write_ipc),
+    "compressed Arrow": arrow(pl.DataFrame.write_ipc, compression="zstd"),
+    "an Arrow stream": arrow(pl.DataFrame.write_ipc_stream),
+    "a zip of parts": zipped({"a.csv": lines(HEADER, *ROWS[:2]), "b/c.csv": lines(HEADER, *ROWS[1:])}),
+    "a zip of zips": zipped({f"{i}.zip": zipped({"day.csv": lines(HEADER, row)}) for i, row in enumerate(ROWS)}),
+    "a zip whose paths lead outside it": zipped({"../../a.csv": CLEAN, "/b.csv": CLEAN}),
+    "headings": lines(HEADER, "Tuesday 5 March,,,,", ROWS[0], ",14.03.2024,,,", *ROWS[1:3], "Week 11", *ROWS[3:]),
+    "a column of Hedgerow's own": lines(HEADER + ",hedgerow_combined", *(row + ",1" for row in ROWS)),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
@@ -94,12 +107,11 @@ SAME = {
     "another offset": CLEAN.replace("18:30:00Z", "20:30:00+02:00").replace("15T00:00:00Z", "14T19:00:00-0500"),
     "the end of a day": CLEAN.replace("15T00:00:00Z", "14 24:00"),
     "a row of units": lines(HEADER, ",,MW,[MW],MW", *ROWS),
-    "a stray byte": lines(HEADER, *ROWS[:-1]).encode() + b"# 5\xb0C\n" + ROWS[-1].encode(),
     "an expert in two Unicode forms": lines(
         HEADER + ",re\u0301gression", *ROWS[:3], *(re.sub(",([^,]*)$", r",,\1", row) for row in ROWS[3:])
     ),
     "zip": zipped({"data/history.csv": CLEAN, "readme.txt": "Hello", "__MACOSX/._history.csv": "x"}),
-    "zipped tabs that are called a workbook": zipped({"history.xls": CLEAN.replace(",", "\t").encode("cp1252")}),
+    "zipped tabs that are called a workbook": zipped({"history.xls": CLEAN.replace(",", "\t")}),
     "zipped Parquet": zipped({"history.parquet": parquet(CLEAN)}),
     **{
         f"the footer {footer}": CLEAN + footer
@@ -201,7 +213,19 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, values, ra
         ("target,outcome,a\n1,1,few", ["line 2", "'few'", "--missing"]),
         ("target,outcome,a\n1,1,2\n2,1,2\noops,1,2", ["line 4", "'oops'"]),
         ("target,outcome,a\n2024-02-01,1,2\n2024-02-3O,1,2", ["line 3", "not a time"]),
-        (",outcome,a\n0,1,2\n1,1,2", ["--target-column"]),
+        ("when,outcome,a\n2026-01-05,1,2", ["--target-column"]),
+        ("t,outcome,a\n5,1,2", ["--target-column"]),
+        ("n,outcome,a\n2001,1,2\n2002,1,2\n2003,4,2", ["--target-column"]),
+        ("outcome,expert,value\n1,a,2", ["--target-column"]),
+        ("target,outcome,a\n2026-01-05 01:00,1,2\n02:00,1,2", ["line 3", "no date"]),
+        ("stream,target,outcome,a\nx,1,1,2\nx;2;1;2\nx,3,1,2", ["line 3", "no target"]),
+        (SEMICOLONS.encode("cp1252"), ["line 1 ", "--encoding"]),
+        (CLEAN.encode("utf-16"), ["line 1 ", "--encoding"]),
+        (CLEAN.encode("utf-16-le"), ["line 1 ", "--encoding"]),
+        pytest.param(b"target,outcome,a\r\n" + b"1,1,2\r\n" * 99_999 + b"\xb0", ["line 100001 "], id="a late byte"),
+        ("\n<!DOCTYPE html><title>Sign in</title>", ["HTML"]),
+        ('<?xml version="1.0"?><Workbook/>', ["XML"]),
+        (b"ARROW1 and no more", ["cannot be read"]),
         ("target,a\n1,2", ["--outcome-column", "--outcomes"]),
         ("target,outcome,expert,q0.3,q0.30000000000000004\n1,1,a,1,2", ["line 2", "another column"]),
         ("target,outcome,a\n1,1,1e51", ["line 2", "1e+50"]),
@@ -230,7 +254,7 @@ def test_wide_and_long_files_in_any_order_hold_the_same_numbers(save, values, ra
         ("target,outcome,a", ["no rows"]),
         ("", ["empty"]),
         (b"PK\x03\x04" + bytes(range(256)), ["save it as CSV"]),
-        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), ["'a.csv', 'b.csv'", "--sheet"]),
+        (zipped({"a.csv": CLEAN, "b.csv": "code,name\n1,x"}), ["b.csv", "--sheet"]),
         (bytes(range(256)), ["save it as CSV"]),
         (b"PAR1 and no more", ["cannot be read"]),
         (gzip.compress(CLEAN.encode())[:-20], ["cannot be read"]),
@@ -242,13 +266,33 @@ def test_a_fault_is_named(save, content, words):
     assert all(word in str(raised.value) for word in words), raised.value
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped({"a.csv": content})])
 @pytest.mark.parametrize(
-    ("name", "encoding"),
-    [*product(["ґ", "Aҙ", "負荷 ✅", "é"], ["utf-8", "utf-16"]), *product(["é", "€ü", "Œ½µ°ÿ"], ["cp1252"])],
+    ("name", "encoding"), [("負荷 ✅", "utf-16"), ("北部", "shift_jis"), ("Урал", "cp1251"), ("€ü", "cp1252")]
 )
-def test_a_lone_unusual_name_keeps_its_letters(save, name, encoding):
-    ((_, advice),) = read_events(save(f"stream,target,outcome,a\n{name},0,,0.0\n".encode(encoding)))
-    assert advice.stream == name
+def test_another_encoding_is_read_only_when_it_is_named(backtest, refusal, name, encoding, pack):
+    content = pack(f"stream,target,outcome,a\n{name},0,,0.0\n".encode(encoding))
+    assert backtest(content, "--encoding", encoding).rows[0]["stream"] == name
+    assert "--encoding" in refusal(content)
+
+
+def test_the_api_takes_an_encoding(save):
+    path = save("target,outcome,Урал\n1,1,2".encode("cp1251"))
+    assert list(hedgerow.backtest(path, encoding="cp1251").learners[0].experts) == ["Урал"]
+    assert list(hedgerow.Combiner().update(path, encoding="cp1251")["prediction"]) == [2]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "rot13", ""])
+def test_an_unknown_encoding_is_refused(refusal, encoding):
+    assert "is no encoding" in refusal(CLEAN, "--encoding", encoding)
+
+
+def test_all_of_an_archives_files_count_towards_one_limit(save, monkeypatch):
+    content = lines("target,outcome,a", *["1,1,2"] * 1000).encode()
+    monkeypatch.setattr(files, "LARGEST_FILE_BYTES", 2 * len(content))
+    parts = {f"{i}.csv.gz": gzip.compress(content) for i in range(3)}
+    with pytest.raises(HistoryError, match="split it"):
+        list(read_events(save(zipped(parts))))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

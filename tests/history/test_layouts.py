@@ -1,6 +1,9 @@
 """Outcomes in a file of their own, hubs, workbooks, and the options that choose columns."""
 
 import io
+import json
+import shutil
+import zipfile
 from datetime import date, datetime, time
 
 import pandas as pd
@@ -229,7 +232,9 @@ def hub(tmp_path):
     [
         ("oracle-output.csv", ORACLE),
         ("oracle-output/target=wk%20inc%20flu/part-0.csv", "target_end_date,location,oracle_value\n2026-01-10,07,30"),
-        ("time-series.csv", TIME_SERIES),
+        ("oracle-output.csv", "as_of,date,location,oracle_value\n2026-06-01,2026-01-10,07,30"),
+        ("time-series.csv", "date,target,location,observation\n2026-01-10,wk inc flu,07,30"),
+        ("latest/flu.csv", "truth_date,location,value\n2026-01-10,07,30"),
         ("admissions.csv", "date,location,location_name,value,weekly_rate\n2026-01-10,07,North,30,0.1"),
     ],
 )
@@ -282,3 +287,246 @@ def test_a_hubs_further_columns_name_a_stream_only_where_they_tell_rows_apart(re
     history = read(content)
     assert (history.kind, len(history.streams), history.streams[0]) == ("numbers", 8, "X/wk cases/old")
     assert {event.target for event in events(history)} == {"2026-01-24"}
+
+
+@pytest.mark.parametrize("with_oracle", [False, True])
+def test_a_hubs_vintages_arrive_when_they_were_released(read, hub, with_oracle):
+    series = write(hub / "target-data/time-series.csv", TIME_SERIES)
+    if with_oracle:
+        write(hub / "target-data/oracle-output.csv", ORACLE)
+    history = read(hub)
+    assert history.outcomes.value.tolist() == [25, 30]
+    assert history.outcomes.time.tolist() == read(hub, outcomes=series).outcomes.time.tolist()
+
+
+def test_a_hubs_truth_may_be_spread_over_files_that_name_their_columns_differently(read, hub):
+    write(hub / "target-data/a.csv", "date,location,value\n2026-01-10,07,30")
+    write(hub / "target-data/b.csv", "location,target_end_date,observation\n07,2026-01-17,31")
+    write(hub / "target-data/locations.csv", "location,population\n07,900")
+    write(hub / "target-data/old/a.csv", "date,location,value\n2026-01-10,07,25")
+    assert outcomes(read(hub)) == [("07", "2026-01-10", 30), ("07", "2026-01-17", 31)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model-output/a-seir/round7-a-seir.snappy.parquet",
+        "model-output/a-seir/2026/part-0.parquet",
+        "model-output/model_id=a-seir/part-0.parquet",
+        "a-seir/autumn-a-seir.parquet",
+        "2026-01-10/2026-01-10-a-seir.gz.parquet",
+        "2025_2026_1-a-seir.zstd.parquet",
+    ],
+)
+def test_a_hubs_model_is_named_whatever_its_files_are_called(read, tmp_path, name):
+    (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    pl.read_csv(MODEL_OUTPUT.encode(), infer_schema=False).write_parquet(path)
+    assert read(tmp_path).experts == read(path).experts == ["a-seir"]
+
+
+def test_a_zipped_hub_is_read_as_its_folder_is(read, hub, tmp_path):
+    write(hub / "target-data/oracle-output.csv", ORACLE)
+    archive = shutil.make_archive(str(tmp_path / "download"), "zip", tmp_path, hub.name)
+    assert events(read(tmp_path / archive)) == events(read(hub))
+
+
+def test_a_hubs_configuration_gives_its_steps_and_its_columns(read, tmp_path):
+    targets = [{"target_keys": {"target": name}, "time_unit": unit} for name, unit in [("a", "day"), ("b", "week")]]
+    task = {"task_ids": {"issued": {"optional": ["2026-01-05"]}}, "target_metadata": targets}
+    write(tmp_path / "hub-config/tasks.json", json.dumps({"rounds": [{"round_id": "issued", "model_tasks": [task]}]}))
+    write(tmp_path / "hub-config/target-data.json", '{"date_col": "day"}')
+    write(tmp_path / "hub-config/admin.json", '{"model_output_dir": "forecasts"}')
+    rows = "".join(f"2026-01-05,2,X,{name},mean,NA,1\n" for name in "ab")
+    write(tmp_path / "forecasts/m/1.csv", "issued,horizon,location,target,output_type,output_type_id,value\n" + rows)
+    write(tmp_path / "target-data/counts.csv", "day,location,value,target\n2026-01-07,X,3,a\n2026-01-19,X,4,b")
+    assert read(tmp_path).rounds.outcome.tolist() == [3, 4]
+    write(tmp_path / "hub-config/tasks.json", "{")
+    with pytest.raises(HistoryError, match=r"tasks\.json cannot be read"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("experts", "bounds"),
+    [
+        ("yhat", "yhat_lower,yhat_upper"),
+        ("ETS,Net", "Net-q-10,Net-q-2.5,Net-median,Net_ql0.1,Net-lo-80,ETS_q0.90"),
+        ("Net-median,ETS", "Net-lo-90,Net-hi-90"),
+        ("Net_ql0.5", "Net_ql0.1,Net_ql0.9"),
+        ("gam", "gam_lo,gam_hi,gam.lwr,gam.upr,gamLower,lower_gam,GAM_upper_95,gam_p5,gam_P50,gam_sd,gam 95.0%"),
+        ("gbm_mean,ar", "gbm_q10,gbm_q50,gbm_q90"),
+        ("Point Forecast", "Lo 80,Hi 80"),
+        ("mean", "mean_ci_lower,mean_ci_upper,mean_se,0.1,0.5,0.9"),
+        ("forecast", "lower,upper,lower_bound,p10,p90"),
+        ("Forecast [MW]", "Forecast P10 [MW],Forecast P90 [MW]"),
+        ("low,mid,high,mean,median", ""),
+        ("lower,upper", ""),
+        ("ens_mean,ens_median,ecmwf,ecmwf_high_res,flower", ""),
+        ("p1,p2,p10,p50,ar,ar_p1,ar_p12", ""),
+    ],
+)
+def test_a_models_bounds_are_no_experts_unless_they_are_chosen(read, experts, bounds):
+    names = f"{experts},{bounds}".strip(",").split(",")
+    content = f"target,outcome,{','.join(names)}\n1,1{',2' * len(names)}"
+    assert read(content).experts == sorted(experts.split(","))
+    assert read(content, experts=names).experts == sorted(names)
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000", " \u200b"])
+def test_names_that_differ_in_their_kind_of_space_are_one(read, save, space):
+    content = f"stream,target,expert,value\nPort East,1,my gam,1\nPort{space}East,2,my{space}gam,1"
+    history = read(
+        content,
+        outcomes=save(f"stream,target,Real{space}load\nPort{space}East,1,5"),
+        columns={"outcome": ["Real load"]},
+    )
+    assert (history.experts, outcomes(history)) == (["my gam"], [("Port East", 1, 5)])
+
+
+def test_merged_cells_hold_for_all_their_rows(read):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:D1", "Load")
+        for at, row in enumerate(
+            [["", "target", "outcome", "a"], ["", "", "MW", "MW"], ["", 1, 1, 2], ["", 2, 1, 2]], 1
+        ):
+            sheet.write_row(at, 0, row)
+        sheet.merge_range("A2:A3", "stream")
+        sheet.merge_range("A4:A5", "de")
+    assert outcomes(read(file.getvalue())) == [("de", 1, 1), ("de", 2, 1)]
+
+
+def test_merged_cells_hold_in_opendocument_too(read):
+    def row(first, *texts):
+        cells = "".join(
+            f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>' for text in texts
+        )
+        return f"<table:table-row>{first}{cells}</table:table-row>"
+
+    spanning = 'table:number-rows-spanned="2" office:value-type="string"'
+    merged = f"<table:table-cell {spanning}><text:p>de</text:p></table:table-cell>"
+    rows = (
+        row("", "stream", "target", "outcome", "a") + row(merged, 1, 1, 2) + row("<table:covered-table-cell/>", 2, 1, 2)
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        table = f'<table:table table:name="Load">{rows}</table:table>'
+        archive.writestr("content.xml", f"<office:document-content {spaces}>{table}</office:document-content>")
+    assert outcomes(read(file.getvalue())) == [("de", 1, 1), ("de", 2, 1)]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{model}.csv",
+        "{model}/2026-02-1{day}.csv",
+        "2026021{day}/{model}.csv",
+        "{model}_2026-02-1{day}.csv",
+        "runs/m={model}/{day}.csv",
+    ],
+)
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("mw", "{}"),
+        ("value", "{}"),
+        ("yhat,yhat_lower", "{},0"),
+        ("q0.1,q0.9", "{},9"),
+        ("quantile,value", "0.1,{}\n{day},5,0.9,9"),
+    ],
+)
+def test_each_model_may_have_its_own_files(read, tmp_path, pattern, header, cells):
+    for day in (1, 2):
+        for value, model in enumerate(["ar", "gam2"]):
+            path = tmp_path / "all" / pattern.format(model=model, day=day)
+            before = path.read_text() if path.exists() else f"target,outcome,{header}\n"
+            write(path, f"{before}{day},5,{cells.format(value, day=day)}\n")
+    history = read(tmp_path / "all")
+    assert (history.experts, history.advice.forecast[:, 0].tolist()) == (["ar", "gam2"], [0, 1, 0, 1])
+    assert read(tmp_path / "all", experts=["ar"]).experts == ["ar"]
+
+
+def test_the_outcomes_may_lie_among_the_models_files(read, tmp_path):
+    write(tmp_path / "a.csv", "target,mw\n1,1")
+    write(tmp_path / "b.csv", "target,mw\n1,2")
+    history = read(
+        tmp_path,
+        outcomes=write(tmp_path / "actual.csv", "target,mw\n1,3"),
+        columns={"outcome": ["mw"], "value": ["mw"]},
+    )
+    assert (history.experts, outcomes(history)) == (["a", "b"], [("default", 1, 3)])
+
+
+def test_parts_of_one_models_history_are_not_taken_for_models(read, tmp_path):
+    write(tmp_path / "january.csv", "target,outcome,mw\n1,1,1\n2,1,1\n3,1,1")
+    write(tmp_path / "copy.csv", "target,outcome,mw\n1,1,1\n2,1,1\n3,1,1")
+    write(tmp_path / "february.csv", "target,outcome,mw\n3,1,1\n4,1,1\n5,1,1")
+    assert read(tmp_path).experts == ["mw"]
+    write(tmp_path / "february.csv", "target,outcome,mw\n3,1,2\n4,1,1\n5,1,1")
+    with pytest.raises(HistoryError, match="disagrees"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        ("quantile", "0.1", "0.9"),
+        ("quantile_level", ".1", "0.90"),
+        ("Percentile", "10", "90"),
+        ("level", "P10", "P90"),
+        ("tau", "10%", "90%"),
+    ],
+)
+def test_each_quantile_may_have_a_row(read, name, low, high):
+    expected = events(read("target,outcome,expert,q0.1,q0.9\n1,5,a,1,2\n1,5,b,3,4"))
+    long = f"1,,a,{low},1\n1,,a,{high},2\n1,5,a,mean,7\n1,,b,{high},4\n1,,b,{low},3"
+    assert events(read(f"target,outcome,expert,{name},value\n{long}")) == expected
+    assert events(read(f"target,outcome,{name},a,b\n1,5,{low},1,3\n1,5,{high},2,4")) == expected
+
+
+def test_a_column_of_fractions_that_tells_no_rows_apart_holds_no_levels(read):
+    assert read("target,outcome,expert,level,value\n1,5,a,0.1,1\n2,5,a,0.9,1").kind == "numbers"
+
+
+def test_levels_that_most_experts_lack_are_used_only_on_request(save):
+    path = save("target,outcome,expert,q0.1,q0.25,q0.9\n1,5,a,1,,9\n1,5,b,2,3,8")
+    result = hedgerow.backtest(path, "mean")
+    assert (sorted(result.learners[0].experts), list(result.predictions)[2:]) == (["a", "b"], ["q0.1", "q0.9"])
+    with pytest.warns(UserWarning, match="lacks"):
+        assert list(hedgerow.backtest(path, "mean", quantiles=[0.25]).learners[0].experts) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("header", "sound", "absurd"),
+    [
+        ("a,b", "1,5,1,\n2,5,1,2", "1,5,,-1e51"),
+        ("a,b", "1,5,1,\n2,5,1,2", "1,5,,1e400"),
+        ("a,b", "1,5,1,\n2,5,1,2", "3,1e60,,"),
+        ("expert,q0.1,q0.9", "1,5,a,1,2", "1,5,b,1,1e300"),
+        ("expert,quantile,value", "1,5,a,0.1,1\n1,5,a,0.9,2", "1,5,b,0.9,1e60\n1,5,b,0.1,1"),
+    ],
+)
+def test_an_absurd_number_costs_only_its_own_forecast(read, header, sound, absurd):
+    history = read(f"target,outcome,{header}\n{absurd}\n{sound}")
+    assert events(history) == events(read(f"target,outcome,{header}\n{sound}"))
+    assert any("1e+50" in note and "line 2" in note for note in history.notes) or "e400" in absurd
+
+
+@pytest.mark.parametrize("content", ["outcome,a\n5,1\n,7\n6,2", '"","outcome","a"\n"1",5,1\n"2",NA,7\n"4",6,2'])
+def test_with_no_time_column_rows_are_rounds(read, content):
+    assert events(read(content)) == events(read("target,outcome,a\n1,5,1\n2,,7\n3,6,2"))
+
+
+def test_a_frame_with_no_time_column_counts_each_streams_rows():
+    frame = pd.DataFrame({"stream": list("xyxy"), "y": [1, 2, 4, 3], "a": [5, 6, 8, 7]})
+    predictions = hedgerow.backtest(frame, "mean").predictions
+    assert predictions.to_numpy().tolist() == [["x", 1, 5], ["x", 2, 8], ["y", 1, 6], ["y", 2, 7]]
+
+
+@pytest.mark.parametrize("actual", ["outcome\n5", "target,outcome\n1,5\n2,6"])
+def test_rows_are_paired_in_order_only_where_both_files_are_alike(read, save, actual):
+    with pytest.raises(HistoryError, match="no column 'target'"):
+        read("a,b\n1,2\n3,4", outcomes=save(actual))

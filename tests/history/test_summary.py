@@ -107,7 +107,7 @@ def test_a_few_rounds_with_most_of_the_loss_are_named():
 
 
 def test_a_sound_history_gets_no_warning():
-    assert len(hedgerow.backtest(load(), delay="24h").summary) == 2
+    assert len(hedgerow.backtest(load(), delay="24h").summary) == 3  # Its size, its timing and its zone.
 
 
 def test_json_and_the_table_have_the_same_summary(backtest):

@@ -1,5 +1,6 @@
 """The spellings of a time, changes of the clocks, and the steps between times."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -62,6 +63,10 @@ SPELLINGS = {
         "13/02/2026 14h00",
         "2026-02-13 - 14:00",
         "20260213 1400",
+        "13.02.2026 15:00-16:00 (CET/CEST)",
+        "2026-02-13 09:00 EST/EDT",
+        "2026-02-13 23:00:00 Asia/Tokyo",
+        "2026-02-13 09:00 [America/New_York]",
     ],
     "2025-07-01 00:00": [
         *("2025Q3", "2025-Q3", "2025 q3", "Q3 2025", "Q3-25", "3Q25", "2025:Q3", "2025-T3", "2025H2", "2025M07"),
@@ -132,10 +137,26 @@ def test_the_timezone_says_what_an_abbreviation_means(read, zone, timezone, cloc
     assert targets(read(column(f"2026-07-13 12:00 {zone}"), timezone)) == [f"2026-07-13 {clock}"]
 
 
-@pytest.mark.parametrize(("name", "clock"), [("Time (UTC)", "12:00"), ("MTU (CET/CEST)", "10:00"), ("Time", "11:00")])
+@pytest.mark.parametrize(
+    ("name", "clock"),
+    [
+        *((name, "12:00") for name in ("Time (UTC)", "HourUTC", "utc_timestamp", "datetimeutc", "UTCTime", "GMT")),
+        *((name, "10:00") for name in ("MTU (CET/CEST)", "Time UTC+2", "time [GMT+02:00]", "Time (Europe/Paris)")),
+        *((name, "11:00") for name in ("Time", "Dutch outcome time", "Time GMT/BST", "Date/Time")),
+    ],
+)
 def test_a_header_may_name_the_zone(read, name, clock):
     history = read(f"{name},outcome,a\n13.07.2026 12:00,1,1", "Europe/London", columns={"target": [name]})
     assert targets(history) == [f"2026-07-13 {clock}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "zones"),
+    [("HourUTC", "08:00", ["UTC"]), ("Hour", "08:00", ["Europe/Paris"]), ("Hour", "08:00Z", [])],
+)
+def test_the_summary_names_the_zone_that_was_assumed(read, name, cell, zones):
+    notes = read(f"{name},outcome,a\n2026-07-13 {cell},1,1", "Europe/Paris", columns={"target": [name]}).notes
+    assert re.findall(r"taken to be in ([\w/]+)", " ".join(notes)) == zones
 
 
 @pytest.mark.parametrize(
@@ -295,3 +316,94 @@ def test_forecasts_of_the_future_go_to_the_learners_of_their_horizons(read, freq
 )
 def test_a_horizon_of_two_gives_the_cutoff(read, target, options, cutoff):
     assert spell(read(f"target,horizon,outcome,a\n{target},2,1,1", **options).advice.time) == [cutoff]
+
+
+@pytest.mark.parametrize("scale", [1, 10**3, 10**6, 10**9])
+@pytest.mark.parametrize("start", [999_990_000, 1_770_969_600, 1_801_011_600, 1_901_012_400])
+def test_unix_times_are_in_utc_whatever_their_unit(read, start, scale):
+    seconds = start + 3600 * np.arange(8)
+    history = read(column(*(int(second) * scale for second in seconds)), "Europe/Paris", delay="24h")
+    assert targets(history) == spell(seconds * 10**6)
+
+
+def test_unix_times_in_two_units_are_refused(read):
+    with pytest.raises(HistoryError, match=r"line 4.*one unit"):
+        read(column(1770969600, 1770973200, 1770976800000), delay="1h")
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "time"),
+    [
+        ("year,month,day", "2026,2,3", "2026-02-03 00:00"),
+        ("c1,c2,c3,c4", "2026.0,Feb,03,24", "2026-02-04 00:00"),
+        ("YY,MM,DD,hh", "26,02,03,14:30", "2026-02-03 14:30"),
+        ("Jahr,Monat", "2026,2", "2026-02-01 00:00"),
+        ("year,period", "2026,M02", "2026-02-01 00:00"),
+        ("year,quarter", "2026,Q2", "2026-04-01 00:00"),
+        ("year,iso_week", "2026,7", "2026-02-09 00:00"),
+        ("year,doy,hour", "2026,134,6", "2026-05-14 06:00"),
+        ("month,day,hour", "202602,3,6", "2026-02-03 06:00"),
+        ("date,hour,minute", "2026-02-03,6,5", "2026-02-03 06:05"),
+        ("date,hour", "2026-02-03,HE07", "2026-02-03 07:00"),
+    ],
+)
+def test_a_time_may_be_spread_over_columns(read, names, cells, time):
+    assert targets(read(f"{names},outcome,a\n{cells},1,1", columns={"target": names.split(",")})) == [time]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "words"),
+    [
+        ("year,n", "2026,2", "what it counts"),
+        ("year,month,day", "2026,2,30", "line 2.*no date"),
+        ("year,month,day", "2026,2,", "line 2.*no date"),
+        ("day,month,year", "3,2,2026", "from the year down"),
+        ("year,month,hour", "2026,2,3", "from the year down"),
+        ("year,week,weekday", "2026,2,3", "from the year down"),
+        ("date,hour,interval", "2026-02-03,6,4", "from the year down"),
+    ],
+)
+def test_parts_that_make_no_time_are_refused(read, names, cells, words):
+    with pytest.raises(HistoryError, match=words):
+        read(f"{names},outcome,a\n{cells},1,1", columns={"target": names.split(",")})
+
+
+def test_periods_may_follow_a_date_in_parts(read):
+    columns = {"target": ["y", "m", "d"], "period": ["n"]}
+    history = read("y,m,d,n,outcome,a\n2026,10,25,25,1,1", "Europe/Paris", columns=columns, step="1h")
+    assert targets(history) == ["2026-10-25 22:00"]
+
+
+@pytest.mark.parametrize("name", ["Hour Ending", "Time"])
+@pytest.mark.parametrize("on_the_starts_clock", [False, True])
+@pytest.mark.parametrize("minutes", [15, 60])
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [
+        ("America/Chicago", "2026-03-08 08:00Z"),
+        ("America/Chicago", "2026-11-01 07:00Z"),
+        ("Europe/Paris", "2026-03-29 01:00Z"),
+        ("Europe/Paris", "2026-10-25 01:00Z"),
+    ],
+)
+def test_an_interval_may_be_labelled_by_its_end(read, zone, change, minutes, on_the_starts_clock, name):
+    step = pd.Timedelta(minutes=minutes)
+    ends = pd.Timestamp(change) + step * pd.Index(range(-12, 12))
+    shift = step * int(on_the_starts_clock)
+    labels = (ends - shift).tz_convert(zone).tz_localize(None) + shift
+    content = f"{name},outcome,a\n" + "".join(f"{label},{i},1\n" for i, label in enumerate(labels))
+    assert targets(read(content, zone, columns={"target": [name]})) == list(ends.strftime("%Y-%m-%d %H:%M"))
+
+
+@pytest.mark.parametrize("again", ["2", "02X", "02:00 DST", "2*"])
+def test_the_repeated_hour_may_be_marked(read, again):
+    content = "Date,Hour,outcome,a\n" + "".join(f"2026-11-01,{hour},1,1\n" for hour in (1, 2, again, 3))
+    history = read(content, "America/Chicago", columns={"target": ["Date", "Hour"]})
+    assert targets(history) == [f"2026-11-01 0{hour}:00" for hour in (6, 7, 8, 9)]
+
+
+@pytest.mark.parametrize("target", ["1", "2026-10-25", "2026-07-05 02:00", "2026-10-25 14:00", "2026-10-25 02:00Z"])
+def test_no_message_blames_the_clocks_where_they_are_not_the_cause(read, target):
+    with pytest.raises(HistoryError, match="disagrees") as raised:
+        read(f"target,outcome,a\n{target},1,1\n{target},1,2")
+    assert not re.search("clock|zone", str(raised.value))

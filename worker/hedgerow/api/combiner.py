@@ -138,6 +138,7 @@ class Combiner:
         ignore: Sequence[str] | None = None,
         missing: Sequence[str] | None = None,
         sheet: str | None = None,
+        encoding: str | None = None,
         day_first: bool | None = None,
         decimal: Literal[".", ","] | None = None,
     ) -> Any:
@@ -157,6 +158,7 @@ class Combiner:
             ignore=ignore,
             missing=missing,
             sheet=sheet,
+            encoding=encoding,
             day_first=day_first,
             decimal=decimal,
         )

@@ -114,6 +114,7 @@ def backtest(
     ignore: Sequence[str] = (),
     missing: Sequence[str] = (),
     sheet: str | None = None,
+    encoding: str | None = None,
     day_first: bool | None = None,
     decimal: Literal[".", ","] | None = None,
     **settings: Any,
@@ -134,6 +135,7 @@ def backtest(
         ignore=ignore,
         missing=missing,
         sheet=sheet,
+        encoding=encoding,
         day_first=day_first,
         decimal=decimal,
     )

@@ -1,10 +1,8 @@
 """`hedgerow advise`."""
 
-from typing import TextIO
-
 import click
 
-from hedgerow.cli.curve_files import curve_option, read_advice
+from hedgerow.cli.curve_files import CurveFile, curve_option, read_advice
 from hedgerow.cli.event_arguments import TIMEOUT_S, parse_forecasts, parse_label
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -23,7 +21,7 @@ def command(
     stream: str,
     target: str | None,
     forecasts: tuple[str, ...],
-    curve: TextIO | None,
+    curve: CurveFile | None,
     horizon: str | None,
     complete: bool,
 ) -> None:

@@ -2,23 +2,41 @@
 
 import shutil
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import click
 
 from hedgerow.cli.event_arguments import parse_forecast, parse_label, parse_outcome
+from hedgerow.cli.history_options import encoding_option
+from hedgerow.cli.options import Command
 
 if TYPE_CHECKING:
     from hedgerow.history.read.curves import CurveTable
 
-curve_option = click.option(
-    "--curve",
-    type=click.File(),
-    metavar="CSV",
-    help="Send a file's rows as one event, in place of TARGET and what follows it. - is standard input.",
-)
+
+class CurveFile(NamedTuple):
+    content: BinaryIO
+    encoding: str
+
+
+def curve_option(command: Command) -> Command:
+    """Adds `--curve` and `--encoding`, and passes the command `curve`: a `CurveFile`, or None."""
+
+    @click.option(
+        "--curve",
+        type=click.File("rb"),
+        metavar="CSV",
+        help="Send a file's rows as one event, in place of TARGET and what follows it. - is standard input.",
+    )
+    @encoding_option
+    @wraps(command)
+    def with_curve(curve: BinaryIO | None, encoding: str, **options: Any) -> None:
+        command(curve=None if curve is None else CurveFile(curve, encoding), **options)
+
+    return with_curve
 
 
 class AdviceColumns(NamedTuple):
@@ -27,7 +45,7 @@ class AdviceColumns(NamedTuple):
     horizons: list[object] | None
 
 
-def read_advice(file: TextIO) -> AdviceColumns:
+def read_advice(file: CurveFile) -> AdviceColumns:
     """The columns are `target`, perhaps `horizon`, and one for each expert."""
     table = _read(file, has_experts=True)
     if not table.columns:
@@ -38,7 +56,7 @@ def read_advice(file: TextIO) -> AdviceColumns:
     return AdviceColumns(table.targets, forecasts, [parse_label(name) if name else None for name in table.horizons])
 
 
-def read_outcomes(file: TextIO, withdraw: bool) -> tuple[list[object], list[object] | None]:
+def read_outcomes(file: CurveFile, withdraw: bool) -> tuple[list[object], list[object] | None]:
     """The columns are `target`, and `value` or `outcome`, which a withdrawal does without."""
     table = _read(file, has_experts=False)
     others = list(table.columns)
@@ -49,16 +67,16 @@ def read_outcomes(file: TextIO, withdraw: bool) -> tuple[list[object], list[obje
     return table.targets, _parse(table, others[0], parse_outcome)
 
 
-def _read(file: TextIO, has_experts: bool) -> "CurveTable":
+def _read(file: CurveFile, has_experts: bool) -> "CurveTable":
     from hedgerow.history.read.curves import read_curve  # A single event needs no DuckDB.
     from hedgerow.history.read.options import HistoryError
 
     with TemporaryDirectory(prefix="hedgerow-") as folder:
         path = Path(folder, "curve")
         with path.open("wb") as copy:
-            shutil.copyfileobj(file.buffer, copy)
+            shutil.copyfileobj(file.content, copy)
         try:
-            table = read_curve(path, has_experts)
+            table = read_curve(path, has_experts, file.encoding)
         except HistoryError as error:
             raise _bad_file(str(error)) from None
     for note in table.notes:

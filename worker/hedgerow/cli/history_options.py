@@ -13,9 +13,12 @@ from hedgerow.history.read.options import ROLES, ReadOptions
 _PATH = click.Path(path_type=Path)
 _COLUMN_HELP = {
     "stream": "The file's name for `stream`. Repeat it to join several columns with slashes.",
-    "target": "The file's name for `target`. Give it twice for a date column and a time column.",
+    "target": "The file's name for `target`. Repeat it for a time in up to four columns, from the year down.",
     "period": "A column that counts the day's periods from 1 at local midnight. Needs --step.",
 }
+encoding_option = click.option(
+    "--encoding", metavar="NAME", default="utf-8", help="The text's encoding, such as cp1252 or utf-16. Default: utf-8."
+)
 _OPTIONS = [
     click.argument("file", type=_PATH),
     click.option("--outcomes", metavar="FILE", type=_PATH, help="The outcomes, if they are in a file of their own."),
@@ -44,6 +47,7 @@ _OPTIONS = [
     click.option("--ignore-column", "ignore", metavar="NAME", multiple=True, help="Not an expert. Repeatable."),
     click.option("--missing", metavar="WORD", multiple=True, help="A further word for a missing value. Repeatable."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet, or a zip archive's file."),
+    encoding_option,
     click.option(
         "--day-first/--month-first", default=None, help="How to read 01/02/2026, where the file does not show."
     ),

@@ -1,10 +1,8 @@
 """`hedgerow observe`."""
 
-from typing import TextIO
-
 import click
 
-from hedgerow.cli.curve_files import curve_option, read_outcomes
+from hedgerow.cli.curve_files import CurveFile, curve_option, read_outcomes
 from hedgerow.cli.event_arguments import TIMEOUT_S, parse_label, parse_outcome
 from hedgerow.cli.options import with_services
 from hedgerow.config import Config
@@ -18,7 +16,7 @@ from hedgerow.config import Config
 @click.option("--withdraw", is_flag=True, help="Take the outcome back. It needs no VALUE.")
 @with_services
 def command(
-    config: Config, stream: str, target: str | None, value: str | None, curve: TextIO | None, withdraw: bool
+    config: Config, stream: str, target: str | None, value: str | None, curve: CurveFile | None, withdraw: bool
 ) -> None:
     """Send the outcome of a stream's target, or a curve of them.
 

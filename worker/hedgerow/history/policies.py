@@ -69,7 +69,9 @@ def _overlay(history: History, policy: dict[str, Any], settings: Mapping[str, An
     if history.kind == "quantiles":
         if table.setdefault("loss", "pinball") != "pinball" or "tau" in table:
             raise ConfigError("the history holds quantiles, which need pinball loss and no `tau`")
-        table.setdefault("quantiles", levels)
+        table.setdefault(
+            "quantiles", [float(level) for level in history.components if level not in history.rare_levels]
+        )
     fitted = make_policy(table)
     fitted = msgspec.structs.replace(fitted, quantiles=tuple(float(level_name(level)) for level in fitted.quantiles))
     if missing := [level for level in fitted.quantiles if level not in levels]:

@@ -1,4 +1,7 @@
-"""Sorting and grouping rows. Where all rows are chosen, in order, the index is a slice, so that nothing is copied."""
+"""Sorting, grouping and searching arrays that have an entry for each row.
+
+Most files are in order already. An `Index` that would pick all rows in order is then a slice, so nothing is copied.
+"""
 
 from typing import Any
 
@@ -12,7 +15,7 @@ Index = Ints | slice
 
 
 def order_by(*keys: NDArray[Any], among: Mask | None = None) -> Index:
-    """The rows by these keys, the first key first. Ties keep their order."""
+    """The index that sorts the rows by these keys, the first key first. Ties keep their order. `among` picks rows."""
     chosen = slice(None) if among is None else where(among)
     varying = [key[chosen] for key in keys if (key != key[:1]).any()]
     if _in_order(varying):
@@ -22,6 +25,7 @@ def order_by(*keys: NDArray[Any], among: Mask | None = None) -> Index:
 
 
 def where(mask: Mask) -> Index:
+    """The index of the rows that the mask picks."""
     return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
@@ -45,7 +49,7 @@ def group_of(first_rows: Mask) -> Ints:
 
 
 def last_up_to(stream: Ints, time: Ints, asked_stream: Ints, asked_time: Ints) -> Ints:
-    """For each asked pair, the last row of its stream that is no later, or -1. The rows are by stream and time."""
+    """For each asked pair, the last row of its stream that is no later, or -1. Rows are sorted by stream and time."""
     if not len(time):
         return np.full(len(asked_time), -1)
     moments = np.unique(time)
@@ -56,7 +60,7 @@ def last_up_to(stream: Ints, time: Ints, asked_stream: Ints, asked_time: Ints) -
 
 
 def position_of(stream: Ints, time: Ints, asked_stream: Ints, asked_time: Ints) -> Ints:
-    """Likewise, the last row that is equal to it, or -1."""
+    """For each asked pair, the last row that equals it, or -1. The rows are sorted by stream and time."""
     found = last_up_to(stream, time, asked_stream, asked_time)
     return np.where(time[found] == asked_time, found, -1) if len(time) else found
 

@@ -1,4 +1,8 @@
-"""Reading a curve: a table with a row for each target, which is to be sent as one event."""
+"""Reading a curve: a table with a row for each target, which is to be sent as one event.
+
+It is read by the same steps as a history, with two differences. A time with no zone stays without one, for the worker's
+policy to place. And a cell may hold a class or JSON, so a column that is not of plain numbers keeps its text.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +15,10 @@ import numpy as np
 from hedgerow.events.limits import CURVE_TARGETS
 from hedgerow.events.rejections import too_many_targets
 from hedgerow.events.targets import spell_date, spell_time
-from hedgerow.history.read.layout.columns import OUTCOME_NAMES, ColumnLayout, OutcomeHeader, Roles, fold, is_index
+from hedgerow.history.read.layout.bounds import bounds_among
+from hedgerow.history.read.layout.columns import OUTCOME_NAMES, ColumnLayout, OutcomeHeader, Roles, is_index
 from hedgerow.history.read.layout.margins import keep_data
+from hedgerow.history.read.layout.wording import fold
 from hedgerow.history.read.options import HistoryError, ReadOptions, listed, quote
 from hedgerow.history.read.sources.cells import Cells, text
 from hedgerow.history.read.sources.files import open_cells
@@ -46,7 +52,7 @@ class CurveTable:
 
 @dataclass
 class _CurveHeader(OutcomeHeader):
-    """The targets and the values all have the outcome's role, so they stay text, and a target alone makes a row."""
+    """Interprets a curve's header. Every column gets the outcome's role, so it stays text and makes its row count."""
 
     has_experts: bool
 
@@ -75,8 +81,9 @@ class _CurveHeader(OutcomeHeader):
         return ColumnLayout(roles | {"outcome": roles["target"] + values}, self.kind, unnamed=unnamed)
 
 
-def read_curve(path: Path, has_experts: bool) -> CurveTable:
-    expected = _CurveHeader(ReadOptions(), "classes", has_experts)
+def read_curve(path: Path, has_experts: bool, encoding: str = "utf-8") -> CurveTable:
+    """Read a curve of forecasts, or of outcomes. Raises `HistoryError`, with advice that needs no further option."""
+    expected = _CurveHeader(ReadOptions(encoding=encoding), "classes", has_experts)
     try:
         with open_cells(path, expected) as cells:
             layout = expected.lay_out(cells.header)
@@ -84,7 +91,11 @@ def read_curve(path: Path, has_experts: bool) -> CurveTable:
             if len(cells.rows) > CURVE_TARGETS:
                 raise too_many_targets()
             notes = cells.notes.copy()
-            columns = _columns(cells, expected.values(cells.header), has_experts)
+            values = expected.values(cells.header)
+            if has_experts and (bounds := bounds_among([cells.header[i] for i in values])):
+                notes.append(f"These columns are bounds, and are not sent: {listed(sorted(bounds))}.")
+                values = [i for i in values if cells.header[i] not in bounds]
+            columns = _columns(cells, values, has_experts)
             return CurveTable(_targets(cells, layout), _horizons(cells, layout), columns, notes)
     except HistoryError as error:
         raise HistoryError(_for_a_curve(str(error).replace(str(path), "the file"))) from None
@@ -129,7 +140,8 @@ def _holds_numbers(column: list[str]) -> bool:
 
 
 def _for_a_curve(message: str) -> str:
+    """Reword a history's message, whose advice may name options that a curve lacks."""
     message = message.replace("the history", "the file")
-    if not (found := re.fullmatch(r"(.+): [^:]* --[a-z][^:]*", message)):
+    if "--encoding" in message or not (found := re.fullmatch(r"(.+): [^:]* --[a-z][^:]*", message)):
         return message
     return f"{found[1]}: {next(advice for problem, advice in _ADVICE.items() if re.search(problem, found[1]))}"

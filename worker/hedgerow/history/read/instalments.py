@@ -1,4 +1,8 @@
-"""Reading an instalment: a part of a history, which may hold only forecasts, only outcomes, or nothing."""
+"""Reading an instalment: the part of a history that one call of `Combiner.update` brings.
+
+Unlike a whole history, it may hold only forecasts, only outcomes, or nothing. It is first read as a history. If it has
+no forecasts, it is read again as a table of outcomes.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.engine.policy import Policy
-from hedgerow.history.read.layout.columns import ColumnLayout, InstalmentHeader, OutcomeHeader, fold
+from hedgerow.history.read.layout.columns import ColumnLayout, InstalmentHeader, OutcomeHeader
 from hedgerow.history.read.layout.margins import keep_data
+from hedgerow.history.read.layout.wording import fold
 from hedgerow.history.read.model import Advices, History, Rounds
 from hedgerow.history.read.options import HistoryError, NoChosenExpertError, NothingToReadError, ReadOptions, listed
 from hedgerow.history.read.outcomes import NO_OUTCOMES, gather
@@ -32,24 +37,26 @@ class Instalment(NamedTuple):
 
 
 def read_instalment(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> Instalment:
+    """Read a frame or a path. With no source, only the outcomes in the options are read."""
     unchosen = None
     if source is not None:
         try:
             history = read_history(source, options, policies)
-            return Instalment(history, source, list(_stray_streams(history, options)))
+            return Instalment(history, source, [*history.warnings, *_stray_streams(history, options)])
         except NoChosenExpertError as error:
             unchosen = error
         except NothingToReadError:
             pass
     source = source if options.outcomes is None else options.outcomes
     history = _without_forecasts(source, options, policies)
-    doubts = list(_stray_streams(history, options))
+    doubts = [*history.warnings, *_stray_streams(history, options)]
     if unchosen and (options.outcomes is not None or not history.events):  # Else it is a table of readings.
         doubts.append(f"No forecast was used: {unchosen}.")
     return Instalment(history, source, doubts)
 
 
 def _stray_streams(history: History, options: ReadOptions) -> Iterator[str]:
+    """Warnings about streams that look like a misspelling of earlier ones."""
     known = _known_streams(options)
     advised = {stream for stream, _ in history.learners}
     if known and advised == {"default"} and "default" not in known:
@@ -80,7 +87,7 @@ def _without_forecasts(source: Any, options: ReadOptions, policies: Sequence[Pol
 
 
 def _has_outcomes(header: list[str], expected: OutcomeHeader) -> bool:
-    """Beside a column of experts, `value` holds their forecasts."""
+    """Whether a column holds outcomes. Beside a column of experts, `value` holds forecasts instead."""
     forecasts = InstalmentHeader(expected.options).roles(header).get("value")
     return expected.roles(header).get("outcome") not in (None, forecasts)
 
@@ -123,12 +130,13 @@ def _with_outcomes(blank: History, cells: Cells, expected: OutcomeHeader, polici
         streams=rows.stream.names,
         timezones=rows.timezones,
         outcomes=releases.outcomes,
+        warnings=cells.warnings,
         lag=(lag_of(options, rows.target.timed) or TimeSpan()).longest,
     )
 
 
 def _unnamed_stream(layout: ColumnLayout, options: ReadOptions) -> str:
-    """That of outcomes that name none. As in a whole history, it is the forecasts' only stream."""
+    """The stream of outcomes that name none. As in a whole history, it is the forecasts' only stream."""
     known = _known_streams(options)
     if len(known) == 1:
         return known[0]
@@ -138,7 +146,7 @@ def _unnamed_stream(layout: ColumnLayout, options: ReadOptions) -> str:
 
 
 def _classes(cells: Cells, layout: ColumnLayout, options: ReadOptions, unnamed: str) -> list[str]:
-    """None where the outcomes are numbers. An old outcome may be of a class that no recent forecast has named."""
+    """The classes that earlier forecasts named, and any others among the outcomes. Empty if outcomes are numbers."""
     streams = read_names(cells, layout.roles.get("stream", ()), lambda name: name or unnamed).names
     known = options.earlier.classes(streams) if options.earlier else []
     if not known:

@@ -1,11 +1,15 @@
-"""A history that has been read and checked, in flat arrays. Names are sorted, and arrays hold their positions.
+"""A history that has been read and checked, in flat arrays.
 
-Arrays that are equal may be one array, so none is to be written to.
+A `History` has learners, each learner has `Rounds`, and each round has one or more `Advices`, which hold its forecasts.
+`Outcomes` belong to a stream and a target, so the horizons of a stream share them. Streams and experts are listed once,
+sorted, and the arrays hold positions in those lists.
+
+Two fields may share one array, so none is to be written to.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,16 +23,16 @@ from hedgerow.history.read.layout.columns import Kind
 
 @dataclass
 class Outcomes:
-    """Every release, by stream, target and time. Each differs from its target's previous one, which it revises."""
+    """Every release of an outcome, sorted by stream, target and time. A target's later ones revise its first."""
 
     stream: Ints
     target: Ints
     value: Floats
     """A number, or the position of a class among the history's components."""
     time: Ints
-    """When it arrives: at its target, or at its `as_of`."""
+    """When the release arrives: at its target, or at its `as_of`."""
     was_settled: Mask | bool = False
-    """Which are of a target that an earlier instalment settled."""
+    """Which releases are for a target that an earlier instalment settled."""
 
     @cached_property
     def is_revision(self) -> Mask:
@@ -36,7 +40,7 @@ class Outcomes:
 
     @property
     def are_dated(self) -> bool:
-        """Whether they came with an `as_of`."""
+        """Whether the releases came with an `as_of`."""
         return self.time is not self.target
 
     def take(self, index: Index | Mask) -> "Outcomes":
@@ -45,12 +49,12 @@ class Outcomes:
         return Outcomes(self.stream[index], target, self.value[index], time)
 
     def unrevised(self) -> "Outcomes":
-        """As they would be if each first release had carried the last value."""
+        """One release for each target, with the time of its first and the value of its last."""
         is_first = ~self.is_revision
         return replace(self.take(where(is_first)), value=self.value[where(np.roll(is_first, -1))])
 
     def last_values(self, stream: Ints, target: Ints) -> Floats:
-        """NaN where there is none."""
+        """The last value of each of these streams and targets, or NaN where there is none."""
         final = self.unrevised()
         if np.array_equal(final.target, target) and np.array_equal(final.stream, stream):
             return final.value
@@ -62,36 +66,38 @@ class Outcomes:
 
 @dataclass
 class Rounds:
-    """Those that have advice, by learner and target."""
+    """The rounds that have advice, sorted by learner and target."""
 
     learner: Ints
     target: Ints
     outcome: Floats
     """The last value, if it was revised. NaN where the history leaves the round open."""
     row: Ints
-    """One of its rows in the source."""
+    """The number of one of the round's rows in the source."""
 
 
 @dataclass
 class Advices:
-    """By round and time. The forecasts of number `i` are those from `start[i]` up to `start[i + 1]`."""
+    """The advice events, sorted by round and time. Event `i` has the forecasts from `start[i]` up to `start[i + 1]`."""
 
     round: Ints
     time: Ints
-    """It happens just after this."""
+    """The advice happens just after this time, and so after any outcome at it."""
     start: Ints
     expert: NDArray[Any]
-    """Of the smallest signed type that serves, since there is one for each forecast."""
+    """Each forecast's expert, in the smallest signed type that serves."""
     forecast: Floats
     """A row for each forecast, and a column for each component."""
 
 
 @dataclass
 class History:
+    """Forecasts and outcomes, ready to be backtested or replayed."""
+
     kind: Kind
     header: list[str]
     columns: dict[str, int]
-    """Where the source has its stream, its target and so on."""
+    """The positions in the header of the source's stream, its target and so on."""
     components: dict[str, str]
     """The classes or the quantile levels, each with its column's name."""
     timed: bool
@@ -100,10 +106,10 @@ class History:
     """Whether targets are dates, each of which stands for its midnight in the stream's timezone."""
     streams: list[str]
     timezones: list[str]
-    """Of each stream."""
+    """Each stream's timezone."""
     experts: list[str]
     learners: list[tuple[str, str | None]]
-    """Each one's stream and horizon."""
+    """Each learner's stream and horizon."""
     rounds: Rounds
     advice: Advices
     outcomes: Outcomes
@@ -111,6 +117,10 @@ class History:
     """How the file was understood: when its advice happens, and what was left out."""
     lag: int = 0
     """The longest that `--lag` can be. Advice has been moved back by it, in place of moving the outcomes on."""
+    warnings: list[str] = field(default_factory=list)
+    """The notes on values that could not be used."""
+    rare_levels: list[str] = field(default_factory=list)
+    """The quantile levels that are used only if the policy asks for them, since most experts lack them."""
 
     @property
     def has_horizons(self) -> bool:
@@ -121,7 +131,7 @@ class History:
         return len(self.advice.time) + len(self.outcomes.target)
 
     def positions_of(self, experts: Iterable[str]) -> list[int]:
-        """Of those among these experts that it has."""
+        """The positions of these experts. Names that the history lacks are skipped."""
         found = ((bisect_left(self.experts, name), name) for name in experts)
         return [i for i, name in found if self.experts[i : i + 1] == [name]]
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, Protocol
 from hedgerow.errors import HedgerowError
 
 ROLES = ("stream", "target", "period", "cutoff", "horizon", "outcome", "expert", "value")
-MOST_COLUMNS = {"stream": 16, "target": 2, "cutoff": 2}  # Every other role takes one.
+MOST_COLUMNS = {"stream": 16, "target": 4, "cutoff": 4}  # Every other role takes one.
 
 Duration = str | int | timedelta
-"""A number where targets are integers."""
+"""A length of time, such as "36h". Where targets are integers, it is a number."""
 
 
 class HistoryError(HedgerowError, ValueError):
@@ -23,7 +23,7 @@ class NothingToReadError(HistoryError):
 
 
 class NoChosenExpertError(NothingToReadError):
-    """An instalment may have forecasts, but none by the experts who were chosen."""
+    """An instalment has no forecast by any of the experts who were chosen."""
 
     def __init__(self, experts: Sequence[str], others: Sequence[str]) -> None:
         super().__init__(f"`experts` names {listed(experts)}, and the frame has only {listed(others)}")
@@ -33,17 +33,19 @@ class Earlier(Protocol):
     """What is known of a history's earlier instalments."""
 
     def streams(self) -> list[str]:
-        """Those that have had forecasts."""
+        """The streams that have had forecasts."""
 
     def counts_steps(self, streams: Sequence[str]) -> bool:
         """Whether any of these streams has only had horizons that count steps."""
 
     def classes(self, streams: Sequence[str]) -> list[str]:
-        """Those that the streams' forecasts have named."""
+        """The classes that these streams' forecasts have named."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """The command line's options for a history, which are also the Python API's keywords."""
+
     delay: Duration | None = None
     """How long before its target a row's advice happens, where it has no cutoff."""
     step: Duration | None = None
@@ -61,12 +63,19 @@ class ReadOptions:
     missing: Sequence[str] = ()
     """Further words for a missing value."""
     sheet: str | None = None
+    """A workbook's sheet, or an archive's file."""
+    encoding: str = "utf-8"
+    """The encoding of every text file, by Python's name for it."""
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     earlier: Earlier | None = None
     """Given for an instalment, which may lack its outcomes, its cutoffs or some of its experts."""
 
     def __post_init__(self) -> None:
+        try:
+            "text".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise HistoryError(f"{quote(self.encoding)} is no encoding: name one such as cp1252 or utf-16") from None
         for role, names in self.columns.items():
             if role not in ROLES:
                 raise HistoryError(f"{quote(role)} is no column of a history: choose from {', '.join(ROLES)}")
@@ -76,12 +85,12 @@ class ReadOptions:
 
 
 def quote(text: str) -> str:
-    """A cell, for a message: short, and with no control characters."""
+    """Quote a cell for a message, shortened, and with its control characters escaped."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def listed(names: Sequence[str]) -> str:
-    """The first few, for a message."""
+    """Quote the first few names for a message."""
     return ", ".join(map(quote, names[:12])) + (", ..." if names[12:] else "")
 
 

@@ -1,6 +1,11 @@
-"""Reading a history: its rows are sorted into rounds, advice and outcomes, and checked against each other."""
+"""Reading a whole history: running the package's steps in turn, and sorting the rows into rounds.
+
+Rows are sorted by stream, horizon, target and the time of their advice. Each change in that key starts a learner, a
+round or one piece of advice. Rows that repeat a forecast must agree.
+"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,40 +15,57 @@ from hedgerow.engine.policy import Policy
 from hedgerow.events import limits
 from hedgerow.history.read import outcomes
 from hedgerow.history.read.arrays import Floats, Index, Ints, Mask, group_of, order_by, starts, where
-from hedgerow.history.read.layout import hub
+from hedgerow.history.read.layout import hub, inferred
 from hedgerow.history.read.layout.columns import ColumnLayout, ForecastHeader, InstalmentHeader
 from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
-from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, quote
+from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, listed, quote
 from hedgerow.history.read.outcomes import Releases
 from hedgerow.history.read.sources.cells import Cells
 from hedgerow.history.read.sources.files import open_cells
+from hedgerow.history.read.sources.hubs import hub_around
 from hedgerow.history.read.timing import advice_times, lag_of
-from hedgerow.history.read.values.rows import Rows, read_rows
+from hedgerow.history.read.values.rows import Rows, disagreement, read_rows
 from hedgerow.history.read.values.steps import TimeSpan
 
 
 def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:
-    """`source` is a path or a frame. The policies give each stream's timezone."""
+    """Read a path or a frame. The policies give each stream's timezone.
+
+    Raises `HistoryError` if the source cannot be read, or could be read in two ways.
+    """
     options = options or ReadOptions()
     expected = ForecastHeader(options) if options.earlier is None else InstalmentHeader(options)
     with open_cells(source, expected) as cells:
+        home = hub_around(cells.files[0]) if cells.files else None
+        expected = replace(expected, hub_names=home.column_names if home else {})
+        expected = inferred.name_experts(cells, expected, home)
+        numbered_rows = len(cells.rows) if inferred.number_rounds(cells, expected) else 0
         layout = expected.lay_out(cells.header)
         shared = hub.select_forecasts(cells, layout, options) if layout.is_hub else {}
         keep_data(cells, layout)
+        inferred.find_levels(cells, layout)
         rows = read_rows(cells, layout, options, policies)
         times = advice_times(cells, layout, rows, options)
         if not rows.advised.any():
-            raise NothingToReadError(" ".join(["the history has no forecasts that can be used.", *cells.notes[1:]]))
-        forecasts = outcomes.ForecastFile(cells, layout, rows, shared)
-        if options.outcomes is not None:
-            releases = outcomes.read_outcomes(options.outcomes, forecasts, options, policies)
-        elif "outcome" not in layout.roles and (target_data := hub.find_target_data(source)):
-            releases = outcomes.as_final(outcomes.read_outcomes(target_data, forecasts, options, policies))
-        else:
-            releases = outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
+            reasons = [*cells.notes[1:], *cells.warnings]
+            raise NothingToReadError(" ".join(["the history has no forecasts that can be used.", *reasons]))
+        releases = _releases(outcomes.ForecastFile(cells, layout, rows, shared, home, numbered_rows), options, policies)
+        if numbered_rows:
+            cells.notes.append("There is no column 'target', so each row is a round, in order.")
+            del layout.roles["target"]  # The source has no such column to hand back.
         lag = lag_of(options, rows.target.timed) or TimeSpan()
         return _assemble(cells, layout, rows, times, releases, lag.longest)
+
+
+def _releases(forecasts: outcomes.ForecastFile, options: ReadOptions, policies: Sequence[Policy]) -> Releases:
+    """The outcomes that the user named, or else the forecasts' own column, or else those of their hub."""
+    cells, layout, rows = forecasts.cells, forecasts.layout, forecasts.rows
+    if options.outcomes is not None:
+        return outcomes.read_outcomes(options.outcomes, forecasts, options, policies)
+    if "outcome" not in layout.roles and (releases := outcomes.read_target_data(forecasts, options, policies)):
+        return releases
+    return outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
 
 
 def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, releases: Releases, lag: int) -> History:
@@ -62,11 +84,16 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
         place = cells.locate(int(source[firsts][sizes.argmax()]))
         raise HistoryError(f"{place}: its round has {sizes.max():,} experts, and the limit is {limits.EXPERTS:,}")
     learners = zip(stream[new_learner].tolist(), horizon[new_learner].tolist(), strict=True)
+    components = _components(cells, layout, rows, releases)
+    rare_levels = _rare_levels(advice, list(components)) if layout.kind == "quantiles" else []
+    if rare_levels:
+        cells.notes.append(f"Only some experts give the levels {listed(rare_levels)}, so by default they are not used.")
     return History(
         kind=layout.kind,
         header=cells.header,
         columns=whole_columns(layout),
-        components=_components(cells, layout, rows, releases),
+        components=components,
+        rare_levels=rare_levels,
         timed=rows.target.timed,
         dates=rows.target.dates,
         streams=rows.stream.names,
@@ -76,13 +103,14 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
         rounds=rounds,
         advice=advice,
         outcomes=releases.outcomes,
-        notes=[*cells.notes, *outcomes.describe(releases, lag > 0), *_notes(layout, rows)],
+        notes=[*cells.notes, *cells.warnings, *outcomes.describe(releases, lag > 0), *_notes(layout, rows)],
+        warnings=cells.warnings,
         lag=lag,
     )
 
 
 def whole_columns(layout: ColumnLayout) -> dict[str, int]:
-    """The roles that one column fills alone."""
+    """The column of each role that one column fills alone, so that a frame's own cells can be handed back."""
     columns = {role: found[0] for role, found in layout.roles.items() if len(found) == 1}
     return {role: column for role, column in columns.items() if role != "target" or "period" not in columns}
 
@@ -97,6 +125,7 @@ def _notes(layout: ColumnLayout, rows: Rows) -> Iterator[str]:
 
 
 def _components(cells: Cells, layout: ColumnLayout, rows: Rows, releases: Releases) -> dict[str, str]:
+    """The classes or the levels, each with the name of its column in the output."""
     if layout.kind == "numbers":
         return {}
     if rows.level:
@@ -105,10 +134,24 @@ def _components(cells: Cells, layout: ColumnLayout, rows: Rows, releases: Releas
     return dict(zip(releases.classes, columns, strict=True))
 
 
+def _rare_levels(advice: Advices, levels: list[str]) -> list[str]:
+    """The quantile levels that at most half of the experts usually give, unless that is true of all levels.
+
+    A forecast that lacks one of the policy's levels is rejected, so such levels would cost those experts their place.
+    """
+    given = ~np.isnan(advice.forecast)
+    if given.all():
+        return []
+    forecasts = np.bincount(advice.expert)
+    usually = np.array([2 * np.bincount(advice.expert, column) >= forecasts for column in given.T])[:, forecasts > 0]
+    is_rare = 2 * usually.sum(axis=1) <= usually.shape[1]
+    return [] if is_rare.all() else [level for level, rare in zip(levels, is_rare, strict=True) if rare]
+
+
 def _forecasts(
     cells: Cells, layout: ColumnLayout, rows: Rows, order: Index, new_advice: Mask
 ) -> tuple[Ints, NDArray[Any], Floats]:
-    """Where each advice starts, and its experts and their forecasts. `order` lists the rows."""
+    """The `start`, `expert` and `forecast` of `Advices`. `order` lists the rows, and `new_advice` groups them."""
     forecast = rows.forecasts = rows.forecasts[order]  # So that the unsorted table is freed.
     expert_type = np.min_scalar_type(-1 - len(rows.expert.names if rows.expert else layout.forecasts))
     if rows.expert:
@@ -121,7 +164,7 @@ def _forecasts(
 
     # Several rows make one advice, and some may repeat a forecast.
     row = np.repeat(np.arange(len(new_advice)), np.diff(start))
-    level = rows.level.codes[order] if rows.level else np.zeros(len(row), np.int64)
+    level = rows.level.codes[order][row] if rows.level else np.zeros(len(row), np.int64)
     keys = group_of(new_advice)[row], expert, level
     by_expert = order_by(*keys)
     advice, expert, level = (key[by_expert] for key in keys)
@@ -132,8 +175,8 @@ def _forecasts(
     if differ.any():
         at, component = np.argwhere(differ)[0]
         columns = list(layout.forecasts.values())[component if rows.expert else expert[again[at]]]
-        pair = cells.rows[order][row[by_expert][again[at] - 1 : again[at] + 1]]
-        raise cells.disagreement(pair, columns[0], "round and expert")
+        pair = np.arange(len(cells.rows))[order][row[by_expert][again[at] - 1 : again[at] + 1]]
+        raise disagreement(cells, rows, pair, columns[0], "round and expert")
     kept = where(new_expert)
     start = np.flatnonzero(np.append(new_advice[kept], True))
     if not rows.level:
@@ -144,7 +187,7 @@ def _forecasts(
 
 
 def _awake(table: Floats, expert_type: np.dtype[Any]) -> tuple[Ints, NDArray[Any], Floats]:
-    """A wide table's forecasts, less the empty cells: where each row's start, their experts and their values."""
+    """List a wide table's filled cells, row by row. Returns where each row starts, and each cell's expert and value."""
     awake = table == table  # NaN differs from itself.
     start = np.zeros(len(table) + 1, np.int64)
     np.cumsum(awake.sum(axis=1, dtype=np.int32), out=start[1:])

@@ -1,4 +1,9 @@
-"""When each row's advice happens, so that none sees an outcome too soon."""
+"""Deciding when each row's advice happens, so that no forecast sees an outcome too soon.
+
+A row's *cutoff* is the last time whose outcome its forecast could have seen, and its advice happens just after that.
+The cutoff comes from its own column, or a hub's reference date, or the row's horizon, or `--delay`. With none of those
+it is just before the target. Where a target has several cutoffs and no horizon, the horizons are inferred from them.
+"""
 
 from dataclasses import replace
 
@@ -24,7 +29,7 @@ from hedgerow.history.read.values.times import NONE, Times
 
 
 def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> Ints:
-    """The time just after which each row's advice happens. The first note says it in words."""
+    """The time just after which each row's advice happens. A sentence that says so becomes the first note."""
     timed = rows.target.timed
     step = None if options.step is None else parse_span(options.step, "--step", timed)
     lag = lag_of(options, timed)
@@ -60,7 +65,7 @@ def lag_of(options: ReadOptions, timed: bool) -> TimeSpan | None:
 
 
 def _add_empty_cutoffs(cells: Cells, layout: ColumnLayout, rows: Rows) -> None:
-    """So that the forecasts count as those of the future, which they must be."""
+    """Give an instalment empty cutoffs, so that its forecasts get horizons as those of the future do."""
     if rows.outcome is not None:
         problem = "is the outcome of a forecast whose horizon is unknown: add a column for its cutoff or its horizon"
         cells.refuse(rows.advised & ~np.isnan(rows.outcome), layout.column("outcome"), problem)
@@ -72,6 +77,7 @@ def _less(times: Times, lag: TimeSpan | None) -> Ints:
 
 
 def _cutoffs(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> tuple[Times | None, str]:
+    """The cutoffs that the table gives, if any, and the words for them."""
     if "cutoff" in rows.times or "reference" not in rows.times:
         return rows.times.get("cutoff"), "just after its cutoff"
     reference = rows.times["reference"]
@@ -83,7 +89,7 @@ def _cutoffs(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOption
 def _implied_cutoffs(
     cells: Cells, layout: ColumnLayout, rows: Rows, uncut: Mask, step: TimeSpan | None, options: ReadOptions
 ) -> tuple[Times, str]:
-    """For the rows that have no cutoff, from their horizon and the delay."""
+    """The cutoffs that follow from each row's horizon and the delay, and the words for them."""
     target = rows.target
     with_horizon = uncut & rows.horizon.where(bool)
     by_step = step is not None and bool(with_horizon.any())
@@ -125,6 +131,7 @@ def _has_outcomes(layout: ColumnLayout, rows: Rows) -> bool:
 
 
 def _check_leaks(cells: Cells, layout: ColumnLayout, rows: Rows, leaks: Mask, uncut: Mask) -> None:
+    """Refuse advice that would come after its own outcome. In a hub such rows are usual, and are left out."""
     leaks &= rows.advised
     if "reference" in rows.times and "cutoff" not in rows.times:
         if leaks.any():
@@ -176,7 +183,7 @@ def _has_several_cutoffs(rows: Rows) -> bool:
 
 
 def _step(rows: Rows) -> TimeSpan:
-    """That between a stream's targets, or if it has only one, that between its cutoffs, or the other streams'."""
+    """The step between a stream's targets. If it has only one, its cutoffs or the other streams stand in."""
     everyone = np.zeros(len(rows.advised), np.int64)
     step = infer_step(rows.stream.codes, rows.target)
     for stream, times in ((rows.stream.codes, rows.times["cutoff"]), (everyone, rows.target)):

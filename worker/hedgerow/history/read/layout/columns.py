@@ -1,13 +1,24 @@
-"""What each column of a history means, from its header."""
+"""Giving each column of a table its role, from the header alone.
+
+A column has a role if the user's options name it, or else if it has one of the role's usual names. The rest hold the
+forecasts. A table is one of three shapes:
+
+- wide: a column for each expert.
+- long: a column `expert`, with `value`, or a `p_CLASS` for each class, or a `qLEVEL` for each quantile.
+- a hub's: long, with a row for each quantile, and with names of its own.
+
+There is a header class for each kind of source. All have the same methods, which the loaders use to find the header.
+"""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hedgerow.events import limits
+from hedgerow.history.read.layout.bounds import bounds_among
+from hedgerow.history.read.layout.wording import fold, has_columns, normalise, unify
 from hedgerow.history.read.options import (
     HistoryError,
     NoChosenExpertError,
@@ -19,6 +30,7 @@ from hedgerow.history.read.options import (
 
 Kind = Literal["numbers", "classes", "quantiles"]
 Roles = dict[str, list[int]]
+"""The positions of each role's columns. A stream or a time may take several."""
 
 # Each role's usual names, the preferred one first. `unique_id`, `ds` and `y` are Nixtla's.
 USUAL_NAMES = {
@@ -44,24 +56,26 @@ HUB_NAMES = {
 }
 OUTCOME_NAMES = {
     "stream": (*USUAL_NAMES["stream"], *HUB_NAMES["stream"]),
-    "target": (*HUB_NAMES["target"], *USUAL_NAMES["target"], "date"),
+    "target": (*HUB_NAMES["target"], "truth_date", *USUAL_NAMES["target"], "date"),
     "outcome": (*USUAL_NAMES["outcome"], *HUB_NAMES["outcome"], "value"),
     "as_of": ("as_of", "as of", "asof"),
 }
 
-_SHARED_ROLES = ("stream", "target", "period", "outcome")  # With a file of outcomes.
+_SHARED_ROLES = ("stream", "target", "period", "outcome")  # The roles that a file of outcomes has too.
+_OWN_PREFIX = "hedgerow_"  # Of the columns that Hedgerow itself writes.
 _INDEX = re.compile(r"unnamed: \d+|\.\.\.1|__index_level_\d+__|index|level_0", re.IGNORECASE)
-_INTERVAL = re.compile(r"(.+-)?(lo|hi)-\d+(\.\d+)?", re.IGNORECASE)
 _CLASS = re.compile(r"p[_ ](.+)", re.IGNORECASE | re.DOTALL)
 _QUANTILE = re.compile(r"q(0?[.,]\d+|\d([.,]\d+)?e-\d+)", re.IGNORECASE)
 
 
 @dataclass
 class ColumnLayout:
+    """What each of a table's columns holds."""
+
     roles: Roles
     kind: Kind = "numbers"
     forecasts: dict[str, list[int]] = field(default_factory=dict)
-    """By expert in a wide file, and by class or level in a long one. Columns that spell one name share an entry."""
+    """The columns of each expert, or in a long table of each class or level. Two spellings of a name share an entry."""
     unused: dict[str, int] = field(default_factory=dict)
     unnamed: list[int] = field(default_factory=list)
     """Columns with no header, which must be empty."""
@@ -69,6 +83,11 @@ class ColumnLayout:
     @property
     def is_hub(self) -> bool:
         return "output_type" in self.roles
+
+    @property
+    def keys(self) -> list[int]:
+        """The columns that say which forecast a row holds."""
+        return [i for role, columns in self.roles.items() if role not in ("value", "outcome") for i in columns]
 
     @property
     def forecast_columns(self) -> list[int]:
@@ -85,7 +104,7 @@ class ColumnLayout:
 
     @property
     def time_column(self) -> int:
-        """The target's, or in a hub that has none, that of the date from which its horizons count."""
+        """The target's first column. A hub may have none, and then its reference date stands in."""
         return (self.roles.get("target") or self.roles["reference"])[0]
 
     def column(self, role: str) -> int:
@@ -97,15 +116,25 @@ class ForecastHeader:
     """Interprets the header of a file of forecasts."""
 
     options: ReadOptions
+    hub_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Further names for a hub's roles, from its configuration."""
 
     def lacks(self, header: Sequence[str]) -> list[str]:
-        """The roles that it needs and does not name."""
+        """The roles that are needed, and that no column has."""
         roles = self.roles(header)
         return [role for role in self._needed(roles) if role not in roles]
 
+    def check_part(self, header: Sequence[str]) -> None:
+        """Raise if one of a folder's files lacks a column, since the joined table would not show that."""
+        roles = self.roles(header)
+        options = self._own_options(header)
+        needed = ["value"] if "output_type" in roles else self._needed(roles)  # A hub may name its dates elsewhere.
+        _require(header, roles, [*options.columns, *needed] if options.earlier is None else needed, options)
+
     def roles(self, header: Sequence[str]) -> Roles:
         options = self._own_options(header)
-        hub = _find_roles(header, HUB_NAMES, options)
+        hub_names = {role: (*names, *self.hub_names.get(role, ())) for role, names in HUB_NAMES.items()}
+        hub = _find_roles(header, hub_names, options)
         is_hub = hub.keys() >= {"output_type", "level"}
         roles = hub if is_hub else _find_roles(header, USUAL_NAMES, options)
         if not is_hub and "expert" not in roles and "value" not in self.options.columns:
@@ -113,6 +142,7 @@ class ForecastHeader:
         return roles
 
     def lay_out(self, header: Sequence[str]) -> ColumnLayout:
+        """Raises `HistoryError` if a column is missing, or could mean two things."""
         options = self._own_options(header)
         roles = self.roles(header)
         _require(header, roles, [*options.columns, *self._needed(roles)], options)
@@ -132,10 +162,11 @@ class ForecastHeader:
         return layout
 
     def _own_options(self, header: Sequence[str]) -> ReadOptions:
-        """A column that this file lacks, or has as an expert, may be in the file of outcomes."""
+        """The options, less the column names that are meant for the file of outcomes."""
         if self.options.outcomes is None:
             return self.options
-        free = [name for name in header if not has_columns(self.options.experts, [name])]
+        forecasts = [*self.options.experts, *self.options.columns.get("value", ())]
+        free = [name for name in header if not has_columns(forecasts, [name])]
         own = {
             role: names
             for role, names in self.options.columns.items()
@@ -152,7 +183,7 @@ class ForecastHeader:
     def _forecasts(self, header: Sequence[str], roles: Roles, rest: dict[str, int]) -> ColumnLayout:
         if "output_type" in roles:
             return ColumnLayout(roles, "numbers", {"value": roles["value"]})
-        data = {name: i for name, i in rest.items() if not _INDEX.fullmatch(name)}
+        data = {name: i for name, i in rest.items() if not (is_index(name) or fold(name).startswith(_OWN_PREFIX))}
         if "expert" in roles:
             return _long(data, roles)
         if not self.options.experts:
@@ -167,9 +198,14 @@ class OutcomeHeader:
 
     options: ReadOptions
     kind: Kind
+    hub_names: Mapping[str, Sequence[str]] | None = field(default=None, kw_only=True)
+    """Given for a hub's outcomes: further names for its roles, from its configuration."""
 
     def lacks(self, header: Sequence[str]) -> list[str]:
         return [role for role in ("target", "outcome") if role not in self.roles(header)]
+
+    def check_part(self, header: Sequence[str]) -> None:
+        _require(header, self.roles(header), self.lacks(header), self.options)
 
     def roles(self, header: Sequence[str]) -> Roles:
         columns = {
@@ -177,7 +213,11 @@ class OutcomeHeader:
             for role, names in self.options.columns.items()
             if role == "outcome" or (role in _SHARED_ROLES and has_columns(header, names))
         }
-        return _find_roles(header, OUTCOME_NAMES, ReadOptions(columns=columns))
+        usual = dict(OUTCOME_NAMES)
+        if self.hub_names is not None:  # There `target` says what was observed, unless nothing else says when.
+            dates = [name for name in usual["target"] if name != "target"]
+            usual["target"] = (*self.hub_names.get("target", ()), *dates, "target")
+        return _find_roles(header, usual, ReadOptions(columns=columns))
 
     def lay_out(self, header: Sequence[str]) -> ColumnLayout:
         roles = self.roles(header)
@@ -211,45 +251,29 @@ class InstalmentHeader(ForecastHeader):
         if not (options.experts or roles.keys() & {"outcome", "value"}) and list(map(fold, rest)) == ["value"]:
             ways = 'give it as `outcomes=`, or with `experts=["value"]`'
             raise HistoryError(f"the column {quote(rest[0])} could hold outcomes or forecasts: {ways}")
-        return ForecastHeader(replace(options, columns=columns, ignore=ignore, experts=experts)).lay_out(header)
+        return ForecastHeader(
+            replace(options, columns=columns, ignore=ignore, experts=experts), self.hub_names
+        ).lay_out(header)
 
 
 Header = ForecastHeader | OutcomeHeader
 
 
-def composed(name: str) -> str:
-    """One spelling for an accent, which Unicode can write as part of its letter or after it."""
-    return unicodedata.normalize("NFC", name)
-
-
-def fold(name: str) -> str:
-    return composed(name).strip().casefold()
-
-
-def unify(names: Sequence[str]) -> list[str]:
-    """Names that differ only in their Unicode form become one. A name in one form keeps it, to match live events."""
-    forms = Counter(map(composed, {name for name in names if not name.isascii()}))
-    return [name if name.isascii() or forms[composed(name)] == 1 else composed(name) for name in names]
-
-
-def has_columns(header: Sequence[str], names: Sequence[str]) -> bool:
-    return set(map(fold, header)).issuperset(map(fold, names))
-
-
 def is_index(name: str) -> bool:
+    """Whether this is what pandas or R calls the column of a frame's index."""
     return not name or bool(_INDEX.fullmatch(name))
 
 
 def level_name(level: float) -> str:
-    """Levels that agree to nine decimals are one."""
+    """A quantile level's name. Levels that agree to nine decimals get the same one."""
     return str(round(level, 9))
 
 
 def choose_experts(wanted: Sequence[str], names: list[str]) -> list[str]:
-    """Letter case matters only between names that differ in nothing else."""
+    """The names that the user asked for. Letter case matters only between names that differ in nothing else."""
     chosen = []
     for expert in wanted:
-        found = [name for name in names if composed(name) == composed(expert)]
+        found = [name for name in names if normalise(name) == normalise(expert)]
         found = found or [name for name in names if fold(name) == fold(expert)]
         if not found:
             raise HistoryError(f"there is no expert {quote(expert)}: choose from {listed(names)}")
@@ -268,7 +292,7 @@ def _find_roles(header: Sequence[str], usual: Mapping[str, Sequence[str]], optio
         if len(free.keys() & wanted) == len(wanted):
             roles[role] = [free.pop(name) for name in wanted]
     for role in [role for role in usual if role not in options.columns]:
-        if found := [name for name in usual[role] if name in free]:
+        if found := [name for name in map(fold, usual[role]) if name in free]:
             roles[role] = [free.pop(found[0])]
     if "target" not in roles and "target" not in options.columns and "output_type" not in roles:
         leading = next((i for i, name in enumerate(header) if not is_index(name)), 0)
@@ -291,7 +315,7 @@ def _columns(header: Sequence[str]) -> str:
 
 
 def _check_names(header: Sequence[str], roles: set[int], forecasts: set[int]) -> None:
-    """Columns that are not used may share a name."""
+    """Refuse a name that is repeated or too long, among the columns that are used."""
     role_names = {fold(header[i]) for i in roles}
     used = role_names | {header[i] for i in forecasts}
     names = Counter(fold(name) if fold(name) in role_names else name for name in header if name)
@@ -311,9 +335,10 @@ def _by_name(columns: dict[str, int]) -> dict[str, list[int]]:
 
 
 def _wide(rest: dict[str, int], roles: Roles) -> ColumnLayout:
-    experts = {name: i for name, i in rest.items() if not _INTERVAL.fullmatch(name)}
-    if "value" in roles or (len(experts) > 1 and all(map(_QUANTILE.fullmatch, experts))):
+    if "value" in roles or (len(rest) > 1 and all(map(_QUANTILE.fullmatch, rest))):
         raise HistoryError("there is no column 'expert' to say whose forecasts these are: name it with --expert-column")
+    bounds = bounds_among(list(rest))
+    experts = {name: i for name, i in rest.items() if name not in bounds}
     if not experts:
         raise NothingToReadError(
             "there are no forecasts: add a column for each expert, or the columns 'expert' and 'value'"

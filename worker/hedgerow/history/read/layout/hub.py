@@ -1,16 +1,18 @@
-"""A hubverse hub: which of its rows are used, what names a stream, and where its outcomes are."""
+"""The tables of a hubverse hub: which rows are used, what names a stream, and how long a step is.
+
+A hub's table mixes several targets and types of output. Its forecasts are made on a reference date, for some steps
+ahead of it. `sources.hubs` finds the tables and reads the hub's configuration.
+"""
 
 import re
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hedgerow.history.read.layout.columns import ColumnLayout, fold
+from hedgerow.history.read.layout.columns import ColumnLayout
+from hedgerow.history.read.layout.wording import fold
 from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
 from hedgerow.history.read.sources.cells import Cells, literal, text
-from hedgerow.history.read.sources.files import tables_in
+from hedgerow.history.read.sources.hubs import hub_around
 from hedgerow.history.read.values.names import Names
 from hedgerow.history.read.values.spellings import DAY_US
 from hedgerow.history.read.values.steps import TimeSpan, earlier, horizon_leads, infer_step, parse_span
@@ -18,15 +20,14 @@ from hedgerow.history.read.values.times import Times
 
 OUTPUT_TYPES = ("quantile", "mean", "median")  # The first that a hub has is used.
 OTHER_TYPES = ("cdf", "pmf", "sample")
-TARGET_DATA = ("oracle-output", "time-series", "")  # How their names start, the preferred one first.
 
 _WEEK = TimeSpan(7 * DAY_US)
-# By a target's name.
-_STEPS = {r"\b(wk|week)": _WEEK, r"\b(day|daily)": TimeSpan(DAY_US), r"\bmonth": TimeSpan(months=1)}
+_UNITS = {"week": _WEEK, "day": TimeSpan(DAY_US), "month": TimeSpan(months=1)}
+_UNITS_IN_NAMES = {r"\b(wk|week)": "week", r"\b(day|daily)": "day", r"\bmonth": "month"}
 
 
 def select_forecasts(cells: Cells, layout: ColumnLayout, options: ReadOptions) -> dict[str, str]:
-    """Keep one type of output, and complete the layout. Returns the cells that all rows share, by column."""
+    """Keep one type of output, and complete the layout. Returns the cells that all rows share, by column name."""
     if "expert" not in layout.roles:
         raise HistoryError("there is no column 'model_id' to say whose forecasts these are: use --expert-column")
     dated = layout.column("target" if "target" in layout.roles else "horizon")
@@ -56,20 +57,13 @@ def _name_streams(cells: Cells, layout: ColumnLayout, are_named: bool) -> dict[s
         values = cells.select(f"DISTINCT {text(column)}", f"{text(column)} != '' LIMIT 2")
         if len(values) == 1:
             shared[fold(name)] = values[0][0]
-        elif values and not are_named and (fold(name) == "target" or _tells_rows_apart(cells, layout, column)):
+        elif values and not are_named and (fold(name) == "target" or cells.tells_apart(layout.keys, column)):
             layout.roles.setdefault("stream", []).append(layout.unused.pop(name))
     return shared
 
 
-def _tells_rows_apart(cells: Cells, layout: ColumnLayout, column: int) -> bool:
-    roles = [columns for role, columns in layout.roles.items() if role not in ("value", "outcome")]
-    key = ", ".join(f"c{i}" for columns in roles for i in columns)
-    without, with_it = cells.select(f"count(DISTINCT ({key})), count(DISTINCT ({key}, c{column}))")[0]
-    return bool(with_it > without)
-
-
 def select_outcomes(cells: Cells, layout: ColumnLayout, shared: dict[str, str]) -> None:
-    """Target data may serve other targets and types of output too."""
+    """Drop the rows of target data that are for other targets, or other types of output, than the forecasts."""
     for name, column in layout.unused.items():
         if fold(name) == "output_type":
             cells.skip(f"lower({text(column)}) IN ('pmf', 'cdf')")  # These hold 0 or 1, and not the outcome.
@@ -77,33 +71,15 @@ def select_outcomes(cells: Cells, layout: ColumnLayout, shared: dict[str, str]) 
             cells.skip(f"{text(column)} != {literal(shared[fold(name)])}")
 
 
-def find_target_data(source: Any) -> Path | None:
-    """That of the hub which the path is, or is in."""
-    if not isinstance(source, str | PathLike):
-        return None
-    path = Path(source).resolve()
-    root = next((folder.parent for folder in (path, *path.parents[:2]) if folder.name == "model-output"), path)
-    if not (folder := root / "target-data").is_dir():
-        return None
-    entries = sorted({table.relative_to(folder).parts[0] for table in tables_in(folder)})
-    for start in TARGET_DATA:
-        found = [name for name in entries if name.startswith(start) and (start or (folder / name).is_file())]
-        if len(found) == 1 or (found and start):
-            return folder / found[0]
-    if entries:
-        raise HistoryError(f"target-data holds {listed(entries)}: name the outcomes' file with --outcomes")
-    return None
-
-
 def hub_step(cells: Cells, layout: ColumnLayout, times: dict[str, Times], options: ReadOptions) -> TimeSpan | None:
-    """The option, or else what the target's name or the dates show."""
+    """The time that one unit of horizon stands for.
+
+    It comes from the first of these that shows it: `--step`, the hub's configuration, the target's name, the dates.
+    """
     if options.step is not None:
         return parse_span(options.step, "--step", times["reference"].timed)
-    for column in [i for i, name in enumerate(cells.header) if fold(name) == "target" and times["reference"].timed]:
-        names = [name for (name,) in cells.select(f"DISTINCT lower({text(column)})")]
-        for pattern, step in _STEPS.items():
-            if all(re.search(pattern, name) for name in names):
-                return step
+    if times["reference"].timed and (step := _configured_step(cells) or _named_step(cells)):
+        return step
     if "target" not in times:
         return None
     target = times["target"]
@@ -114,9 +90,40 @@ def hub_step(cells: Cells, layout: ColumnLayout, times: dict[str, Times], option
     return step if step.longest else TimeSpan(DAY_US if target.timed else 1)
 
 
+def _configured_step(cells: Cells) -> TimeSpan | None:
+    """Each row's step, from the `time_unit` of its target. None unless the configuration gives one for every row."""
+    hub = hub_around(cells.files[0]) if cells.files else None
+    columns = {fold(name): i for i, name in enumerate(cells.header)}
+    units: dict[str, str] = {}  # By the SQL that picks a target's rows.
+    for target in hub.targets if hub else ():
+        keys = {fold(name): str(value) for name, value in (target.target_keys or {}).items()}
+        if target.time_unit in _UNITS:
+            matches = [f"{text(columns[name])} = {literal(keys[name])}" for name in keys.keys() & columns.keys()]
+            units[" AND ".join(matches) or "true"] = target.time_unit
+    if not units:
+        return None
+    cases = " ".join(f"WHEN {rows} THEN {literal(unit)}" for rows, unit in units.items())
+    found, codes = cells.distinct(f"CASE {cases} ELSE '' END")
+    if "" in found:
+        return None
+    steps = [_UNITS[unit] for unit in found]
+    return TimeSpan(np.array([step.length for step in steps])[codes], np.array([step.months for step in steps])[codes])
+
+
+def _named_step(cells: Cells) -> TimeSpan | None:
+    """The step that all the targets' names show, as "wk inc flu hosp" does."""
+    for column in [i for i, name in enumerate(cells.header) if fold(name) == "target"]:
+        names = [name for (name,) in cells.select(f"DISTINCT lower({text(column)})")]
+        for pattern, unit in _UNITS_IN_NAMES.items():
+            if all(re.search(pattern, name) for name in names):
+                return _UNITS[unit]
+    return None
+
+
 def targets_from_horizons(
     cells: Cells, layout: ColumnLayout, reference: Times, horizon: Names, options: ReadOptions
 ) -> Times:
+    """Each row's target, for a hub that gives only its reference date and its horizon."""
     step = hub_step(cells, layout, {"reference": reference}, options)
     if step is None:
         raise HistoryError("there is no column 'target_end_date': give the length of a horizon, such as --step 7d")

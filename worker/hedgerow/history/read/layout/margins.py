@@ -1,10 +1,15 @@
-"""Passing over the rows that hold no data: empty ones, comments, repeated headers, units and footers."""
+"""Dropping the rows that hold no data.
+
+At either end of a table those are units, totals and footers. Between its rows they are empty rows, comments, repeated
+headers, and headings. Any other row that cannot be read is left for a later step to refuse.
+"""
 
 import re
 from itertools import takewhile
 
-from hedgerow.history.read.layout.columns import ColumnLayout, fold
-from hedgerow.history.read.options import NothingToReadError, quote
+from hedgerow.history.read.layout.columns import ColumnLayout
+from hedgerow.history.read.layout.wording import fold
+from hedgerow.history.read.options import NothingToReadError, count, quote
 from hedgerow.history.read.sources.cells import Cells, literal, text
 from hedgerow.history.read.values.spellings import parse_day, split_time
 
@@ -15,10 +20,12 @@ _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max|so
 
 
 def keep_data(cells: Cells, layout: ColumnLayout) -> None:
+    """Drop the rows that hold no data. Raises if none is left, or if a cell has no header above it."""
     if not len(cells.rows):
         raise NothingToReadError("the history has a header and no rows")
     _trim(cells, layout)
     _skip_between(cells, layout)
+    _skip_headings(cells, layout)
     if not len(cells.rows):
         raise NothingToReadError("the history has a header and no rows")
     for i in layout.unnamed:
@@ -58,6 +65,7 @@ def _trim(cells: Cells, layout: ColumnLayout) -> None:
 
 
 def _skip_between(cells: Cells, layout: ColumnLayout) -> None:
+    """Drop empty rows, comments and repeated headers. To save time, a row whose time starts with a digit is data."""
     time = layout.time_column
     usual = f"ascii(c{time}::VARCHAR) BETWEEN 48 AND 57"
     if cells.first(f"NOT coalesce({usual}, false)") is None:
@@ -69,6 +77,23 @@ def _skip_between(cells: Cells, layout: ColumnLayout) -> None:
         header = _is_name(cells, time)
     _refuse_other_headers(cells, header, used)
     cells.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({_is_comment(cells, layout)}) OR ({header}) END")
+
+
+def _skip_headings(cells: Cells, layout: ColumnLayout) -> None:
+    """Drop the rows that have no value and no whole time, such as the date above each day's hours."""
+    time, *further = [*layout.roles.get("target", [layout.time_column]), *layout.roles.get("period", [])]
+    has_clock = f"contains(c{time}::VARCHAR, ':')"
+    partial = [f"NOT ascii(c{time}::VARCHAR) BETWEEN 48 AND 57 AND NOT {has_clock}", f"c{time} IS NULL"]
+    partial += [f"{text(column)} = ''" for column in further]
+    if len(cells.rows) and cells.first(f"row <= {cells.rows[:MARGIN_ROWS][-1]} AND {has_clock}") is not None:
+        partial.append(f"NOT {has_clock}")
+    is_partial = " OR ".join(f"({condition})" for condition in partial)
+    if cells.first(is_partial) is None:
+        return
+    no_value = " AND ".join(map(cells.is_missing, _values(layout)))
+    is_unsplit = rf"regexp_matches({text(0)}, '[;|\t]|,.*,.*,')"  # A row of data that has another separator.
+    if skipped := cells.skip(f"CASE WHEN {is_partial} THEN {no_value} AND NOT {is_unsplit} ELSE false END"):
+        cells.notes.append(f"Passed over: {count(skipped, 'row')} with no value and no whole time, such as a heading.")
 
 
 def _is_comment(cells: Cells, layout: ColumnLayout) -> str:
@@ -86,7 +111,7 @@ def _is_name(cells: Cells, column: int) -> str:
 
 
 def _refuse_other_headers(cells: Cells, header: str, used: list[int]) -> None:
-    """Below another header, one expert's forecasts would be taken for another's."""
+    """Refuse a second header that differs, since below it one expert's forecasts would be taken for another's."""
     if cells.first(header) is None:
         return
     for row, *names in cells.select(f"row, {', '.join(map(text, used))}", header):

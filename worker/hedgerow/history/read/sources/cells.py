@@ -1,4 +1,8 @@
-"""A history's cells, before they have a meaning, for DuckDB to query. Column `i` is called `c{i}`."""
+"""A table's cells, before they have a meaning.
+
+They stay in DuckDB, and the other steps query them with fragments of SQL, in which column `i` is called `c{i}`. The
+user's own names never appear in a query. Each row keeps its number in the source, so that an error can name its line.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,10 +16,11 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.history.read.options import HistoryError, quote
 from hedgerow.history.read.arrays import Ints, Mask
+from hedgerow.history.read.options import HistoryError, quote
 
 Distinct = tuple[list[str], Ints]
+"""A column of text, as its distinct texts and each row's position among them."""
 
 QUERY_WIDTH = 64  # Planning a query takes time that grows with the square of its expressions.
 QUERY_ROWS = 2**17  # DuckDB holds a result twice over, so a table of numbers is fetched in parts.
@@ -47,7 +52,7 @@ def text(column: int) -> str:
 
 @dataclass
 class Workspace:
-    """A database and a scratch folder."""
+    """The database and the scratch folder that hold the cells during one read."""
 
     db: duckdb.DuckDBPyConnection
     folder: Path
@@ -57,7 +62,7 @@ class Workspace:
         return self.folder / uuid4().hex
 
     def expect(self, size_bytes: float) -> None:
-        """The cells of a large source wait on disk, and freed memory goes back at once, for the arrays to have it."""
+        """Prepare for a source of this size. A large one is kept on disk, which leaves the memory to the arrays."""
         if size_bytes > LARGE_BYTES and not self.on_disk:
             self.on_disk = True
             self.db.execute(
@@ -73,7 +78,7 @@ class Workspace:
         return path
 
     def store(self, query: str, width: int, number_rows: bool = True) -> str:
-        """Returns SQL for the query's result, perhaps with the further column `row`."""
+        """Run the query and keep its result. Returns SQL for that table. `number_rows` adds the column `row`."""
         if self.on_disk:
             table = read_written(self.write(query, width))
         else:
@@ -84,26 +89,33 @@ class Workspace:
 
 
 def read_written(*paths: str) -> str:
+    """SQL that reads files from `Workspace.write` as one table."""
     return f"read_parquet([{', '.join(paths)}], union_by_name = true, hive_partitioning = false)"
 
 
 @dataclass
 class Cells:
+    """A table that is being read. Methods that take an expression or a condition take it as SQL."""
+
     workspace: Workspace
     table: str
-    """SQL for the cells, and for `row`, which counts the source's rows from 0."""
+    """SQL for the cells, and for `row`, which counts the source's rows from 0. A folder's also has `file`."""
     header: list[str]
     locate: Callable[[int], str]
     """Says where a row of the source is, such as "line 12"."""
     separator: str | None = None
+    files: list[Path] = field(default_factory=list)
+    """The files that the rows came from. The column `file` holds positions in this list."""
     missing_words: Sequence[str] = ()
-    """The user's own."""
+    """The user's further words for a missing value."""
     notes: list[str] = field(default_factory=list)
-    """What the user should know of how they were understood."""
+    """Sentences for the summary, on how the table was understood."""
+    warnings: list[str] = field(default_factory=list)
+    """Sentences for the summary, on values that could not be used."""
 
     @cached_property
     def rows(self) -> Ints:
-        """Those of the source that are kept, which at first is all."""
+        """The numbers of the source's rows that are still kept. Every fetched array is in this order."""
         return np.arange(self.select("count(*)")[0][0])
 
     @cached_property
@@ -127,17 +139,29 @@ class Cells:
         words = "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", word) for word in sorted(self._missing))
         return f"regexp_full_match(lower({text(column)}), {literal(f'{words}|{SPREADSHEET_ERROR}')})"
 
-    def add_column(self, name: str, value: str) -> None:
-        """The same in every row."""
-        self.table = f"(SELECT *, {literal(value)} AS c{len(self.header)} FROM {self.table})"
+    def add_column(self, name: str, expression: str) -> None:
+        self.table = f"(SELECT *, ({expression})::VARCHAR AS c{len(self.header)} FROM {self.table})"
         self.header.append(name)
 
+    def add_constant(self, name: str, value: str) -> None:
+        self.add_column(name, literal(value))
+
+    def fill_gaps(self, column: int, expression: str) -> None:
+        """Give the column's empty cells the expression's value."""
+        filled = f"coalesce(c{column}::VARCHAR, {expression}) AS c{column}"
+        self.table = f"(SELECT * REPLACE ({filled}) FROM {self.table})"
+
+    def store(self) -> None:
+        """Work out the added columns once, and put the rows back in order, as a window function needs."""
+        self.table = self.workspace.store(f"FROM {self.table} ORDER BY row", len(self.header), number_rows=False)
+
     def keep(self, first: int, last: int) -> None:
+        """Drop the source's rows before `first` and after `last`."""
         self.rows = self.rows[slice(*self.rows.searchsorted([first, last + 1]))]
         self.table = f"(FROM {self.table} WHERE row BETWEEN {first} AND {last})"
 
     def skip(self, condition: str) -> int:
-        """Returns the number of rows for which it held."""
+        """Drop the rows that meet the condition, and return their number."""
         if self.first(condition) is None:
             return 0
         before = len(self.rows)
@@ -146,15 +170,21 @@ class Cells:
         self.rows = self.fetch("row")
         return before - len(self.rows)
 
+    def tells_apart(self, keys: Sequence[int], column: int) -> bool:
+        """Whether some rows that agree in all the key columns differ in this one."""
+        key = ", ".join(f"c{i}" for i in keys)
+        without, with_it = self.select(f"count(DISTINCT row({key})), count(DISTINCT ({key}, c{column}))")[0]
+        return bool(with_it > without)
+
     def select(self, expressions: str, where: str = "true") -> list[tuple[Any, ...]]:
         return self._query(expressions, where).fetchall()
 
     def fetch(self, expression: str) -> NDArray[Any]:
-        """Its value in every row. It must never be NULL."""
+        """The expression's value in every row. It must never be NULL."""
         return np.asarray(self._query(f"{expression} AS value").fetchnumpy()["value"])
 
     def fetch_numbers(self, expressions: Sequence[str]) -> NDArray[np.float64]:
-        """A row for each row, and a column for each expression."""
+        """A table of numbers, with a column for each expression."""
         numbers = np.empty((len(self.rows), len(expressions)))
         named = [f"{expression} AS e{i}" for i, expression in enumerate(expressions)]
         for left in range(0, len(named), QUERY_WIDTH):
@@ -167,12 +197,12 @@ class Cells:
         return numbers
 
     def first(self, condition: str) -> int | None:
-        """The first row of the source for which it holds."""
+        """The source's first row that meets the condition, if any does."""
         found = self.select("row", f"{condition} LIMIT 1")
         return found[0][0] if found else None
 
     def distinct(self, expression: str) -> Distinct:
-        """The texts that it takes, and which of them each row has."""
+        """The expression's distinct texts, and which of them each row has."""
         db = self.workspace.db
         db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM {self.table})")
         texts = db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]
@@ -182,6 +212,7 @@ class Cells:
         return str(self.select(text(column), f"row = {row}")[0][0])
 
     def error(self, row: int, column: int, problem: str) -> HistoryError:
+        """An error that names the cell's place and text. `problem` completes the sentence."""
         name = quote(self.header[column]) if self.header[column] else str(column + 1)
         return HistoryError(f"{self.locate(row)}, column {name}: {quote(self.cell(row, column))} {problem}")
 
@@ -189,16 +220,6 @@ class Cells:
         """Raise for the first of the rows that are wrong, if any is."""
         if wrong.any():
             raise self.error(int(self.rows[wrong.argmax()]), column, problem)
-
-    def disagreement(self, pair: Ints, column: int, subject: str) -> HistoryError:
-        """For two rows of the source that should have the same cell."""
-        first, second = sorted(pair.tolist())
-        other = f"{quote(self.cell(first, column))} in {self.locate(first)}"
-        advice = (
-            "remove one, or tell them apart with --stream-column, --horizon-column or --cutoff-column. "
-            "If the clocks went back, name the zone, as in --set timezone=Europe/Paris"
-        )
-        return self.error(second, column, f"disagrees with {other}, for the same {subject}: {advice}")
 
     def _query(self, expressions: str, where: str = "true") -> duckdb.DuckDBPyConnection:
         return self.workspace.db.execute(f"SELECT {expressions} FROM {self.table} WHERE {where}")

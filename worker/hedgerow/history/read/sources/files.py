@@ -1,63 +1,61 @@
-"""Opening a file, a folder or a data frame as cells. A file's first bytes say what it is, whatever its name."""
+"""Opening a file, a folder or a data frame as cells.
 
-import codecs
+A file's first bytes say what it is, whatever its name. A zip archive is unpacked and read as a folder, and a folder is
+its files joined. DuckDB only ever reads a copy in the scratch folder, since it takes a path for a pattern or a URL.
+"""
+
 import csv
 import gzip
-import io
 import math
 import re
 import zipfile
 import zlib
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
-from urllib.parse import unquote
 
 import duckdb
 
-from hedgerow.history.read.layout.columns import Header, fold
-from hedgerow.history.read.options import HistoryError, listed, quote
-from hedgerow.history.read.sources.cells import Cells, Workspace, connect, read_written
-from hedgerow.history.read.sources.delimited import load_csv
-from hedgerow.history.read.sources.frames import load_frame, load_parquet, unpacked_bytes
+from hedgerow.history.read.layout.columns import Header
+from hedgerow.history.read.options import HistoryError, listed
+from hedgerow.history.read.sources.cells import Cells, Workspace, connect
+from hedgerow.history.read.sources.delimited import decode, load_csv
+from hedgerow.history.read.sources.folders import Folder, add_partitions, files_in, join, tables_in
+from hedgerow.history.read.sources.frames import load_arrow, load_frame, load_parquet, unpacked_bytes
+from hedgerow.history.read.sources.hubs import forecasts_folder
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
 DEEPEST_ARCHIVE = 2
 PIECE_BYTES = 2**18
-TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".arrow", ".gz", ".zip", ".xlsx", ".xls", ".ods"}
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
+_ARROW = (b"ARROW1", b"\xff\xff\xff\xff")  # A file, and a stream.
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<(!doctype|!--|\?xml|html|head|meta|style|body|div|table)|mime-)", re.I)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
-_AROUND_MODEL = re.compile(r"^\d{4}-\d\d-\d\d-|(\.(csv|tsv|parquet|gz|zip))+$")
-
-
-def _as_windows_1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "backslashreplace"), error.end
-
-
-# Only the bytes that are not UTF-8 are taken for Windows-1252, so that one of them changes no other.
-codecs.register_error("hedgerow.windows-1252", _as_windows_1252)
+_UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
 
 
 @contextmanager
 def open_cells(source: Any, expected: Header) -> Iterator[Cells]:
-    """`source` is a path, or a pandas or polars frame."""
+    """Load a path, a `Folder`, or a pandas or polars frame. The cells last until the block ends.
+
+    `expected` recognises the header among a file's first lines, and the right sheet in a workbook.
+    """
     with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch) as db:
         workspace = Workspace(db, Path(scratch))
         try:
-            if not isinstance(source, str | PathLike):
-                cells = load_frame(workspace, source)
-            elif Path(source).is_dir():
-                cells = _load_folder(workspace, Path(source), expected)
+            if isinstance(source, Folder):
+                cells = _Loader(workspace, expected).folder(source)
+            elif isinstance(source, str | PathLike):
+                cells = _Loader(workspace, expected).path(Path(source))
             else:
-                cells = _load_file(workspace, Path(source), expected)
+                cells = load_frame(workspace, source)
             cells.missing_words = expected.options.missing
             yield cells
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException, csv.Error) as error:
@@ -65,132 +63,121 @@ def open_cells(source: Any, expected: Header) -> Iterator[Cells]:
             raise HistoryError(f"the history cannot be read: {cause[:400]}") from None
 
 
-def tables_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in TABLE_SUFFIXES and path.is_file())
-    return sorted(path for path in found if not _is_hidden(path.relative_to(folder).as_posix()))
+class _Allowance:
+    """Counts bytes, and refuses more than one file may hold."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        if self._spent > LARGEST_FILE_BYTES:
+            raise HistoryError(f"the file holds more than {LARGEST_FILE_BYTES >> 30} GiB: split it by stream")
 
 
-def _is_hidden(name: str) -> bool:
-    return any(part.startswith((".", "__MACOSX", "~$")) for part in name.split("/"))
+class _Loader:
+    """Loads files. All that one file on disk holds, however deeply packed, counts towards one limit."""
 
+    def __init__(self, workspace: Workspace, expected: Header) -> None:
+        self._workspace = workspace
+        self._expected = expected
+        self._unzipped = _Allowance()
+        self._loaded = _Allowance()
 
-def _load_folder(workspace: Workspace, folder: Path, expected: Header) -> Cells:
-    """Its files one after another, with their columns matched by name."""
-    if (folder / "model-output").is_dir():
-        folder /= "model-output"
-    if not (paths := tables_in(folder)):
-        raise HistoryError(f"{folder} holds no CSV or Parquet file")
-    workspace.expect(math.inf)
-    header: dict[str, str] = {}  # By folded name.
-    locators = []
-    stored = []
-    offsets = [0]
-    names = [path.relative_to(folder) for path in paths]
-    for name in names:
+    def path(self, path: Path) -> Cells:
+        if not path.is_dir():
+            return self._file(path, str(path), DEEPEST_ARCHIVE)
+        root = forecasts_folder(path.resolve())
+        outcomes = self._expected.options.outcomes
+        apart = Path(outcomes).resolve() if isinstance(outcomes, str | PathLike) else None
+        if not (tables := [table for table in tables_in(root) if apart == root or apart not in (table, table.parent)]):
+            raise HistoryError(f"{path} holds no CSV or Parquet file")
+        return self.folder(Folder(root, tables))
+
+    def folder(self, folder: Folder, depth: int = DEEPEST_ARCHIVE) -> Cells:
+        self._workspace.expect(math.inf)
+        return join(self._workspace, folder, self._parts(folder, depth), self._expected)
+
+    def _parts(self, folder: Folder, depth: int) -> Iterator[tuple[Path, Cells]]:
+        for path in folder.tables:
+            name = path.relative_to(folder.root)
+            loader = _Loader(self._workspace, self._expected) if depth == DEEPEST_ARCHIVE else self
+            try:
+                part = loader._file(path, "it", depth)
+                add_partitions(part, name)
+                if folder.has_other_tables and self._expected.lacks(part.header):
+                    continue
+                self._expected.check_part(part.header)
+            except HistoryError as error:
+                advice = ". To read one of the archive's files, name it with --sheet" if loader is self else ""
+                raise HistoryError(f"{name}: {error}{advice}") from None
+            yield path, part
+
+    def _file(self, path: Path, name: str, depth: int) -> Cells:
+        """`name` is for messages. `depth` is how many further layers of packing may be opened."""
         try:
-            part = _load_file(workspace, folder / name, expected)
-        except HistoryError as error:
-            raise HistoryError(f"{name}: {error}") from None
-        for key, _, value in (piece.partition("=") for piece in name.parent.parts):
-            if value and key not in part.header:  # A partitioned table keeps a column in its folders' names.
-                part.add_column(key, unquote(value))
-        positions = _match_columns(part.header, header)
-        columns = ", ".join(f"c{i} AS c{position}" for position, i in positions.items())
-        query = f"SELECT row + {offsets[-1]} AS row, {columns} FROM {part.table}"
-        stored.append(workspace.write(query, len(positions)))
-        offsets.append(offsets[-1] + len(part.rows))
-        locators.append(part.locate)
+            _Allowance().spend(path.stat().st_size)
+            with path.open("rb") as file:
+                cells = self._content(file, depth)
+        except _UNREADABLE as error:
+            raise HistoryError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+        cells.files = cells.files or [path.parent.resolve() / path.name]
+        return cells
 
-    def locate(row: int) -> str:
-        at = bisect_right(offsets, row) - 1
-        return f"{names[at]}, {locators[at](row - offsets[at])}"
+    def _content(self, file: Any, depth: int) -> Cells:
+        start = file.peek(512)[:512]
+        if start.startswith(_GZIP) and depth:
+            with gzip.open(file) as unzipped:
+                return self._content(unzipped, depth - 1)
+        if start.startswith(_ZIP) and depth:
+            return self._archive(self._copy(file), depth - 1)
+        if start.startswith(_PARQUET):
+            path = self._copy(file)
+            self._loaded.spend(unpacked_bytes(self._workspace, path))
+            return load_parquet(self._workspace, path)
+        if start.startswith(_ARROW):
+            return load_arrow(self._workspace, self._copy(file), start.startswith(_ARROW[0]), self._loaded.spend)
+        if start.startswith(_OLD_EXCEL):
+            return self._workbook(self._copy(file))
+        if _MARKUP.match(start):
+            raise HistoryError(
+                "the file is HTML or XML, whatever its name: open it in a spreadsheet, and save it as CSV"
+            )
+        text = decode(_pieces(file, self._loaded), self._expected.options.encoding)
+        return load_csv(self._workspace, text, self._expected)
 
-    table = read_written(*stored)
-    return Cells(workspace, table, list(header.values()), locate, part.separator)
+    def _archive(self, path: Path, depth: int) -> Cells:
+        if not zipfile.is_zipfile(path):
+            raise HistoryError("the archive or workbook is cut short: fetch it again, or save it as CSV")
+        with zipfile.ZipFile(path) as archive:
+            self._unzipped.spend(sum(member.file_size for member in archive.infolist()))
+            if _WORKBOOK_PARTS.intersection(archive.namelist()):
+                return self._workbook(path)
+            unpacked = self._workspace.new_path()
+            names = [name for name in archive.namelist() if not name.endswith("/")]
+            names = [name for name in names if name == self._expected.options.sheet] or names
+            if len({archive.extract(name, unpacked) for name in names}) < len(names):
+                raise HistoryError(f"two of the archive's files have one name: it holds {listed(names)}")
+        root = forecasts_folder(unpacked)
+        if not (tables := tables_in(root) or files_in(root)):
+            raise HistoryError("the archive holds nothing")
+        if len(tables) == 1:
+            return self._file(tables[0], tables[0].name, depth)
+        return self.folder(Folder(root, tables), depth)
 
+    def _workbook(self, path: Path) -> Cells:
+        from hedgerow.history.read.sources.workbooks import sheet_lines  # Few histories need its library.
 
-def _match_columns(names: list[str], header: dict[str, str]) -> dict[int, int]:
-    """By position in the folder's header, which grows as needed, the position in one file's."""
-    positions: dict[int, int] = {}
-    for i, name in enumerate(names):
-        key = fold(name) if name else "" if i == 0 else "\n"  # An index, or what stands beyond the header.
-        header.setdefault(key, name)
-        if positions.setdefault(list(header).index(key), i) != i and name:
-            raise HistoryError(f"two columns are called {quote(name)}: rename or remove one")
-    return positions
+        return load_csv(self._workspace, sheet_lines(path, self._expected), self._expected, unit="row")
 
-
-def _load_file(workspace: Workspace, path: Path, expected: Header) -> Cells:
-    try:
-        _check_size(path.stat().st_size)
-        with path.open("rb") as file:
-            cells = _load(workspace, file, expected, DEEPEST_ARCHIVE)
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
-        raise HistoryError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    roles = expected.roles(cells.header)
-    if "output_type" in roles and "expert" not in roles:  # A hub's file is named after its model.
-        cells.add_column("model_id", _AROUND_MODEL.sub("", path.name))
-    return cells
-
-
-def _load(workspace: Workspace, file: Any, expected: Header, depth: int) -> Cells:
-    """DuckDB reads a copy, since it takes only UTF-8, and takes a path for a pattern or a URL."""
-    start = file.peek(512)[:512]
-    if start.startswith(_GZIP) and depth:
-        with gzip.open(file) as unzipped:
-            return _load(workspace, unzipped, expected, depth - 1)
-    if start.startswith(_PARQUET):
-        path = _copy(workspace, file)
-        _check_size(unpacked_bytes(workspace, path))
-        return load_parquet(workspace, path)
-    if start.startswith(_OLD_EXCEL):
-        return _load_workbook(workspace, _copy(workspace, file), expected)
-    if start.startswith(_ZIP) and depth:
-        return _load_zip(workspace, _copy(workspace, file), expected, depth - 1)
-    is_utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in start.partition(b"\n")[0] and not is_utf_16:
-        raise HistoryError("the file is not CSV, Parquet or a workbook: save it as CSV, in UTF-8")
-    with io.TextIOWrapper(file, "utf-16" if is_utf_16 else "utf-8-sig", "hedgerow.windows-1252") as text:
-        return load_csv(workspace, _pieces(text), expected)
+    def _copy(self, file: IO[bytes]) -> Path:
+        path = self._workspace.new_path()
+        with path.open("wb") as copy:
+            copy.writelines(_pieces(file, _Allowance()))
+        return path
 
 
-def _load_zip(workspace: Workspace, path: Path, expected: Header, depth: int) -> Cells:
-    if not zipfile.is_zipfile(path):
-        raise HistoryError("the archive or workbook is cut short: fetch it again, or save it as CSV")
-    with zipfile.ZipFile(path) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()))
-        if _WORKBOOK_PARTS.intersection(archive.namelist()):
-            return _load_workbook(workspace, path, expected)
-        names = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
-        tables = [name for name in names if PurePosixPath(name).suffix.lower() in TABLE_SUFFIXES] or names
-        chosen = [name for name in names if name == expected.options.sheet] or tables
-        if len(chosen) != 1:
-            raise HistoryError(f"the archive holds {listed(tables) or 'nothing'}: name one file with --sheet")
-        with archive.open(chosen[0]) as member:
-            return _load(workspace, member, expected, depth)
-
-
-def _load_workbook(workspace: Workspace, path: Path, expected: Header) -> Cells:
-    from hedgerow.history.read.sources.workbooks import sheet_lines  # Few histories need its library.
-
-    return load_csv(workspace, sheet_lines(path, expected), expected, unit="row")
-
-
-def _copy(workspace: Workspace, file: IO[bytes]) -> Path:
-    path = workspace.new_path()
-    with path.open("wb") as copy:
-        copy.writelines(_pieces(file))
-    return path
-
-
-def _pieces(file: IO[Any]) -> Iterator[Any]:
-    size = 0
+def _pieces(file: IO[bytes], allowance: _Allowance) -> Iterator[bytes]:
     while piece := file.read(PIECE_BYTES):
-        size += len(piece)
-        _check_size(size)
+        allowance.spend(len(piece))
         yield piece
-
-
-def _check_size(size: int) -> None:
-    if size > LARGEST_FILE_BYTES:
-        raise HistoryError(f"the file holds more than {LARGEST_FILE_BYTES >> 30} GiB: split it by stream")

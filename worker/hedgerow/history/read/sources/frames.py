@@ -1,7 +1,7 @@
-"""Loading a data frame or a Parquet file as cells."""
+"""Loading a data frame, a Parquet file or an Arrow file as cells. Numbers keep their type, and the rest is text."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ _NUMBER_TYPES = ("double", "float", "decimal", "bigint", "integer", "smallint", 
 
 
 def comes_from(source: Any, library: str) -> bool:
+    """Whether the source is a frame of this library, which is not imported to find out."""
     return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
 
 
@@ -48,7 +49,7 @@ def load_frame(workspace: Workspace, frame: Any) -> Cells:
 
 
 def unpacked_bytes(workspace: Workspace, path: Path) -> int:
-    """Of a Parquet file, at eight or more a cell, since a run of equal cells takes next to none in the file."""
+    """A Parquet file's size once loaded. A cell counts as 8 bytes or more, however well it was compressed."""
     query = "SELECT coalesce(sum(greatest(8 * num_values::HUGEINT, total_uncompressed_size)), 0) FROM parquet_metadata"
     return int(workspace.db.execute(f"{query}({literal(str(path))})").fetchall()[0][0])
 
@@ -64,6 +65,24 @@ def load_parquet(workspace: Workspace, path: Path) -> Cells:
             header.append(name)
         nested = max(nested - 1, 0) + (children or 0)
     return _load(workspace, workspace.db.read_parquet(str(path), hive_partitioning=False), header, first_row=1)
+
+
+def load_arrow(workspace: Workspace, path: Path, is_file: bool, spend: Callable[[int], None]) -> Cells:
+    """Load Arrow's file format, or its stream format. `spend` is told each batch's size, and raises past the limit."""
+    import pyarrow  # Few histories need it.
+
+    try:
+        with pyarrow.OSFile(str(path)) as file:
+            reader = pyarrow.ipc.open_file(file) if is_file else pyarrow.ipc.open_stream(file)
+            batches = []
+            for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+                spend(max(batch.get_total_buffer_size(), 8 * batch.num_rows * batch.num_columns))
+                batch.validate(full=True)
+                batches.append(batch)
+    except pyarrow.ArrowException as error:
+        raise HistoryError(f"the Arrow file cannot be read: {error}") from None
+    table = pyarrow.Table.from_batches(batches, reader.schema)
+    return _load(workspace, workspace.db.from_arrow(table), table.column_names, first_row=1)
 
 
 def _recast(frame: Any) -> Iterator[tuple[str, Any]]:

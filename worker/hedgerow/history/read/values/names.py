@@ -8,24 +8,29 @@ import numpy as np
 
 from hedgerow.events import limits
 from hedgerow.history.read.arrays import Floats, Ints, Mask
-from hedgerow.history.read.layout.columns import fold, level_name, unify
-from hedgerow.history.read.options import listed
+from hedgerow.history.read.layout.columns import level_name
+from hedgerow.history.read.layout.wording import fold, unify
+from hedgerow.history.read.options import count, listed
 from hedgerow.history.read.sources.cells import Cells, text
+
+_LEVEL = re.compile(r"(?P<word>[a-z_ ]*)(?P<number>\d*[.,]?\d+(e-\d+)?) ?(?P<percent>%?)", re.IGNORECASE)
 
 
 @dataclass
 class Names:
+    """A column of names, as the sorted distinct ones and a code for each row."""
+
     names: list[str]
     codes: Ints
     """Each row's position among the names."""
 
     def where(self, holds: Callable[[str], object]) -> Mask:
-        """The rows for whose name it holds."""
+        """Which rows have a name that passes the test."""
         return np.array([bool(holds(name)) for name in self.names])[self.codes]
 
 
 def read_names(cells: Cells, columns: Sequence[int], tidy: Callable[[str], str] = str) -> Names:
-    """The cells of several columns are joined with slashes."""
+    """Read names from one column, or from several joined with slashes. `tidy` is applied to each."""
     if not columns:
         return Names([tidy("")], np.zeros(len(cells.rows), np.int64))
     joined = f"concat_ws('/', {', '.join(map(text, columns))})"
@@ -38,7 +43,7 @@ def read_names(cells: Cells, columns: Sequence[int], tidy: Callable[[str], str] 
 
 
 def sort_names(names: list[str], codes: Ints, key: Callable[[str], float] | None = None) -> Names:
-    """With none listed twice."""
+    """Sort the names, merge equal ones, and renumber the rows' codes to match."""
     distinct = sorted(set(names), key=key)
     if distinct == names:
         return Names(names, codes)
@@ -50,16 +55,40 @@ def read_horizons(cells: Cells, columns: Sequence[int]) -> Names:
     return read_names(cells, columns, lambda cell: "" if cells.means_missing(cell) else _whole(cell))
 
 
-def read_levels(cells: Cells, column: int) -> Names:
-    """Quantile levels, in rising order."""
-    texts, codes = cells.distinct(f"coalesce(try_cast(replace({text(column)}, ',', '.') AS DOUBLE), 0)::VARCHAR")
-    levels = Names([level_name(float(cell)) for cell in texts], codes)
-    cells.refuse(levels.where(lambda level: not 0 < float(level) < 1), column, "is no level between 0 and 1")
-    return sort_names(levels.names, codes, key=float)
+def read_levels(cells: Cells, column: int, advised: Mask, is_hub: bool) -> Names:
+    """Read quantile levels, in rising order.
+
+    Outside a hub, a row with no number there is a point forecast. It is taken out of `advised`.
+    """
+    texts, codes = cells.distinct(text(column))
+    levels = parse_levels(texts, "" if is_hub else cells.header[column])
+    if not is_hub and (points := advised & Names(texts, codes).where(lambda cell: not re.search(r"\d", cell))).any():
+        cells.notes.append(f"The quantiles are used. Left out: {count(int(points.sum()), 'row')} with no level.")
+        advised &= ~points
+    cells.refuse(advised & Names(levels, codes).where(lambda level: not level), column, "is no level between 0 and 1")
+    stand_in = next(filter(None, levels), "0.5")  # For the rows that hold no forecast.
+    return sort_names([level or stand_in for level in levels], codes, key=float)
+
+
+def parse_levels(texts: Sequence[str], header: str) -> list[str]:
+    """The level that each text names, such as "0.1", "q0.1" or "10%". Empty where it names none.
+
+    Numbers from 1 up are percentages if they have a sign or a letter, or if the header speaks of quantiles.
+    """
+    matches = [_LEVEL.fullmatch(cell) for cell in texts]
+    numbers = [float(match["number"].replace(",", ".")) if match else 0.0 for match in matches]
+    is_marked = any(match["word"] or match["percent"] for match in matches if match)
+    in_percent = max(numbers) > 1 and (is_marked or re.search("quantil|percentil", fold(header)))
+    levels = [level_name(number / 100 if in_percent else number) for number in numbers]
+    return [level if 0 < float(level) < 1 else "" for level in levels]
 
 
 def read_classes(cells: Cells, column: int, classes: list[str]) -> tuple[list[str], Floats]:
-    """The classes as the outcomes spell them, since a header may be in any letter case; and each row's outcome."""
+    """Read outcomes that are classes.
+
+    Returns the classes as the outcomes spell them, since a header may be in any letter case, and each row's position
+    among them, or NaN.
+    """
     texts, codes = cells.distinct(text(column))
     folded = list(map(fold, classes))
     spelled = list(classes)
@@ -81,5 +110,5 @@ def read_classes(cells: Cells, column: int, classes: list[str]) -> tuple[list[st
 
 
 def _whole(cell: str) -> str:
-    """pandas writes 1.0 for 1 in a column with a gap."""
+    """Drop the ".0" that pandas adds to the integers of a column with a gap."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)

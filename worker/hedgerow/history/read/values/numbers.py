@@ -1,4 +1,8 @@
-"""Reading numbers. A history has one decimal mark, which is settled from all of its number columns together."""
+"""Reading numbers.
+
+A table has one decimal mark, which is settled from all of its number columns together. DuckDB parses the cells, and
+gives NaN for a missing value and infinity for a cell that is no number, which is then refused with its line.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +10,6 @@ from itertools import compress
 
 import numpy as np
 
-from hedgerow.events import limits
 from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.options import quote
 from hedgerow.history.read.sources.cells import QUERY_WIDTH, Cells, text
@@ -28,7 +31,7 @@ def read_numbers(cells: Cells, groups: Sequence[Sequence[int]], decimal: str | N
         for word in cells.missing_words:
             if re.fullmatch(r"[-+]?\d+([.,]\d*)?", word):  # Such as -999, which is missing however it is written.
                 table[table == float(word.replace(",", "."))] = np.nan
-        if (table > limits.LARGEST_NUMBER).any() or (table < -limits.LARGEST_NUMBER).any():
+        if np.isinf(table).any():
             for numbers, column in zip(table.T, columns, strict=True):
                 _check(cells, column, numbers, mark or ".")
     return tables
@@ -46,7 +49,7 @@ def _fetch(cells: Cells, columns: Sequence[int], mark: str | None) -> Floats:
 
 
 def _check(cells: Cells, column: int, numbers: Floats, mark: str) -> None:
-    """A column with a cell that is no number may have another decimal mark, or hold only truth values."""
+    """Refuse a cell that is no number, and name the likely cause. A column of truth values is converted in place."""
     if np.isinf(numbers).any():
         other = _number(column, "," if mark == "." else ".")
         if (row := cells.first(f"({_number(column, mark)}) IS NULL AND ({other}) IS NOT NULL")) is not None:
@@ -57,14 +60,13 @@ def _check(cells: Cells, column: int, numbers: Floats, mark: str) -> None:
             numbers[:] = cells.fetch(_or_missing(cells, column, truth))
     advice = (
         "correct it, or if it stands for a missing value, use --missing. "
-        "For a column that is no expert, use --expert, --ignore-column or, say, --stream-column"
+        "For a column that is no expert, use --expert, --ignore-column or, say, --stream-column or --expert-column"
     )
     cells.refuse(np.isinf(numbers), column, f"is not a number: {advice}")
-    cells.refuse(np.abs(numbers) > limits.LARGEST_NUMBER, column, f"is beyond {limits.LARGEST_NUMBER:g}: correct it")
 
 
 def _or_missing(cells: Cells, column: int, number: str) -> str:
-    """A cell that is neither a number nor missing reads as infinite, which no valid one is."""
+    """SQL for the number, or NaN if the cell is missing, or infinity if it is neither."""
     otherwise = f"CASE WHEN c{column} IS NULL THEN 'nan' WHEN {cells.is_missing(column)} THEN 'nan' ELSE 'inf' END"
     return f"coalesce({number}, ({otherwise})::DOUBLE)"
 

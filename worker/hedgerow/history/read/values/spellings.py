@@ -1,4 +1,8 @@
-"""The ways in which a day and a clock are written. An interval, a month, a quarter or a week stands for its start."""
+"""Parsing the text of one day or one clock, in the many ways in which people write them.
+
+`split_time` cuts a cell in two, and `parse_day` and `parse_clock` read the halves. They return None for what they
+cannot read. An interval, a month, a quarter or a week stands for its start.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -15,7 +19,7 @@ class TimeOfDay(NamedTuple):
     since_midnight: int
     """In microseconds."""
     zone: str = ""
-    """An abbreviation, or an offset such as "+01:00". Empty for local time."""
+    """A name in capitals, or an offset such as "+01:00". Empty for local time."""
 
 
 def _pattern(pattern: str) -> re.Pattern[str]:
@@ -30,15 +34,23 @@ def _monday(year: int, week: int) -> date:
     return date.fromisocalendar(year, week, 1)
 
 
+def _day_of(year: int, number: int) -> date:
+    day = date(year, 1, 1) + timedelta(days=number - 1)
+    if day.year != year:
+        raise ValueError(f"{year} has no day {number}")
+    return day
+
+
 # The parts of a year: the words for each, and its first day from the year and its number.
 _PARTS_OF_A_YEAR = {
     ("m",): _first_of(1),
     ("q", "qtr", "quarter", "t"): _first_of(3),
     ("h",): _first_of(6),
     ("w", "wk", "week", "kw", "cw"): _monday,
+    ("d",): _day_of,
 }
 _PART_SPELLINGS = [
-    _pattern(r"(?P<year>\d{4}) \W* (?P<word>[a-z]+) \W* (?P<number>\d\d?)"),  # 2025Q3, 2026-W07
+    _pattern(r"(?P<year>\d{4}) \W* (?P<word>[a-z]+) \W* (?P<number>\d{1,3})"),  # 2025Q3, 2026-W07
     _pattern(r"(?P<word>[a-z]+) \W* (?P<number>\d\d?) \W+ (?P<year>\d{4}|\d\d)"),  # Q3 2025, Week 7, 2026
     _pattern(r"(?P<number>\d) (?P<word>[qth]) \W* (?P<year>\d{4}|\d\d)"),  # 3Q25
 ]
@@ -60,13 +72,14 @@ _CLOCK = _pattern(
     \s* (?: (?P<half>[ap])\.?m\b\.? | uhr )?
     \s* \(? (?: (?:(?:utc|gmt)\s*|(?=\+|-\d\d)) (?P<sign>[-+]) (?P<hours>\d\d?) (?: :?(?P<minutes>\d\d) )?
                 (?: \s+\(?[a-z]{3,4} | \[[\w/]+ )?
-              | (?P<zone>[a-z]{1,4}) )? [\])]?"""
+              | dst | x | \*  # These mark the hour that is repeated, which the order of the rows shows too.
+              | \[? (?P<zone>[a-z]{1,4} | [a-z]{2,}(?:/[a-z_-]+){1,2}) )? [\])]?"""
 )
 _UNTIL = r"[\u2013\u2014~] | -- | \.\. | \s(?:-|to|bis|until|au)\s"
 _CLOCK_UNTIL = _pattern(rf"\s* (?: {_UNTIL} | [-/,] ) \s*")
 _DAY_UNTIL = rf"{_UNTIL} | [/,]\s*(?=P|\d{{4}}-|\d{{8}}) | -(?=\d\d?[./]\d\d?[./]|\d{{8}}|\d{{4}}-\d\d-)"
 _DAY_INTERVAL = _pattern(rf"(.{{6,}}?) \s* (?:{_DAY_UNTIL}) \s* (.{{6,}}|P\w+)")
-_DASHED = _pattern(r"([T_\s]*) (\d\d:\d\d|\d{4}|\d\d) \s*- (\d\d:\d\d|\d{4}|\d\d) (\s+\(?[a-z]{3,4}\)?)?")
+_DASHED = _pattern(r"([T_\s]*) (\d\d:\d\d|\d{4}|\d\d) \s*- (\d\d:\d\d|\d{4}|\d\d) (\s+\(?[a-z][a-z/_]{2,}\)?)?")
 
 
 def split_time(cell: str, numbers_are_times: bool = False) -> tuple[str, str]:
@@ -86,6 +99,7 @@ def split_time(cell: str, numbers_are_times: bool = False) -> tuple[str, str]:
 
 
 def parse_day(spelled: str, day_first: bool) -> date | None:
+    """`day_first` says how to read a date such as 01/02/2026."""
     spelled = spelled.strip()
     with suppress(ValueError):
         if len(spelled) <= 10 and not (spelled.isdecimal() and len(spelled) > 8):
@@ -99,7 +113,7 @@ def _part_of_a_year(spelled: str) -> date | None:
     for match in filter(None, (pattern.fullmatch(spelled) for pattern in _PART_SPELLINGS)):
         for words, first_day in _PARTS_OF_A_YEAR.items():
             if match["word"].lower() in words:
-                return first_day(_year(match["year"]), int(match["number"]))
+                return first_day(full_year(match["year"]), int(match["number"]))
     return None
 
 
@@ -122,14 +136,16 @@ def _calendar_day(spelled: str, day_first: bool) -> date | None:
     if len(fields) == 2 and len(fields[0]) == 4 and (months or re.fullmatch(r"\d{4}-\d\d|\d\d?/\d{4}", spelled)):
         fields.append("1")
     year, month, day = fields
-    return date(_year(year), int(month), int(day))
+    return date(full_year(year), int(month), int(day))
 
 
-def _year(digits: str) -> int:
+def full_year(digits: str) -> int:
+    """A year of two digits is one from 1969 to 2068."""
     return datetime.strptime(digits, "%y" if len(digits) == 2 else "%Y").year
 
 
 def parse_clock(spelled: str, dashes_are_ranges: bool) -> TimeOfDay | None:
+    """A clock, or the start of a range of them. No text at all is midnight."""
     if not spelled.strip():
         return TimeOfDay(0)
     if not (dashes_are_ranges and _DASHED.fullmatch(spelled)) and (clock := _one_clock(spelled)):

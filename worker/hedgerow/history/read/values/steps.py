@@ -1,4 +1,7 @@
-"""Lengths of time, which may be calendar months: reading them, moving by them, and finding the one between targets."""
+"""Lengths of time: parsing them, moving times by them, and finding the step between a stream's targets.
+
+A length has a fixed part and a number of calendar months, since months differ in length.
+"""
 
 import re
 from contextlib import suppress
@@ -37,7 +40,7 @@ class TimeSpan:
         return int(np.max(self.length)) + int(np.max(self.months)) * MONTH_US
 
 
-# Beside those of a policy's durations.
+# The units that a policy's durations lack.
 _UNITS = {"min": TimeSpan(MINUTE_US), "w": TimeSpan(7 * DAY_US), "mo": TimeSpan(months=1), "y": TimeSpan(months=12)}
 
 
@@ -46,6 +49,7 @@ def spell_duration(duration: Duration) -> str:
 
 
 def parse_span(duration: Duration, option: str, timed: bool, may_be_zero: bool = False) -> TimeSpan:
+    """Parse an option's duration, or its whole number if targets are integers. `option` names it in errors."""
     spelled = spell_duration(duration)
     match = re.fullmatch(r"(-?\d{1,18}) ?([a-z]*)", spelled)
     if not timed:
@@ -79,7 +83,7 @@ def horizon_leads(horizon: Names, step: TimeSpan, timed: bool) -> tuple[TimeSpan
 
 
 def earlier(times: Times, span: TimeSpan) -> Times:
-    """Months, and whole days before a date, are those of the calendar. Any other length is time that passes."""
+    """Move times back. Months, and whole days before a date, follow the calendar. Other lengths are elapsed time."""
     if np.any(span.months) or (times.dates and not np.any(span.length % DAY_US)):
         return times.at(_months_before(times.wall, span.months) - span.length)
     values = np.maximum(times.values, NONE + 1 + np.maximum(span.length, 0)) - span.length
@@ -88,7 +92,7 @@ def earlier(times: Times, span: TimeSpan) -> Times:
 
 
 def infer_step(stream: Ints, times: Times) -> TimeSpan:
-    """For each row, the shortest time between two of its stream's. Zero where it has no two."""
+    """For each row, the shortest gap between two of its stream's times. Zero where the stream has only one."""
     order = order_by(stream, times.values, among=~times.empty)
     sorted_stream = stream[order]
 
@@ -114,7 +118,7 @@ def infer_step(stream: Ints, times: Times) -> TimeSpan:
 
 
 def count_steps(start: Times, end: Times, step: TimeSpan) -> Ints:
-    """A part of a step counts as one."""
+    """The number of steps from each start to its end, rounded up."""
     lead = np.where(start.empty, 0, end.values - start.values)
     daily = end.timed & (step.length % DAY_US == 0) & ~start.empty
     if 2 * (daily & (lead % DAY_US == 0)).sum() > daily.sum():
@@ -129,7 +133,7 @@ def count_steps(start: Times, end: Times, step: TimeSpan) -> Ints:
 
 
 def _whole_days(lengths: Ints) -> Ints:
-    """A change of the clocks makes a day an hour longer or shorter."""
+    """Round lengths that are an hour off whole days, as they are across a change of the clocks."""
     days = (lengths + HOUR_US) // DAY_US * DAY_US
     return np.where((days > 0) & (np.abs(lengths - days) == HOUR_US), days, lengths)
 
@@ -146,7 +150,7 @@ def _first_day(months: Ints) -> Ints:
 
 
 def _months_before(wall: Ints, months: int | Ints) -> Ints:
-    """The end of a month goes to the end of another, where every day is one."""
+    """Move wall times back by months. If all are on a month's last day, they stay on the last day."""
     if not np.any(months):
         return wall
     month, day, is_last = _calendar(wall)

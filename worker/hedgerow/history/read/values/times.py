@@ -1,6 +1,12 @@
-"""Reading targets and cutoffs. Cells are split into a day and a clock, since a history has few of either."""
+"""Reading the columns of times: targets, cutoffs, a hub's reference dates, and the dates of releases.
+
+The first target decides whether they are all the user's own integers. If not, each column is split into days and clocks
+(`time_parts`), those are parsed (`spellings`), and the result is placed in its zone (`zones`). That is the zone in the
+cell, or else the one in the column's name, or else the timezone of the stream's policy.
+"""
 
 import re
+import statistics
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, tzinfo
 
@@ -8,15 +14,20 @@ import numpy as np
 
 from hedgerow.history.read.arrays import Ints, Mask
 from hedgerow.history.read.layout.columns import ColumnLayout, is_index
-from hedgerow.history.read.options import HistoryError, ReadOptions
+from hedgerow.history.read.options import HistoryError, ReadOptions, listed
 from hedgerow.history.read.sources.cells import Cells, Distinct, text
 from hedgerow.history.read.values import spellings, zones
 from hedgerow.history.read.values.spellings import COMPACT, DAY_US, EXCEL_SERIAL, INTEGER, TimeOfDay, parse_day
+from hedgerow.history.read.values.time_parts import days_and_clocks, deduplicate, rows_with_text
 
 NONE = np.iinfo(np.int64).min
+FROM_POLICY = "the policy's `timezone`"
 TIME_ROLES = ("target", "cutoff", "reference", "as_of")
 
 _WRONG = NONE + 1
+_SAMPLE_ROWS = 200
+# The microseconds in a unit of Unix time, by its number of digits: seconds, milliseconds, and so on, from 1973 to 2286.
+_UNIX_UNITS = {9: 1e6, 10: 1e6, 12: 1e3, 13: 1e3, 15: 1.0, 16: 1.0, 18: 1e-3, 19: 1e-3}
 _EPOCH = date(1970, 1, 1).toordinal()
 _NOT_AN_INTEGER = "is not a 64-bit integer, as the first target is: use integers or times throughout"
 _NOT_A_TIME = 'is not a time or an integer: write it like "2026-01-05 18:00"'
@@ -27,6 +38,8 @@ _RANGE_OR_OFFSET = 'could be a range or have a UTC offset: write "08:00 - 09:00"
 
 @dataclass
 class Times:
+    """One column of times, with an entry for each row."""
+
     values: Ints
     """Integers, or microseconds since 1970. NONE where a cell is empty."""
     wall: Ints
@@ -36,36 +49,86 @@ class Times:
     """Whether every cell is a date with no clock."""
     zones: list[tzinfo] = field(default_factory=lambda: [UTC])
     zone_of: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    """Each row's position among the zones."""
     other: Ints | None = None
-    """The values after the clocks' change, if any differs: see `zones.instants`."""
+    """The values under the offset after a change of the clocks, if any differs: see `zones.instants`."""
+    assumed: str = ""
+    """The zone of the clocks that name none, and where it comes from, in words. Empty if there are no such clocks."""
 
     @property
     def empty(self) -> Mask:
         return np.asarray(self.values == NONE)
 
     def at(self, wall: Ints) -> "Times":
-        """Other clocks in the same zones."""
+        """The times that these other wall times are, in the same zones."""
         before, after = zones.instants(wall, self.zones, self.zone_of)
         return replace(self, values=before, wall=wall, other=after if (after != before).any() else None)
 
 
 def read_times(cells: Cells, layout: ColumnLayout, options: ReadOptions, homes: Distinct) -> dict[str, Times]:
-    """By role. All are integers if the first target is one. `homes` has the timezone of each row's stream."""
+    """Read each role that holds times. `homes` has the timezone of each row's stream."""
     roles = {role: layout.roles[role] for role in TIME_ROLES if role in layout.roles}
     first = cells.cell(cells.rows[0], layout.time_column)
     is_split = len(layout.roles.get("target", ())) > 1 or "period" in layout.roles
     durations = [str(given).strip() for given in (options.delay, options.step, options.lag) if given is not None]
     said_to_be_times = is_split or not all(map(INTEGER.fullmatch, durations))
-    could_be_time = COMPACT.fullmatch(first.partition(".")[0]) or EXCEL_SERIAL.fullmatch(first)
+    could_be_time = COMPACT.fullmatch(first.partition(".")[0]) or EXCEL_SERIAL.fullmatch(first) or _unix_unit(first)
     if INTEGER.fullmatch(first) and not (is_split or (said_to_be_times and could_be_time)):
         if is_index(cells.header[layout.time_column]) and "target" not in options.columns:
             raise HistoryError("there is no column 'target', nor an index of times. Name one with --target-column")
         return {role: _integers(cells, columns[0]) for role, columns in roles.items()}
-    parts = {role: _days_and_clocks(cells, columns, said_to_be_times) for role, columns in roles.items()}
+    unix = {role: times for role, columns in roles.items() if (times := _unix_times(cells, columns, said_to_be_times))}
+    parts = {role: days_and_clocks(cells, roles[role], said_to_be_times) for role in roles if role not in unix}
     day_first = options.day_first
     if day_first is None:
         day_first = _settle_order(cells, {roles[role][0]: days for role, (days, _) in parts.items()})
-    return {role: _times(cells, roles[role], *parts[role], day_first, homes) for role in roles}
+    periods = layout.roles.get("period", [])
+    return {
+        role: unix.get(role) or _times(cells, roles[role], *parts[role], day_first, homes, periods * (role == "target"))
+        for role in roles
+    }
+
+
+def describe_zones(cells: Cells, layout: ColumnLayout, times: dict[str, Times]) -> list[str]:
+    """Sentences for the summary that name each zone that was assumed."""
+    columns: dict[str, list[str]] = {}
+    for role, one in times.items():
+        if one.assumed:
+            columns.setdefault(one.assumed, []).extend(cells.header[i] or "index" for i in layout.roles.get(role, ()))
+    return [f"Times in {listed(names)} are taken to be in {zone}." for zone, names in columns.items() if names]
+
+
+def _unix_unit(cell: str) -> float | None:
+    """The microseconds in a unit of this number, if it has the size of a Unix time."""
+    if not re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d\d?)?", cell):
+        return None
+    return _UNIX_UNITS.get(len(f"{float(cell):.0f}"))
+
+
+def _is_compact(cell: str) -> bool:
+    """Whether these digits spell a day and a clock, as 2026021308 does. Unix times in 2027 start like the 1800s."""
+    day, clock = spellings.split_time(cell, numbers_are_times=True)
+    is_valid = parse_day(day, True) and spellings.parse_clock(clock, False)
+    return bool(is_valid and COMPACT.fullmatch(cell.partition(".")[0])) and not cell.startswith("18")
+
+
+def _unix_times(cells: Cells, columns: list[int], numbers_are_times: bool) -> Times | None:
+    """The column as Unix times, if that is what most of its first cells are."""
+    column = columns[0]
+    if not numbers_are_times or len(columns) > 1:
+        return None
+    sample = {cell for (cell,) in cells.select(text(column), f"c{column} IS NOT NULL LIMIT {_SAMPLE_ROWS}")}
+    sample = {cell for cell in sample if not cells.means_missing(cell)}
+    units = [unit for cell in sample if (unit := _unix_unit(cell)) and not _is_compact(cell)]
+    if 2 * len(units) <= len(sample):
+        return None
+    microseconds = f"try_cast({text(column)} AS DOUBLE) * {statistics.median_low(units)}::DOUBLE"
+    otherwise = f"CASE WHEN {cells.is_missing(column)} THEN {NONE} ELSE {_WRONG} END"
+    values = cells.fetch(
+        f"(CASE WHEN {microseconds} BETWEEN 1e13 AND 1e16 THEN ({microseconds})::BIGINT ELSE {otherwise} END)::BIGINT"
+    )
+    cells.refuse(values == _WRONG, column, "is no Unix time in the unit of the others: use one unit throughout")
+    return Times(values, np.where(values == NONE, 0, values), assumed="UTC, as Unix times")
 
 
 def _integers(cells: Cells, column: int) -> Times:
@@ -80,57 +143,34 @@ def _integers(cells: Cells, column: int) -> Times:
     return Times(values, values, timed=False)
 
 
-def _days_and_clocks(cells: Cells, columns: list[int], numbers_are_times: bool) -> tuple[Distinct, Distinct]:
-    cell = f"coalesce(c{columns[0]}::VARCHAR, '')"
-    # Where most times differ, DuckDB cuts those whose day has ten characters, which leaves few texts to split here.
-    most_differ = cells.select(f"approx_count_distinct(c{columns[0]})")[0][0] > 200 + len(cells.rows) / 50
-    usual = f"strpos({cell}, ':') = 14 AND 11 IN (strpos({cell}, 'T'), strpos({cell}, ' '))"
-    heads, head_of = cells.distinct(f"if({usual}, substr({cell}, 1, 10), {cell})" if most_differ else cell)
-    split = [("", "") if cells.means_missing(head) else spellings.split_time(head, numbers_are_times) for head in heads]
-    days = _merged([day for day, _ in split], head_of)
-    if len(columns) > 1:
-        return days, _clock_column(cells, columns[1], np.array([bool(day) for day in days[0]])[days[1]])
-    if not most_differ:
-        return days, _merged([clock for _, clock in split], head_of)
-    tails, tail_of = cells.distinct(f"if({usual}, substr({cell}, 11), '')")
-    has_tail = np.array([bool(tail) for tail in tails])[tail_of]
-    return days, _merged(tails + [clock for _, clock in split], np.where(has_tail, tail_of, len(tails) + head_of))
-
-
-def _clock_column(cells: Cells, column: int, needed: Mask) -> Distinct:
-    """Whole numbers are hours, or where some have three digits, hours and minutes that lost their leading zeros."""
-    texts, codes = cells.distinct(text(column))
-    clocks = ["" if cells.means_missing(cell) else re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in texts]
-    cells.refuse(needed & np.array([not clock for clock in clocks])[codes], column, "is no time of day: fill it in")
-    digits = max((len(clock) for clock in clocks if clock.isdecimal()), default=0)
-    padded = [clock.zfill(digits + digits % 2) if clock.isdecimal() else clock for clock in clocks]
-    return [spellings.split_time(clock)[1] or clock if ":" in clock else clock for clock in padded], codes
-
-
-def _merged(texts: list[str], codes: Ints) -> Distinct:
-    """The same texts for each row, with none listed twice."""
-    positions: dict[str, int] = {}
-    moved = np.array([positions.setdefault(one, len(positions)) for one in texts])
-    return list(positions), moved[codes]
-
-
 def _times(
-    cells: Cells, columns: list[int], days: Distinct, clocks: Distinct, day_first: bool, homes: Distinct
+    cells: Cells,
+    columns: list[int],
+    days: Distinct,
+    clocks: Distinct,
+    day_first: bool,
+    homes: Distinct,
+    periods: list[int],
 ) -> Times:
+    """Parse the days and the clocks, and place them in their zones. `periods` is a column that will add the clocks."""
     day_texts, day_of = days
-    clock_texts, clock_of = clocks
-    has_clock = np.array([bool(clock) for clock in clock_texts])[clock_of]
-    empty = np.array([not day for day in day_texts])[day_of] & ~has_clock
+    clock_of = clocks[1]
+    has_clock = rows_with_text(clocks)
+    empty = ~rows_with_text(days) & ~has_clock
     dates = [parse_day(day, day_first) for day in day_texts]
     hint = _IF_SERIAL if any(map(EXCEL_SERIAL.fullmatch, day_texts)) else ""
+    cells.refuse(~rows_with_text(days) & has_clock, columns[0], "has no date: give each row its own")
     cells.refuse(np.array([day is None for day in dates])[day_of] & ~empty, columns[0], _NOT_A_TIME + hint)
     _refuse_two_centuries(cells, columns[0], days, dates)
     parsed = _clocks(cells, columns, clocks)
     wall = np.array([(day.toordinal() - _EPOCH) * DAY_US if day else 0 for day in dates])[day_of]
     wall += np.array([clock.since_midnight for clock in parsed])[clock_of]
     times = Times(wall, wall, dates=not has_clock.any())
-    usual_zone = "" if times.dates else zones.zone_in(cells.header[columns[-1]])
-    names = _merged([clock.zone or usual_zone for clock in parsed], clock_of)
+    names = deduplicate([clock.zone for clock in parsed], clock_of)
+    if (periods or not times.dates) and (~rows_with_text(names) & ~empty).any():
+        in_header = zones.zone_in(" ".join(cells.header[i] for i in columns + periods))
+        names = [name or in_header for name in names[0]], names[1]
+        times.assumed = f"{in_header}, as the header says" if in_header else f"{', '.join(homes[0])}, {FROM_POLICY}"
     times.zones, times.zone_of = _zones(cells, columns[-1], wall, names, homes)
     times = times.at(wall)
     outside = (times.values < zones.FIRST_US) | (times.values > zones.LAST_US)
@@ -171,7 +211,7 @@ def _zones(cells: Cells, column: int, wall: Ints, names: Distinct, homes: Distin
 
 
 def _refuse_two_centuries(cells: Cells, column: int, days: Distinct, dates: list[date | None]) -> None:
-    """68 reads as 2068 and 69 as 1969, so a history that runs through both would learn from its end first."""
+    """Refuse the years 68 and 69 together. They read as 2068 and 1969, so the history would start in its middle."""
     years = np.array([day.year if day else 0 for day in dates])
     if 1969 in years and 2068 in years:
         short = np.array(["2068" not in day for day in days[0]]) & (years == 2068)
@@ -179,7 +219,7 @@ def _refuse_two_centuries(cells: Cells, column: int, days: Distinct, dates: list
 
 
 def _refuse_year_first(cells: Cells, column: int, days: Distinct) -> None:
-    """24-03-05 may be in March 2024. That is the likelier meaning where the last field varies more than the first."""
+    """Refuse dates such as 24-03-05 if their last field varies more than the first, which may then be the year."""
     found = [re.fullmatch(r"(\d\d)\D(0\d|1[012])\D([012]\d|3[01])", day.strip()) for day in days[0]]
     fields = [match.groups() for match in found if match]
     if len(fields) == len(found) and len({last for *_, last in fields}) > len({first for first, *_ in fields}):
@@ -189,7 +229,8 @@ def _refuse_year_first(cells: Cells, column: int, days: Distinct) -> None:
 
 def _settle_order(cells: Cells, days: dict[int, Distinct]) -> bool:
     """Whether the day comes first, going by the first date that can be read in only one way."""
-    _refuse_year_first(cells, *next(iter(days.items())))
+    if days:
+        _refuse_year_first(cells, *next(iter(days.items())))
     doubtful = None
     for column, (texts, day_of) in days.items():
         if all(day[:4].isdecimal() for day in texts):
