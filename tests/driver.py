@@ -8,19 +8,15 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from hedgerow.engine import curves, loading, lookup
-from hedgerow.engine.cloning import clone
-from hedgerow.engine.engine import ANYWHERE, REPLAY_AFTER_MS, Engine
-from hedgerow.engine.lookup import FAR_FROM_DISSENTER, FAR_FROM_OTHERS
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
-from hedgerow.engine.rebuilding import rebuild
-from hedgerow.engine.rebuilding import report as report_on_record
-from hedgerow.engine.records import HeadRecord, Record, RoundRecord
-from hedgerow.engine.sweeper import Sweeper
-from hedgerow.engine.tally import Dropped, Fate, Tally
-from hedgerow.events.progress import Progress
+from hedgerow.engine import ANYWHERE, Arrival, Dropped, Engine, PredictionList, Tally, check_stream, explain, forecasts
+from hedgerow.engine import report_of as report_on_record
+from hedgerow.engine.engine import RELEARN_AFTER_MS
+from hedgerow.engine.lookup.queries import FAR_FROM_DISSENTER, FAR_FROM_OTHERS
+from hedgerow.engine.policy import Plans, Policy
+from hedgerow.engine.records import HeadRecord, LearnerRecord, Record, RoundRecord
+from hedgerow.engine.tally import Fate
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
+from hedgerow.rules.method import method_of
 from hedgerow.service import commands
 from hedgerow.storage.encoding import CommitWriter
 
@@ -28,7 +24,7 @@ __all__ = [
     "ANYWHERE",
     "FAR_FROM_DISSENTER",
     "FAR_FROM_OTHERS",
-    "REPLAY_AFTER_MS",
+    "RELEARN_AFTER_MS",
     "Driver",
     "Dropped",
     "Fate",
@@ -56,7 +52,9 @@ class Driver:
 
     def __init__(self, *policies, **keys):
         self.policies = [msgspec.convert(each, Policy) for each in policies or [{"rule": "adahedge", **keys}]]
-        self.engine = Engine(Plans(self.policies))  # Tests only pass it on, as to a monitor.
+        self.now_ms = 0
+        self._outbox = PredictionList()
+        self.engine = Engine(Plans(self.policies), self._outbox)  # Tests only pass it on, as to a monitor.
         self.stamp = 0  # The last that `advise` or `settle` used.
         self.stored = {}  # Encoded records by key, as the commits have left them.
         self.predictions = []  # All that `published` has returned.
@@ -110,20 +108,16 @@ class Driver:
         if isinstance(event, dict):
             kinds = (AdviceCurve, OutcomeCurve) if "targets" in event else (Advice, Outcome)
             event = msgspec.convert(event, kinds["forecasts" not in event])
-        self.engine.replayed_at = replayed_at
+        arrival = Arrival(stamp, origin, replayed_at, quiet)
         if isinstance(event, Advice):
-            return self.engine.advise(event, stamp, origin, quiet)
+            return self.engine.advise(event, arrival)
         if isinstance(event, Outcome):
-            return self.engine.settle(event, stamp, origin)
-        return self._send_curve(event, stamp, origin, Progress(), None)
+            return self.engine.settle(event, arrival)
+        return self.engine.take_curve(event, arrival)
 
     def send_one_entry(self, curve, stamp, origin, progress):
         """Carry on with a curve, as a worker would whose commit is full after one more entry."""
-        return self._send_curve(curve, stamp, origin, progress, lambda: True)
-
-    def _send_curve(self, curve, stamp, origin, progress, enough):
-        take = curves.advise if isinstance(curve, AdviceCurve) else curves.settle
-        return take(self.engine, curve, stamp, origin, progress=progress, enough=enough)
+        return self.engine.take_curve(curve, Arrival(stamp, origin), progress, lambda: True)
 
     def _stamp(self, stamp):
         self.stamp = self.stamp + 1 if stamp is None else stamp
@@ -131,13 +125,10 @@ class Driver:
 
     # The clock.
 
-    @property
-    def now_ms(self):
-        return self.engine.now_ms
-
     def set_clock(self, now_ms):
         """Move the clock, and fire no timer."""
-        self.engine.now_ms = now_ms
+        self.now_ms = now_ms
+        self.engine.set_clock(now_ms)
         return self
 
     def wait(self, ms=2000):
@@ -147,12 +138,12 @@ class Driver:
 
     def sweep(self):
         """Apply `expire` to every stream, as a worker does that has caught up."""
-        Sweeper(self.engine).sweep(self.now_ms, lambda: False)
+        self.engine.sweep(self.now_ms)
         return self
 
     def finish(self):
         """Fire every timer: the input has ended."""
-        self.engine.finish()
+        self.engine.tick(2**63)
         return self
 
     def has_timers_due(self, now_ms=2**62):
@@ -161,20 +152,20 @@ class Driver:
     # An operator's commands.
 
     def reset(self, stream="s"):
-        loading.reset(self.engine, stream)
+        self.engine.reset(stream)
         return self
 
     def delete(self, stream):
-        self.engine.forget(stream)
+        self.engine.state.delete(stream)
         return self
 
     def clone(self, source, new):
-        clone(self.engine, self.engine.streams[source], new)
+        self.engine.clone(self.engine.state.records_of(source), new)
         return self
 
     def import_(self, records):
         """Put one stream's records in the place of what it has. Refuses if the policy would discard some."""
-        loading.overwrite(self.engine, records, may_discard=False)
+        self.engine.state.import_stream(records, may_discard=False)
         return self
 
     def obey(self, kind, value):
@@ -186,7 +177,7 @@ class Driver:
 
     def published(self):
         """The predictions since the last call or commit."""
-        new = self.engine.take_predictions()
+        new = self._outbox.take()
         self.predictions += new
         return new
 
@@ -199,14 +190,15 @@ class Driver:
         return self.engine.take_tally()
 
     def streams(self):
-        return self.engine.stream_names()
+        return self.engine.state.stream_names()
 
     def learner(self, horizon=None, stream="s"):
         """One learner's report."""
-        return self.engine.report(stream, horizon)
+        view = self.engine.view(stream)
+        return view and view.report(horizon)
 
     def reports(self):
-        return list(self.engine.reports())
+        return self.engine.state.reports()
 
     def only_report(self):
         [report] = self.reports()
@@ -214,15 +206,14 @@ class Driver:
 
     def status(self, stream="s"):
         """What monitoring reads of a stream."""
-        return self.engine.status(stream)
+        return self.engine.view(stream)
 
-    def shape_of(self, stream):
-        """What checks a stream's forecasts."""
-        return self.engine.plan_of(stream).shape
+    def plan_of(self, stream):
+        return self.engine.plans.match(stream)
 
     def look_up(self):
         """Look-ups in the engine's memory, as a combiner makes them."""
-        return LookUps(self.engine.read)
+        return LookUps(self.engine.state.read)
 
     def look_up_stored(self):
         """Commit, and return look-ups in the stored records, as a worker's port makes them."""
@@ -233,7 +224,7 @@ class Driver:
 
     def records(self, kind=Record):
         """The engine's state as it is now, committed or not. A stream's head comes before its other records."""
-        return [record for piece in self.engine.pieces() if isinstance(record := piece.record(), kind)]
+        return [record for piece in self.engine.state.pieces() if isinstance(record := piece.to_record(), kind)]
 
     def head(self, stream="s"):
         [head] = [each for each in self.records(HeadRecord) if each.stream == stream]
@@ -244,24 +235,24 @@ class Driver:
         return {(each.target, each.horizon) for each in self.records(RoundRecord) if each.stream == stream}
 
     def has_changes(self):
-        return self.engine.change_count() > 0
+        return self.engine.state.has_changes()
 
     def commit(self):
         """Take the predictions and store the changes. Returns the bytes that were written."""
         self.published()
-        changes = self.engine.take_changes()
+        changes = self.engine.state.take_changes()
         for piece in changes.erased:
             del self.stored[piece.key()]
-        assert all(piece.key() == piece.record().key for piece in changes.written)
+        assert all(piece.key() == piece.to_record().key for piece in changes.written)
         assert self.stored.keys().isdisjoint(piece.key() for piece in changes.created)
-        written = {piece.key(): _encode(piece.record()) for piece in changes.written}
+        written = {piece.key(): _encode(piece.to_record()) for piece in changes.written}
         assert len(written) == len(changes.written), "two records have one key"
         self.stored |= written
         return sum(map(len, written.values()))
 
     def commit_to_changelog(self, slice_bytes=10**9):
         """In place of `commit`: return the changes as the changelog carries them, in slices."""
-        changes, writer = self.engine.take_changes(), CommitWriter(slice_bytes)
+        changes, writer = self.engine.state.take_changes(), CommitWriter(slice_bytes)
         writer.erase(changes.erased)
         writer.write(changes.written)
         return writer.finish()
@@ -273,12 +264,12 @@ class Driver:
 
     def assert_sound(self):
         """Check the state of the only stream as thoroughly as an import is checked."""
-        rebuild(self.records(), self.engine.plans)
+        check_stream(self.records(), self.engine.plans)
 
     def load(self, records, may_discard=True):
         """Add whole streams, as a worker's restore does. Raises `HedgerowError` for a discard that is not allowed."""
         encoded = {record.key: _encode(record) for record in records}
-        self.consequences = list(loading.load(self.engine, map(_decode, encoded.values()), may_discard))
+        self.consequences = list(self.engine.state.load(map(_decode, encoded.values()), may_discard))
         self.stored |= encoded
         return self
 
@@ -287,7 +278,7 @@ class Driver:
         self.commit()
         heir = Driver(*policies, **keys) if policies or keys else Driver(*self.policies)
         heir.set_clock(self.now_ms)
-        self.engine, self.policies = heir.engine, heir.policies
+        self.engine, self.policies, self._outbox = heir.engine, heir.policies, heir._outbox
         return self.load(map(_decode, sorted(self.stored.values())))  # Redis returns records in no order.
 
     def copy(self, *policies):
@@ -298,14 +289,19 @@ class Driver:
 
     def multiply(self, stream, names):
         """Replace a stream with copies that have these names."""
-        records = [piece.record() for piece in self.engine.pieces_of(stream)]
+        records = self.engine.state.records_of(stream)
         self.delete(stream)
-        loading.load(self.engine, (replace(record, stream=name) for name in names for record in records))
+        self.engine.state.load(replace(record, stream=name) for name in names for record in records)
 
     def tamper(self, stream, **figures):
         """Set figures in the ledger of a stream's learner."""
+        records = self.engine.state.records_of(stream)
+        [record] = [each for each in records if isinstance(each, LearnerRecord)]
+        learner = method_of(record.signature).load(record.state, len(record.experts))
         for name, value in figures.items():
-            setattr(self.engine.streams[stream].horizons[""].learner.ledger, name, value)
+            setattr(learner.ledger, name, value)
+        record.state = learner.save()
+        self.delete(stream).engine.state.load(records)
 
 
 class LookUps:
@@ -317,10 +313,10 @@ class LookUps:
         self.reads = 0
 
     def forecasts(self, start=None, end=None, horizon=None, stream="s"):
-        return lookup.forecasts(self._read, stream, start, end, horizon)
+        return forecasts(self._read, stream, start, end, horizon)
 
     def explain(self, target, horizon=None, stream="s"):
-        return lookup.explain(self._read, stream, target, horizon)
+        return explain(self._read, stream, target, horizon)
 
     def _read(self, keys):
         self.records += len(keys)

@@ -6,7 +6,7 @@ from click import Context
 
 from hedgerow.cli.main import main
 from hedgerow.config import load_config
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 
 
 @pytest.fixture

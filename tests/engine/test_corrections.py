@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from hedgerow.engine.records import JournalRecord, LearnerRecord
-from tests.driver import REPLAY_AFTER_MS, Driver, rejected
+from tests.driver import RELEARN_AFTER_MS, Driver, rejected
 
 ADVICE = {"a": 1.0, "b": 3.0}
 NOWHERE = -1  # In a journal.
@@ -183,10 +183,10 @@ def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay()
     for target in range(48):
         driver.advise(target, ADVICE, complete=True, horizon=2).play(target, ADVICE, 1.0)
     for target in range(24, 48):
-        driver.settle(target, 3.0).wait(REPLAY_AFTER_MS // 2).commit()
+        driver.settle(target, 3.0).wait(RELEARN_AFTER_MS // 2).commit()
         assert to_relearn_from(driver) == [24, 24]  # A replay would have cleared the first correction's mark.
 
-    assert to_relearn_from(driver.wait(REPLAY_AFTER_MS)) == [NOWHERE, NOWHERE]
+    assert to_relearn_from(driver.wait(RELEARN_AFTER_MS)) == [NOWHERE, NOWHERE]
     assert not driver.has_timers_due()
     assert to_relearn_from(driver.play(48, ADVICE, 1.0)) == [NOWHERE, NOWHERE]
 

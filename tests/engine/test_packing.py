@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from librt.strings import BytesWriter
 
-from hedgerow.engine.packing import Unpacker, write_difference, write_gap
+from hedgerow.engine.stored.packing import Unpacker, write_difference, write_gap
 
 differences = st.integers(-(2**64), 2**64) | st.integers(-(2**40), 2**40).map(lambda seconds: seconds * 1_000_000)
 

@@ -4,8 +4,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.engine.records import FORMAT
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of

@@ -142,10 +142,10 @@ def test_an_outcome_stamped_long_before_its_target_is_learned_and_noted(stamp, e
 
 def test_a_far_target_does_not_hide_that_outcomes_have_stopped():
     driver = played([1, 10**12])
-    assert driver.status().waiting_since_ms == math.inf
-    assert driver.advise(2, ONE).status().waiting_since_ms == driver.stamp
+    assert driver.status().waiting_since_ms() == math.inf
+    assert driver.advise(2, ONE).status().waiting_since_ms() == driver.stamp
 
     played(range(3, 40), driver)
-    assert driver.status().waiting_since_ms == math.inf  # Later outcomes have passed the gap over.
+    assert driver.status().waiting_since_ms() == math.inf  # Later outcomes have passed the gap over.
     played([40], driver.advise(41, ONE))
-    assert driver.restart().status().waiting_since_ms == driver.stamp
+    assert driver.restart().status().waiting_since_ms() == driver.stamp

@@ -58,7 +58,7 @@ def test_a_rename_costs_nothing_and_the_ledger_starts_afresh():
     assert (heir.rounds, report.experts["gam"].rounds) == (50, 200)
     assert heir.loss + heir.regret == pytest.approx(loss)
     assert report.regret <= report.regret_bound
-    assert driver.status().learners[0].silent() == []
+    assert driver.status().learners()[0].silent() == []
 
 
 def test_the_key_can_be_added_to_a_running_stream_and_a_named_prior_passes_on():

@@ -14,7 +14,7 @@ from deploy.stack import Redis
 from hedgerow.adapters.memory import Cluster, MemoryBroker
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import MetricsConfig, load_config
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.events.codec import Codec
 from hedgerow.monitoring.monitor import Monitor
 from hedgerow.monitoring.server import listening

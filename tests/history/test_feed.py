@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.events import limits
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.backtest.feed import run_backtest
@@ -47,7 +47,7 @@ def send_events(history, driver):
     for chunk in Timeline(history).chunks():
         for stamp, event in zip(chunk.stamps, chunk.events, strict=True):
             is_advice = isinstance(event, Advice)
-            for part in sift(event, driver.shape_of(event.stream)) if is_advice else [event]:
+            for part in sift(event, driver.plan_of(event.stream)) if is_advice else [event]:
                 try:
                     driver.send(part, stamp)
                 except RejectedError:

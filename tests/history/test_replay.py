@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Advice, RejectedError
 from hedgerow.history.backtest.feed import run_backtest

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.scores import compare
 from hedgerow.history.backtest.summary import summarise

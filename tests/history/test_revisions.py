@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hedgerow
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.events import order_of
 from hedgerow.history.keeping import keeping_least

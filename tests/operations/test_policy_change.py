@@ -197,7 +197,7 @@ def test_after_any_change_the_state_is_sound_is_stored_and_goes_on_learning():
 
 def test_a_change_is_refused_exactly_where_it_would_discard_something():
     def holdings(driver):
-        [learner] = driver.status().learners
+        [learner] = driver.status().learners()
         awake = [np.isfinite(np.frombuffer(each.forecasts)).any() for each in driver.records(RoundRecord)]
         return driver.learner().rounds, max((scored for *_, scored in learner.intervals()), default=0), awake
 

@@ -16,8 +16,7 @@ from hedgerow import HedgerowError
 from hedgerow.adapters.memory import MemoryBroker
 from hedgerow.adapters.memory.cluster import Cluster
 from hedgerow.adapters.memory.store import MemoryStore
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.events import limits
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, home_of
@@ -137,12 +136,14 @@ class Rig(Observer):
         self.commit()
         for _, partition in sorted(self._worker.partitions.items()):
             engine = partition.engine
-            for report in sorted(engine.reports(), key=lambda each: (each.stream, each.horizon or "")):
+            for report in sorted(engine.state.reports(), key=lambda each: (each.stream, each.horizon or "")):
                 self.tape.add("reports", report)
-            for name in sorted(engine.stream_names()):
-                status = engine.status(name)
-                self.tape.add("statuses", name, status.policy, status.open_rounds, status.waiting_since_ms)
-                for each in status.learners:
+            for name in sorted(engine.state.stream_names()):
+                status = engine.view(name)
+                self.tape.add(
+                    "statuses", name, status.plan.policy.streams, status.open_rounds, status.waiting_since_ms()
+                )
+                for each in status.learners():
                     regrets = each.regret(), each.recent_regret()
                     scores = each.intervals(), each.thresholds()
                     self.tape.add("statuses", each.horizon, list(each.weights()), regrets, each.silent(), scores)

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from librt.vecs import vec
 
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.errors import ConfigError
 from hedgerow.rules.base.arithmetic import median
 from tests.rules.helpers import method_for

@@ -111,8 +111,8 @@ def test_a_change_of_thresholds_costs_the_rule_nothing_and_those_that_stay_keep_
                 driver.advise(target, {"a": target % 7, "b": 4}, complete=True).settle(target - 1, target % 6).wait()
         if thresholds == [3, 5]:
             # The round that was open at each change is scored for no threshold.
-            assert changing.status().learners[0].thresholds()[0][::2] == ("3", 9)
-            assert changing.status().learners[0].thresholds()[1][::2] == ("5", 18)
+            assert changing.status().learners()[0].thresholds()[0][::2] == ("3", 9)
+            assert changing.status().learners()[0].thresholds()[1][::2] == ("5", 18)
     ours = changing.learner()
     assert list(ours.brier) == ["7"]
     ours.brier = {}

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import structlog
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from tests.driver import report_on_record
 from tests.simulation.oracle import canonical
 from tests.simulation.process import wait

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from hedgerow.api.frames import Backtest as Backtest
     from hedgerow.api.frames import backtest as backtest
     from hedgerow.client import Client as Client
-    from hedgerow.engine.answers import Contribution as Contribution
-    from hedgerow.engine.answers import Explanation as Explanation
-    from hedgerow.engine.report import ExpertReport as ExpertReport
-    from hedgerow.engine.report import LearnerReport as LearnerReport
+    from hedgerow.engine import Contribution as Contribution
+    from hedgerow.engine import ExpertReport as ExpertReport
+    from hedgerow.engine import Explanation as Explanation
+    from hedgerow.engine import LearnerReport as LearnerReport
     from hedgerow.errors import ConfigError as ConfigError
     from hedgerow.errors import HedgerowError as HedgerowError
     from hedgerow.errors import NotFoundError as NotFoundError
@@ -33,12 +33,12 @@ _HOMES = {
     "Client": "client",
     "Combiner": "api.combiner",
     "ConfigError": "errors",
-    "Contribution": "engine.answers",
-    "ExpertReport": "engine.report",
-    "Explanation": "engine.answers",
+    "Contribution": "engine",
+    "ExpertReport": "engine",
+    "Explanation": "engine",
     "HedgerowError": "errors",
     "HistoryError": "history.read.options",
-    "LearnerReport": "engine.report",
+    "LearnerReport": "engine",
     "NotFoundError": "errors",
     "Outcome": "events.types",
     "Prediction": "events.types",

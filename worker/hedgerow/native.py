@@ -16,12 +16,12 @@ SWITCH = "HEDGEROW_INTERPRETED"
 STAMP = "native.stamp"
 FAILED = "failed: "
 # Loading a compiled module checks the version of each part of librt that it uses. This small one uses them all.
-PROBE = "hedgerow.engine.packing"
+PROBE = "hedgerow.rules.base.fields"
 
 _PACKAGE = Path(__file__).parent
 _COMPILED = (
     "rules/**/*.py",
-    "engine/*.py",
+    "engine/**/*.py",
     "events/codec.py",
     "events/values.py",
     "adapters/kafka/messages.py",
@@ -39,14 +39,13 @@ _COMPILED = (
 # Plain data, which compiling would not speed up. mypyc cannot compile a msgspec struct at all.
 _DATA = (
     "rules/settings.py",
-    "engine/answers.py",
-    "engine/policy.py",
+    "engine/lookup/answers.py",
+    "engine/policy/policy.py",
     "engine/records.py",
-    "engine/report.py",
     "engine/tally.py",
 )
 # Compiled code keeps the interpreter's lock until it returns, and this runs beside a worker's loop.
-_YIELDING = ("engine/lookup.py",)
+_YIELDING = ("engine/lookup/queries.py",)
 # Their constants and types end up in the compiled code.
 _IMPORTED = ("events/*.py", "ports.py")
 

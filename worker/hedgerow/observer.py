@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.tally import Tally
+from hedgerow.engine import Engine, Tally
 from hedgerow.events.types import Reason
 
 

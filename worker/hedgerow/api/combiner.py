@@ -13,17 +13,11 @@ from msgspec import UNSET, UnsetType
 from hedgerow.api import saving, updating
 from hedgerow.api.policies import configured, overlaid, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
-from hedgerow.api.stamps import stamp_for
 from hedgerow.api.tables import Tables
+from hedgerow.api.timestamps import arrival_for
 from hedgerow.api.versions import Versions, replacing_unchanged, version_of
-from hedgerow.engine import curves, lookup
-from hedgerow.engine.answers import Explanation
-from hedgerow.engine.cloning import clone
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
-from hedgerow.engine.report import LearnerReport
-from hedgerow.engine.tally import TROUBLES, Dropped
+from hedgerow.engine import TROUBLES, Dropped, Engine, Explanation, LearnerReport, PredictionList, explain, forecasts
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.errors import NotFoundError
 from hedgerow.events import values
 from hedgerow.events.clock_changes import with_offsets
@@ -38,7 +32,7 @@ from hedgerow.storage.formats import check_format, decode_stream
 
 Target = int | str | date | np.integer[Any] | np.datetime64
 
-# A combiner's own stamps say nothing of when an outcome came, and `update` words its drops as a backtest does.
+# A combiner's own timestamps say nothing of when an outcome came, and `update` words its drops as a backtest does.
 _NEVER_WARNED = frozenset({"early_outcome"})
 _DROPS = frozenset(get_args(Dropped))
 
@@ -57,6 +51,7 @@ class Combiner:
     """
 
     _engine: Engine
+    _predictions: PredictionList
     _reading: Reading
     _versions: Versions
 
@@ -71,7 +66,7 @@ class Combiner:
         A forecast that is None or NaN sits the round out. Advice that cannot be used raises `RejectedError`.
         """
         advice = values.advice(stream, target, forecasts, horizon, complete=True)
-        self._engine.advise(advice, stamp_for(self._engine, advice.stream, [advice.target]))
+        self._engine.advise(advice, arrival_for(self._engine, advice.stream, [advice.target]))
         return next(iter(self._take(advice.stream)), None)
 
     def advise_curve(
@@ -90,8 +85,8 @@ class Combiner:
         nothing changes. Entries that are only late are left out, with a warning.
         """
         curve = values.advice_curve(stream, targets, forecasts, horizons, horizon, complete=True)
-        curve = with_offsets(curve, self._engine.plan_of(curve.stream).policy.timezone)
-        progress = curves.advise(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
+        curve = with_offsets(curve, self._engine.plans.match(curve.stream).policy.timezone)
+        progress = self._engine.take_curve(curve, arrival_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None)
 
     def observe(
@@ -108,7 +103,7 @@ class Combiner:
         Returns the predictions that `refresh` made, or None if it made none.
         """
         outcome = values.outcome(stream, target, value, withdraw)
-        self._engine.settle(outcome, stamp_for(self._engine, outcome.stream, [outcome.target]))
+        self._engine.settle(outcome, arrival_for(self._engine, outcome.stream, [outcome.target]))
         return self._take(outcome.stream) or None
 
     def observe_curve(
@@ -121,8 +116,8 @@ class Combiner:
     ) -> list[Prediction] | None:
         """Like `observe`, for up to 10,000 targets. Invalid and late entries fare as in `advise_curve`."""
         curve = outcome_curve(stream, targets, values, withdraw)
-        curve = with_offsets(curve, self._engine.plan_of(curve.stream).policy.timezone)
-        progress = curves.settle(self._engine, curve, stamp_for(self._engine, curve.stream, curve.targets))
+        curve = with_offsets(curve, self._engine.plans.match(curve.stream).policy.timezone)
+        progress = self._engine.take_curve(curve, arrival_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None) or None
 
     def update(
@@ -165,7 +160,7 @@ class Combiner:
         options = options_of(reading, outcomes=outcomes, earlier=updating.Earlier(self._engine))
         history, source, doubts = read_instalment(frame, options, self._policies())
         updating.refuse_other_targets(self._engine, history)
-        self._engine = updating.fitted(self._engine, history)
+        self._engine = updating.fitted(self._engine, history, self._predictions)
         self._reading = reading
         history = updating.with_levels(self._engine, history)
         self._engine.take_tally()
@@ -190,29 +185,31 @@ class Combiner:
         """
         name, label = _learner(stream, horizon)
         first, last = (None if target is None else _target(target) for target in (start, end))
-        return lookup.forecasts(self._engine.read, name, first, last, label)
+        return forecasts(self._engine.state.read, name, first, last, label)
 
     def explain(self, target: Target, *, stream: str = "default", horizon: str | int | None = None) -> Explanation:
         """What went into an open or kept round, and what came of it. With no horizon, it is the one predicted last."""
         name, label = _learner(stream, horizon)
-        return lookup.explain(self._engine.read, name, _target(target), label)
+        return explain(self._engine.state.read, name, _target(target), label)
 
     def clone(self, source: str, new: str) -> None:
         """Start a stream with another's weights, at every horizon. It may have another unit or size."""
         source_name, new_name = (values.outcome(name, 0, None).stream for name in (source, new))
         if not self._engine.holds(source_name):
             raise NotFoundError(f"there has been no advice for the stream {source!r}")
-        clone(self._engine, self._engine.streams[source_name], new_name)
+        self._engine.clone(self._engine.state.records_of(source_name), new_name)
         self._take(new_name)
 
     def report(self, stream: str = "default", horizon: str | int | None = None) -> LearnerReport:
         """One learner's losses, regrets and weights."""
-        if (report := self._engine.report(*_learner(stream, horizon))) is None:
+        name, label = _learner(stream, horizon)
+        view = self._engine.view(name)
+        if view is None or (report := view.report(label)) is None:
             raise NotFoundError(f"there has been no advice for the stream {stream!r} at the horizon {horizon!r}")
         return report
 
     def reports(self) -> list[LearnerReport]:
-        return list(self._engine.reports())
+        return self._engine.state.reports()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write an export, which `load` and `hedgerow import` take. If that fails, the old file stays whole.
@@ -269,20 +266,21 @@ class Combiner:
 
     def _start(self, plans: Plans, reading: Reading, streams: saving.Streams, may_discard: bool = False) -> list[str]:
         """Returns what the policies did to the streams."""
-        self._engine = Engine(plans)
+        self._predictions = PredictionList()
+        self._engine = Engine(plans, self._predictions)
         self._reading = reading
         self._versions = {}
-        return saving.restore(self._engine, streams, may_discard)
+        consequences = saving.restore(self._engine, streams, may_discard)
+        self._predictions.take()
+        return consequences
 
     def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:
-        """After an event of this stream."""
+        """Finish an event of this stream: give its warnings, and return its predictions."""
         engine = self._engine
-        stream = engine.streams.get(name)
-        if stream is not None:
-            stream.activity = None  # The event had no true time, so `expire` counts from the next that has.
-            engine.release_all(stream)  # A worker's outcome may have been waiting for this advice.
-        engine.take_changes()
-        predictions = engine.take_predictions()
+        # An outcome from a worker's export may have been waiting for this advice. And the event had no true time.
+        engine.stop_waiting(name, restart_expiry=True)
+        engine.state.take_changes()
+        predictions = self._predictions.take()
         if complaint:
             warnings.warn(f"in the stream {name!r}, {complaint}", RuntimeWarning, stacklevel=3)
         if engine.tally.troubles:

@@ -12,9 +12,8 @@ from hedgerow.api.combiner import Combiner, trained
 from hedgerow.api.policies import configured, for_all_streams, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.tables import Tables
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
-from hedgerow.engine.report import LearnerReport
+from hedgerow.engine import LearnerReport
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import weighted
 from hedgerow.history.backtest.run import Run

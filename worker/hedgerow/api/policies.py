@@ -8,8 +8,7 @@ from typing import Any
 import msgspec
 
 from hedgerow.config import load_config
-from hedgerow.engine.plans import Plan, Plans
-from hedgerow.engine.policy import Policy, with_default
+from hedgerow.engine.policy import Plan, Plans, Policy, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.history.policies import make_policy, refuse_streams
 

@@ -8,14 +8,10 @@ from itertools import accumulate, chain
 import msgspec
 from msgspec.structs import asdict, replace
 
-from hedgerow.engine.discards import describe, discards_in
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import load
-from hedgerow.engine.plans import Plan, Plans
-from hedgerow.engine.policy import Policy, with_default
-from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine import Engine
+from hedgerow.engine.policy import Plan, Plans, Policy, with_default
 from hedgerow.engine.records import JOURNAL, HeadRecord, JournalRecord, LearnerRecord, Record
-from hedgerow.errors import ConfigError, HedgerowError
+from hedgerow.errors import ConfigError, DiscardError
 from hedgerow.events import limits
 from hedgerow.operations import archive
 from hedgerow.rules.method import method_of
@@ -24,8 +20,8 @@ Streams = Mapping[str, list[Record]]
 
 
 def entries_of(engine: Engine) -> Iterator[archive.Entry]:
-    for name in engine.stream_names():
-        yield archive.entry_of(name, [piece.record() for piece in engine.pieces_of(name)])
+    for name in engine.state.stream_names():
+        yield archive.entry_of(name, engine.state.records_of(name))
 
 
 def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
@@ -43,17 +39,14 @@ def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
 def restore(engine: Engine, streams: Streams, may_discard: bool) -> list[str]:
     """Returns what the engine's policies did to the streams."""
     try:
-        consequences = load(engine, chain.from_iterable(streams.values()), may_discard)
-    except HedgerowError:  # Its words are for a worker.
-        discards = discards_in(rebuild(records, engine.plans, is_trusted=True) for records in streams.values())
+        consequences = engine.state.load(chain.from_iterable(streams.values()), may_discard)
+    except DiscardError as error:  # Its own advice is for a worker.
         raise ConfigError(
-            f"these policies would discard what is stored. {describe(discards)}. "
+            f"these policies would discard what is stored. {error.discards}. "
             "If the change is meant, give accept_policy_change=True"
         ) from None
-    for stream in engine.streams.values():  # A worker may have been waiting for more advice. A combiner never does.
-        engine.release_all(stream)
-        engine.publish_all(stream)
-    engine.take_predictions()
+    for name in streams:  # A worker may have been waiting for more advice. A combiner never does.
+        engine.stop_waiting(name)
     return list(consequences)
 
 

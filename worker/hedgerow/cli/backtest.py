@@ -55,7 +55,7 @@ def command(
     """
     import msgspec
 
-    from hedgerow.engine.plans import Plans
+    from hedgerow.engine.policy import Plans
     from hedgerow.history.backtest.feed import run_backtest
     from hedgerow.history.backtest.output import predicted, weighted, write_csv
     from hedgerow.history.backtest.scores import compare, totals

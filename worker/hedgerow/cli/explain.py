@@ -20,7 +20,7 @@ def command(config: Config, stream: str, target: str, horizon: str | None, as_js
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.rounds import print_explanation
-    from hedgerow.engine.lookup import explain
+    from hedgerow.engine import explain
     from hedgerow.storage.redis_copy import ask
 
     found = ask(RedisStore(config), stream, lambda read: explain(read, stream, target, horizon))

@@ -23,8 +23,7 @@ def command(
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.rounds import print_forecasts
-    from hedgerow.engine.answers import Forecasts
-    from hedgerow.engine.lookup import forecasts
+    from hedgerow.engine import Forecasts, forecasts
     from hedgerow.storage.redis_copy import ask
 
     found = ask(RedisStore(config), stream, lambda read: forecasts(read, stream, start, end, horizon))

@@ -18,7 +18,7 @@ def command(config: Config, file: Path, accept_policy_change: bool) -> None:
 
     Each replaces the stream of its name whole, and others are left alone. Workers may keep running.
     """
-    from hedgerow.engine.discards import describe
+    from hedgerow.engine import describe_discards
     from hedgerow.history.read.options import count
     from hedgerow.operations import archive
     from hedgerow.operations.orders import deliver, imports
@@ -32,7 +32,7 @@ def command(config: Config, file: Path, accept_policy_change: bool) -> None:
     answer = deliver(config, imports(file, accept_policy_change))
     if not (answer.taken or accept_policy_change) and (discards := archive.discarded_by(file, config.policies)):
         note = (
-            f"A worker with this configuration will reject streams. {describe(discards)}. "
+            f"A worker with this configuration will reject streams. {describe_discards(discards)}. "
             "Give the workers the file's policies, or import again with --accept-policy-change."
         )
         click.echo(plain(note).plain, err=True)

@@ -17,11 +17,8 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.tables import horizons_table, learner_table
-    from hedgerow.engine.answers import Learners
-    from hedgerow.engine.leads import REFRESH
-    from hedgerow.engine.lookup import horizon_in
-    from hedgerow.engine.policy import policy_for
-    from hedgerow.engine.rebuilding import report
+    from hedgerow.engine import Learners, horizon_in, report_of
+    from hedgerow.engine.policy import REFRESH, policy_for
     from hedgerow.storage.redis_copy import ask_for_learners
 
     found = ask_for_learners(RedisStore(config), stream)
@@ -29,7 +26,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     if not learners:
         raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
     horizon = horizon_in(stream, [learner.horizon for learner in learners], horizon)
-    reports = [report(learner) for learner in learners if horizon in (None, learner.horizon)]
+    reports = [report_of(learner) for learner in learners if horizon in (None, learner.horizon)]
     advised = [each for each in reports if not (each.horizon or "").startswith(REFRESH)] or reports
     if as_json:
         print_json(advised[0] if len(advised) == 1 else Learners(reports), found.age_s)

@@ -10,7 +10,7 @@ import click
 from rich.cells import cell_len
 
 from hedgerow.cli.tables import number, printable
-from hedgerow.engine.answers import Explanation, Label, Numbers
+from hedgerow.engine import Explanation, Label, Numbers
 from hedgerow.events.types import Prediction
 
 Row = dict[str, str]  # By heading.

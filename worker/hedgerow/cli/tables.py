@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
-    from hedgerow.engine.report import LearnerReport
+    from hedgerow.engine import LearnerReport
     from hedgerow.history.backtest.scores import Score
 
 

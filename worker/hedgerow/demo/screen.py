@@ -8,8 +8,8 @@ from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from hedgerow.engine.leads import REFRESH
-from hedgerow.engine.report import LearnerReport
+from hedgerow.engine import LearnerReport
+from hedgerow.engine.policy import REFRESH
 
 _BAR = 24
 

@@ -14,9 +14,8 @@ from hedgerow.adapters.kafka.clients import PRODUCER, connect
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.demo.series import Stamped
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.rebuilding import report
-from hedgerow.engine.report import LearnerReport
+from hedgerow.engine import LearnerReport, report_of
+from hedgerow.engine.policy import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import Advice, Outcome
@@ -53,7 +52,7 @@ def perform(stage: Stage, events: Sequence[Stamped], acts: int) -> Iterator[tupl
             stage.send(event, start + index)
         stage.catch_up()
         learners = [learner for stream in streams for learner in read_learners(stage.store, stream) or ()]
-        yield min(first + size, len(events)), list(map(report, learners))
+        yield min(first + size, len(events)), list(map(report_of, learners))
 
 
 def embedded(config: Config) -> Stage:

@@ -1,1 +1,90 @@
-"""Streams, rounds and outcomes: events in, predictions and changed records out."""
+"""The engine: events go in, and predictions and changed records come out. It does no I/O, and reads no clock.
+
+A *stream* is one thing that is forecast, such as a region's load. *Experts* send *advice*: their forecasts for a
+*target*, such as an hour, perhaps at a *horizon*, such as a day ahead. The advice for one target at one horizon is a
+*round*. The engine combines it into a *prediction*. When the target's *outcome* comes, the round is *settled*, and
+the horizon's *learner* learns whom to trust.
+
+Read it in this order:
+
+- `boundary`: `Engine`, and the contract of each of its methods.
+- `engine`: the life of a round.
+- `model`: the state, and who owns each fact.
+- `journal`: how corrections are learned.
+- `stored` and `records`: how the state is saved and loaded.
+- `policy` and `lookup`: the user's settings, and the user's questions.
+
+Other packages import only from here, from `policy` and from `records`. Import-linter enforces that.
+"""
+
+from hedgerow.engine.boundary import Engine
+from hedgerow.engine.engine import Arrival, Verdict
+from hedgerow.engine.lookup.answers import (
+    Contribution,
+    ExpertReport,
+    Explanation,
+    Forecasts,
+    Label,
+    LearnerReport,
+    Learners,
+    Numbers,
+)
+from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, too_large
+from hedgerow.engine.lookup.search import Read
+from hedgerow.engine.lookup.summary import LearnerSummary
+from hedgerow.engine.lookup.view import StreamView
+from hedgerow.engine.model.columns import Columns
+from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.round import Round
+from hedgerow.engine.model.spans import Span
+from hedgerow.engine.model.stream import ANYWHERE, Stream
+from hedgerow.engine.model.targets import Known
+from hedgerow.engine.policy.change import Discards, describe_discards
+from hedgerow.engine.publisher import PredictionList, Publisher
+from hedgerow.engine.stored.changes import Commit, Stored
+from hedgerow.engine.stored.load import check_stream, find_discards, report_of
+from hedgerow.engine.stored.state import EngineState
+from hedgerow.engine.tally import TROUBLES, Dropped, Expired, Tally, Trouble
+
+__all__ = [
+    "ANYWHERE",
+    "TROUBLES",
+    "Arrival",
+    "Columns",
+    "Commit",
+    "Contribution",
+    "Discards",
+    "Dropped",
+    "Engine",
+    "EngineState",
+    "ExpertReport",
+    "Expired",
+    "Explanation",
+    "Forecasts",
+    "Known",
+    "Label",
+    "LearnerReport",
+    "LearnerSummary",
+    "Learners",
+    "Numbers",
+    "PredictionList",
+    "Publisher",
+    "Read",
+    "Round",
+    "Span",
+    "Stored",
+    "Stream",
+    "StreamView",
+    "Submission",
+    "Tally",
+    "Trouble",
+    "Verdict",
+    "check_stream",
+    "describe_discards",
+    "explain",
+    "find_discards",
+    "forecasts",
+    "horizon_in",
+    "report_of",
+    "too_large",
+]

@@ -1,134 +1,135 @@
-"""A curve is checked whole, and then taken as its single events, in order and with one stamp.
+"""A curve is many targets in one event. It is checked whole, and then taken as its single events, in order."""
 
-An invalid entry raises `RejectedError`, and nothing has changed. One that is only late is left out, and the `Progress`
-that is returned says so. A caller that must pause says when it has had `enough`, and later passes that progress back.
-"""
-
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Final, final
+from typing import TYPE_CHECKING, Any, final
 
-from hedgerow.engine.engine import Engine, horizon_of
-from hedgerow.engine.forecasts import Forecasts, Submission
-from hedgerow.engine.plans import Moment, Plan
-from hedgerow.engine.roster import NOBODY
+from hedgerow.engine import rejections
+from hedgerow.engine.engine import Arrival
+from hedgerow.engine.journal import corrections
+from hedgerow.engine.model.forecasts import Forecasts, Submission
+from hedgerow.engine.model.roster import NOBODY
+from hedgerow.engine.model.round import horizon_of
+from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.streams import Streams
+from hedgerow.engine.policy.plan import Moment, Plan
 from hedgerow.events.progress import Progress
 from hedgerow.events.types import AdviceCurve, Curve, Outcome, OutcomeCurve, RejectedError
 
-START: Final = Progress()
+if TYPE_CHECKING:
+    from hedgerow.engine.boundary import Engine
 
 
-def advise(
-    engine: Engine,
-    curve: AdviceCurve,
-    stamp: int,
-    origin: int | None = None,
-    quiet: bool = False,
-    progress: Progress = START,
-    enough: Callable[[], bool] | None = None,
-) -> Progress:
-    name: str = curve.stream
-    plan = engine.plan_of(name)
-    targets: list[Any] = curve.targets
-    labels: list[Any] = curve.horizons or [curve.horizon] * len(targets)
-    complete: bool = curve.complete
-    columns = _Columns(curve, plan)
-    earlier: dict[tuple[int, str], Forecasts] = {}
+class Entries:
+    """A curve's single events."""
 
-    def check(index: int, moment: Moment) -> None:
-        submission = columns.read(index)
-        engine.check_advice(name, moment, labels[index], submission)
-        if submission.classes.size:  # Only probabilities can clash with an earlier entry for the same round.
-            _rehearse(earlier, (moment.target, horizon_of(labels[index])), submission)
+    def __init__(self, curve: Curve, plan: Plan) -> None:
+        self._name: str = curve.stream
+        self._targets: list[Any] = curve.targets
+        self._plan = plan
 
-    def take(index: int) -> None:
-        moment = plan.read_target(targets[index])
-        engine.submit(name, moment, labels[index], columns.read(index), complete, stamp, origin, quiet)
+    def check(self, streams: Streams) -> None:
+        """Raise `RejectedError` if any entry is invalid. One that is only late passes. Nothing changes."""
+        timed = isinstance(self._targets[0], str)
+        stream = streams.get(self._name)
+        for index, target in enumerate(self._targets):
+            try:
+                moment = self._plan.read_target(target)
+                if moment.timed != timed:
+                    raise RejectedError("invalid_value", "a curve's targets must all be times, or all be integers")
+                if self._read(index):
+                    streams.check_room_for(self._name)
+                    if stream is not None and not stream.takes_targets(timed):
+                        raise rejections.mixed_targets(stream.timed)
+                    self._check_fit(index, moment, stream)
+            except RejectedError as error:
+                where = f"That is at index {index}, for the target {target!r}, and none of the curve was used"
+                raise RejectedError(error.reason, f"{error}. {where}") from None
 
-    if not progress.taken:
-        _check_all(curve, plan, check)
-    return _take_all(curve, take, progress, enough)
+    def take(self, engine: "Engine", arrival: Arrival, progress: Progress, enough: Callable[[], bool]) -> Progress:
+        """Go on from `progress` until `enough` says so. At least one entry is taken, so that every call gets on."""
+        late: dict[int, RejectedError] = {}
+        for index in range(progress.taken, len(self._targets)):
+            try:
+                self._take(index, engine, arrival)
+            except RejectedError as error:
+                late[index] = RejectedError(error.reason, str(error))  # Its traceback would keep this frame alive.
+            if enough():
+                return progress.after(index + 1, late)
+        return progress.after(len(self._targets), late)
 
+    @abstractmethod
+    def _read(self, index: int) -> bool:
+        """Check an entry by itself. Returns whether it asks anything of the stream."""
 
-def settle(
-    engine: Engine,
-    curve: OutcomeCurve,
-    stamp: int,
-    origin: int | None = None,
-    progress: Progress = START,
-    enough: Callable[[], bool] | None = None,
-) -> Progress:
-    """A correction or a withdrawal of a target that is not kept counts as late."""
-    name: str = curve.stream
-    plan = engine.plan_of(name)
-    targets: list[Any] = curve.targets
-    values: list[Any] = curve.values
+    @abstractmethod
+    def _check_fit(self, index: int, moment: Moment, stream: Stream | None) -> None:
+        """Check the entry that was just read against what the stream holds."""
 
-    def check(index: int, moment: Moment) -> None:
-        if values[index] is not None:
-            engine.check_outcome(name, moment, plan.shape.outcome(values[index]))
-        elif curve.withdraw:
-            engine.check_outcome(name, moment, None)
-
-    def take(index: int) -> None:
-        engine.settle(Outcome(name, targets[index], values[index], curve.withdraw), stamp, origin)
-
-    if not progress.taken:
-        _check_all(curve, plan, check)
-    return _take_all(curve, take, progress, enough)
+    @abstractmethod
+    def _take(self, index: int, engine: "Engine", arrival: Arrival) -> None:
+        """Give the engine one entry."""
 
 
 @final
-class _Columns:
-    """A curve's forecasts, less those that the policy excludes."""
-
+class AdviceEntries(Entries):
     def __init__(self, curve: AdviceCurve, plan: Plan) -> None:
-        self._shape = plan.shape
-        self._experts: list[str] = [expert for expert in curve.forecasts if expert not in plan.excluded]
-        self._columns: list[list[Any]] = [curve.forecasts[expert] for expert in self._experts]
+        super().__init__(curve, plan)
+        self._labels: list[Any] = curve.horizons or [curve.horizon] * len(curve.targets)
+        self._is_last: bool = curve.complete
+        self._experts: list[str] = list(curve.forecasts)
+        self._columns: list[list[Any]] = list(curve.forecasts.values())
         self._entry: dict[str, Any] = {}
         self._submission = Submission()
+        self._rehearsed: dict[tuple[int, str], Forecasts] = {}
 
-    def read(self, index: int) -> Submission:
-        """Check one entry's forecasts. The next call overwrites the result."""
+    def _read(self, index: int) -> bool:
         for place, expert in enumerate(self._experts):
             self._entry[expert] = self._columns[place][index]
-        self._shape.read(self._entry, self._submission)
-        return self._submission
+        self._plan.read_forecasts(self._entry, self._submission)
+        return True
+
+    def _check_fit(self, index: int, moment: Moment, stream: Stream | None) -> None:
+        submission = self._submission
+        horizon = horizon_of(self._labels[index])
+        track = None if stream is None else stream.track(horizon)
+        round_ = None if track is None else track.round_at(moment.target)
+        if round_ is not None:
+            round_.forecasts.match(submission)
+        if submission.classes.size:
+            # Probabilities can also clash with an earlier entry for the same round, so try them on a stand-in for it.
+            blank = Forecasts(NOBODY, submission.width, submission.classes)
+            stand_in = self._rehearsed.setdefault((moment.target, horizon), blank)
+            stand_in.match(submission)
+            stand_in.merge(submission)
+
+    def _take(self, index: int, engine: "Engine", arrival: Arrival) -> None:
+        self._read(index)
+        moment = self._plan.read_target(self._targets[index])
+        engine.advise_checked(self._name, moment, self._labels[index], self._submission, self._is_last, arrival)
 
 
-def _check_all(curve: Curve, plan: Plan, check: Callable[[int, Moment], None]) -> None:
-    targets: list[Any] = curve.targets
-    timed = isinstance(targets[0], str)
-    for index, target in enumerate(targets):
-        try:
-            moment = plan.read_target(target)
-            if moment.timed != timed:
-                raise RejectedError("invalid_value", "a curve's targets must all be times, or all be integers")
-            check(index, moment)
-        except RejectedError as error:
-            message = f"{error}. That is at index {index}, for the target {target!r}, and none of the curve was used"
-            raise RejectedError(error.reason, message) from None
+@final
+class OutcomeEntries(Entries):
+    def __init__(self, curve: OutcomeCurve, plan: Plan) -> None:
+        super().__init__(curve, plan)
+        self._values: list[Any] = curve.values
+        self._withdraw: bool = curve.withdraw
+
+    def _read(self, index: int) -> bool:
+        if self._values[index] is None:
+            return self._withdraw
+        self._plan.shape.outcome(self._values[index])
+        return True
+
+    def _check_fit(self, index: int, moment: Moment, stream: Stream | None) -> None:
+        value = None if self._values[index] is None else self._plan.shape.outcome(self._values[index])
+        if stream is not None and isinstance(value, str):
+            corrections.check_class(stream, moment.target, value)
+
+    def _take(self, index: int, engine: "Engine", arrival: Arrival) -> None:
+        engine.settle(Outcome(self._name, self._targets[index], self._values[index], self._withdraw), arrival)
 
 
-def _take_all(
-    curve: Curve, take: Callable[[int], None], progress: Progress, enough: Callable[[], bool] | None
-) -> Progress:
-    """Takes at least one entry, so that every call gets on."""
-    refusals: dict[int, RejectedError] = {}
-    count = len(curve.targets)
-    for index in range(progress.taken, count):
-        try:
-            take(index)
-        except RejectedError as error:
-            refusals[index] = RejectedError(error.reason, str(error))  # Its traceback would hold this frame.
-        if enough is not None and enough():
-            return progress.after(index + 1, refusals)
-    return progress.after(count, refusals)
-
-
-def _rehearse(rounds: dict[tuple[int, str], Forecasts], key: tuple[int, str], submission: Submission) -> None:
-    """Add the forecasts to a stand-in for their round, which raises if they do not fit."""
-    if key not in rounds:
-        rounds[key] = Forecasts(NOBODY, submission.width, submission.classes)
-    rounds[key].match(submission)
-    rounds[key].merge(submission)
+def entries_of(curve: Curve, plan: Plan) -> Entries:
+    return AdviceEntries(curve, plan) if isinstance(curve, AdviceCurve) else OutcomeEntries(curve, plan)

@@ -1,9 +1,11 @@
 """The state, as the records in which it is stored.
 
 They are small and separate, so that what one event rewrites does not grow with the stream. Each is encoded as an
-array that starts with its tag, so the order of fields is part of the stored format.
+array that starts with its tag, so the order of fields is part of the stored format. Each names the class of the model
+that writes and reads it, and that class explains the fields.
 """
 
+from collections.abc import Iterable
 from typing import Annotated, Final
 
 from msgspec import Meta, Struct
@@ -26,6 +28,7 @@ INDEX: Final = 8
 APPENDIX: Final = 9
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
+NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to learn.
 
 Key = tuple[int | str, ...]  # A tag, the stream, and what tells the record from the stream's others.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -59,9 +62,9 @@ class HeadRecord(_Record, tag=HEAD):
     origin: Integer | None = None
     scattered_until: Integer | None = None
     drops: DropsRecord | None = None
-    with_rounds: Count = 0  # This and the next two are those of `Settled`.
+    with_rounds: Count = 0  # This and the next two belong to `Targets`.
     kept_from: Count = 0
-    amendable_from: Count | None = None  # None where no outcome so far is.
+    amendable_from: Count | None = None  # None where no outcome so far can be amended.
     targets: tuple[Integer, ...] = ()  # With `their_horizons`, the open rounds that no page of the index lists.
     their_horizons: tuple[NameOrEmpty, ...] = ()
     index: Count | None = None  # The number of its last page.
@@ -73,7 +76,7 @@ class HeadRecord(_Record, tag=HEAD):
 
 
 class LearnerRecord(_Record, tag=LEARNER):
-    """See `Horizon`."""
+    """See `Track` and `Ensemble`."""
 
     horizon: NameOrEmpty
     signature: str  # The settings that made `state`, as JSON.
@@ -84,7 +87,7 @@ class LearnerRecord(_Record, tag=LEARNER):
     scored_at: Integer | None
     first_page: Count = 0  # Of its journal.
     pages: Count = 0
-    stale_from: Position = -1
+    stale_from: Position = NOT_STALE
 
     @property
     def key(self) -> Key:
@@ -122,7 +125,7 @@ class RoundRecord(_Record, tag=ROUND):
 
 
 class PageRecord(_Record, tag=PAGE):
-    """Some settled targets with their outcomes. See `Page`."""
+    """Some settled targets with their outcomes. See `FingerprintPage`."""
 
     number: Count
     entries: bytes
@@ -133,7 +136,7 @@ class PageRecord(_Record, tag=PAGE):
 
 
 class OutcomeRecord(_Record, tag=OUTCOME):
-    """See `PendingOutcome`."""
+    """See `ReceivedOutcome`."""
 
     target: Integer
     value: Number | Name | None
@@ -268,3 +271,11 @@ Record = (
     | JournalRecord
     | IndexRecord
 )
+
+
+def by_stream(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """Group records by the name of their stream."""
+    streams: dict[str, list[Record]] = {}
+    for record in records:
+        streams.setdefault(record.stream, []).append(record)
+    return streams

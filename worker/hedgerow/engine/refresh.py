@@ -1,23 +1,27 @@
-"""What goes into a refreshed round: each expert's newest forecast for the target, at any horizon."""
+"""Under a policy's `refresh`, each outcome has the target that lies one lead later predicted again.
 
-from hedgerow.engine.forecasts import Forecasts, Submission
-from hedgerow.engine.leads import REFRESH, Lead
-from hedgerow.engine.rounds import Round
-from hedgerow.engine.state import Stream
+The new prediction is a round of its own, at the horizon "refresh-" and the lead, so that it has its own learner. Its
+forecasts are each expert's newest for the target, at any horizon. This module chooses them.
+"""
+
+from hedgerow.engine.model.forecasts import Forecasts, Submission
+from hedgerow.engine.model.round import Round
+from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.policy.plan import REFRESH, Lead
 from hedgerow.events.types import RejectedError
 
 
-def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, stamp: int) -> list[Round]:
-    """The rounds that lie one lead after a target that was settled at this stamp, the newest first."""
+def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, timestamp: int) -> list[Round]:
+    """The rounds that lie one lead after a target that was settled at this timestamp, the newest first."""
     if lead.timed != stream.timed:
         return []
     rounds: list[Round] = []
     for target in lead.targets_after(settled):
-        rounds = _advised_rounds(stream, target, stamp)
+        rounds = _advised_rounds(stream, target, timestamp)
         if rounds:
             break
-    horizon = stream.horizons.get(lead.horizon)
-    if rounds and horizon is not None and rounds[0].target in horizon.rounds:
+    track = stream.tracks.get(lead.horizon)
+    if rounds and track is not None and rounds[0].target in track.rounds:
         return []
     if len(rounds) > 1:
         rounds.sort(key=_age, reverse=True)
@@ -25,7 +29,7 @@ def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, stamp: int) -> l
 
 
 def resubmit(source: Forecasts, newer: Forecasts | None = None) -> Submission:
-    """All that a round was told, apart from the experts who have a newer forecast."""
+    """A submission with all that a round was told, apart from the experts who have a newer forecast."""
     submission = Submission()
     submission.begin(source.rows, source.width, source.classes)
     submission.binary = source.binary
@@ -38,30 +42,31 @@ def resubmit(source: Forecasts, newer: Forecasts | None = None) -> Submission:
     return submission
 
 
-def fill_gaps(forecasts: Forecasts, older: Forecasts) -> None:
+def fill_gaps(round_: Round, older: Forecasts) -> None:
     """Add the experts who have only an older forecast, unless one round could not hold them all."""
+    forecasts = round_.forecasts
     submission = resubmit(older, forecasts)
     try:
         forecasts.match(submission)
     except RejectedError:
         return
-    forecasts.merge(submission)
+    round_.add(submission)
     forecasts.drop_unnamed_classes()  # Some may have been named only by forecasts that are superseded.
 
 
-def _advised_rounds(stream: Stream, target: int, stamp: int) -> list[Round]:
+def _advised_rounds(stream: Stream, target: int, timestamp: int) -> list[Round]:
     rounds: list[Round] = []
-    for horizon in stream.horizons.values():
-        round_ = horizon.rounds.get(target)
-        if round_ is None or horizon.name.startswith(REFRESH) or not round_.forecasts.awake:
+    for track in stream.tracks.values():
+        round_ = track.rounds.get(target)
+        if round_ is None or track.horizon.startswith(REFRESH) or not round_.forecasts.awake:
             continue
-        if round_.deadline is None or stamp <= round_.deadline:
+        if round_.deadline is None or timestamp <= round_.deadline:
             rounds.append(round_)
     return rounds
 
 
 def _age(round_: Round) -> tuple[int, int]:
-    return round_.stamp, round_.serial
+    return round_.opened_at, round_.serial
 
 
 def _has_forecast(forecasts: Forecasts, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What became of events, apart from predictions and rejections."""
+"""Counts of what became of events, apart from predictions and rejections. They feed the metrics and the warnings."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
 Trouble = Dropped | Oddity | Literal["superseded_outcome"]
 Expired = Literal["stream", "expert", "round"]
 
-# What happened, and the likely cause.
+# For each trouble, what happened and the likely cause.
 TROUBLES: dict[Trouble, tuple[str, str]] = {
     "round": (
         "open rounds were dropped unscored",
@@ -63,4 +63,11 @@ class Tally:
     dropped: Counter[Dropped] = field(default_factory=Counter)
     set_aside: Counter[str] = field(default_factory=Counter)  # Predictions made without an expert's forecast.
     expired: Counter[Expired] = field(default_factory=Counter)
-    troubles: Counter[tuple[Trouble, str]] = field(default_factory=Counter)  # Each with its stream.
+    troubles: Counter[tuple[Trouble, str]] = field(default_factory=Counter)  # By kind and stream.
+
+    def add(self, other: "Tally") -> None:
+        self.fates.update(other.fates)
+        self.dropped.update(other.dropped)
+        self.set_aside.update(other.set_aside)
+        self.expired.update(other.expired)
+        self.troubles.update(other.troubles)

@@ -13,18 +13,15 @@ class Timers(Generic[Item]):
         self._queues: dict[int, dict[Item, int]] = {}
 
     def start(self, item: Item, length_ms: int, now_ms: int) -> None:
+        """Set a timer for an item that has none."""
         self._queue(length_ms)[item] = now_ms + length_ms
 
-    def restart(self, item: Item, length_ms: int, now_ms: int) -> None:
-        """Whether or not it is set."""
-        self._queue(length_ms).pop(item, None)
-        self.start(item, length_ms, now_ms)
-
     def cancel(self, item: Item, length_ms: int) -> None:
-        del self._queue(length_ms)[item]
+        """Remove the item's timer, if it has one."""
+        self._queue(length_ms).pop(item, None)
 
     def due(self, now_ms: int) -> list[Item]:
-        """They stay set until they are cancelled."""
+        """The items whose time has come. Their timers stay set until they are cancelled."""
         items: list[Item] = []
         for queue in self._queues.values():
             for item, due_ms in queue.items():

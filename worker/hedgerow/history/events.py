@@ -11,8 +11,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hedgerow.engine.forecasts import Submission
-from hedgerow.engine.shapes import Shape
+from hedgerow.engine import Submission
+from hedgerow.engine.policy import Plan
 from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.history.read.arrays import Ints
@@ -89,18 +89,18 @@ class Timeline:
         return list(map(spell_date, targets.tolist(), zones))
 
 
-def sift(advice: Advice, shape: Shape) -> list[Advice]:
+def sift(advice: Advice, plan: Plan) -> list[Advice]:
     """The advice with each bad forecast in an event of its own, so that it costs no other."""
-    if _fits(advice.forecasts, shape):
+    if _fits(advice.forecasts, plan):
         return [advice]
-    bad = {expert: forecast for expert, forecast in advice.forecasts.items() if not _fits({expert: forecast}, shape)}
+    bad = {expert: forecast for expert, forecast in advice.forecasts.items() if not _fits({expert: forecast}, plan)}
     good = {expert: forecast for expert, forecast in advice.forecasts.items() if expert not in bad}
     return [replace(advice, forecasts=part) for part in (good, *({expert: bad[expert]} for expert in bad)) if part]
 
 
-def _fits(forecasts: dict[str, Any], shape: Shape) -> bool:
+def _fits(forecasts: dict[str, Any], plan: Plan) -> bool:
     try:
-        shape.read(forecasts, Submission())
+        plan.shape.read(forecasts, Submission())
     except RejectedError:
         return False
     return True
@@ -143,6 +143,14 @@ def stamps_of(times: Ints, timed: bool) -> Ints:
     if timed:
         return times // 1000
     return np.asarray(2 * (times.clip(-STAMPED_INTEGERS, STAMPED_INTEGERS) + STAMPED_INTEGERS + 1))
+
+
+def outcome_lag_ms(lag_us: int, plan: Plan) -> int:
+    """What to add to an outcome's timestamp, given the history's `lag`.
+
+    Only `refresh` needs it: an outcome that comes after a round's deadline cannot refresh that round.
+    """
+    return lag_us // 1000 if plan.leads else 0
 
 
 def chunk_spans(history: History, first: int, end: int) -> Iterator[slice]:

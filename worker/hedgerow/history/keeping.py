@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.events import limits
 from hedgerow.history.read.arrays import Ints, Mask, group_of, position_of
 from hedgerow.history.read.model import History, Outcomes

@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from hedgerow.engine.leads import REFRESH
-from hedgerow.engine.plans import Plan
-from hedgerow.engine.policy import Policy, first_match, with_default
+from hedgerow.engine.policy import REFRESH, Plan, Policy, first_match, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.history.read.layout.columns import level_name
 from hedgerow.history.read.model import History

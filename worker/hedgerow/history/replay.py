@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy, policy_for
+from hedgerow.engine.policy import Plans, Policy, policy_for
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.history.events import Timeline, sift
 from hedgerow.history.keeping import find_unkept
@@ -24,7 +23,7 @@ def replay_events(
     That is advice for a round that the history itself settles, or an outcome that it goes on to revise.
     """
     plans = Plans(fit(history, policies, {}))
-    shapes = {name: plans.match(name).shape for name in history.streams}
+    their_plans = {name: plans.match(name) for name in history.streams}
     settled = ~np.isnan(history.rounds.outcome[history.advice.round])
     superseded = _superseded(history, ~settled)
     is_provisional = np.roll(history.outcomes.is_revision, -1)
@@ -36,7 +35,7 @@ def replay_events(
             event.complete = bool(settled[position])  # Live experts may yet add to a round that is left open.
             for expert in superseded.get(position, ()):
                 del event.forecasts[expert]
-            for part in sift(event, shapes[event.stream]):
+            for part in sift(event, their_plans[event.stream]):
                 yield stamp, part, event.complete and not publish
 
 

@@ -5,7 +5,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from hedgerow.engine.tally import Dropped, Expired, Tally
+from hedgerow.engine import Dropped, Expired, Tally
 from hedgerow.events.types import Reason
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Metric

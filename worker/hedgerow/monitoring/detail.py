@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from hedgerow.config import MetricsConfig
-from hedgerow.engine.status import LearnerStatus, StreamStatus
+from hedgerow.engine import LearnerSummary, StreamView
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.budget import cost
 from hedgerow.monitoring.catalogue import Sample
@@ -35,7 +35,7 @@ def detail(engines: Engines, survey: Survey, config: MetricsConfig) -> Iterator[
     for chosen in streams:
         share = budget * _shares(chosen) // shares
         shares -= _shares(chosen)
-        if (stream := engines[chosen.partition].status(chosen.stream)) is None:
+        if (stream := engines[chosen.partition].view(chosen.stream)) is None:
             hidden -= chosen.pinned  # It has been deleted.
             continue
         samples, size = _stream(chosen.stream, stream, chosen.horizon, share)
@@ -53,10 +53,10 @@ def _shares(chosen: Chosen) -> int:
     return PINNED_SHARES if chosen.pinned else 1
 
 
-def _stream(name: str, stream: StreamStatus, worst_horizon: str, budget: int) -> tuple[list[Sample], int]:
+def _stream(name: str, stream: StreamView, worst_horizon: str, budget: int) -> tuple[list[Sample], int]:
     """As many learners as fit, and always the worst one."""
-    learners = sorted(stream.learners, key=lambda learner: learner.horizon != worst_horizon)
-    samples: list[Sample] = [(metrics.OUTCOME_WAIT, (name,), max(time.time() - stream.waiting_since_ms / 1000, 0.0))]
+    learners = sorted(stream.learners(), key=lambda learner: learner.horizon != worst_horizon)
+    samples: list[Sample] = [(metrics.OUTCOME_WAIT, (name,), max(time.time() - stream.waiting_since_ms() / 1000, 0.0))]
     size = cost(samples)
     for done, learner in enumerate(learners):
         share = min(max((budget - size) // (len(learners) - done), LEARNER_BYTES), budget - size)
@@ -68,7 +68,7 @@ def _stream(name: str, stream: StreamStatus, worst_horizon: str, budget: int) ->
     return samples, size
 
 
-def _learner(learner: LearnerStatus, labels: tuple[str, str], budget: int) -> tuple[list[Sample], int]:
+def _learner(learner: LearnerSummary, labels: tuple[str, str], budget: int) -> tuple[list[Sample], int]:
     """As many experts as fit, and always one."""
     samples = list(_ledger(learner, labels))
     size = cost(samples)
@@ -80,7 +80,7 @@ def _learner(learner: LearnerStatus, labels: tuple[str, str], budget: int) -> tu
     return samples, size
 
 
-def _ledger(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[Sample]:
+def _ledger(learner: LearnerSummary, labels: tuple[str, str]) -> Iterator[Sample]:
     ledger = learner.ledger
     yield metrics.REGRET, labels, learner.regret()
     yield metrics.ROUNDS, labels, float(ledger.rounds)
@@ -99,7 +99,7 @@ def _ledger(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[Sample]
         yield metrics.BRIER, (*labels, threshold), loss / scored
 
 
-def _experts(learner: LearnerStatus, labels: tuple[str, str]) -> Iterator[list[Sample]]:
+def _experts(learner: LearnerSummary, labels: tuple[str, str]) -> Iterator[list[Sample]]:
     experts = learner.experts
     silent = frozenset(learner.silent())
     weights = learner.weights()

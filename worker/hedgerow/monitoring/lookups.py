@@ -12,9 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl
 
-from hedgerow.engine import lookup
-from hedgerow.engine.answers import Forecasts, Learners
-from hedgerow.engine.rebuilding import report
+from hedgerow.engine import Forecasts, Learners, explain, forecasts, report_of
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
 from hedgerow.events.types import RejectedError
@@ -47,21 +45,21 @@ class LookUps:
     def forecasts(self, stream: str, query: str) -> dict[str, Any]:
         given = _parameters(query, "from", "to", "horizon")
         arguments = stream, _target(given.get("from")), _target(given.get("to")), given.get("horizon")
-        return self._ask(stream, lambda read: Forecasts(lookup.forecasts(read, *arguments)))
+        return self._ask(stream, lambda read: Forecasts(forecasts(read, *arguments)))
 
     def rounds(self, stream: str, query: str) -> dict[str, Any]:
         given = _parameters(query, "target", "horizon")
         target = _target(given.get("target"))
         if target is None:
             raise RejectedError("malformed", "`target` is missing: add one, as in ?target=2026-01-05T18:00Z")
-        return self._ask(stream, lambda read: lookup.explain(read, stream, target, given.get("horizon")))
+        return self._ask(stream, lambda read: explain(read, stream, target, given.get("horizon")))
 
     def streams(self, stream: str, _query: str) -> dict[str, Any]:
         with self._turn():
             found = ask_for_learners(self._store, stream, self._monitor.redis_behind_s)
             if not found.answer:
                 raise NotFoundError(f"unknown stream {stream!r}: Redis has no learner for it")
-            return with_age(Learners(list(map(report, found.answer))), found.age_s)
+            return with_age(Learners(list(map(report_of, found.answer))), found.age_s)
 
     def _ask(self, stream: str, question: Callable[[Any], object]) -> dict[str, Any]:
         with self._turn():

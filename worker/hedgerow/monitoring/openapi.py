@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from hedgerow.engine.answers import Explanation, Forecasts, Learners
+from hedgerow.engine import Explanation, Forecasts, Learners
 from hedgerow.events import limits
 from hedgerow.storage.freshness import AGE_FIELD
 

@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Final, final
 
 from hedgerow.config import MetricsConfig
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.status import StreamStatus
+from hedgerow.engine import Engine, StreamView
 from hedgerow.monitoring.catalogue import Sample
 from hedgerow.monitoring.shortlist import Shortlist
 from hedgerow.monitoring.totals import Totals, expert_samples
@@ -30,7 +29,7 @@ class Survey:
         cpu_s = time.thread_time()
         for partition, engine in engines.items():
             with lock:
-                names = engine.stream_names()[::-1]
+                names = engine.state.stream_names()[::-1]
             while names:
                 with lock:
                     self._take_a_slice(partition, engine, names)
@@ -45,19 +44,20 @@ class Survey:
         until_s = time.monotonic() + _SLICE_S
         while names and time.monotonic() < until_s:
             name = names.pop()
-            stream = engine.status(name)
+            stream = engine.view(name)
             if stream is not None:
-                self._add(partition, name, stream, now_ms - stream.waiting_since_ms)
+                self._add(partition, name, stream, now_ms - stream.waiting_since_ms())
 
-    def _add(self, partition: int, name: str, stream: StreamStatus, wait_ms: float) -> None:
-        totals = self._policies.get(stream.policy)
+    def _add(self, partition: int, name: str, stream: StreamView, wait_ms: float) -> None:
+        policy: str = stream.plan.policy.streams
+        totals = self._policies.get(policy)
         if totals is None:
-            totals = self._policies[stream.policy] = Totals()
+            totals = self._policies[policy] = Totals()
         totals.add_stream(stream.open_rounds, wait_ms)
         worst = 0.0
         worst_horizon = ""
         silences = 0
-        for learner in stream.learners:
+        for learner in stream.learners():
             silent = learner.silent()
             silences += len(silent)
             badness = totals.add_learner(learner, silent)

@@ -8,8 +8,8 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from hedgerow.engine import LearnerSummary
 from hedgerow.engine.policy import duration_ms
-from hedgerow.engine.status import LearnerStatus
 from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.budget import SERIES_BYTES, cost
 from hedgerow.monitoring.catalogue import Sample
@@ -95,7 +95,7 @@ class Totals:
         self.open_rounds += open_rounds
         self.waits.add(wait_ms)
 
-    def add_learner(self, learner: LearnerStatus, silent: list[str]) -> float:
+    def add_learner(self, learner: LearnerSummary, silent: list[str]) -> float:
         """Returns how badly it does: about 0.5 when it is level with the average lately, and 2 over its bound."""
         self.learners += 1
         self._add_experts(learner, silent)
@@ -139,7 +139,7 @@ class Totals:
             yield metrics.THRESHOLDS_LOSS, (policy, threshold), self.brier_loss[threshold]
             yield metrics.THRESHOLDS_SCORED, (policy, threshold), scored
 
-    def _add_losses(self, learner: LearnerStatus, regret: float) -> None:
+    def _add_losses(self, learner: LearnerSummary, regret: float) -> None:
         ledger = learner.ledger
         judged = ledger.rounds >= JUDGED_AFTER_ROUNDS
         self.judged += judged
@@ -150,7 +150,7 @@ class Totals:
         self.recent_average.add(ledger.recent_loss, ledger.recent_average_loss, judged)
         self.recent_best_expert.add(ledger.recent_loss, ledger.recent_loss - learner.recent_regret(), judged)
 
-    def _add_experts(self, learner: LearnerStatus, silent: list[str]) -> None:
+    def _add_experts(self, learner: LearnerSummary, silent: list[str]) -> None:
         for row, weight in enumerate(learner.weights()):
             expert = self._expert(learner.experts[row])
             expert.learners += 1

@@ -12,11 +12,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import msgspec
 from msgspec import Struct
 
-from hedgerow.engine.discards import Discards, discards_in
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy, policy_for
-from hedgerow.engine.rebuilding import by_stream, rebuild
-from hedgerow.engine.records import FORMAT, NO_STREAM, Record
+from hedgerow.engine import Discards, check_stream, find_discards
+from hedgerow.engine.policy import Plans, Policy, policy_for
+from hedgerow.engine.records import FORMAT, NO_STREAM, Record, by_stream
 from hedgerow.errors import ConfigError, HedgerowError, UnsoundError
 from hedgerow.events.limits import EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
 from hedgerow.storage.encoding import pack
@@ -184,7 +182,7 @@ def discarded_by(path: Path, policies: Sequence[Policy]) -> Discards:
     """What workers with these policies would discard of a verified file."""
     plans = Plans(policies)
     streams = (decode_stream(entry.records, entry.format) for entry in read(path))
-    return discards_in(rebuild(records, plans, is_trusted=True) for records in streams)
+    return find_discards(streams, plans)
 
 
 def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> Iterator[Entry]:
@@ -205,7 +203,7 @@ def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> It
 def _checked_records(entry: Entry) -> list[Record]:
     """Raises `UnsoundError`."""
     records = decode_stream(entry.records, entry.format)
-    rebuild(records, _ANY_PLANS)
+    check_stream(records, _ANY_PLANS)
     return records
 
 

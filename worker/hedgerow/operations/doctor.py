@@ -14,8 +14,8 @@ from hedgerow.adapters.kafka.topics import count_faults, replication_risks, sett
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.discards import describe
-from hedgerow.engine.plans import Plans
+from hedgerow.engine import describe_discards
+from hedgerow.engine.policy import Plans
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.operations.policies import discards_of
 from hedgerow.operations.status import dropping_streams
@@ -200,7 +200,7 @@ def _state(kafka: KafkaView) -> Findings:
 def _policies(kafka: KafkaView) -> Findings:
     with suppress(ConfigError):  # The check of the configuration has said why they cannot run.
         if discards := discards_of(kafka):
-            yield _fail(f"a worker starts with these only under --accept-policy-change. {describe(discards)}")
+            yield _fail(f"a worker starts with these only under --accept-policy-change. {describe_discards(discards)}")
         yield _ok("they discard nothing that is stored")
 
 

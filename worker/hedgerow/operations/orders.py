@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.journal import SOUND
-from hedgerow.engine.records import HeadRecord, LearnerRecord
+from hedgerow.engine.records import NOT_STALE, HeadRecord, LearnerRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.events import values
 from hedgerow.events.envelope import Envelope
@@ -118,7 +117,7 @@ def _corrected_learners(config: Config, stream: str) -> list[LearnerRecord]:
     store = RedisStore(config)
     deadline = time.monotonic() + _PATIENCE_S
     while (learners := read_learners(store, stream)) is not None:
-        if all(learner.stale_from == SOUND for learner in learners):
+        if all(learner.stale_from == NOT_STALE for learner in learners):
             return learners
         if time.monotonic() > deadline:
             raise HedgerowError(f"the stream {stream!r} has corrections that no worker has learned yet: start one")

@@ -6,12 +6,10 @@ import structlog
 
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
-from hedgerow.engine.discards import Discards, discards_in, refusal
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.rebuilding import by_stream, rebuild
-from hedgerow.engine.records import NO_STREAM
-from hedgerow.engine.state import Stream
-from hedgerow.errors import HedgerowError
+from hedgerow.engine import Discards, describe_discards, find_discards
+from hedgerow.engine.policy import Plans
+from hedgerow.engine.records import NO_STREAM, Record, by_stream
+from hedgerow.errors import DiscardError, HedgerowError
 from hedgerow.observer import Observer
 from hedgerow.operations.snapshot import Snapshots
 from hedgerow.ports import Topic, UnavailableError
@@ -37,7 +35,7 @@ def refuse_discards(config: Config, observer: Observer) -> None:
     except HedgerowError:  # The worker that it concerns will meet it too, and says better what to mend.
         return
     if discards:
-        raise HedgerowError(refusal(discards))
+        raise DiscardError(describe_discards(discards))
 
 
 def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
@@ -49,12 +47,10 @@ def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None
         numbers = [number for number, held in kafka.ranges(Topic.CHANGELOG).items() if held.end]
     if not numbers:
         return {}
-    return discards_in(_streams(Snapshots(kafka.config), numbers, plans, on_progress))
+    return find_discards(_streams(Snapshots(kafka.config), numbers, on_progress), plans)
 
 
-def _streams(
-    snapshots: Snapshots, numbers: list[int], plans: Plans, on_progress: Callable[[], None]
-) -> Iterator[Stream]:
+def _streams(snapshots: Snapshots, numbers: list[int], on_progress: Callable[[], None]) -> Iterator[list[Record]]:
     for number in numbers:
         on_progress()
         snapshot = snapshots.take(number)
@@ -62,4 +58,4 @@ def _streams(
             continue  # The worker that restores it looks again.
         for name, records in by_stream(snapshot.records.values()).items():
             if name != NO_STREAM:
-                yield rebuild(records, plans)
+                yield records

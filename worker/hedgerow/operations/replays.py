@@ -10,7 +10,7 @@ import msgspec
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.spans import Span
+from hedgerow.engine import Span
 from hedgerow.events.envelope import envelope_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.operations.inbox import Receipt, history_parcels, post

@@ -9,10 +9,7 @@ import msgspec
 import structlog
 from msgspec import Meta, Struct
 
-from hedgerow.engine import loading
-from hedgerow.engine.cloning import clone
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.rebuilding import rebuild
+from hedgerow.engine import Engine
 from hedgerow.engine.records import FORMAT
 from hedgerow.errors import UnsoundError
 from hedgerow.events.envelope import Kind
@@ -60,9 +57,9 @@ def obey(engine: Engine, kind: Kind, value: bytes) -> None:
     elif not engine.holds(stream := value.decode(errors="replace")):
         raise RejectedError("invalid_value", f"there is no stream {stream[:300]!r} to {kind}")
     elif kind == "reset":
-        loading.reset(engine, stream)
+        engine.reset(stream)
     else:
-        engine.forget(stream)
+        engine.state.delete(stream)
 
 
 def _decode_part(value: bytes) -> Part:
@@ -87,9 +84,9 @@ def _import(engine: Engine, part: Part) -> None:
     try:
         records = decode_stream(base64.b64decode(text), part.format)
         if part.clone is not None:
-            clone(engine, rebuild(records, engine.plans), part.clone)
+            engine.clone(records, part.clone)
             return
-        consequences = loading.overwrite(engine, records, part.may_discard)
+        consequences = engine.state.import_stream(records, part.may_discard)
     except (UnsoundError, ValueError) as error:
         raise RejectedError("malformed", f"the imported stream is damaged: {error}") from None
     for consequence in consequences:
@@ -98,11 +95,11 @@ def _import(engine: Engine, part: Part) -> None:
 
 def _gather(engine: Engine, part: Part) -> str | None:
     """Stage a part. The last one returns them all, joined."""
-    if not loading.stage(engine, part.number, part.text):
+    if not engine.state.stage_part(part.number, part.text):
         raise RejectedError(
             "malformed", "parts of the import are missing, or mixed with another's: run it again, alone"
         )
-    return loading.unstage(engine) if part.last else None
+    return engine.state.take_parts() if part.last else None
 
 
 def _digest(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hedgerow.engine.changes import Changes
+from hedgerow.engine import EngineState
 
 FIRST_BYTES = 8_000_000
 LEAST_BYTES = 50_000
@@ -44,10 +44,10 @@ class Uncommitted:
     def __init__(self) -> None:
         self.output_bytes: i64 = 0  # Of predictions, dead letters and forwarded events.
         self.allowed_bytes: i64 = 0  # What the other partitions leave of the limit.
-        self.changes = Changes()  # The engine's, once there is one.
+        self.state: EngineState | None = None  # The engine's, once there is one.
 
     def size(self) -> i64:
-        return self.output_bytes + self.changes.estimated_bytes()
+        return self.output_bytes + (0 if self.state is None else self.state.changed_bytes())
 
     def is_full(self) -> bool:
         return self.size() >= self.allowed_bytes

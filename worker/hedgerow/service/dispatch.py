@@ -4,12 +4,11 @@ from typing import Any, Final, final
 
 from mypy_extensions import i64
 
-from hedgerow.engine import curves
-from hedgerow.engine.engine import ANYWHERE, Engine, Verdict
+from hedgerow.engine import ANYWHERE, Arrival, Engine, Verdict
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of, home_of
 from hedgerow.events.progress import LeftOutError, spell_indices
-from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, RejectedError, SettledError
+from hedgerow.events.types import Advice, Curve, Outcome, RejectedError, SettledError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
@@ -87,7 +86,7 @@ class Dispatcher:
         if is_advice and self._advice % _SAMPLED_STAMPS == 0:
             self.work.advice_stamps.append(stamp)
         try:
-            home = self._deliver(is_advice, message, stamp, self._origin(message, self._partition), quiet=False)
+            home = self._deliver(is_advice, message, Arrival(stamp, self._origin(message, self._partition)))
             if home is not None:
                 self._forward(is_advice, message, stamp, home)
                 return
@@ -112,9 +111,9 @@ class Dispatcher:
         is_advice = envelope.kind == "advice"
         partition = envelope.partition
         origin = None if partition is None else self._origin(message, partition)
-        self._engine.replayed_at = message.timestamp()[1] if partition is None else 0
+        replayed_at = message.timestamp()[1] if partition is None else 0
         try:
-            home = self._deliver(is_advice, message, envelope.stamp, origin, envelope.quiet)
+            home = self._deliver(is_advice, message, Arrival(envelope.stamp, origin, replayed_at, envelope.quiet))
             if home is not None:
                 # Whoever posted it may have been unable to read its stream's name, for lack of a registry.
                 self._emit(Output(Topic.INBOX, home, message.key(), message.value(), message.headers()))
@@ -125,40 +124,35 @@ class Dispatcher:
             if partition is not None and envelope.offset is not None:
                 self._reject(message, error, Topic.ADVICE if is_advice else Topic.OUTCOMES, partition, envelope.offset)
             elif isinstance(error, SettledError):
-                self._engine.tally.fates["repeated_advice"] += 1  # History that was replayed before.
+                self.work.tally.fates["repeated_advice"] += 1  # History that was replayed before.
             elif envelope.quiet and error.reason == "conflicting_outcome":
-                self._engine.tally.fates["repeated_outcome"] += 1  # The history's last word on the target follows.
+                self.work.tally.fates["repeated_outcome"] += 1  # The history's last word on the target follows.
                 self.receipts.count(envelope, "repeated")
             else:
                 self._reject(message, error, Topic.INBOX, self._partition, message.offset())
                 self.receipts.count_rejection(envelope, error)
-        finally:
-            self._engine.replayed_at = 0
         self._count(is_advice)
 
-    def _deliver(self, is_advice: bool, message: Message, stamp: int, origin: int | None, quiet: bool) -> int | None:
+    def _deliver(self, is_advice: bool, message: Message, arrival: Arrival) -> int | None:
         """Give an event to the engine, unless its stream has another home. Then return that."""
         event: Any = self._codec.advice(message.value()) if is_advice else self._codec.outcome(message.value())
         home = self._other_home(event.stream)
         if home is not None:
             return home
         if type(event) is Advice:
-            self._engine.advise(event, stamp, origin, quiet)
+            self._engine.advise(event, arrival)
         elif type(event) is Outcome:
-            self._verdict = self._engine.settle(event, stamp, origin)
+            self._verdict = self._engine.settle(event, arrival)
         else:
-            self._deliver_curve(event, stamp, origin, quiet)
+            self._deliver_curve(event, arrival)
         return None
 
-    def _deliver_curve(self, curve: Curve, stamp: int, origin: int | None, quiet: bool) -> None:
+    def _deliver_curve(self, curve: Curve, arrival: Arrival) -> None:
         """As much of it as the commit has room for."""
-        progress = curves.START if self.unfinished is None else self.unfinished.progress
+        so_far = None if self.unfinished is None else self.unfinished.progress
         self._verdict = None
         self._spare_entries -= len(curve.targets)
-        if isinstance(curve, AdviceCurve):
-            progress = curves.advise(self._engine, curve, stamp, origin, quiet, progress, self._uncommitted.is_full)
-        else:
-            progress = curves.settle(self._engine, curve, stamp, origin, progress, self._uncommitted.is_full)
+        progress = self._engine.take_curve(curve, arrival, so_far, self._uncommitted.is_full)
         if progress.taken < len(curve.targets):
             raise _PausedError(progress)
         if progress.left_out:

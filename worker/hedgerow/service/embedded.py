@@ -9,8 +9,7 @@ import msgspec
 from hedgerow.adapters.memory.broker import MemoryBroker
 from hedgerow.adapters.memory.cluster import Cluster
 from hedgerow.adapters.memory.store import MemoryStore
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Plans, Policy
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, Prediction
 from hedgerow.observer import Observer

@@ -5,13 +5,8 @@ from typing import final
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine.publishing import Publisher, prediction_of
-from hedgerow.engine.roster import Roster
-from hedgerow.engine.rounds import Round
-from hedgerow.engine.state import Stream
+from hedgerow.engine import Publisher, Round, Stream
 from hedgerow.events.codec import Codec
-from hedgerow.rules.base.memo import Memo
-from hedgerow.rules.base.panel import Panel
 from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import MAKE_ROOM
 
@@ -20,16 +15,16 @@ log = structlog.get_logger()
 
 @final
 class Outbox(Publisher):
-    """Encodes each as it is made, while it is in the processor's cache."""
+    """Encodes each prediction as it is made, while it is in the processor's cache."""
 
     def __init__(self, codec: Codec, uncommitted: Uncommitted) -> None:
-        self.largest_bytes = 0  # That the predictions' topic takes.
+        self.largest_bytes = 0  # The largest record that the predictions' topic takes.
         self._codec = codec
         self._uncommitted = uncommitted
         self._encoded: list[tuple[str, bytes]] = []
 
-    def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
-        prediction = prediction_of(stream.plan, stream.timed, round_, round_.revisions)
+    def publish(self, stream: Stream, round_: Round) -> None:
+        prediction = round_.to_prediction(stream.plan, stream.timed)
         value = self._codec.encode(prediction)
         if len(value) > self.largest_bytes:
             log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
@@ -38,7 +33,7 @@ class Outbox(Publisher):
         self._uncommitted.output_bytes += len(value)
 
     def take(self) -> list[tuple[str, bytes]]:
-        """Each one's key and value."""
+        """The key and the value of each prediction since the last call."""
         taken = self._encoded
         self._encoded = []
         return taken

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.loading import load, rewrite
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.sweeper import Sweeper
+from hedgerow.engine import Engine
+from hedgerow.engine.policy import Plans
 from hedgerow.events.codec import Codec
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
@@ -45,16 +43,15 @@ class Partition:
         self._outbox = Outbox(equipment.codec, self.uncommitted)
         self._fit_to(layout)  # A change of policy may publish while the state loads.
         self.engine = Engine(equipment.plans, self._outbox)
-        self.engine.now_ms = now_ms
-        self.uncommitted.changes = self.engine.changes
-        self._sweeper = Sweeper(self.engine)
-        records = list(restored.records.values())
-        for consequence, learners in load(self.engine, records, equipment.accept_policy_change).items():
+        self.engine.set_clock(now_ms)
+        self.uncommitted.state = self.engine.state
+        consequences = self.engine.state.load(restored.records.values(), equipment.accept_policy_change)
+        for consequence, learners in consequences.items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
         if restored.unlogged:
-            rewrite(self.engine)
+            self.engine.state.change_all()
         self.changelog = Changelog(number, restored.checkpoint, restored.offset)
-        self.mirror = Mirror(equipment.store, equipment.executor, self.engine, self.changelog, restored.seen)
+        self.mirror = Mirror(equipment.store, equipment.executor, self.engine.state, self.changelog, restored.seen)
         if not restored.redis_is_current:
             self.mirror.owe(restored.newer_than_redis, now_ms)
         self.has_work = restored.unlogged or self._has_changes()
@@ -74,12 +71,12 @@ class Partition:
     def process(self, now_ms: int, allowed_bytes: int) -> None:
         """Feed the engine the events that may go and fire the timers that are due, until so much is uncommitted."""
         self.uncommitted.allowed_bytes = allowed_bytes
-        self.engine.now_ms = now_ms
+        self.engine.set_clock(now_ms)
         if self._dispatcher.drain(self.merge):
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
             self._fire_timers(caught_up_ms)
-            self._sweeper.sweep(caught_up_ms, self.uncommitted.is_full)
+            self.engine.sweep(caught_up_ms, self.uncommitted.is_full)
         self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
@@ -89,13 +86,13 @@ class Partition:
     def seal(self, transaction: Transaction, now_ms: int, copy_bytes: int) -> Work:
         """Add everything since the last commit to the transaction. A rotation may add about `copy_bytes`."""
         dispatcher = self._dispatcher
-        changes = self.engine.take_changes()
+        changes = self.engine.state.take_changes()
         predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
         largest_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
         self.changelog.checkpoint = replace(self.changelog.checkpoint, unfinished=dispatcher.unfinished)
-        logged = self.changelog.append(self.engine, changes, self.merge.offsets, largest_bytes, copy_bytes)
+        logged = self.changelog.append(self.engine.state, changes, self.merge.offsets, largest_bytes, copy_bytes)
         transaction.outputs += logged
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
@@ -106,7 +103,7 @@ class Partition:
         work.bytes = self.uncommitted.output_bytes + sum(len(output.value or b"") for output in logged)
         self.uncommitted.output_bytes = 0
         work.predictions = len(predictions)
-        work.tally = self.engine.take_tally()
+        work.tally.add(self.engine.take_tally())
         self.has_work = False
         return work
 
@@ -118,4 +115,4 @@ class Partition:
         self.engine.tick(caught_up_ms, self.uncommitted.is_full)
 
     def _has_changes(self) -> bool:
-        return self.engine.change_count() > 0 or self.changelog.is_outdated
+        return self.engine.state.has_changes() or self.changelog.is_outdated

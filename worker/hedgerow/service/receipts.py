@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from hedgerow.engine.engine import Verdict
+from hedgerow.engine import Verdict
 from hedgerow.events.envelope import Envelope
 from hedgerow.events.types import MissedError, RejectedError
 from hedgerow.ports import Headers, Output, Topic

@@ -14,7 +14,7 @@ from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.observer import Observer
 from hedgerow.ports import Clock, UnavailableError
 from hedgerow.service.partition import Equipment

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import structlog
 
-from hedgerow.engine.tally import TROUBLES, Trouble
+from hedgerow.engine import TROUBLES, Trouble
 from hedgerow.observer import Work
 
 PAUSE_MS = 60_000

@@ -332,7 +332,7 @@ class Worker:
         self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})
         self.partitions, self._resting, self._serving = partitions, {}, True
         self._observer.serving({number: partition.engine for number, partition in partitions.items()})
-        streams = sum(partition.engine.stream_count() for partition in partitions.values())
+        streams = sum(partition.engine.state.stream_count() for partition in partitions.values())
         log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)
 
     def _warn_about_producers(self, work: list[Work]) -> None:

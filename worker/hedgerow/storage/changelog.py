@@ -11,8 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hedgerow.engine.changes import Commit, Stored
-from hedgerow.engine.engine import Engine
+from hedgerow.engine import Commit, EngineState, Stored
 from hedgerow.engine.records import FORMAT, Key
 from hedgerow.errors import HedgerowError
 from hedgerow.events.progress import Progress
@@ -96,7 +95,7 @@ class Changelog:
         return self.checkpoint.base_format < FORMAT
 
     def append(
-        self, engine: Engine, changes: Commit, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int
+        self, state: EngineState, changes: Commit, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int
     ) -> list[Output]:
         """Encode a commit, and move the checkpoint past it. Returns the records for the commit's transaction.
 
@@ -108,7 +107,7 @@ class Changelog:
         writer.write(changes.written)
         changed_bytes = writer.size
         least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
-        self._copy(engine, writer, max(changes.size() // 4, least), copy_bytes)
+        self._copy(state, writer, max(changes.size() // 4, least), copy_bytes)
         parts = writer.finish()
         checkpoint = replace(last, format=FORMAT, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = replace(checkpoint, log_bytes=last.log_bytes + writer.size)
@@ -121,18 +120,18 @@ class Changelog:
             outputs.append(self._output(number, pack(segment)))
         return outputs
 
-    def _copy(self, engine: Engine, writer: CommitWriter, wanted: int, most_bytes: int) -> None:
+    def _copy(self, state: EngineState, writer: CommitWriter, wanted: int, most_bytes: int) -> None:
         """Start a rotation if one is due, and copy `wanted` more records for it, within about `most_bytes`."""
         last = self.checkpoint
         large = last.log_bytes > max(ROTATE_AT_TIMES_STATE * last.state_bytes, ROTATE_AFTER_BYTES)
         long = last.segment - last.base > ROTATE_AFTER_SEGMENTS and last.log_bytes > 2 * last.state_bytes
         if self._rotation is None and (large or long or self.is_outdated):
-            self._rotation = _Rotation(last.segment + 1, self.offset, engine.owners())
+            self._rotation = _Rotation(last.segment + 1, self.offset, state.owners())
         rotation = self._rotation
         most_bytes += writer.size
         while rotation and (rotation.pieces or rotation.streams) and wanted and writer.size <= most_bytes:
             if not rotation.pieces:
-                rotation.pieces = engine.pieces_of(rotation.streams.pop())
+                rotation.pieces = state.pieces_of(rotation.streams.pop())
             elif (piece := rotation.pieces.pop()).was_stored:  # Else it was erased while it waited.
                 writer.copy(piece)
                 wanted -= 1

@@ -10,7 +10,7 @@ import msgspec
 from librt.strings import BytesWriter
 from xxhash import xxh3_64_digest
 
-from hedgerow.engine.changes import Stored
+from hedgerow.engine import Stored
 from hedgerow.engine.records import Appendix, Key, Record
 
 _CHECKSUM_BYTES: Final = 8
@@ -42,10 +42,10 @@ class CommitWriter:
 
     def write(self, pieces: list[Stored]) -> None:
         for start in range(0, len(pieces), _BATCH):
-            self._add([], [piece.change() for piece in pieces[start : start + _BATCH]])
+            self._add([], [piece.to_changelog() for piece in pieces[start : start + _BATCH]])
 
     def copy(self, piece: Stored) -> None:
-        self._add([], [piece.record()])
+        self._add([], [piece.to_record()])
 
     def finish(self) -> list[bytes]:
         """Return the slices. There is always at least one, since the last carries the checkpoint."""
@@ -76,7 +76,7 @@ def hash_entries(pieces: Iterable[Stored]) -> list[bytes]:
     """
     entries: list[bytes] = []
     for piece in pieces:
-        body = pack(piece.record())
+        body = pack(piece.to_record())
         entries.append(encode_field(piece.key()))
         entries.append(_checksum(body) + body)
     return entries

@@ -23,8 +23,7 @@ from functools import partial
 
 import structlog
 
-from hedgerow.engine.changes import Commit
-from hedgerow.engine.engine import Engine
+from hedgerow.engine import Commit, EngineState
 from hedgerow.engine.records import FORMAT, Key
 from hedgerow.ports import Chunk, Store, UnavailableError
 from hedgerow.storage.changelog import Changelog, Checkpoint
@@ -96,12 +95,12 @@ class _RefillPace:
 class Mirror:
     """Call it from the worker's thread only. `seen` is what the restore found in Redis."""
 
-    def __init__(self, store: Store, executor: Executor, engine: Engine, changelog: Changelog, seen: Seen) -> None:
+    def __init__(self, store: Store, executor: Executor, state: EngineState, changelog: Changelog, seen: Seen) -> None:
         self.started_ms = 0  # When the last job began.
         self.in_flight = 0  # The records in the write that is under way.
         self._store = store
         self._executor = executor
-        self._engine = engine
+        self._state = state
         self._changelog = changelog
         self._partition = changelog.partition
         self._seen: Seen | None = seen  # None after a failure.
@@ -118,7 +117,7 @@ class Mirror:
     def owe(self, replayed: Collection[Key], now_ms: int) -> None:
         """Take the keys of what a restore found in the changelog and not in Redis."""
         owners = dict.fromkeys(str(key[1]) for key in replayed)
-        pieces = (piece for owner in owners for piece in self._engine.pieces_of(owner))
+        pieces = (piece for owner in owners for piece in self._state.pieces_of(owner))
         self._unsent.written = {piece: False for piece in pieces if piece.key() in replayed}
         self._unsent.erased = list(replayed)  # Unless they are written.
         self._unsent_since_ms = now_ms
@@ -148,7 +147,7 @@ class Mirror:
     @property
     def owed(self) -> int:
         """About how many records the next write would hold."""
-        return self._unsent.size() if self._is_ours else 3 * self._engine.stream_count()
+        return self._unsent.size() if self._is_ours else 3 * self._state.stream_count()
 
     def is_due(self, now_ms: int) -> bool:
         interval = BUSY_INTERVAL_MS if self._unsent.size() > BUSY_RECORDS else INTERVAL_MS
@@ -197,7 +196,7 @@ class Mirror:
         if onto.ours:
             pieces, erased = list(unsent.written), unsent.erased
         else:
-            pieces, erased = self._engine.pieces(), []
+            pieces, erased = self._state.pieces(), []
             self._seen = Seen(onto.position, ours=True)  # So that changes are kept from here on.
             self._pace.note_refill(now_ms)
         puts = hash_entries(pieces)

@@ -18,8 +18,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
-from hedgerow.engine.finding import Read
-from hedgerow.engine.lookup import too_large
+from hedgerow.engine import Read, too_large
 from hedgerow.engine.records import FORMAT, HEAD, LEARNER, NO_STREAM, HeadRecord, Key, LearnerRecord, Record
 from hedgerow.errors import NotFoundError, UnsoundError
 from hedgerow.events import limits

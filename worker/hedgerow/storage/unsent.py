@@ -5,7 +5,7 @@ This belongs to the mirror. It has a file of its own so that it is compiled, sin
 
 from typing import final
 
-from hedgerow.engine.changes import Commit, Stored
+from hedgerow.engine import Commit, Stored
 from hedgerow.engine.records import Key
 
 

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.plans import Plans
-from hedgerow.engine.report import LearnerReport
-from hedgerow.engine.rounds import Round
+from hedgerow.engine import Engine, LearnerReport, PredictionList, Round
+from hedgerow.engine.policy import Plans
 from hedgerow.events.targets import spell
 from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.backtest.scores import score_unkept
-from hedgerow.history.events import chunk_spans, label, order_of
+from hedgerow.history.events import chunk_spans, label, order_of, outcome_lag_ms
 from hedgerow.history.keeping import find_unkept, keeping_least
 from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History, spans
@@ -36,13 +34,13 @@ def run_backtest(
 
     `weights` keeps those of every round. `only` picks some events, among the advice followed by the outcomes.
     """
-    feeder = _feeder(history, Engine(keeping_least(plans, history.outcomes)))
+    feeder = _feeder(history, Engine(keeping_least(plans, history.outcomes), PredictionList()))
     if weights:
         rounds = len(history.rounds.target)
         starts = history.advice.start[history.advice.round.searchsorted(np.arange(rounds + 1))]
         feeder.recorder.keep_weights(history.experts, _for_a_vec(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
-    run = _gather(feeder, history, plans, list(feeder.engine.reports()), trail)
+    run = _gather(feeder, history, plans, feeder.engine.state.reports(), trail)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
     if only is None:
@@ -58,20 +56,17 @@ def carry_on(engine: Engine, history: History, only: NDArray[np.bool_], open_rou
     feeder = _feeder(history, engine)
     for position, round_ in open_rounds.items():
         feeder.recorder.newest[round_.stream, round_.target] = position
-    try:
-        _feed(feeder, history, 0, int, only)
-    finally:
-        engine.publish_to(None)
+    _feed(feeder, history, 0, int, only)
     learners = history.rounds.learner[list(open_rounds)].tolist()
     for (position, round_), learner in zip(open_rounds.items(), learners, strict=True):
-        if engine.is_open(round_.stream, round_.label, round_.target):
+        if (view := engine.view(round_.stream)) and view.is_open(round_.label, round_.target):
             feeder.recall(position, learner, round_)
     return _gather(feeder, history, engine.plans, [], [])
 
 
 def _feeder(history: History, engine: Engine) -> Feeder:
     plans = engine.plans
-    return Feeder(engine, _names(history), len(history.rounds.target), _coverages(plans), _thresholds(plans))
+    return Feeder(engine, _names(history, plans), len(history.rounds.target), _coverages(plans), _thresholds(plans))
 
 
 def _coverages(plans: Plans) -> list[float]:
@@ -82,7 +77,7 @@ def _thresholds(plans: Plans) -> list[str]:
     return sorted({threshold for plan in plans.all for threshold in plan.thresholds}, key=float)
 
 
-def _names(history: History) -> HistoryNames:
+def _names(history: History, plans: Plans) -> HistoryNames:
     return HistoryNames(
         streams=history.streams,
         experts=history.experts,
@@ -91,7 +86,7 @@ def _names(history: History) -> HistoryNames:
         stream_of=history.stream_of.tolist(),
         timed=history.timed,
         dates=history.dates,
-        lag_ms=history.lag // 1000,
+        lags_ms=[outcome_lag_ms(history.lag, plans.match(name)) for name in history.streams],
     )
 
 
@@ -105,9 +100,9 @@ def _feed(
         for span in chunk_spans(history, first, end):
             feeder.feed(_batch(history, order[span], stamps[span]))
             if not checkpoints:
-                feeder.engine.take_changes()
+                feeder.engine.state.take_changes()
             advance(span.stop - span.start)
-        trail += feeder.engine.take_changed_reports()
+        trail += feeder.engine.state.take_changed_reports()
     return trail
 
 

@@ -8,20 +8,10 @@ from typing import Any, Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from hedgerow.engine.engine import Engine
-from hedgerow.engine.forecasts import UNNAMED, Submission, class_roster
-from hedgerow.engine.leads import REFRESH
-from hedgerow.engine.plans import Moment, Plan
-from hedgerow.engine.publishing import Publisher, set_aside
-from hedgerow.engine.roster import NOBODY, Roster, sorted_roster
-from hedgerow.engine.rounds import Round
-from hedgerow.engine.shapes import NO_AND_YES, Value, stated
-from hedgerow.engine.state import Stream
-from hedgerow.events import limits
+from hedgerow.engine import Arrival, Columns, Engine, Publisher, Round, Stream, Submission
+from hedgerow.engine.policy import REFRESH, Moment, Plan
 from hedgerow.events.targets import spell_date
 from hedgerow.events.types import RejectedError
-from hedgerow.rules.base.memo import Memo
-from hedgerow.rules.base.panel import Panel
 
 EXAMPLES: Final = 5  # Of rejected events, kept to be shown.
 
@@ -38,7 +28,7 @@ class HistoryNames:
     stream_of: list[int]  # Of each learner.
     timed: bool
     dates: bool
-    lag_ms: int  # From the time at which the history has an outcome, to that at which it arrives.
+    lags_ms: list[int]  # Of each stream, what to add to its outcomes' timestamps.
 
 
 @final
@@ -70,29 +60,12 @@ class Batch:
 
 
 @final
-class Columns:
-    """How the history's columns line up with the forecasts and intervals that one policy has."""
+class PlanColumns:
+    """Where one policy's forecasts, intervals and thresholds lie among the history's and the recorder's columns."""
 
     def __init__(self, plan: Plan, components: list[str], coverages: list[float], thresholds: list[str]) -> None:
-        shape: str = plan.policy.shape
         self.plan = plan
-        self.components = components
-        self.excludes = len(plan.excluded) > 0
-        self.is_one_number = shape in ("number", "vote")
-        self.by_class = shape == "classes" and len(components) > 0
-        self.binary = shape == "classes" and not components  # One probability, that of the outcome 1.
-        self.classes = NOBODY
-        sources = [0]
-        if self.binary:
-            self.classes = NO_AND_YES
-        elif self.by_class:
-            self.classes = sorted_roster(set(components))
-            sources = [components.index(name) for name in self.classes.names]
-        elif shape == "quantiles":
-            levels = [float(name) for name in components]
-            sources = [levels.index(level) for level in plan.policy.quantiles]
-        self.sources = vec[i64](sources)  # The history's column for each of the engine's.
-        self.width: i64 = self.classes.size or len(sources)
+        self.forecasts = Columns(plan, components)
         self.intervals = vec[i64]([coverages.index(coverage) for coverage in plan.policy.intervals])
         self.thresholds = vec[i64]([thresholds.index(threshold) for threshold in plan.thresholds])
 
@@ -105,10 +78,10 @@ class Recorder(Publisher):
     rounds get the rows that follow the history's own.
     """
 
-    def __init__(self, rounds: i64, intervals: i64, thresholds: i64, columns: Columns) -> None:
+    def __init__(self, rounds: i64, intervals: i64, thresholds: i64, width: i64, columns: PlanColumns) -> None:
         self.round: i64 = 0  # The one that is being submitted.
         self.columns = columns  # Of its stream.
-        self.width: i64 = len(columns.components) or 1
+        self.width: i64 = width
         self.values = _blank(rounds * self.width)
         self.ends_each: i64 = 2 * intervals
         self.ends = _blank(rounds * self.ends_each)
@@ -125,7 +98,7 @@ class Recorder(Publisher):
         self.weights = _blank(0)
         self.weighted = vec[i64]()  # The expert of each weight, or -1.
         self._starts = vec[i64]()
-        self._experts = NOBODY
+        self._experts: dict[str, int] = {}  # Each one's position in the history.
 
     def keep_weights(self, experts: list[str], starts: Any) -> None:
         """Those of round `i` will lie between `starts[i]` and `starts[i + 1]`."""
@@ -134,28 +107,33 @@ class Recorder(Publisher):
         self.bias = _blank(rounds)
         self.weights = _blank(self._starts[rounds])
         self.weighted = vec[i64]([-1] * self._starts[rounds])
-        self._experts = Roster(tuple(experts))
+        self._experts = {name: position for position, name in enumerate(experts)}
 
-    def publish(self, stream: Stream, round_: Round, memo: Memo, experts: Roster, panel: Panel, complete: bool) -> None:
+    def publish(self, stream: Stream, round_: Round) -> None:
         if stream.plan.leads:
             if round_.horizon.startswith(REFRESH):
-                self.record(self._add_refreshed(round_), memo, round_.forecasts.classes)
+                self.record(self._add_refreshed(round_), round_)
                 return
             self.newest[round_.stream, round_.target] = self.round
-        self.record(self.round, memo, round_.forecasts.classes)
+        self.record(self.round, round_)
         if len(self.bias):
-            self._record_weights(experts, panel)
-        absurd = set_aside(experts, panel)
-        if absurd is not None:
-            self.set_aside[self.round] = absurd
-        elif round_.revisions:
+            self._record_weights(round_)
+        set_aside = round_.set_aside()
+        if set_aside is not None:
+            self.set_aside[self.round] = set_aside
+        elif round_.revisions > 1:
             self.set_aside.pop(self.round, None)
 
     def doubt(self, stream: Stream, target: int) -> None:
         self.doubted.setdefault(stream.stream, []).append(target)
 
-    def record(self, row: i64, memo: Memo, classes: Roster) -> None:
-        self._record_value(row, memo, classes)
+    def record(self, row: i64, round_: Round) -> None:
+        """Write a round's prediction, if it has one, to this row of the tables."""
+        publication = round_.publication
+        if publication is None:
+            return
+        self.columns.forecasts.write(publication, self.values, row * self.width)
+        memo = publication.memo
         if memo.intervals is not None:
             self._record_intervals(row, memo.intervals.ends)
         if memo.thresholds is not None and memo.thresholds.is_made:
@@ -173,20 +151,6 @@ class Recorder(Publisher):
         self.chances = _longer(self.chances, self.chances_each)
         return self._rounds + len(self.refreshed) - 1
 
-    def _record_value(self, row: i64, memo: Memo, classes: Roster) -> None:
-        columns = self.columns
-        start = row * self.width
-        if columns.binary:
-            self.values[start] = memo.value[1]
-            return
-        for column in range(columns.width):
-            if columns.by_class:
-                place = columns.classes.place_in(classes, column)
-                value = math.nan if place < 0 else abs(memo.value[place])
-            else:
-                value = memo.value[column]
-            self.values[start + columns.sources[column]] = value
-
     def _record_intervals(self, row: i64, ends: vec[float]) -> None:
         intervals = self.columns.intervals
         for i in range(len(intervals)):
@@ -199,20 +163,25 @@ class Recorder(Publisher):
         for i in range(len(thresholds)):
             self.chances[row * self.chances_each + thresholds[i]] = chances[i]
 
-    def _record_weights(self, experts: Roster, panel: Panel) -> None:
-        self.bias[self.round] = panel.bias
-        start = self._starts[self.round]
-        for seat in range(panel.count):
-            self.weights[start + seat] = panel.weights[seat]
-            self.weighted[start + seat] = experts.place_in(self._experts, panel.rows[seat])
+    def _record_weights(self, round_: Round) -> None:
+        publication = round_.publication
+        assert publication is not None
+        self.bias[self.round] = publication.bias
+        entry = self._starts[self.round]
+        for row in range(len(publication.weights)):
+            if publication.was_awake(row):
+                self.weights[entry] = publication.weights[row]
+                self.weighted[entry] = self._experts[round_.forecasts.experts.names[row]]
+                entry += 1
 
 
 @final
 class StreamFeed:
     """One of the history's streams."""
 
-    def __init__(self, name: str, columns: Columns) -> None:
+    def __init__(self, name: str, columns: PlanColumns, lag_ms: int) -> None:
         self.name = name
+        self.lag_ms = lag_ms
         self.columns = columns
         self.learners: list[int] = []
 
@@ -224,23 +193,22 @@ class Feeder:
     def __init__(
         self, engine: Engine, names: HistoryNames, rounds: i64, coverages: list[float], thresholds: list[str]
     ) -> None:
-        """From now on, the engine publishes to the recorder."""
-        columns: dict[Plan, Columns] = {}
+        columns: dict[Plan, PlanColumns] = {}
         self._streams: list[StreamFeed] = []
-        for name in names.streams:
-            plan = engine.plan_of(name)
+        for name, lag_ms in zip(names.streams, names.lags_ms, strict=True):
+            plan = engine.plans.match(name)
             if plan not in columns:
-                columns[plan] = Columns(plan, names.components, coverages, thresholds)
-            self._streams.append(StreamFeed(name, columns[plan]))
+                columns[plan] = PlanColumns(plan, names.components, coverages, thresholds)
+            self._streams.append(StreamFeed(name, columns[plan], lag_ms))
         self._stream_of = [self._streams[position] for position in names.stream_of]
         for learner, stream in enumerate(self._stream_of):
             stream.learners.append(learner)
         self._names = names
         self._dates: dict[tuple[Plan, int], Moment] = {}
         self._submission = Submission()
-        self.recorder = Recorder(rounds, len(coverages), len(thresholds), self._streams[0].columns)
+        width = len(names.components) or 1
+        self.recorder = Recorder(rounds, len(coverages), len(thresholds), width, self._streams[0].columns)
         self.engine = engine
-        engine.publish_to(self.recorder)
         self.rejected: Counter[str] = Counter()  # By reason.
         self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
         self.untaken: list[int] = []  # The entries of the rejected forecasts.
@@ -249,6 +217,14 @@ class Feeder:
         self.unmatched = 0  # The targets that had no round.
 
     def feed(self, batch: Batch) -> None:
+        """Give the engine these events. Meanwhile it publishes to the recorder."""
+        publisher = self.engine.publish_to(self.recorder)
+        try:
+            self._feed(batch)
+        finally:
+            self.engine.publish_to(publisher)
+
+    def _feed(self, batch: Batch) -> None:
         advice: i64 = 0
         forecast: i64 = 0
         for event in range(len(batch.stamps)):
@@ -261,11 +237,10 @@ class Feeder:
 
     def recall(self, position: int, learner: int, round_: Round) -> None:
         """Record the prediction that one of the history's rounds already has."""
-        if round_.publication is not None:
-            self.recorder.columns = self._stream_of[learner].columns
-            self.recorder.record(position, round_.publication.memo, round_.publication.classes)
+        self.recorder.columns = self._stream_of[learner].columns
+        self.recorder.record(position, round_)
 
-    def _advise(self, batch: Batch, advice: i64, first: i64, stamp: int) -> None:
+    def _advise(self, batch: Batch, advice: i64, first: i64, timestamp: int) -> None:
         """`first` is the advice's first forecast in the batch."""
         learner = batch.learners[advice]
         stream = self._stream_of[learner]
@@ -275,10 +250,10 @@ class Feeder:
         columns = self.recorder.columns = stream.columns
         self.recorder.round = batch.rounds[advice]
         try:
-            if columns.by_class:
-                _keep_named_classes(submission)
+            columns.forecasts.finish(submission)
             moment = self._moment(columns.plan, batch.targets[advice])
-            self.engine.submit(stream.name, moment, self._names.labels[learner], submission, True, stamp)
+            label = self._names.labels[learner]
+            self.engine.advise_checked(stream.name, moment, label, submission, True, Arrival(timestamp))
         except RejectedError as error:
             entry = batch.first_entries[advice]
             self.untaken.extend(range(entry, entry + batch.sizes[advice]))
@@ -286,45 +261,29 @@ class Feeder:
 
     def _fill(self, stream: StreamFeed, batch: Batch, advice: i64, first: i64) -> Submission:
         """The advice's forecasts, less those that the policy excludes or refuses."""
-        columns = stream.columns
-        shape = columns.plan.shape
+        columns = stream.columns.forecasts
         names = self._names.experts
-        experts = batch.experts
-        forecasts = batch.forecasts
         submission = self._submission
-        submission.begin(batch.sizes[advice], columns.width, columns.classes)
-        submission.binary = columns.binary
+        columns.begin(submission, batch.sizes[advice])
         for forecast in range(first, first + batch.sizes[advice]):
-            expert = names[experts[forecast]]
-            if columns.excludes and expert in columns.plan.excluded:
-                continue
-            start = submission.add(expert)
             try:
-                if columns.is_one_number:
-                    submission.numbers[start] = forecasts[forecast]
-                else:
-                    _lay_out(columns, expert, forecasts, forecast * self.recorder.width, submission, start)
-                shape.check(expert, submission, start)
+                columns.add(submission, names[batch.experts[forecast]], batch.forecasts, forecast * self.recorder.width)
             except RejectedError as error:
-                submission.rows -= 1
                 self.untaken.append(batch.first_entries[advice] + forecast - first)
                 self._reject(stream, batch.targets[advice], error)
         return submission
 
-    def _settle(self, batch: Batch, outcome: i64, stamp: int) -> None:
+    def _settle(self, batch: Batch, outcome: i64, timestamp: int) -> None:
         stream = self._streams[batch.outcome_streams[outcome]]
         columns = stream.columns
         target = int(batch.outcome_targets[outcome])
         is_revision = batch.is_revision[outcome] != 0
         closed = self._closed_learners(stream, target) if "round" in self.engine.tally.dropped else None
-        if columns.plan.leads:
-            self.recorder.columns = columns
-            stamp += self._names.lag_ms  # An outcome that comes after a round's deadline cannot refresh it.
-        number = batch.outcomes[outcome]
-        value: Value = columns.components[int(number)] if columns.by_class else number
+        self.recorder.columns = columns
         try:
             moment = self._moment(columns.plan, target)
-            verdict = self.engine.resolve(stream.name, moment, columns.plan.shape.outcome(value), stamp)
+            value = columns.forecasts.outcome(batch.outcomes[outcome])
+            verdict = self.engine.settle_checked(stream.name, moment, value, Arrival(timestamp + stream.lag_ms))
         except RejectedError as error:
             if not (is_revision and error.reason == "conflicting_outcome"):  # That one is sound, and only not kept.
                 self.refused.append(batch.releases[outcome])
@@ -342,7 +301,8 @@ class Feeder:
 
     def _closed_learners(self, stream: StreamFeed, target: int) -> list[int]:
         labels = self._names.labels
-        return [learner for learner in stream.learners if not self.engine.is_open(stream.name, labels[learner], target)]
+        view = self.engine.view(stream.name)
+        return [learner for learner in stream.learners if view is None or not view.is_open(labels[learner], target)]
 
     def _moment(self, plan: Plan, target: int) -> Moment:
         if not self._names.dates:
@@ -356,36 +316,6 @@ class Feeder:
         self.rejected[error.reason] += 1
         if len(self.examples) < EXAMPLES:
             self.examples.append((stream.name, target, str(error)))
-
-
-def _lay_out(columns: Columns, expert: str, numbers: vec[float], first: i64, into: Submission, start: i64) -> None:
-    """Copy the forecast that begins at `first`. A history has NaN for a class or a level that was left out."""
-    if columns.binary:
-        into.numbers[start] = 1 - numbers[first]
-        into.numbers[start + 1] = stated(numbers[first])
-        return
-    for column in range(columns.width):
-        number = numbers[first + columns.sources[column]]
-        if columns.by_class:
-            number = UNNAMED if math.isnan(number) else stated(number)
-        elif math.isnan(number):
-            _refuse_gaps(columns, expert, numbers, first)
-        into.numbers[start + column] = number
-
-
-def _refuse_gaps(columns: Columns, expert: str, numbers: vec[float], first: i64) -> None:
-    """Have the shape read these quantiles as an event's, so that it says which are missing."""
-    given = {name: numbers[first + i] for i, name in enumerate(columns.components)}
-    quantiles = {name: number for name, number in given.items() if not math.isnan(number)}
-    columns.plan.shape.read({expert: quantiles}, Submission())
-
-
-def _keep_named_classes(submission: Submission) -> None:
-    """A round's classes are those that its forecasts name, and not all of the history's."""
-    classes = submission.classes
-    named = [name for column, name in enumerate(classes.names) if submission.is_named_by_any(column)]
-    if len(named) < classes.size or classes.size > limits.CLASSES:
-        submission.use_classes(class_roster(set(named)))
 
 
 def _blank(size: i64) -> vec[float]:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.plans import Plan, Plans
-from hedgerow.engine.report import LearnerReport
-from hedgerow.engine.tally import Tally
+from hedgerow.engine import LearnerReport, Tally
+from hedgerow.engine.policy import Plan, Plans
 from hedgerow.events import limits
 from hedgerow.history.keeping import Unkept
 from hedgerow.history.read.arrays import Floats, Ints

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hedgerow.engine.plans import Plans
+from hedgerow.engine.policy import Plans
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.scores import Score, Scores, rival_score, totals

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.engine.report import LearnerReport
+from hedgerow.engine import LearnerReport
 from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.arrays import Floats, Ints

@@ -7,7 +7,7 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
-from hedgerow.engine.report import LearnerReport
+from hedgerow.engine import LearnerReport
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.scores import Scores
 from hedgerow.history.read.model import History

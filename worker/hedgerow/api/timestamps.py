@@ -1,0 +1,25 @@
+"""Timestamps for a combiner's events. It reads no clock, and yet its state may come from a worker, or go to one."""
+
+from collections.abc import Iterable
+
+from hedgerow.engine import Arrival, Engine
+
+
+def arrival_for(engine: Engine, name: str, targets: Iterable[str | int]) -> Arrival:
+    """An arrival that misses none of the targets' deadlines, and within that follows all the advice they have had.
+
+    Its timestamp is no later than the stream's others, so a worker's next events come after it.
+    """
+    view = engine.view(name)
+    plan = engine.plans.match(name) if view is None else view.plan
+    timestamp = 1  # The engine takes 0 for never.
+    deadlines = []
+    for target in targets:
+        moment = plan.read_target(target)
+        if moment.deadline is not None:
+            deadlines.append(moment.deadline)
+        for round_ in () if view is None else view.rounds_at(moment.target):
+            timestamp = max(timestamp, round_.opened_at)
+            if round_.deadline is not None:
+                deadlines.append(round_.deadline)
+    return Arrival(min(timestamp, *deadlines) if deadlines else timestamp)

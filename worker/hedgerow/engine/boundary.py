@@ -1,0 +1,187 @@
+"""`Engine`: all that other packages can do to the streams. It finds each event's stream, and `Lifecycle` goes on."""
+
+from collections.abc import Callable
+from typing import Final, final
+
+from hedgerow.engine import clone, curves, rejections
+from hedgerow.engine.engine import Arrival, Lifecycle, Verdict
+from hedgerow.engine.expiry import Expiry
+from hedgerow.engine.lookup.view import StreamView
+from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.shapes import Value
+from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.streams import Streams
+from hedgerow.engine.policy.plan import Moment, Plans
+from hedgerow.engine.publisher import Publisher
+from hedgerow.engine.records import Record
+from hedgerow.engine.stored.load import load_stream
+from hedgerow.engine.stored.state import EngineState, never
+from hedgerow.engine.tally import Tally
+from hedgerow.events.progress import Progress
+from hedgerow.events.types import Advice, Curve, Outcome
+
+_NO_PROGRESS: Final = Progress()
+
+
+@final
+class Engine:
+    """Combines the forecasts of any number of streams.
+
+    No method blocks, does I/O or reads a clock, and none is safe to call from two threads at once. An event or a
+    command that cannot be used raises `RejectedError`, and has then changed nothing.
+    """
+
+    def __init__(self, plans: Plans, publisher: Publisher) -> None:
+        self._streams = Streams(plans)
+        self._life = Lifecycle(publisher)
+        self._expiry = Expiry(self._streams, self._life)
+        self._submission = Submission()
+        self.plans: Final = plans
+        self.state: Final = EngineState(self._streams, self._life)  # For storing the streams, and loading them.
+
+    # Events.
+
+    def advise(self, advice: Advice, arrival: Arrival) -> None:
+        """Take forecasts for one round. Any prediction goes to the publisher, now or at a later `tick`."""
+        name: str = advice.stream
+        plan = self._streams.plan_of(name)
+        moment = plan.read_target(advice.target)
+        plan.read_forecasts(advice.forecasts, self._submission)
+        self.advise_checked(name, moment, advice.horizon, self._submission, advice.complete, arrival)
+
+    def advise_checked(
+        self,
+        name: str,
+        moment: Moment,
+        label: str | int | None,
+        submission: Submission,
+        is_last: bool,
+        arrival: Arrival,
+    ) -> None:
+        """Like `advise`, for forecasts that are already laid out and checked, as by `Columns`."""
+        if not submission.rows and not self.holds(name):
+            self._life.tally.fates["repeated_advice"] += 1
+            return
+        self._life.advise(self._stream_for(name, moment, arrival), moment, label, submission, is_last, arrival)
+
+    def settle(self, outcome: Outcome, arrival: Arrival) -> Verdict | None:
+        """Take an outcome, a correction or a withdrawal, and say what became of it. A mere null has no verdict."""
+        name: str = outcome.stream
+        plan = self._streams.plan_of(name)
+        moment = plan.read_target(outcome.target)
+        value = outcome.value
+        if outcome.withdraw:
+            return self.settle_checked(name, moment, None, arrival)
+        if value is None:
+            self._life.tally.fates["missing_outcome"] += 1
+            return None
+        return self.settle_checked(name, moment, plan.shape.outcome(value), arrival)
+
+    def settle_checked(self, name: str, moment: Moment, value: Value | None, arrival: Arrival) -> Verdict:
+        """Like `settle`, for a value that is already checked. None is a withdrawal."""
+        if value is None:
+            stream = self._unexpired(name, arrival)
+            if stream is None or stream.is_untouched():
+                raise rejections.nothing_to_withdraw(moment.target, moment.timed, self._streams.plan_of(name))
+        return self._life.settle(self._stream_for(name, moment, arrival), moment.target, value, arrival)
+
+    def take_curve(
+        self, curve: Curve, arrival: Arrival, progress: Progress | None = None, enough: Callable[[], bool] = never
+    ) -> Progress:
+        """Take a curve of advice or outcomes. One invalid entry rejects it all.
+
+        Entries that are only late are left out, and the result says which. A caller that must pause in the midst of
+        a curve says so through `enough`, and later passes the result back as `progress`.
+        """
+        entries = curves.entries_of(curve, self._streams.plan_of(curve.stream))
+        if progress is None or not progress.taken:
+            entries.check(self._streams)
+        return entries.take(self, arrival, progress or _NO_PROGRESS, enough)
+
+    # Time. A caller with no clock needs none of this but `stop_waiting`.
+
+    def set_clock(self, now_ms: int) -> None:
+        """Say what time it is. Timers start from the last time that was given."""
+        self._life.now_ms = now_ms
+
+    def tick(self, caught_up_ms: int, enough: Callable[[], bool] = never) -> None:
+        """End the waits that are over, given that every event that was visible at `caught_up_ms` has been taken.
+
+        Once `enough` says so, the rest is left for the next call.
+        """
+        self._life.tick(self._streams.by_name, caught_up_ms, enough)
+
+    def sweep(self, caught_up_ms: int, enough: Callable[[], bool] = never) -> None:
+        """Apply `expire` to the streams that get no events. The arguments are as for `tick`."""
+        self._expiry.sweep(caught_up_ms, enough)
+
+    def has_timers_due(self, now_ms: int) -> bool:
+        """Whether `tick` would do anything, were the inputs read up to now."""
+        return self._life.has_timers_due(now_ms)
+
+    def stop_waiting(self, name: str, restart_expiry: bool = False) -> None:
+        """Publish and learn at once whatever waits in this stream.
+
+        After an event that had no true timestamp, pass `restart_expiry`. `expire` then counts from the next that has.
+        """
+        stream = self._streams.get(name)
+        if stream is not None:
+            if restart_expiry:
+                stream.stop_expiry()
+            self._life.stop_waiting(stream)
+
+    # Operators' commands.
+
+    def reset(self, name: str) -> None:
+        """Forget what a stream's learners have learned. Its open rounds and its settled targets stay."""
+        stream = self._streams.get(name)
+        if stream is not None:
+            clone.reset(stream, self._life)
+
+    def clone(self, source: list[Record], name: str) -> None:
+        """Start a stream from the weights in another's records. Raises `UnsoundError` if those are damaged."""
+        clone.clone(load_stream(source, self.plans), name, self._streams, self._life)
+
+    # Questions.
+
+    def holds(self, name: str) -> bool:
+        return self._streams.get(name) is not None
+
+    def view(self, name: str) -> StreamView | None:
+        """A stream, to ask questions of. The view is good until the next event."""
+        stream = self._streams.by_name.get(name)
+        return None if stream is None else StreamView(stream)
+
+    @property
+    def tally(self) -> Tally:
+        """What has become of the events since `take_tally` was last called."""
+        return self._life.tally
+
+    def take_tally(self) -> Tally:
+        """Hand over the counts, and start again from zero."""
+        tally = self._life.tally
+        self._life.tally = Tally()
+        return tally
+
+    def publish_to(self, publisher: Publisher) -> Publisher:
+        """Send later predictions elsewhere. Returns the publisher that had them."""
+        before = self._life.publisher
+        self._life.publisher = publisher
+        return before
+
+    def _stream_for(self, name: str, moment: Moment, arrival: Arrival) -> Stream:
+        """Find or create an event's stream. A new one holds nothing for which it could reject the event."""
+        stream = self._unexpired(name, arrival) or self._streams.create(name, moment.timed)
+        if moment.timed != stream.timed:
+            if not stream.takes_targets(moment.timed):
+                raise rejections.mixed_targets(stream.timed)
+            stream.set_timed(moment.timed)
+        return stream
+
+    def _unexpired(self, name: str, arrival: Arrival) -> Stream | None:
+        """The stream as this event finds it, less what has expired by then."""
+        stream = self._streams.get(name)
+        if stream is None or stream.activity is None:
+            return stream
+        self._expiry.expire(stream, stream.activity, arrival.expiry_clock(self._life.now_ms))
+        return self._streams.get(name)

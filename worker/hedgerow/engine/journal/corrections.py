@@ -1,0 +1,122 @@
+"""Another outcome for a target that has had one: a repeat, a correction or a withdrawal.
+
+A correction only edits what the stream keeps. The learners catch up later, so a batch of corrections is relearned once.
+"""
+
+from typing import Literal
+
+from hedgerow.engine import rejections
+from hedgerow.engine.journal.page import JournalPage
+from hedgerow.engine.model.outcome import ReceivedOutcome
+from hedgerow.engine.model.round import Round
+from hedgerow.engine.model.shapes import Value, shape_of
+from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.track import Track
+from hedgerow.events.types import RejectedError
+
+# An outcome is *superseded* where its target has another value with a later timestamp. A withdrawal is a correction.
+Standing = Literal["first", "repeat", "superseded", "correction"]
+
+
+def judge(stream: Stream, outcome: ReceivedOutcome) -> Standing:
+    """Say what an outcome is to its target. Raises `RejectedError` if it cannot be used. Nothing changes."""
+    standing = _standing_of(stream, outcome)
+    if standing == "correction":
+        _check_under_earlier_policies(stream, outcome.target, outcome.value)
+    if isinstance(outcome.value, str) and standing in ("first", "correction"):
+        check_class(stream, outcome.target, outcome.value)
+    return standing
+
+
+def check_class(stream: Stream, target: int, name: str) -> None:
+    """Raise `RejectedError` if the target has forecasts, and none of them names the class."""
+    advised = [each.forecasts for each in _rounds_of(stream, target) if each.forecasts.awake]
+    if advised and not any(forecasts.can_score(name) for forecasts in advised):
+        raise rejections.unknown_class(name)
+
+
+def correct(stream: Stream, outcome: ReceivedOutcome) -> list[Track]:
+    """Give the target this outcome in place of the one it has. Returns the tracks that must now relearn."""
+    target = outcome.target
+    waiting = stream.targets.waiting(target)
+    if waiting is not None:
+        waiting.correct(outcome.value, outcome.valued_at)
+        return []
+    stale: list[Track] = []
+    for track in stream.tracks.values():
+        place = track.journal.find(target)
+        if place is not None:
+            place.round.correct(_as_then(stream, place.page, outcome.value), outcome.valued_at)
+            track.correct(place)
+            stale.append(track)
+    stream.targets.correct(target, outcome.value, has_round=bool(stale))
+    return stale + _void_refreshed(stream, target, is_void=outcome.value is None)
+
+
+def _standing_of(stream: Stream, outcome: ReceivedOutcome) -> Standing:
+    targets = stream.targets
+    target = outcome.target
+    if targets.waiting(target) is None and targets.find_quickly(target).has_value(outcome.value):
+        return "repeat"
+    known = targets.find(target)
+    if known.fingerprint is None:
+        if outcome.value is None:
+            raise rejections.nothing_to_withdraw(target, stream.timed, stream.plan)
+        return "first"
+    if known.has_value(outcome.value):
+        return "repeat"
+    if not known.is_correctable:
+        raise rejections.not_kept(target, stream.timed, stream.plan, known.fingerprint)
+    # A timestamp in the future counts for nothing. So with no clock, outcomes count in the order of their arrival.
+    if known.is_newer_than(outcome.valued_at) and not known.is_newer_than(outcome.arrived_at):
+        return "superseded"
+    return "correction"
+
+
+def _rounds_of(stream: Stream, target: int) -> list[Round]:
+    """The target's open rounds, or else its kept ones."""
+    rounds = stream.rounds_at(target)
+    if rounds:
+        return rounds
+    places = [track.journal.find(target) for track in stream.tracks.values()]
+    return [place.round for place in places if place is not None]
+
+
+def _check_under_earlier_policies(stream: Stream, target: int, value: Value | None) -> None:
+    """A round is relearned under the policy that it was first learned under, so that policy must accept the value."""
+    for track in stream.tracks.values():
+        for page in track.journal.pages_that_may_have(target):
+            try:
+                _as_then(stream, page, value)
+            except RejectedError as error:
+                if any(round_.target == target for round_ in page.read()):
+                    raise rejections.refused_by_earlier_policy(target, stream.timed, error) from None
+
+
+def _as_then(stream: Stream, page: JournalPage, value: Value | None) -> Value | None:
+    """The value in the form that the page's policy gives it. Raises `RejectedError`."""
+    if value is None or page.settings == stream.plan.method.description:
+        return value
+    return shape_of(page.method().settings).outcome(value)
+
+
+def _void_refreshed(stream: Stream, target: int, is_void: bool) -> list[Track]:
+    """Without its outcome, a target would have refreshed no round. So a withdrawal voids the rounds that it did.
+
+    A value after the withdrawal brings them back. Returns the tracks whose kept rounds have changed.
+    """
+    stale: list[Track] = []
+    for lead in stream.plan.leads:
+        track = stream.tracks.get(lead.horizon)
+        if track is None or lead.timed != stream.timed:
+            continue
+        for later in lead.targets_after(target):
+            place = None if later in track.rounds else track.journal.find(later)
+            round_ = track.rounds.get(later) if place is None else place.round
+            if round_ is None or round_.refreshed_by != target or round_.is_void == is_void:
+                continue
+            round_.set_void(is_void)
+            if place is not None:
+                track.correct(place)
+                stale.append(track)
+    return stale

@@ -1,0 +1,229 @@
+"""One track's kept rounds, and whatever else was done to its learner, in order."""
+
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine.journal.page import DAMAGED, PAGE_ROUNDS, JournalPage
+from hedgerow.engine.journal.relearn import Relearning
+from hedgerow.engine.model.ensemble import Ensemble
+from hedgerow.engine.model.round import BEFORE_JOURNAL, Round
+from hedgerow.engine.records import NOT_STALE, JournalRecord, LearnerRecord
+from hedgerow.engine.stored.changes import Stored, require
+
+SNAPSHOT_EVERY_PAGES: Final = 32  # In a journal that long, so that a correction does not relearn all of it.
+
+Unpacked = dict[JournalPage, list[Round]]  # The pages that earlier searches have read.
+
+
+@final
+class Place:
+    """A copy of a kept round, and where it lies. To change the round, change the copy and call `Track.correct`."""
+
+    def __init__(self, page: JournalPage, rounds: list[Round], index: i64) -> None:
+        self.page = page
+        self.rounds = rounds  # All of the page's.
+        self.round = rounds[index]
+        self.position = page.start() + index
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Journal:
+    """The track's record says which pages the journal has. So the methods that add or drop one take the track."""
+
+    def __init__(self, stream: str, horizon: str) -> None:
+        self.pages: list[JournalPage] = []  # Numbered without a gap. The first has a snapshot.
+        self.position: i64 = BEFORE_JOURNAL  # The position that the next round will have.
+        self.stale_from: i64 = NOT_STALE  # The first position whose round has changed since it was learned.
+        self._stream = stream
+        self._horizon = horizon
+
+    def is_stale(self) -> bool:
+        return self.stale_from != NOT_STALE
+
+    def suits(self, settings: str, keep: int) -> bool:
+        """Whether it can go on as it is under a policy."""
+        return not self.pages or (keep > 0 and self.pages[-1].settings == settings)
+
+    def highest_target(self) -> int | None:
+        return max([page.high for page in self.pages if page.count], default=None)
+
+    # Keeping rounds.
+
+    def make_room(self, track: Stored, ensemble: Ensemble) -> None:
+        """Call this before a round is learned, since a new page may need a snapshot of the learner as it is now."""
+        if self.position == BEFORE_JOURNAL or (self.position % PAGE_ROUNDS == 0 and self.pages[-1].count > 0):
+            page = self._add_page(track, ensemble.learner.method.description)
+            is_long = len(self.pages) > SNAPSHOT_EVERY_PAGES
+            if len(self.pages) == 1 or (is_long and page.number % SNAPSHOT_EVERY_PAGES == 0):
+                page.set_snapshot(ensemble.to_snapshot())
+
+    def append(self, round_: Round, kept_from: int) -> None:
+        """Keep the round that was just learned, and drop the pages whose rounds all have ordinals below `kept_from`."""
+        pages = self.pages
+        last: i64 = len(pages) - 1
+        publication = round_.publication
+        if round_.memo is not None:
+            round_.keeps_memo = round_.memo.is_score_only or not self._can_predict_again(round_.predicted_at)
+        elif publication is not None and publication.classes.names != round_.forecasts.classes.names:
+            round_.replace_publication(None)  # A change of policy took away the classes that name its numbers.
+        pages[last].append(round_)
+        self.position += 1
+        expired: i64 = 0
+        while kept_from and expired < last and pages[expired].last_ordinal < kept_from:
+            expired += 1
+        if expired:
+            self._move_snapshot(expired)
+            self._drop_pages(expired)
+
+    def clear(self, track: Stored) -> None:
+        self._drop_pages(len(self.pages))
+        self.position = BEFORE_JOURNAL
+        self.stale_from = NOT_STALE
+        track.changed()
+
+    # Other steps. Each starts a page of its own, and is called just after the learner has taken the step.
+
+    def note_settings(self, track: Stored, ensemble: Ensemble) -> None:
+        if self.pages and self.pages[-1].settings != ensemble.learner.method.description:
+            self._interrupt(track, ensemble)
+
+    def note_retirement(self, track: Stored, ensemble: Ensemble, experts: set[str]) -> None:
+        if self.pages:
+            self._interrupt(track, ensemble).begin_by_retiring(experts)
+
+    def note_fresh_start(self, track: Stored, ensemble: Ensemble) -> None:
+        if self.pages:
+            self._interrupt(track, ensemble).begin_afresh(ensemble.to_snapshot())
+
+    # Corrections.
+
+    def find(self, target: int, unpacked: Unpacked | None = None) -> Place | None:
+        """The round of this target, if any page has it."""
+        for page in self.pages_that_may_have(target):
+            rounds = None if unpacked is None else unpacked.get(page)
+            if rounds is None:
+                rounds = page.read()
+            if unpacked is not None:
+                unpacked[page] = rounds
+            for index in range(len(rounds)):
+                if rounds[index].target == target:
+                    return Place(page, rounds, index)
+        return None
+
+    def pages_that_may_have(self, target: int) -> list[JournalPage]:
+        """Outcomes come roughly in the order of their targets, and each page says how roughly. So few are looked at."""
+        pages = self.pages
+        first: i64 = 0
+        last: i64 = len(pages) - 1
+        while first < last:  # Bisect for the last page before which all targets are lower.
+            middle = (first + last + 1) // 2
+            if pages[middle].follows_only_lower(target):
+                first = middle
+            else:
+                last = middle - 1
+        candidates: list[JournalPage] = []
+        for index in range(first, len(pages) - 1):
+            page = pages[index]
+            candidates.append(page)
+            if page.count and page.high - pages[-1].lateness > target:
+                break  # Not even the latest outcome so far came that late.
+        return [page for page in candidates + pages[-1:] if page.low <= target <= page.high]
+
+    def correct(self, place: Place) -> None:
+        """Write a changed round back to its page. The journal is then stale until `relearn`."""
+        place.page.rewrite(place.rounds)
+        self.stale_from = min(self.stale_from, place.position) if self.is_stale() else place.position
+
+    def relearn(self, track: Stored, open_rounds: dict[int, Round]) -> Ensemble:
+        """Return the learner that the corrected rounds lead to. The open rounds get the memos it would have made."""
+        stale = self._index_at(self.stale_from)
+        first = self._snapshot_before(stale)
+        # The next corrections will most likely reach as far back as these, so this leaves a snapshot there.
+        self.pages[stale].set_snapshot(self.pages[first].snapshot)
+        relearning = Relearning(self.pages[first:], self.position + 1)
+        for round_ in open_rounds.values():
+            if round_.predicted_at > self.stale_from and round_.memo is not None and not round_.is_score_only():
+                relearning.predict_again(round_)
+        ensemble = relearning.run(len(self.pages) - first)
+        relearning.store(stale - first)
+        self._drop_snapshots_but(stale)
+        self.stale_from = NOT_STALE
+        track.changed()
+        track.note_effort(relearning.bytes_read)
+        return ensemble
+
+    # Records.
+
+    def page(self, number: int) -> JournalPage | None:
+        index = number - self.pages[0].number if self.pages else -1
+        return self.pages[index] if 0 <= index < len(self.pages) else None
+
+    def load(self, learner: LearnerRecord, records: list[JournalRecord]) -> None:
+        """Take the stored pages, in the order of their numbers. They stay packed. Raises `ValueError`."""
+        require(len(records) == learner.pages, DAMAGED)
+        for index, record in enumerate(records):
+            require(record.number == learner.first_page + index, DAMAGED)
+            self._extend(JournalPage.from_record(record, self._stream))
+        require(not self.pages or self.pages[0].snapshot is not None, DAMAGED)
+        self.stale_from = learner.stale_from
+        if self.is_stale():
+            require(bool(self.pages) and self.pages[0].start() <= self.stale_from < self.position, DAMAGED)
+
+    def _interrupt(self, track: Stored, ensemble: Ensemble) -> JournalPage:
+        """Start a page at a position later than that of every prediction so far, so that they all precede its step."""
+        last = self.pages[-1]
+        if last.count == PAGE_ROUNDS:
+            self._add_page(track, last.settings)
+        return self._add_page(track, ensemble.learner.method.description)
+
+    def _add_page(self, track: Stored, settings: str) -> JournalPage:
+        page = JournalPage(self._stream, self._horizon, self.pages[-1].number + 1 if self.pages else 0, settings)
+        for earlier in self.pages:
+            if earlier.count and (page.earlier_high is None or earlier.high > page.earlier_high):
+                page.earlier_high = earlier.high
+            if earlier.count and earlier.earlier_high is not None:
+                page.lateness = max(page.lateness, earlier.earlier_high - earlier.low)
+        self._extend(page)
+        track.changed()
+        track.adopt(page)
+        return page
+
+    def _extend(self, page: JournalPage) -> None:
+        self.pages.append(page)
+        self.position = page.start() + page.count
+
+    def _drop_pages(self, count: i64) -> None:
+        for page in self.pages[:count]:
+            page.erase()
+        del self.pages[:count]
+
+    def _index_at(self, position: i64) -> i64:
+        """The index of the page that has this position."""
+        return min(position // PAGE_ROUNDS - self.pages[0].number, len(self.pages) - 1)
+
+    def _snapshot_before(self, index: i64) -> i64:
+        """The index of the last page that has a snapshot, up to this one."""
+        while self.pages[index].snapshot is None:
+            index -= 1
+        return index
+
+    def _can_predict_again(self, position: i64) -> bool:
+        """Whether relearning from the last snapshot passes this position."""
+        last: i64 = len(self.pages) - 1
+        return position >= self.pages[last].start() or position >= self.pages[self._snapshot_before(last)].start()
+
+    def _move_snapshot(self, index: i64) -> None:
+        first = self._snapshot_before(index)
+        if first < index:
+            page = self.pages[index]
+            relearning = Relearning(self.pages[first:], page.start())
+            page.set_snapshot(relearning.turn_to(page, relearning.run(index - first)).to_snapshot())
+            relearning.store(index - first)
+
+    def _drop_snapshots_but(self, index: i64) -> None:
+        for page in self.pages[1:]:
+            is_lasting = page.is_fresh or page.number % SNAPSHOT_EVERY_PAGES == 0
+            if page.snapshot is not None and not is_lasting and page is not self.pages[index]:
+                page.set_snapshot(None)

@@ -1,0 +1,344 @@
+"""A page of the journal: up to 16 kept rounds, packed into bytes.
+
+Kept rounds are most of a stream's state, and are seldom read. So they are packed tightly: numbers as differences from
+the page's first round, and names as places in one list. `_write` and `_read` define that stored layout.
+"""
+
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_f64_le
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine import records
+from hedgerow.engine.model.ensemble import Ensemble
+from hedgerow.engine.model.forecasts import Forecasts
+from hedgerow.engine.model.publication import Publication
+from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
+from hedgerow.engine.model.round import Round
+from hedgerow.engine.records import Appendix, JournalRecord, Key, Record, SnapshotRecord
+from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
+from hedgerow.engine.stored.packing import (
+    Unpacker,
+    write_bytes,
+    write_count,
+    write_difference,
+    write_gap,
+    write_numbers,
+)
+from hedgerow.rules.method import Method, method_of
+
+PAGE_ROUNDS: Final = 16
+DAMAGED: Final = "its kept rounds are damaged"
+
+# A packed round starts with these flags. The commonest fit one byte.
+_PUBLISHED: Final = 1
+_NUMBER: Final = 2  # The outcome is a number. With neither this flag nor the next, it is withdrawn.
+_CLASS: Final = 4
+_NUMBERED: Final = 8  # The horizon was given as an integer.
+_MEMO: Final = 16
+_CORRECTED: Final = 32
+_DOUBTED: Final = 64
+_HAS_CLASSES: Final = 128
+_BINARY: Final = 256
+_REFRESHED: Final = 512
+_VOID: Final = 1024
+_HAS_TURN: Final = 2048
+
+
+@final
+@mypyc_attr(acyclic=True)
+class JournalPage(Stored):
+    def __init__(self, stream: str, horizon: str, number: i64, settings: str) -> None:
+        super().__init__(stream)
+        self.horizon = horizon
+        self.number = number
+
+        # What was done to the learner before the page's first round.
+        self.settings = settings  # It took up these settings, which are JSON.
+        self.retired: tuple[str, ...] = ()  # These experts expired.
+        self.is_fresh = False  # It was reset or cloned, so earlier pages have no bearing on it.
+        self.snapshot: SnapshotRecord | None = None  # The learner after all that.
+
+        # The rounds.
+        self.count: i64 = 0
+        self.size: i64 = 0  # In bytes.
+        self.names = NOBODY  # Their experts and classes.
+        self.first_target = 0
+        self.first_ordinal = 0
+        self.first_timestamp = 0
+        self._parts: list[bytes] = []  # Joining these at each round would copy the page each time.
+        self._logged_size: i64 = 0  # If it has only gained rounds since the last commit, its size then. Otherwise 0.
+
+        # What lets a search pass over the page without unpacking it.
+        self.low = 0  # The lowest target.
+        self.high = -1  # The highest.
+        self.last_ordinal = -1
+        self.earliest_prediction: i64 = self.start()  # The lowest position at which a round must be predicted again.
+        self.earlier_high: int | None = None  # No earlier page has a higher target.
+        self.lateness = 0  # No earlier page has a target further than this below its own `earlier_high`.
+
+    def start(self) -> i64:
+        """The position of its first round in the journal."""
+        return self.number * PAGE_ROUNDS
+
+    def method(self) -> Method:
+        return method_of(self.settings)
+
+    def follows_only_lower(self, target: int) -> bool:
+        """Whether all the earlier pages' targets are below this one."""
+        return self.earlier_high is None or self.earlier_high < target
+
+    def restore(self) -> Ensemble:
+        """A new learner from the page's snapshot. Raises `ValueError` if there is none, or it is damaged."""
+        if self.snapshot is None:
+            raise ValueError("a journal starts with no snapshot")
+        return Ensemble.from_snapshot(self.snapshot, self.method())
+
+    def read(self) -> list[Round]:
+        """Copies of its rounds. Raises `ValueError` if they are damaged."""
+        data = Unpacker(self._entries())
+        method = self.method()
+        rounds = [self._read(data, method, self.start() + index) for index in range(self.count)]
+        require(data.is_done(), "a page of kept rounds is too long")
+        return rounds
+
+    def changed(self) -> None:
+        self._logged_size = 0
+        super().changed()
+
+    def begin_by_retiring(self, experts: set[str]) -> None:
+        self.retired = tuple(sorted(experts))
+        self.changed()
+
+    def begin_afresh(self, snapshot: SnapshotRecord) -> None:
+        self.is_fresh = True
+        self.set_snapshot(snapshot)
+
+    def set_snapshot(self, snapshot: SnapshotRecord | None) -> None:
+        self.snapshot = snapshot
+        self.changed()
+
+    def append(self, round_: Round) -> None:
+        names = self.names
+        logged_size = self._logged_size if self.is_changed() else self.size
+        self._add(round_)
+        self.changed()
+        if self.names is names:  # An appendix cannot carry new names.
+            self._logged_size = logged_size
+
+    def rewrite(self, rounds: list[Round]) -> None:
+        """Take back the rounds that `read` gave, some of which may have changed."""
+        before = self._entries()
+        self._set_entries(b"")
+        self.count = 0
+        self.earliest_prediction = self.start()
+        for round_ in rounds:
+            self._add(round_)
+        if self._entries() != before:
+            self.changed()
+
+    # The record.
+
+    def estimated_bytes(self) -> i64:
+        if self._logged_size:
+            return SMALL_RECORD_BYTES + self.size - self._logged_size
+        return 2 * SMALL_RECORD_BYTES + self.size + (0 if self.snapshot is None else len(self.snapshot.state))
+
+    def key(self) -> Key:
+        return records.JOURNAL, self.stream, self.horizon, self.number
+
+    def to_record(self) -> JournalRecord:
+        return JournalRecord(
+            self.stream,
+            self.horizon,
+            self.number,
+            self.settings,
+            self.names.names,
+            self._entries(),
+            self.count,
+            self.first_target,
+            self.first_ordinal,
+            self.first_timestamp,
+            self.low,
+            self.high,
+            self.last_ordinal,
+            self.earliest_prediction,
+            self.earlier_high,
+            self.snapshot,
+            self.is_fresh,
+            self.retired,
+            self.lateness,
+        )
+
+    def to_changelog(self) -> Record | Appendix:
+        """Only the new rounds, where nothing else has changed."""
+        start = self._logged_size
+        if not start:
+            return self.to_record()
+        last = self._parts[-1]
+        return Appendix(
+            self.stream,
+            self.horizon,
+            self.number,
+            start,
+            last if start + len(last) == self.size else self._entries()[start:],
+            self.count,
+            self.low,
+            self.high,
+            self.last_ordinal,
+            self.earliest_prediction,
+        )
+
+    @staticmethod
+    def from_record(record: JournalRecord, stream: str) -> "JournalPage":
+        require(record.count <= PAGE_ROUNDS, DAMAGED)
+        settings = method_of(record.settings).description  # All pages then share one string.
+        page = JournalPage(stream, record.horizon, record.number, settings)
+        page.names = roster_of(record.names)
+        page._set_entries(record.entries)
+        page.count = record.count
+        page.first_target = record.first_target
+        page.first_ordinal = record.first_ordinal
+        page.first_timestamp = record.first_stamp
+        page.low = record.low
+        page.high = record.high
+        page.last_ordinal = record.last_ordinal
+        page.earliest_prediction = record.earliest_prediction
+        page.earlier_high = record.earlier_high
+        page.snapshot = record.snapshot
+        page.is_fresh = record.is_fresh
+        page.retired = record.retired
+        page.lateness = record.lateness
+        return page
+
+    # Packing.
+
+    def _entries(self) -> bytes:
+        return b"".join(self._parts)
+
+    def _set_entries(self, entries: bytes) -> None:
+        self._parts = [entries]
+        self.size = len(entries)
+
+    def _add(self, round_: Round) -> None:
+        if not self.count:
+            self.first_target = self.low = self.high = round_.target
+            self.first_ordinal = round_.ordinal
+            self.first_timestamp = round_.valued_at
+        self.low = min(self.low, round_.target)
+        self.high = max(self.high, round_.target)
+        self.last_ordinal = round_.ordinal
+        if not round_.keeps_memo and round_.publication is not None:
+            self.earliest_prediction = min(self.earliest_prediction, round_.predicted_at)
+        output = BytesWriter()
+        self._write(output, round_)
+        self._parts.append(output.getvalue())
+        self.size += len(output)
+        self.count += 1
+        if self.count == PAGE_ROUNDS:
+            self._set_entries(self._entries())
+
+    def _write(self, output: BytesWriter, round_: Round) -> None:
+        forecasts = round_.forecasts
+        outcome = round_.outcome
+        write_count(output, _flags(round_))
+        write_gap(output, round_.target - self.first_target)
+        write_difference(output, round_.ordinal - self.first_ordinal)
+        write_difference(output, round_.valued_at - self.first_timestamp)
+        write_count(output, self.start() + self.count - round_.predicted_at)
+        write_count(output, round_.revisions)
+        self._write_names(output, forecasts.experts)
+        if forecasts.classes.size:
+            self._write_names(output, forecasts.classes)
+        write_numbers(output, forecasts.numbers)
+        if isinstance(outcome, str):
+            write_count(output, self._place_of(outcome))
+        elif outcome is not None:
+            write_f64_le(output, outcome)
+        if round_.refreshed_by is not None:
+            write_gap(output, round_.target - round_.refreshed_by)
+        if round_.turn:
+            write_count(output, round_.turn)
+        if round_.publication is not None:
+            round_.publication.write(output, exact=False)
+        if round_.keeps_memo and round_.memo is not None:
+            write_bytes(output, round_.memo.save())
+
+    def _read(self, data: Unpacker, method: Method, position: i64) -> Round:
+        flags = data.count()
+        target = self.first_target + data.gap()
+        ordinal = self.first_ordinal + data.difference()
+        valued_at = self.first_timestamp + data.difference()
+        predicted_at = position - data.count()
+        revisions = data.count()
+        experts = self._read_names(data)
+        classes = self._read_names(data) if flags & _HAS_CLASSES else NOBODY
+        forecasts = Forecasts(NOBODY, classes.size or method.width, classes)
+        forecasts.fill(experts, data.numbers(experts.size * forecasts.width))
+        forecasts.binary = bool(flags & _BINARY)
+
+        round_ = Round(self.stream, self.horizon, target, forecasts)
+        round_.label = int(self.horizon) if flags & _NUMBERED else self.horizon or None
+        round_.predicted_at = predicted_at
+        round_.revisions = revisions
+        round_.is_void = bool(flags & _VOID)
+        round_.ordinal = ordinal
+        round_.valued_at = valued_at
+        round_.is_corrected = bool(flags & _CORRECTED)
+        round_.is_doubted = bool(flags & _DOUBTED)
+        round_.keeps_memo = bool(flags & _MEMO)
+        if flags & _CLASS:
+            round_.outcome = self._name_at(data.count())
+        elif flags & _NUMBER:
+            round_.outcome = data.number()
+        if flags & _REFRESHED:
+            round_.refreshed_by = target - data.gap()
+        if flags & _HAS_TURN:
+            round_.turn = data.count()
+        if flags & _PUBLISHED:
+            round_.publication = Publication.read(data, forecasts.width, classes)
+        if flags & _MEMO:
+            round_.memo = method.load_memo(data.data(), forecasts.width)
+        return round_
+
+    def _write_names(self, output: BytesWriter, roster: Roster) -> None:
+        """Write how many they are, and their places among the page's names, unless they are simply its first."""
+        if not self.names.size:
+            self.names = roster
+        are_first = roster is self.names or roster.names == self.names.names[: roster.size]
+        write_count(output, 2 * roster.size + int(are_first))
+        if not are_first:
+            for name in roster.names:
+                write_count(output, self._place_of(name))
+
+    def _read_names(self, data: Unpacker) -> Roster:
+        code = data.count()
+        size = code >> 1
+        if not code & 1:
+            return roster_of(tuple([self._name_at(data.count()) for _ in range(size)]))
+        return self.names if size == self.names.size else roster_of(self.names.names[:size])
+
+    def _place_of(self, name: str) -> i64:
+        if self.names.find(name) < 0:
+            self.names = self.names.followed_by([name])
+        return self.names.find(name)
+
+    def _name_at(self, place: int) -> str:
+        if place >= self.names.size:
+            raise ValueError("a kept round has a name that its page lacks")
+        return self.names.names[place]
+
+
+def _flags(round_: Round) -> i64:
+    flags: i64 = 0 if round_.publication is None else _PUBLISHED
+    if round_.outcome is not None:
+        flags |= _CLASS if isinstance(round_.outcome, str) else _NUMBER
+    flags |= _NUMBERED if isinstance(round_.label, int) else 0
+    flags |= _MEMO if round_.keeps_memo and round_.memo is not None else 0
+    flags |= _CORRECTED if round_.is_corrected else 0
+    flags |= _DOUBTED if round_.is_doubted else 0
+    flags |= _HAS_CLASSES if round_.forecasts.classes.size else 0
+    flags |= _BINARY if round_.forecasts.binary else 0
+    flags |= 0 if round_.refreshed_by is None else _REFRESHED
+    flags |= _HAS_TURN if round_.turn else 0
+    return flags | (_VOID if round_.is_void else 0)

@@ -1,0 +1,145 @@
+"""Questions about one stream, for callers that have the engine at hand."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Final, final
+
+from hedgerow.engine.journal.journal import Unpacked
+from hedgerow.engine.lookup.answers import LearnerReport
+from hedgerow.engine.lookup.summary import LearnerSummary
+from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.round import Round, horizon_of
+from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.targets import Known
+from hedgerow.engine.policy.plan import Plan
+from hedgerow.events.types import RejectedError
+
+_UNPACKED_PAGES: Final = 256  # The most that one question keeps in memory.
+
+
+@final
+class StreamView:
+    """No question changes what the stream will predict."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.plan: Final[Plan] = stream.plan
+        self.timed: Final = stream.timed  # Whether its targets are times.
+        self.open_rounds: Final = stream.open_rounds
+        self._stream = stream
+
+    def horizons(self) -> list[str]:
+        return list(self._stream.tracks)
+
+    def takes_targets(self, timed: bool) -> bool:
+        """Whether the stream would accept targets that are times, or else integers."""
+        return self._stream.takes_targets(timed)
+
+    def classes(self) -> set[str]:
+        """The classes that its open rounds and its last kept rounds name."""
+        classes: set[str] = set()
+        for track in self._stream.tracks.values():
+            kept = [round_ for page in track.journal.pages[-2:] for round_ in page.read()]
+            for round_ in [*track.rounds.values(), *kept]:
+                classes.update(() if round_.forecasts.binary else round_.forecasts.classes.names)
+        return classes
+
+    # How it is doing.
+
+    def report(self, label: str | int | None) -> LearnerReport | None:
+        """One horizon's report, with every correction learned."""
+        track = self._stream.tracks.get(horizon_of(label))
+        return None if track is None else track.report()
+
+    def learners(self) -> list[LearnerSummary]:
+        """Cheap, and changes nothing. So the last second's corrections may not show yet."""
+        return [track.summary() for track in self._stream.tracks.values()]
+
+    def waiting_since_ms(self) -> float:
+        """Since when the stream has had an outcome due, and has scored none. It may lie ahead, or be infinite.
+
+        A round that later outcomes have passed over is a gap in the readings, and no sign that they have stopped.
+        A round that opened after the last outcome has not been passed over, whatever its target.
+        """
+        stream = self._stream
+        due = math.inf
+        if not stream.open_rounds:
+            return due
+        scored = 0.0
+        for track in stream.tracks.values():
+            scored = max(scored, float(track.scored_at or 0))
+        passed = stream.targets.fingerprints.highest_lately()
+        for track in stream.tracks.values():
+            for round_ in track.rounds.values():
+                if passed is None or round_.target > passed or float(round_.opened_at) > scored:
+                    due = min(due, float(round_.deadline or round_.opened_at))
+        return max(due, scored)
+
+    # Its rounds. They are live: read them, and do not change them.
+
+    def rounds(self) -> list[Round]:
+        """All the open rounds."""
+        return self._stream.rounds()
+
+    def is_open(self, label: str | int | None, target: int) -> bool:
+        track = self._stream.tracks.get(horizon_of(label))
+        return track is not None and target in track.rounds
+
+    def rounds_at(self, target: int) -> list[Round]:
+        return self._stream.rounds_at(target)
+
+    # What it has had already. A job that sends overlapping history asks these, so as to send only what is new.
+
+    def find(self, targets: list[int]) -> list[Known]:
+        """What has happened to each of these targets. It is quickest if they are sorted."""
+        unpacked: Unpacked = {}
+        found: list[Known] = []
+        for target in targets:
+            if len(unpacked) > _UNPACKED_PAGES:
+                unpacked.clear()
+            found.append(self._stream.targets.find(target, unpacked))
+        return found
+
+    def has_closed(self, horizon: str, targets: list[int], found: list[Known]) -> list[bool]:
+        """For each target, whether its round at this horizon is over: settled, dropped or expired.
+
+        `found` is what `find` said of the targets. A round that plainly never opened is not over, even if its target
+        is settled. Advice for it is late, and the sender should hear so.
+        """
+        stream = self._stream
+        track = stream.tracks.get(horizon)
+        highest_kept = None if track is None else track.journal.highest_target()
+        highest_gone = stream.highest_gone()
+        closed: list[bool] = []
+        for index, target in enumerate(targets):
+            known = found[index]
+            if track is not None and target in track.rounds:
+                closed.append(False)
+            elif known.is_settled() and known.is_correctable:
+                closed.append(highest_kept is not None and target <= highest_kept)
+            else:
+                closed.append(known.is_settled() or (highest_gone is not None and target <= highest_gone))
+        return closed
+
+    def count_taken(self, round_: Round, advice: Sequence[dict[str, Any]]) -> int:
+        """How many of these forecasts, sent in this order, an open round has had already.
+
+        That is the longest run from the start that, all together, says what the round now holds.
+        """
+        submission = Submission()
+        taken = 0
+        revisions = 0
+        so_far: dict[str, Any] = {}
+        for count, forecasts in enumerate(advice, 1):
+            merged = so_far | {name: each for name, each in forecasts.items() if name not in self.plan.excluded}
+            revisions += int(merged != so_far)
+            if revisions > max(round_.revisions, 1):
+                break  # It has not had so many. Forecasts that return to an earlier value are news.
+            so_far = merged
+            try:
+                self.plan.read_forecasts(so_far, submission)
+                is_news = round_.forecasts.match(submission)
+            except RejectedError:
+                continue
+            if not is_news:
+                taken = count
+        return taken

@@ -1,0 +1,43 @@
+"""What a stream has dropped, at a limit or under `expire`. Most streams never drop anything, and have none of this."""
+
+from typing import final
+
+from mypy_extensions import mypyc_attr
+
+from hedgerow.engine.records import DropsRecord
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Drops:
+    """Part of a stream's head."""
+
+    def __init__(self) -> None:
+        self.counts: dict[str, int] = {}  # By the kind of thing that was dropped at a limit.
+        self.last_at = 0  # When the last one was counted.
+        self.highest: int | None = None  # The highest target of a dropped round.
+        self.revisions = 0  # The most revisions that a dropped round had.
+
+    def count(self, what: str, count: int, now_ms: int) -> None:
+        self.counts[what] = self.counts.get(what, 0) + count
+        self.last_at = now_ms
+
+    def note_round(self, target: int, revisions: int) -> None:
+        if self.highest is None or target > self.highest:
+            self.highest = target
+        self.revisions = max(self.revisions, revisions)
+
+    def may_include(self, target: int) -> bool:
+        return self.highest is not None and target <= self.highest
+
+    def to_record(self) -> DropsRecord:
+        return DropsRecord(dict(self.counts), self.last_at, self.highest, self.revisions)
+
+    @staticmethod
+    def from_record(record: DropsRecord) -> "Drops":
+        drops = Drops()
+        drops.counts = dict(record.counts)
+        drops.last_at = record.last_at
+        drops.highest = record.highest
+        drops.revisions = record.revisions
+        return drops

@@ -1,0 +1,229 @@
+"""What has happened to each of a stream's targets. Nothing else works this out: everything asks `Targets`.
+
+A stream cannot remember every target in full, so it remembers less of each as newer ones are settled:
+
+    Stage        The stream has                    Advice is           Another outcome is
+    unseen       nothing                           taken               the first
+    open         a round at some horizon           taken               the first
+    waiting      an outcome not yet learned        taken if earlier    a correction
+    kept         the settled rounds, in journals   late                a correction
+    remembered   a fingerprint of the outcome      late                a conflict, if the target had a round
+    forgotten    a span that covers the target     late                ignored
+"""
+
+from typing import Any, Final, Literal, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine.journal.journal import Place, Unpacked
+from hedgerow.engine.model.fingerprints import VACANT, Fingerprints, fingerprint_of, is_fingerprint_of
+from hedgerow.engine.model.outcome import ReceivedOutcome
+from hedgerow.engine.model.shapes import Value
+from hedgerow.engine.model.spans import Span, add_targets
+from hedgerow.engine.model.track import Track
+from hedgerow.engine.records import HeadRecord, PageRecord
+from hedgerow.engine.stored.changes import Stored, require
+from hedgerow.events import limits
+
+Stage = Literal["unseen", "open", "waiting", "kept", "remembered", "forgotten"]
+
+# Most streams have nothing waiting. Sharing one empty table saves memory, and a cache miss at every event.
+NOTHING: Final[dict[Any, Any]] = {}
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Known:
+    """What a stream knows about one target."""
+
+    def __init__(self, stage: Stage, fingerprint: float | None = None, is_correctable: bool = False) -> None:
+        self.stage = stage
+        self.fingerprint = fingerprint  # Of the outcome. None if the target has had none, or it is forgotten.
+        self.is_correctable = is_correctable
+        self.valued_at: int | None = None  # The timestamp of the outcome's latest value, where that is known.
+        self.is_presumed = False  # A span with gaps covers the target, so it may never have been settled.
+
+    def has_value(self, value: Value | None) -> bool:
+        """Whether the target's outcome is known to be this. None stands for a withdrawal."""
+        return self.fingerprint is not None and is_fingerprint_of(self.fingerprint, value)
+
+    def is_newer_than(self, timestamp: int) -> bool:
+        """Whether the target's outcome was sent after this timestamp."""
+        return self.valued_at is not None and timestamp < self.valued_at
+
+    def has_learned_value(self) -> bool:
+        """Whether its outcome has been learned, and the stream still knows what it was."""
+        return self.is_settled() and self.stage != "forgotten"
+
+    def is_settled(self) -> bool:
+        """Whether its outcome has been learned, or is presumed to have been. A vacant target's has not."""
+        return self.stage in ("kept", "remembered", "forgotten") and self.fingerprint != VACANT
+
+
+_UNSEEN: Final = Known("unseen")
+_OPEN: Final = Known("open")
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Targets:
+    """The counts and the spans are stored in the stream's head, so the methods that change them take it."""
+
+    def __init__(self, tracks: dict[str, Track], keep: int) -> None:
+        self.held: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with open rounds, in the order of learning.
+        self.unmatched: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with no round, oldest first.
+        self.fingerprints = Fingerprints()
+        self.spans: list[Span] = []
+        # `keep` counts only the targets that had a round, or a flood of other readings would push those out.
+        self.with_rounds = 0  # How many of them have been settled. A round's ordinal counts these.
+        self.kept_from = 0  # The lowest ordinal of a round that is kept.
+        self.amendable_from = 0  # The lowest ordinal of a fingerprint that may change, if its target had no round.
+        self._tracks = tracks  # The stream's own table.
+        self._keep = keep
+        self._is_any_settled = False
+        self._highest: i64 = 0  # The highest target that was ever settled.
+
+    # Questions.
+
+    def find(self, target: int, unpacked: Unpacked | None = None) -> Known:
+        """Say what has happened to a target. To find many, pass the same `unpacked` each time."""
+        waiting = self.waiting(target)
+        if waiting is not None:
+            known = Known("waiting", fingerprint_of(waiting.value), self._keep > 0)
+            known.valued_at = waiting.valued_at
+            return known
+        if self._is_open(target):
+            return _OPEN
+        if self.is_beyond(target):
+            return _UNSEEN
+
+        room = self._keep - len(self.held)  # The held outcomes came first, and each will push a kept target out.
+        ordinal = self.fingerprints.ordinal_of(target)
+        place = self._first_place(target, unpacked)
+        if place is not None:
+            round_ = place.round
+            is_kept = round_.ordinal >= self.kept_from
+            stage: Stage = "kept" if is_kept else "remembered" if ordinal >= 0 else "forgotten"
+            fingerprint = self.fingerprints.at(ordinal) if ordinal >= 0 else fingerprint_of(round_.outcome)
+            known = Known(stage, fingerprint, is_kept and round_.ordinal >= self.with_rounds - room)
+            known.valued_at = round_.valued_at
+            return known
+        if ordinal >= 0:
+            is_recent = ordinal >= max(self.amendable_from, self.fingerprints.count - room)
+            return Known("remembered", self.fingerprints.at(ordinal), is_recent)
+        return self._find_in_spans(target)
+
+    def find_quickly(self, target: int) -> Known:
+        """Like `find`, for the settled stages only, and without reading a journal.
+
+        So a kept target passes for a remembered or forgotten one. That is enough to spot a repeat, or late advice.
+        """
+        if self.is_beyond(target):
+            return _UNSEEN
+        ordinal = self.fingerprints.ordinal_of(target)
+        return Known("remembered", self.fingerprints.at(ordinal)) if ordinal >= 0 else self._find_in_spans(target)
+
+    def waiting(self, target: int) -> ReceivedOutcome | None:
+        if not (self.held or self.unmatched):
+            return None
+        return self.held.get(target) or self.unmatched.get(target)
+
+    def has_outcome_before(self, target: int, timestamp: int) -> bool:
+        """Whether the target has a waiting outcome that was sent before this timestamp."""
+        waiting = self.waiting(target)
+        return waiting is not None and timestamp > waiting.timestamp and not waiting.leaves_vacant(timestamp)
+
+    def has_had_outcomes(self) -> bool:
+        return self._is_any_settled or bool(self.held or self.unmatched)
+
+    def is_beyond(self, target: int) -> bool:
+        """Whether the target is higher than all that were ever settled. Nearly every event's is."""
+        return not self._is_any_settled or target > self._highest
+
+    def is_far_ahead(self, target: int) -> bool:
+        far_ahead = self.fingerprints.far_ahead
+        return far_ahead is not None and target > far_ahead and self.is_beyond(target)
+
+    def is_before_all(self, target: int) -> bool:
+        """Whether the stream has forgotten outcomes, and the target is lower than all that it remembers."""
+        return bool(self.spans) and not self.is_beyond(target) and target < self.fingerprints.lowest()
+
+    # Waiting outcomes.
+
+    def add_waiting(self, outcome: ReceivedOutcome) -> None:
+        if outcome.is_held:
+            self.held = self.held or {}
+            self.held[outcome.target] = outcome
+        else:
+            self.unmatched = self.unmatched or {}
+            self.unmatched[outcome.target] = outcome
+
+    def remove_waiting(self, outcome: ReceivedOutcome) -> None:
+        del (self.held if outcome.is_held else self.unmatched)[outcome.target]
+        self.held = self.held or NOTHING
+        self.unmatched = self.unmatched or NOTHING
+
+    # Settled targets.
+
+    def settle(self, head: Stored, outcome: ReceivedOutcome, has_round: bool) -> None:
+        """Remember that a target has had its outcome. The oldest targets move on to their next stage."""
+        if self.is_beyond(outcome.target):
+            self._highest = outcome.target
+            self._is_any_settled = True
+        forgotten = self.fingerprints.add(head, outcome.target, _fingerprint(outcome.value, has_round))
+        if forgotten is not None:
+            add_targets(self.spans, forgotten)
+        self.with_rounds += int(has_round)
+        self.apply_keep(head)
+        head.changed()
+
+    def correct(self, target: int, value: Value | None, has_round: bool) -> None:
+        self.fingerprints.replace(target, _fingerprint(value, has_round))
+
+    def apply_keep(self, head: Stored) -> None:
+        """Stop keeping the targets beyond the policy's `keep`. Raising `keep` brings none back."""
+        kept_from = max(self.kept_from, self.with_rounds - self._keep)
+        amendable_from = max(self.amendable_from, self.fingerprints.count - self._keep)
+        if kept_from > self.kept_from or amendable_from > self.amendable_from:
+            self.kept_from = kept_from
+            self.amendable_from = amendable_from
+            head.changed()
+
+    def load(self, head: HeadRecord, stream: str, pages: list[PageRecord]) -> None:
+        """Take what was stored, apart from the waiting outcomes. Raises `ValueError`."""
+        self.fingerprints.load(stream, pages)
+        self.spans = [Span(low, high, step, count) for low, high, step, count in head.spans]
+        are_sound = all(span.low <= span.high for span in self.spans) and bool(pages or not self.spans)
+        require(are_sound, "its spans of settled targets are impossible")
+        require(len(self.spans) <= limits.SPANS, "it has too many settled targets")
+        self.with_rounds = head.with_rounds
+        self.kept_from = head.kept_from
+        self.amendable_from = self.fingerprints.count if head.amendable_from is None else head.amendable_from
+        if pages:
+            self._highest = max([self.fingerprints.highest(), *[span.high for span in self.spans]])
+            self._is_any_settled = True
+
+    def _is_open(self, target: int) -> bool:
+        for track in self._tracks.values():  # noqa: SIM110 - compiled, a loop is quicker than `any`
+            if track.round_at(target) is not None:
+                return True
+        return False
+
+    def _first_place(self, target: int, unpacked: Unpacked | None) -> Place | None:
+        for track in self._tracks.values():
+            place = track.journal.find(target, unpacked)
+            if place is not None:
+                return place
+        return None
+
+    def _find_in_spans(self, target: int) -> Known:
+        for span in self.spans:
+            if span.covers(target):
+                known = Known("forgotten")
+                known.is_presumed = not span.is_exact()
+                return known
+        return _UNSEEN
+
+
+def _fingerprint(value: Value | None, has_round: bool) -> float:
+    return VACANT if value is None and not has_round else fingerprint_of(value)

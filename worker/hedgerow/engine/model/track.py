@@ -1,0 +1,204 @@
+"""A track: all that a stream has for one horizon. Each horizon learns by itself."""
+
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hedgerow.engine import records
+from hedgerow.engine.journal.journal import Journal, Place
+from hedgerow.engine.lookup.answers import LearnerReport
+from hedgerow.engine.lookup.summary import LearnerSummary
+from hedgerow.engine.model.ensemble import Ensemble
+from hedgerow.engine.model.roster import NOBODY, Roster
+from hedgerow.engine.model.round import NAME_BYTES, Round
+from hedgerow.engine.policy.plan import Plan
+from hedgerow.engine.records import JournalRecord, Key, LearnerRecord
+from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
+from hedgerow.events import limits
+from hedgerow.rules.base.panel import Panel
+from hedgerow.rules.method import Method, method_of
+
+_EXPERT_BYTES: Final = 100  # Roughly what a learner stores about one expert.
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Track(Stored):
+    """One horizon's learner, open rounds and journal.
+
+    A correction only edits the journal, which leaves the learner out of date. `current` is the one way to the learner,
+    and relearns first if it must. So a batch of corrections costs one relearning, and nothing can use stale weights.
+    """
+
+    def __init__(self, stream: str, horizon: str, plan: Plan, ensemble: Ensemble) -> None:
+        super().__init__(stream)
+        self.horizon = horizon  # "" for advice that gives none.
+        self.plan = plan
+        self.scored_at: int | None = None  # The timestamp of the last outcome.
+        self.journal = Journal(stream, horizon)
+        self.rounds: dict[int, Round] = {}  # The open rounds by target, oldest first.
+        self._newest: Round | None = None  # Most advice is for this round, and it is quicker to reach.
+        self._ensemble = ensemble
+
+    def current(self) -> Ensemble:
+        """The learner, with every correction learned. Only the track's own methods may change it."""
+        if self.journal.is_stale():
+            relearned = self.journal.relearn(self, self.rounds)
+            relearned.learner.method = self._ensemble.learner.method
+            relearned.stop_expecting(self.plan.excluded)
+            self._ensemble = relearned
+        return self._ensemble
+
+    def report(self) -> LearnerReport:
+        self.current()
+        return self.summary().report()
+
+    def summary(self) -> LearnerSummary:
+        """How the learner stood when it last learned. This never relearns, so monitoring changes nothing."""
+        return LearnerSummary(self.stream, self.horizon, self._ensemble, self.plan)
+
+    def stored_method(self) -> Method:
+        """The settings that the learner has learned under. They differ from the plan's only just after loading."""
+        return self._ensemble.learner.method
+
+    # Open rounds. The stream adds and removes them, since it counts and lists them too.
+
+    def round_at(self, target: int) -> Round | None:
+        if self._newest is not None and self._newest.target == target:
+            return self._newest
+        return self.rounds.get(target)
+
+    def add_round(self, round_: Round) -> None:
+        self.rounds[round_.target] = self._newest = round_
+
+    def remove_round(self, round_: Round) -> None:
+        del self.rounds[round_.target]
+        if round_ is self._newest:
+            self._newest = None
+
+    def is_complete(self, round_: Round) -> bool:
+        """Whether a round need wait for no further advice."""
+        usual = self.current().expected  # A withdrawal may have changed who is expected.
+        expected = self.plan.expected if self.plan.expected.size else usual
+        return round_.is_declared_complete or (expected.size > 0 and round_.forecasts.has_heard_from(expected))
+
+    def predict(self, round_: Round, panel: Panel, is_complete: bool) -> None:
+        """Give a round that has a forecast its new prediction."""
+        round_.set_prediction(self.current().predict(round_, panel, is_complete), self.journal.position)
+
+    # Learning.
+
+    def learn(self, round_: Round, timestamp: int, kept_from: int, panel: Panel) -> i64:
+        """Learn from a round that was just settled, and keep it. Returns how many experts made way for newcomers.
+
+        The journal lets go of the rounds whose ordinals are below `kept_from`.
+        """
+        ensemble = self.current()
+        experts = ensemble.experts
+        self.scored_at = timestamp
+        self.changed()
+        if self.plan.keep:
+            self.journal.make_room(self, ensemble)
+        round_.is_doubted = ensemble.learn(round_, panel)
+        if self.plan.keep:
+            self.journal.append(round_, kept_from)
+        return 0 if ensemble.experts is experts else _count_missing(experts, ensemble.experts)
+
+    def correct(self, place: Place) -> None:
+        """Store a kept round that has been changed. The learner catches up when it is next needed."""
+        self.journal.correct(place)
+        self.changed()
+
+    # Whatever else is done to the learner is noted in the journal too, so that relearning can repeat it.
+
+    def retire(self, experts: set[str]) -> None:
+        ensemble = self.current()
+        ensemble.retire(experts)
+        self.journal.note_retirement(self, ensemble, experts)
+        self.changed()
+
+    def start_afresh(self) -> None:
+        """Forget all that was learned, and go on under the plan's settings. The same experts are still expected."""
+        ensemble = self.current()
+        ensemble.experts = NOBODY
+        ensemble.learner = self.plan.method.start()
+        self.journal.note_fresh_start(self, ensemble)
+        self.changed()
+
+    def take_after(self, model: Ensemble) -> None:
+        """Give a learner that has learned nothing the weights of another stream's."""
+        ensemble = self.current()
+        ensemble.learner.take_after(model.learner, model.experts.names)
+        ensemble.experts = model.experts
+        self.journal.note_fresh_start(self, ensemble)
+        self.changed()
+
+    def carry_over(self) -> None:
+        """Go on under the plan's settings with what was learned, which must mean the same under them."""
+        ensemble = self.current()
+        ensemble.learner = self.plan.method.adopt(ensemble.learner)
+        self.changed()
+
+    def follow_plan(self) -> bool:
+        """Take up the plan's prior and `keep`, after loading. Returns whether the prior has changed.
+
+        If other settings have changed too, call `carry_over` or `start_afresh` first.
+        """
+        method = self.plan.method
+        is_unchanged = self.journal.suits(method.description, self.plan.keep)
+        ensemble = self._ensemble if is_unchanged else self.current()  # A mere restart need not relearn.
+        if ensemble.learner.method.signature != method.signature:
+            self.changed()
+        ensemble.learner.method = method
+        has_new_prior = ensemble.experts.size > 0 and ensemble.learner.follow_prior(ensemble.experts.names)
+        if has_new_prior:
+            self.changed()
+        if self.plan.keep:
+            self.journal.note_settings(self, ensemble)
+        elif not is_unchanged:
+            self.journal.clear(self)
+            for round_ in self.rounds.values():
+                round_.forget_position()
+        return has_new_prior
+
+    def stop_expecting(self, experts: frozenset[str]) -> None:
+        if self._ensemble.stop_expecting(experts):
+            self.changed()
+
+    # The record.
+
+    def estimated_bytes(self) -> i64:
+        return SMALL_RECORD_BYTES + self._ensemble.experts.size * (NAME_BYTES + _EXPERT_BYTES)
+
+    def key(self) -> Key:
+        return records.LEARNER, self.stream, self.horizon
+
+    def to_record(self) -> LearnerRecord:
+        ensemble = self._ensemble
+        pages = self.journal.pages
+        return LearnerRecord(
+            self.stream,
+            self.horizon,
+            ensemble.learner.method.signature,
+            ensemble.learner.save(),
+            ensemble.experts.names,
+            ensemble.expected_names(),
+            ensemble.missed,
+            self.scored_at,
+            pages[0].number if pages else 0,
+            len(pages),
+            self.journal.stale_from,
+        )
+
+    @staticmethod
+    def from_record(record: LearnerRecord, pages: list[JournalRecord], stream: str, plan: Plan) -> "Track":
+        """The learner keeps the settings that it was stored under, until `follow_plan`. Raises `ValueError`."""
+        require(len(record.experts) <= limits.EXPERTS, "a learner has too many experts")
+        track = Track(stream, record.horizon, plan, Ensemble.from_snapshot(record, method_of(record.signature)))
+        track.scored_at = record.scored_at
+        track.journal.load(record, pages)
+        return track
+
+
+def _count_missing(before: Roster, after: Roster) -> i64:
+    return len([name for name in before.names if after.find(name) < 0])

@@ -1,0 +1,13 @@
+"""Policies: the user's choices for the streams whose names match a pattern.
+
+- `policy`: a `Policy` is one `[[policy]]` table, as the user wrote it.
+- `plan`: a `Plan` is a policy made ready to run, and `Plans` finds each stream's.
+- `change`: what becomes of a stored stream whose policy has changed.
+
+Other packages import the policy types from here.
+"""
+
+from hedgerow.engine.policy.plan import REFRESH, Moment, Plan, Plans
+from hedgerow.engine.policy.policy import Policy, duration_ms, first_match, policy_for, with_default
+
+__all__ = ["REFRESH", "Moment", "Plan", "Plans", "Policy", "duration_ms", "first_match", "policy_for", "with_default"]

@@ -1,0 +1,69 @@
+"""The engine's reasons for rejecting an event that is well formed. Each message says how to fix the cause."""
+
+import math
+
+from hedgerow.engine.policy.plan import Plan
+from hedgerow.events import limits
+from hedgerow.events.targets import spell
+from hedgerow.events.types import MissedError, RejectedError, SettledError
+
+
+def too_many_streams() -> RejectedError:
+    message = f"a partition may have at most {limits.STREAMS} streams: delete some, or use more partitions"
+    return RejectedError("limit", message)
+
+
+def mixed_targets(timed: bool) -> RejectedError:
+    kind = "times" if timed else "integers"
+    return RejectedError("invalid_value", f"this stream's targets are {kind}, and a stream cannot mix the two")
+
+
+def after_outcome(target: int, timed: bool, has_track: bool, is_presumed: bool = False) -> RejectedError:
+    """Advice has come after its target's outcome.
+
+    If the horizon has a track, this may be history that is sent again, which a replay lets pass: a `SettledError`.
+    """
+    problem = "already has its outcome: send advice before the outcome"
+    if is_presumed:
+        problem = (
+            "lies among settled targets that the stream no longer tells apart, so it may have been scored already: "
+            "send history oldest first"
+        )
+    return (SettledError if has_track else MissedError)("late_advice", f"target {spell(target, timed)} {problem}")
+
+
+def past_deadline(deadline: int, timestamp: int) -> RejectedError:
+    message = f"it is stamped {(timestamp - deadline) / 1000:g} s after the round's deadline"
+    return RejectedError("late_advice", f"{message}: send it earlier, or raise the policy's `deadline`")
+
+
+def not_kept(target: int, timed: bool, plan: Plan, fingerprint: float) -> RejectedError:
+    has = "another outcome" if plan.policy.shape == "classes" else f"the outcome {fingerprint}"
+    state = "was withdrawn" if not math.isfinite(fingerprint) else f"already has {has}"
+    message = f"target {spell(target, timed)} {state}, and is not kept: {_only_kept(plan)}"
+    return RejectedError("conflicting_outcome", message)
+
+
+def nothing_to_withdraw(target: int, timed: bool, plan: Plan) -> RejectedError:
+    message = f"target {spell(target, timed)} has had no outcome, or is not kept: {_only_kept(plan)}"
+    return RejectedError("conflicting_outcome", message)
+
+
+def refused_by_earlier_policy(target: int, timed: bool, error: RejectedError) -> RejectedError:
+    message = f"target {spell(target, timed)} was learned under an earlier policy, which refuses the value"
+    return RejectedError("conflicting_outcome", f"{message} ({error}): withdraw it instead")
+
+
+def unknown_class(name: str) -> RejectedError:
+    message = f"no forecast names the class {name!r}: check its spelling, or list it with probability 0"
+    return RejectedError("invalid_value", message)
+
+
+def discarding_import(discards: str) -> RejectedError:
+    fix = "give the workers the policies that made the export, or run `hedgerow import --accept-policy-change`"
+    return RejectedError("invalid_value", f"the import does not fit the workers' policies: {fix}. {discards}")
+
+
+def _only_kept(plan: Plan) -> str:
+    which = f"only the last {plan.keep:,} outcomes" if plan.keep else "no outcome"
+    return f"the policy's `keep` lets {which} be corrected or withdrawn"
