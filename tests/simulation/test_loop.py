@@ -18,6 +18,7 @@ from tests.simulation.scheduler import Scheduler
 
 HOME = home_of("s", 2)
 AWAY = 1 - HOME
+WAITING = "waiting for a service", "warning"
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_events_that_are_posted_to_the_wrong_inbox_go_home(embedded):
 def complaints(embedded, seconds):
     with capture_logs() as logs:
         turn_for(embedded, seconds)
-    return [entry["cause"] for entry in logs if entry["event"] == "waiting for a service"]
+    return [entry["cause"] for entry in logs if (entry["event"], entry["log_level"]) == WAITING]
 
 
 def test_an_idle_worker_says_once_that_kafka_does_not_answer(embedded, monkeypatch):

@@ -12,6 +12,7 @@ There is one answer to every failure. Memory may then be ahead of Kafka, so the 
 restores them from their last commit. A rebalance restores too, but a partition that comes straight back is kept.
 """
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
@@ -20,6 +21,7 @@ import structlog
 from msgspec.structs import replace
 
 from hedgerow.observer import Observer, Work
+from hedgerow.outage import Outage
 from hedgerow.ports import INPUTS, AbortedError, Broker, Clock, Source, Topic, Transaction, UnavailableError
 from hedgerow.service.commit_size import TARGET_S, CommitLimit
 from hedgerow.service.partition import Equipment, Partition
@@ -65,7 +67,8 @@ class Worker:
         self._must_commit = False  # After a failure, only a commit shows that commits work again.
         self._committing: tuple[Future[tuple[dict[Source, int], float]], list[Work]] | None = None
         self._sealed_ms = self._asked_ms = self._checked_ms = self._unassigned_ms = 0
-        self._quiet_until_ms: dict[tuple[str, str], int] = {}
+        self._quiet_until_ms: dict[tuple[str, str, int], int] = {}
+        self._outage = Outage()
         self._troubles = TroubleLog()
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -85,13 +88,16 @@ class Worker:
         try:
             self._turn()
         except AbortedError as error:
-            log.warning("restoring from the last commit", cause=str(error))
+            log.log(self._note_failure(), "restoring from the last commit", cause=str(error))
             self._note_abort()
             self._forget()
         except UnavailableError as error:
-            self._warn("waiting for a service", about=str(error).partition(":")[0], cause=str(error))
+            self._note_wait(about=str(error).partition(":")[0], cause=str(error))
             self._forget()  # It may have come between taking an event from its queue and using it.
             self._clock.sleep(RETRY_S)
+        else:
+            if self._serving:
+                self._outage.note_success(self._clock.now_ms())
 
     def _turn(self) -> None:
         if not self._joined:
@@ -222,7 +228,8 @@ class Worker:
         self._limit.note_commit(size, took_s, failed, self._clock.now_ms())
         if self._limit.bytes < before and took_s > TARGET_S:
             cause = f"Kafka took {took_s:.1f} s over {size:,} bytes"
-            self._warn("commits are slow, and are made smaller", cause=cause, mend="check the brokers and their quotas")
+            event, mend = "commits are slow, and are made smaller", "check the brokers and their quotas"
+            self._warn(event, level=self._note_failure(), cause=cause, mend=mend)
 
     def _ask_for_ends(self, now_ms: int) -> None:
         """Ask where the inputs end, which a merge must know before it lets an event or a timer go."""
@@ -241,7 +248,7 @@ class Worker:
                 partition.merge.set_ends([ends[topic, partition.number] for topic in INPUTS], now_ms)
             else:  # With nothing to commit, this is the only sign of an outage.
                 cause = f"Kafka: no answer about the inputs' partition {partition.number}"
-                self._warn("waiting for a service", about="ends", cause=cause)
+                self._note_wait(about="ends", cause=cause)
 
     def _limit_queues(self) -> None:
         """Pause an input that has run far ahead of the others."""
@@ -271,7 +278,7 @@ class Worker:
         try:
             self._commit()
         except (AbortedError, UnavailableError) as error:
-            log.warning("the next owner will repeat the last batch", cause=str(error))
+            log.log(self._note_failure(), "the next owner will repeat the last batch", cause=str(error))
             self._note_abort()
             return {}
         self._flush(timeout_s)
@@ -342,9 +349,16 @@ class Worker:
         if any(each.misstamped for each in work):
             self._warn("some events are stamped in the future or far in the past", mend="check the producers' clocks")
 
-    def _warn(self, event: str, about: str = "", **fields: str) -> None:
+    def _note_failure(self) -> int:
+        """Return the level at which to log it."""
+        return self._outage.note_failure(self._clock.now_ms())
+
+    def _note_wait(self, about: str, cause: str) -> None:
+        self._warn("waiting for a service", about, self._note_failure(), cause=cause)
+
+    def _warn(self, event: str, about: str = "", level: int = logging.WARNING, **fields: str) -> None:
         """Log a lasting condition, but not at every turn."""
         now_ms = self._clock.now_ms()
-        if now_ms >= self._quiet_until_ms.get((event, about), 0):
-            self._quiet_until_ms[event, about] = now_ms + REPEAT_WARNING_AFTER_MS
-            log.warning(event, **fields)
+        if now_ms >= self._quiet_until_ms.get((event, about, level), 0):
+            self._quiet_until_ms[event, about, level] = now_ms + REPEAT_WARNING_AFTER_MS
+            log.log(level, event, **fields)

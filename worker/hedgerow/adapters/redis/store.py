@@ -133,7 +133,7 @@ class RedisStore:
         """Block until another Kafka's claim has expired. Raises `HedgerowError` if its workers keep renewing it."""
         if self._claim(0):
             return
-        log.warning("waiting to see whether workers on another Kafka still use this Redis", seconds=CLAIM_LIFE_S)
+        log.info("waiting to see whether workers on another Kafka still use this Redis", seconds=CLAIM_LIFE_S)
         deadline = time.monotonic() + CLAIM_LIFE_S + 1
         while not (stopping() or self._claim(0)):
             if time.monotonic() > deadline:
