@@ -12,10 +12,9 @@ from confluent_kafka.admin import AdminClient
 
 from tests.chaos.traffic import PARTITIONS, STREAMS
 from tests.cluster import Cluster
-from tests.deployment import PATIENCE_S, eventually
+from tests.deployment import PATIENCE_S, eventually, stays
 
 WORKERS = 3
-PAST_THE_SESSION_S = 12
 
 
 class Faults:
@@ -45,10 +44,10 @@ class Faults:
             self._kill(self._rng.choice(self.workers))
 
     def freeze_worker(self):
-        worker, thaw_at = self._rng.choice(self.workers), time.monotonic() + PAST_THE_SESSION_S
+        worker = self._rng.choice(self.workers)
         with self._timed("SIGSTOP"):
             worker.process.send_signal(signal.SIGSTOP)
-        time.sleep(max(thaw_at - time.monotonic(), 0))
+        self._until(lambda: self._members() == WORKERS - 1)  # It wakes up to find that the group has moved on.
         worker.process.send_signal(signal.SIGCONT)
 
     def come_and_go_during_a_restore(self):
@@ -58,8 +57,7 @@ class Faults:
             newcomer = self._start()
             self.counts["worker joins"] += 1
             self._until(lambda: self._members() == WORKERS + 1)
-            time.sleep(1)
-            assert '"serving"' not in newcomer.output(), "the restore was not held up"
+            stays(lambda: '"serving"' not in newcomer.output(), 1)  # Its restore is held up.
             if self.counts["worker joins"] % 2 == 0:
                 self._start()
                 self.counts["worker joins during a restore"] += 1
@@ -117,7 +115,7 @@ class Faults:
             self._deployment.redis.connection_pool.disconnect()
             self._deployment.redis.save()
             self._dumps.append((self._redis.folder / "dump.rdb").read_bytes())
-            time.sleep(1)
+            time.sleep(1)  # The dump grows out of date, unless another fault holds the workers up.
             self.counts[fault(self)] += 1
 
     def kill_redis(self):

@@ -1,15 +1,14 @@
 """A worker under a broker's write quota, with backlogs whose results are far larger than one commit may be."""
 
 import json
-import socket
-import struct
 import time
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from hedgerow.events.envelope import home_of
-from tests.deployment import PATIENCE_S, Deployment
+from tests.deployment import Deployment
+from tests.deployment.wire import limit_writes
 
 EXPERTS = [f"expert-{number}" for number in range(1000)]
 WIDE = "wide"
@@ -33,7 +32,7 @@ def open_rounds(count):
 
 def run_under_quota(kafka, redis_url, name, folder, bytes_a_second, events):
     """Each event must get its one prediction, and another partition's must not wait. Returns what was measured."""
-    _limit_writes(kafka, name, bytes_a_second)
+    limit_writes(kafka, name, bytes_a_second)
     with Deployment(kafka, redis_url, name, folder, f'[kafka]\n"client.id" = "{name}"\n') as deployment:
         deployment.create_topics(2, ["advice", "outcomes", "predictions"])
         events = [*events, {"stream": BYSTANDER, "target": 0, "forecasts": {"a": 1.0}, "complete": True}]
@@ -70,24 +69,6 @@ def _arrivals(deployment, count):
         arrivals[key] = time.monotonic()
     consumer.close()
     return arrivals
-
-
-def _limit_writes(kafka, client_id, bytes_a_second):
-    """AlterClientQuotas, version 0. confluent-kafka has no call for it, and the broker's jars no tool."""
-
-    def text(value):
-        return struct.pack(">h", len(value)) + value.encode()
-
-    one = struct.pack(">i", 1)  # An array's length.
-    header = struct.pack(">hhi", 49, 0, 0) + text("tests")
-    entity = one + text("client-id") + text(client_id)
-    operation = one + text("producer_byte_rate") + struct.pack(">d?", bytes_a_second, False)
-    request = header + one + entity + operation + struct.pack(">?", False)
-    host, port = kafka.split(",")[0].rsplit(":", 1)
-    with socket.create_connection((host, int(port)), PATIENCE_S) as connection:
-        connection.sendall(struct.pack(">i", len(request)) + request)
-        *_, error_code = struct.unpack(">iiiih", connection.recv(18, socket.MSG_WAITALL))
-    assert error_code == 0
 
 
 def _peak_memory_bytes(pid):

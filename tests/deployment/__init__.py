@@ -9,12 +9,12 @@ The fixture `deployment` gives one on the shared services.
         deployment.empty_redis()
         deployment.feed(2).run_until_learned()
 
-Nothing here is done when a call returns, unless the call says so. Wait with `eventually` or `becomes`, and never sleep.
+A worker acts some time after a call has returned. Wait with `eventually` or `becomes`, and never sleep.
 """
 
 from tests.deployment.deployment import STREAMS, Deployment, unique_name
 from tests.deployment.results import last_predictions, round_of, undisturbed, without_age
-from tests.deployment.waiting import PATIENCE_S, becomes, eventually
+from tests.deployment.waiting import PATIENCE_S, becomes, eventually, stays
 from tests.deployment.workers import WorkerProcess, WorkerThread
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "eventually",
     "last_predictions",
     "round_of",
+    "stays",
     "undisturbed",
     "unique_name",
     "without_age",

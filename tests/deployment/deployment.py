@@ -22,6 +22,7 @@ from hedgerow.storage.redis_copy import read_learners
 from tests.deployment.results import last_predictions, undisturbed, without_age
 from tests.deployment.topics import Topics
 from tests.deployment.waiting import PATIENCE_S, eventually
+from tests.deployment.wire import has_transactions
 from tests.deployment.workers import WorkerProcess, WorkerThread
 
 STREAMS = [f"s/{number}" for number in range(6)]
@@ -75,7 +76,14 @@ class Deployment(Topics, ExitStack):
         """Kill it with transactions open, but none half committed, which a lone broker can lose."""
         for worker in self.workers:
             worker.process.send_signal(signal.SIGSTOP)
-        time.sleep(2)
+        looks = []
+
+        def is_quiet():
+            """A commit that was on its way may arrive after a look, so five in a row must find none."""
+            looks.append(has_transactions(broker.address, "PrepareCommit", "PrepareAbort"))
+            return looks[-5:] == [False] * 5
+
+        eventually(is_quiet)
         broker.kill()
         for worker in self.workers:
             worker.process.send_signal(signal.SIGCONT)

@@ -21,3 +21,11 @@ def becomes(look, expected):
     while (found := look()) != expected:
         assert time.monotonic() < deadline, f"after {PATIENCE_S} s it is {found!r:.2000}, and not {expected!r:.2000}"
         time.sleep(LOOK_EVERY_S)
+
+
+def stays(look, seconds):
+    """Check that `look` is true all through that time. For what must not happen, which no condition can signal."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert look(), f"false within {seconds} s: {look}"
+        time.sleep(LOOK_EVERY_S)

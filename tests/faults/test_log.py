@@ -2,14 +2,16 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 
 from hedgerow.adapters.kafka.broker import KafkaBroker
+from hedgerow.adapters.kafka.clients import TIMEOUT_S
 from hedgerow.ports import Topic
 from hedgerow.storage.mirror import Mirror
-from tests.deployment import STREAMS, becomes
+from tests.deployment import STREAMS, becomes, stays
 from tests.driver import report_on_record
 
 
@@ -42,7 +44,7 @@ def test_expired_offsets_resume_from_a_changelog_that_ends_in_a_gap(deployment):
 
 
 def test_a_restore_waits_for_commits_that_an_open_transaction_hides(deployment, logs, monkeypatch):
-    monkeypatch.setattr("hedgerow.adapters.kafka.stalls.LONG_WAIT_S", 1)
+    monkeypatch.setattr("hedgerow.adapters.kafka.stalls.LONG_WAIT_S", TIMEOUT_S + 1)  # It outlasts any request.
     worker = deployment.feed(1).start_thread().wait_until_serving()
     former_owner = deployment.transactional_producer()
     former_owner.begin_transaction()
@@ -53,7 +55,6 @@ def test_a_restore_waits_for_commits_that_an_open_transaction_hides(deployment, 
     deployment.empty_redis()
 
     successor = deployment.start_thread()
-    time.sleep(6)
     deployment.until(lambda: any("find-hanging" in entry.get("cause", "") for entry in logs))
     assert successor.partitions is None
     former_owner.abort_transaction()
@@ -262,5 +263,8 @@ def test_reading_a_topic_waits_for_the_predictions_that_a_dead_workers_transacti
     deployment.feed(2).start_thread()
     deployment.assert_learned(predictions=False)
 
-    threading.Timer(3, dead_worker.abort_transaction).start_thread()
-    assert len(deployment.predictions()) == 3 * len(STREAMS)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(deployment.predictions)
+        stays(lambda: not reading.done(), 3)
+        dead_worker.abort_transaction()
+        assert len(reading.result()) == 3 * len(STREAMS)

@@ -1,13 +1,11 @@
 """A broker of the tests' own, which they stop, and whose cleaner is quick."""
 
-import time
-
 import pytest
 from confluent_kafka import ConsumerGroupState
 
 from deploy.stack import QuickKafka
 from hedgerow.adapters.kafka.broker import KafkaBroker
-from tests.deployment import Deployment, eventually
+from tests.deployment import Deployment, eventually, stays
 
 GRACE_S = 30  # What Kubernetes allows between SIGTERM and SIGKILL.
 
@@ -59,7 +57,7 @@ def test_sigterm_ends_a_restore_that_is_waiting(deployment):
     checking = deployment.start_worker()  # Its check of the policies waits for the transaction too.
     worker = deployment.start_worker("--accept-policy-change")
     eventually(lambda: deployment.admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result().valid)
-    time.sleep(2)
+    stays(lambda: worker.is_alive() and '"serving"' not in worker.output(), 2)
     stops_in_time(worker)
     eventually(lambda: "listening" in checking.output())
     stops_in_time(checking)
@@ -89,8 +87,7 @@ def test_a_broker_that_dies_only_delays_a_restore_and_an_idle_worker(deployment,
     monkeypatch.setattr(KafkaBroker, "read_changelog", read_as_the_broker_dies)
     worker = deployment.start_thread()
     deployment.until(lambda: reads)
-    time.sleep(3)
-    assert worker.partitions is None
+    stays(lambda: worker.partitions is None, 3)
     broker.start()
     deployment.feed(2).assert_learned()
     idle.feed(2).assert_learned()

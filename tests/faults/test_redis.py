@@ -39,7 +39,7 @@ def test_an_evicted_partition_count_returns_though_traffic_never_pauses(deployme
 def test_a_namesake_on_another_kafka_leaves_the_copy_alone_until_its_workers_have_gone(
     deployment, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hedgerow.adapters.redis.store.CLAIM_LIFE_S", 5)
+    monkeypatch.setattr("hedgerow.adapters.redis.store.CLAIM_LIFE_S", 8)  # Longer than a busy worker's turn.
     first = deployment.feed(3).start_thread()
     deployment.assert_learned()
     with (

@@ -3,7 +3,6 @@
 import json
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, product
@@ -378,11 +377,7 @@ def test_any_worker_answers_for_any_stream_on_real_kafka_and_redis(kafka, redis_
     with Deployment(kafka, redis_url, name, tmp_path, '[[policy]]\ntimezone = "Europe/Paris"\n') as deployment:
         deployment.create_topics(4)
         workers = [deployment.start_worker() for _ in range(2)]
-        for event in load_events():
-            for stream in streams:
-                deployment.send(msgspec.to_builtins(event) | {"stream": stream})
-            deployment.flush()
-            time.sleep(0.002)  # Each must be stamped after the one before.
+        deployment.play(msgspec.to_builtins(event) | {"stream": each} for event in load_events() for each in streams)
 
         def withdrawn(stream):
             return look(workers[0].address, f"/rounds/{stream}?target={hour(31)}")[1].get("withdrawn")

@@ -5,7 +5,6 @@ A scrape that takes over a second fails, and hides every series until the next. 
 
 import json
 import re
-import time
 import urllib.request
 from pathlib import Path
 from urllib.parse import urlencode
@@ -34,12 +33,8 @@ class Watched:
         for target in range(self._target, self._target + rounds):
             forecasts = {expert: 100.0 + error for expert, error in experts.items()}
             for stream in (STREAM, ODD_STREAM):
-                self.deployment.send({"stream": stream, "target": target, "forecasts": forecasts, "complete": True})
-                self.deployment.flush()
-                time.sleep(0.002)
-                self.deployment.send({"stream": stream, "target": target, "value": 97.0 + target * 5 % 7})
-            self.deployment.flush()
-            time.sleep(0.002)
+                advice = {"stream": stream, "target": target, "forecasts": forecasts, "complete": True}
+                self.deployment.play([advice, {"stream": stream, "target": target, "value": 97.0 + target * 5 % 7}])
         self._target += rounds
 
     def ask(self, path, **parameters):
@@ -114,8 +109,8 @@ def test_every_panel_and_variable_has_data(watched, name):
 
     becomes(lambda: [(title, query) for title, query in queries if not has_numbers(query)], [])
     for variable in dashboard["templating"]["list"][1:]:
-        lines, offered = options(watched, variable)
-        assert lines and offered == OFFERED[variable["name"]]
+        _, offered = eventually(lambda variable=variable: (found := options(watched, variable))[0] and found)
+        assert offered == OFFERED[variable["name"]]
 
 
 def test_a_link_keeps_every_variable_that_both_dashboards_have():

@@ -2,7 +2,6 @@ import json
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from pathlib import Path
 
@@ -14,16 +13,9 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from deploy.stack import Prometheus, QuickKafka, Redis, StackError, free_port
 from deploy.stack.ports import is_free
+from tests.deployment import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
-
-
-def eventually(probe):
-    deadline = time.monotonic() + 60
-    while not (result := probe()):
-        assert time.monotonic() < deadline, "never became true"
-        time.sleep(0.1)
-    return result
 
 
 def test_kafka_keeps_its_records_through_a_crash_and_serves_an_extra_protocol(tmp_path):
@@ -89,6 +81,15 @@ def test_a_service_dies_with_an_owner_that_is_killed(tmp_path):
         assert server.pid
         owner.kill()
     eventually(lambda: server.pid is None and is_free(server.port))
+
+
+def test_a_port_that_one_process_was_given_goes_to_no_other():
+    """Left to chance, two such draws would share a dozen ports."""
+    command = [sys.executable, "-uc", "import deploy.stack as s; print(*(s.free_port() for _ in range(400))); input()"]
+    options = {"cwd": ROOT, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **options) as first, subprocess.Popen(command, **options) as second:
+        ports = first.stdout.readline().split() + second.stdout.readline().split()
+    assert len(set(ports)) == 800
 
 
 def test_a_taken_port_is_named(tmp_path):
