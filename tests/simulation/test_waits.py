@@ -8,8 +8,13 @@ from structlog.testing import capture_logs
 
 from hedgerow.adapters.memory.broker import MemoryBroker
 from hedgerow.adapters.memory.cluster import Cluster
+from hedgerow.adapters.memory.store import MemoryStore
+from hedgerow.config import Config
 from hedgerow.events.types import Advice
+from hedgerow.observer import Observer
+from hedgerow.operations import policies
 from hedgerow.ports import AbortedError, UnavailableError
+from hedgerow.service import serve
 from hedgerow.service.embedded import Embedded
 from tests.simulation.scheduler import Scheduler
 
@@ -19,6 +24,7 @@ FAULTS = {
     "fetches": patch.object(Cluster, "fetch", side_effect=UnavailableError(NOT_LEADER)),
     "ends": patch.object(Cluster, "ends", return_value={}),
     "commits": patch.object(MemoryBroker, "commit", side_effect=AbortedError(NOT_LEADER)),
+    "Redis": patch.object(MemoryStore, "write", side_effect=UnavailableError("Redis: connection refused")),
 }
 
 
@@ -59,3 +65,31 @@ def test_a_wait_that_lasts_warns(embedded, fault):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_service_that_works_only_for_moments_warns(embedded, fault):
     assert levels_logged(embedded, fault, *[4, 1] * 5) == {"info", "warning"}
+
+
+@pytest.mark.parametrize(("seconds", "levels"), [(8, {"info"}), (20, {"info", "warning"})])
+def test_a_worker_that_is_starting_warns_only_of_a_wait_that_lasts(monkeypatch, seconds, levels):
+    clock = Scheduler()
+    up_at_ms = clock.now_ms() + 1000 * seconds
+
+    def ask_kafka():
+        clock.sleep(2)
+        if clock.now_ms() < up_at_ms:
+            raise UnavailableError(NOT_LEADER)
+        return "answer"
+
+    monkeypatch.setattr(serve, "Clock", lambda: clock)
+    monkeypatch.setattr(serve, "patiently", lambda call, _: call())
+    with capture_logs() as logs:
+        assert serve.once_available(ask_kafka, Observer()) == "answer"
+    assert {entry["log_level"] for entry in logs} == levels
+
+
+def test_the_check_of_the_policies_outlasts_a_leader_that_moves():
+    with (
+        patch.object(policies, "KafkaView"),
+        patch.object(policies, "discards_of", side_effect=[UnavailableError(NOT_LEADER), {}]) as check,
+        capture_logs() as logs,
+    ):
+        policies.refuse_discards(Config(), Observer())
+    assert (check.call_count, logs) == (2, [])

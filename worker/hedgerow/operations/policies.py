@@ -1,9 +1,11 @@
 """What a file's policies would discard in a deployment. Looking changes nothing."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import structlog
 
+from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
 from hedgerow.engine import Discards, describe_discards, find_discards
@@ -28,7 +30,7 @@ def refuse_discards(config: Config, observer: Observer) -> None:
         kafka = once_available(lambda: KafkaView(config), observer)
         assert kafka is not None, "nothing stops the wait"
         once_available(kafka.refresh, observer)
-        discards = discards_of(kafka, observer.turned)
+        discards = patiently(partial(discards_of, kafka, observer.turned))
     except UnavailableError as error:  # One partition that cannot be read must not keep workers from the others.
         log.warning("the policies will be checked only as partitions are restored", cause=str(error))
         return

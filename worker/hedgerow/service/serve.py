@@ -16,13 +16,14 @@ from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
 from hedgerow.engine.policy import Plans
 from hedgerow.observer import Observer
+from hedgerow.outage import Outage
 from hedgerow.ports import Clock, UnavailableError
 from hedgerow.service.partition import Equipment
 from hedgerow.service.worker import Worker
 
 Result = TypeVar("Result")
 
-_WARN_AFTER_S = 2
+_LOG_EVERY_S = 2
 
 log = structlog.get_logger()
 
@@ -59,10 +60,11 @@ def once_available(
     call: Callable[[], Result], observer: Observer, stopping: Callable[[], bool] = lambda: False
 ) -> Result | None:
     """Repeat a call until Kafka answers it, while the worker stays healthy. Returns None if it is stopped first."""
+    outage, clock = Outage(), Clock()
     while not stopping():
         observer.turned()
         try:
-            return patiently(call, _WARN_AFTER_S)
+            return patiently(call, _LOG_EVERY_S)
         except UnavailableError as error:
-            log.warning("waiting for a service", cause=str(error))
+            log.log(outage.note_failure(clock.now_ms()), "waiting for a service", cause=str(error))
     return None

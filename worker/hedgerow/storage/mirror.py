@@ -14,6 +14,7 @@ then refills. A Redis that is too small refuses the refill, or evicts one copy t
 each other closely are spaced ever further apart.
 """
 
+import logging
 import secrets
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Executor, Future, wait
@@ -25,6 +26,7 @@ import structlog
 
 from hedgerow.engine import Commit, EngineState
 from hedgerow.engine.records import FORMAT, Key
+from hedgerow.outage import Outage
 from hedgerow.ports import Chunk, Store, UnavailableError
 from hedgerow.storage.changelog import Changelog, Checkpoint
 from hedgerow.storage.encoding import encode_field, hash_entries
@@ -109,6 +111,8 @@ class Mirror:
         self._encoded: _Write | None = None  # Waits for its commit.
         self._job: Future[Seen | _Failure] | None = None
         self._retry_ms = 0  # The least time between jobs. It is above 0 from a failure until the copy is ours again.
+        self._outage = Outage()
+        self._logged_level = logging.NOTSET
         self._pace = _RefillPace()
         self._uncounted_losses = 0
         self._unsent_since_ms: int | None = None
@@ -213,8 +217,7 @@ class Mirror:
         self._job, self.in_flight = None, 0
         result = job.result()
         if isinstance(result, _Failure):
-            if not self._retry_ms:
-                log.warning("Redis is unavailable, and will be refilled", partition=self._partition, error=result.cause)
+            self._log_failure(result.cause, now_ms)
             if self._seen is None:  # Even a look has failed, so Redis is away, and not too small.
                 self._pace = _RefillPace()
             self._seen, self._retry_ms = None, min(2 * self._retry_ms or INTERVAL_MS, LONGEST_RETRY_MS)
@@ -223,11 +226,19 @@ class Mirror:
                 self._note_loss(now_ms)
             self._seen = result
         if self._is_ours:
-            self._retry_ms = 0
+            self._retry_ms, self._logged_level = 0, logging.NOTSET
+            self._outage.note_success(now_ms)
         else:
             self._unsent = Unsent()
             self._unsent_since_ms = now_ms - round(1000 * self.behind_s(now_ms))
         self._sending_since_ms = None
+
+    def _log_failure(self, cause: str, now_ms: int) -> None:
+        """Log when failures begin, and once more if they last."""
+        level = self._outage.note_failure(now_ms)
+        if level > self._logged_level:
+            self._logged_level = level
+            log.log(level, "Redis is unavailable, and will be refilled", partition=self._partition, error=cause)
 
     def _note_loss(self, now_ms: int) -> None:
         self._uncounted_losses += 1

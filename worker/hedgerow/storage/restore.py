@@ -314,7 +314,8 @@ class Restorer:
             if self._redis_answers:
                 return RedisCopy.read(self._store, partition)
         except UnavailableError as error:
-            log.warning("Redis is unavailable, so state is read from the changelog", error=str(error))
+            # The mirror warns if this lasts.
+            log.info("Redis is unavailable, so state is read from the changelog", error=str(error))
             self._redis_answers = False
         return RedisCopy()
 
