@@ -150,8 +150,8 @@ def test_an_outage_of_redis_leaves_memory_flat(server, outage):
     assert rig.metric("redis_behind_seconds") > 100 or rig.metric("redis_losses_total") > PARTITIONS
 
 
-def test_an_outage_that_brings_one_restore_after_another_leaves_memory_flat(server):
-    """A Kafka that refuses commits does that, and so does a schema registry that is down."""
+def test_commits_that_keep_failing_leave_memory_flat(server):
+    """Each failure drops the partitions, and restores them."""
 
     def refuse(_):
         raise UnavailableError("Kafka does not answer")

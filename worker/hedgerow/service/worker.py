@@ -316,8 +316,8 @@ class Worker:
         is_unchanged = bool(self._resting) and self._resting.keys() <= set(numbers)
         self._resting = {number: partition for number, partition in self._resting.items() if number in numbers}
         if not is_unchanged:
-            # A dropped partition is full of cycles, and a worker seldom collects those. In an outage that brings one
-            # restore after another, every one of them would leave a whole state behind.
+            # A failed commit's exception and its future form a cycle, whose frames hold the partitions that were
+            # dropped. A worker seldom collects cycles, so each such failure would leave a whole state behind.
             self._equipment.collect_garbage()
         may_lose = set(numbers) - self._served if started_ms < self._accept_loss_until_ms else set()
         restorer = Restorer(self._broker, self._equipment.store, numbers, may_lose)
