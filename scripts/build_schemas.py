@@ -1,7 +1,6 @@
 """Writes schemas/ from the event types. Run it after changing them: python scripts/build_schemas.py"""
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +12,7 @@ from hedgerow.events.avro_schemas import avro_schema
 from hedgerow.events.progress import INDICES
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, Prediction, Reason
 from hedgerow.monitoring.openapi import openapi
+from hedgerow.version import VERSION
 
 FOLDER = Path(__file__).resolve().parents[1] / "schemas"
 EVENTS: dict[str, type[msgspec.Struct]] = {
@@ -106,7 +106,7 @@ def asyncapi() -> Json:
         "asyncapi": "3.0.0",
         "info": {
             "title": "Hedgerow",
-            "version": version("hedgerow"),
+            "version": VERSION,
             "description": "Combines forecasts as they stream in. The addresses are those of the default name.",
             "license": {"name": "Apache-2.0"},
         },

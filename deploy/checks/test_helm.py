@@ -1,11 +1,11 @@
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 import yaml
 
 from hedgerow.config import LOOKUP_TOKEN
+from hedgerow.version import VERSION
 
 CHART = "deploy/helm/hedgerow"
 DEPLOY = Path(__file__).resolve().parents[1]
@@ -40,7 +40,7 @@ def test_the_defaults_need_no_operator(render):
     assert objects["Service"]["metadata"]["name"] == "prod-hedgerow"
     paths = [worker[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "liveness", "readiness")]
     assert paths == ["/healthz", "/healthz", "/readyz"]
-    assert worker["image"] == f"hedgerow:{version('hedgerow')}"
+    assert worker["image"] == f"hedgerow:{VERSION}"
     assert worker["resources"]["limits"]["memory"] and worker["securityContext"]["readOnlyRootFilesystem"]
 
 

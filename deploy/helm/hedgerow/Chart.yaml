@@ -2,5 +2,5 @@ apiVersion: v2
 name: hedgerow
 description: Workers that combine forecasts as they stream in. Kafka and Redis are yours to provide.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.3.0
+appVersion: 0.3.0

@@ -10,6 +10,7 @@ import click
 
 from hedgerow import cli
 from hedgerow.errors import HedgerowError
+from hedgerow.version import VERSION
 
 _CREDENTIALS = re.compile(
     r"""
@@ -61,6 +62,6 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="hedgerow")
+@click.version_option(VERSION)
 def main() -> None:
     """Combine forecasts as they stream in."""

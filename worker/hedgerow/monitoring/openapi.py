@@ -1,6 +1,5 @@
 """The OpenAPI document of a worker's port, made from the types of its answers."""
 
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import Meta
 from hedgerow.engine import Explanation, Forecasts, Learners
 from hedgerow.events import limits
 from hedgerow.storage.freshness import AGE_FIELD
+from hedgerow.version import VERSION
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ def openapi() -> Json:
         "openapi": "3.1.0",
         "info": {
             "title": "Hedgerow",
-            "version": version("hedgerow"),
+            "version": VERSION,
             "description": "What each worker serves. Look-ups read Redis, so any worker answers for any stream.",
             "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
         },
