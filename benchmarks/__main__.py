@@ -4,6 +4,7 @@ import statistics
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -115,9 +116,10 @@ def scale(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    for name in ("fleet", "bundled"):
-        if small := bench.workloads.get(name):
-            large = small.scaled(10)
+    for name, ticks in (("fleet", 18), ("bundled", 60)):
+        if load := bench.workloads.get(name):
+            small = replace(load, ticks=ticks)
+            large = replace(load.scaled(10), ticks=6)
             small_kb = bench.hedgerow_on(small).peak_kb
             large_kb = bench.hedgerow_on(large).peak_kb
             each_kb = (large_kb - small_kb) / (large.streams - small.streams)

@@ -10,7 +10,7 @@ import msgspec
 from benchmarks.track import Track
 from benchmarks.workloads import Workload
 
-PEER_PATIENCE_S = 30  # A slow peer is stopped after this long, and rated on what it did.
+PEER_PATIENCE_S = 60  # A slow peer is stopped after this long, and rated on what it did.
 TIMER_PATIENCE_S = 30  # A worker may publish its last rounds on a timer.
 
 
@@ -32,7 +32,7 @@ class _Published(msgspec.Struct, gc=False):
 
 
 def through_backlog(track: Track, contender: str, load: Workload) -> Result:
-    """The steady rate over whole ticks of a preloaded backlog, leaving out the first third."""
+    """The steady rate through a preloaded backlog, and the peak memory."""
     rounds = load.ticks * load.rounds_per_tick
     stop_at = time.monotonic() + PEER_PATIENCE_S
 
@@ -58,11 +58,20 @@ def through_backlog(track: Track, contender: str, load: Workload) -> Result:
         raise SystemExit(f"{contender} predicted {len(last)} of {rounds} rounds")
     if contender != "floor" and statistics.fmean(lead for _, lead in last.values()) < 0.02:
         raise SystemExit(f"{contender} did not learn to prefer the best model to the worst")
-    stamps = sorted(stamp for stamp, _ in last.values())
-    first = ticks // 3 * load.rounds_per_tick
-    end = ticks * load.rounds_per_tick
-    took_s = max(stamps[end - 1] - stamps[first - 1], 1) / 1000
-    return Result((end - first) * load.events_per_round / took_s, peak_kb)
+    stamps = sorted(stamp for stamp, _ in last.values())[: ticks * load.rounds_per_tick]
+    return Result(rounds_per_s(stamps) * load.events_per_round, peak_kb)
+
+
+def rounds_per_s(stamps: list[int]) -> float:
+    """The steady rate, from the sorted timestamps of the rounds' predictions, in milliseconds.
+
+    Predictions are written in bursts, each after the work on all of its rounds. A clock that started within a burst
+    would count the rest of that burst as free. So it starts at the end of one: before the longest pause in the second
+    quarter of the run. What comes earlier is the warm-up.
+    """
+    start = max(range(len(stamps) // 4, len(stamps) // 2), key=lambda i: stamps[i + 1] - stamps[i])
+    took_s = max(stamps[-1] - stamps[start], 1) / 1000
+    return (len(stamps) - 1 - start) / took_s
 
 
 def p99_ms(track: Track, contender: str) -> float:

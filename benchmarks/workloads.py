@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 Event = tuple[str, str, str]  # The kind of topic, the key and the value.
+LEAST_TICKS = 15  # Of a race.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Workload:
         return math.ceil(self.experts / self.experts_per_event) + 1
 
     def scaled(self, times: int) -> "Workload":
-        return replace(self, streams=self.streams * times, ticks=max(6, round(self.ticks / times)))
+        return replace(self, streams=self.streams * times, ticks=max(LEAST_TICKS, round(self.ticks / times)))
 
     def shrunk(self, size: float) -> "Workload":
         return replace(self, streams=math.ceil(self.streams * size))
@@ -67,8 +68,8 @@ class Mixed(Workload):
     """As live traffic is: a tenth of the forecasts are null, outcomes come ticks late, and the topics alternate."""
 
     def scaled(self, times: int) -> "Mixed":
-        ticks = max(9, round(self.ticks / times))
-        return replace(self, streams=self.streams * times, ticks=ticks, lag_ticks=ticks // 4)
+        ticks = max(LEAST_TICKS, round(self.ticks / times))
+        return replace(self, streams=self.streams * times, ticks=ticks, lag_ticks=min(self.lag_ticks, ticks // 4))
 
     def stamped(self, ticks: Iterable[int] | None = None) -> Iterator[tuple[bool, Event]]:
         """Twenty events share a stamp, whatever their topics."""
@@ -147,9 +148,10 @@ def _outcome(stream: str, target: str, truth: float) -> Event:
     return "outcomes", stream, f'{{"stream":"{stream}","target":"{target}","value":{truth:.2f}}}'
 
 
+# Each is so long that the JVM has compiled Kafka Streams before the clock starts, at least a quarter of the way in.
 RACED = {
-    "fleet": Workload(streams=10_000, ticks=18, experts_per_event=1),
-    "bundled": Workload(streams=10_000, ticks=60),
-    "day_ahead": Workload(streams=500, ticks=24, targets_per_tick=48),
-    "mixed": Mixed(streams=10_000, ticks=27, experts_per_event=4, lag_ticks=6),
+    "fleet": Workload(streams=10_000, ticks=48, experts_per_event=1),
+    "bundled": Workload(streams=10_000, ticks=180),
+    "day_ahead": Workload(streams=500, ticks=72, targets_per_tick=48),
+    "mixed": Mixed(streams=10_000, ticks=90, experts_per_event=4, lag_ticks=6),
 }
