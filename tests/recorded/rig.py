@@ -12,15 +12,17 @@ from urllib.parse import urlencode
 import msgspec
 from structlog.testing import capture_logs
 
-from hedgerow import HedgerowError
+from hedgerow import HedgerowError, NotFoundError
 from hedgerow.adapters.memory import MemoryBroker
 from hedgerow.adapters.memory.cluster import Cluster
 from hedgerow.adapters.memory.store import MemoryStore
+from hedgerow.config import MetricsConfig
 from hedgerow.engine.policy import Plans, Policy
 from hedgerow.events import limits
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.monitoring.lookups import LookUps
+from hedgerow.monitoring.monitor import Monitor
 from hedgerow.observer import Observer
 from hedgerow.ports import INPUTS, Output, Topic
 from hedgerow.service import commands
@@ -127,9 +129,14 @@ class Rig(Observer):
     def look_up(self, what, stream, **query):
         """Ask the store, as the worker's port would for "forecasts", "rounds" or "streams"."""
         self.commit()
-        ask = getattr(LookUps(self._store, lambda: False), what)
+        ask = getattr(LookUps(self._store, Monitor(MetricsConfig())), what)
         with self.tape.noting_errors("lookups"):
-            self.tape.add("lookups", what, stream, query, ask(stream, urlencode(query)))
+            try:
+                answer = ask(stream, urlencode(query))
+            except NotFoundError as error:  # Release 0.2 had other words for an unknown stream.
+                raise NotFoundError(str(error).replace("has no state for it", "has no learner for it")) from None
+            del answer["age_seconds"]  # Release 0.2 gave none.
+            self.tape.add("lookups", what, stream, query, answer)
 
     def report(self):
         """Write down every learner's report, and what monitoring reads of every stream."""
