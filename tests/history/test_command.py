@@ -14,7 +14,7 @@ from rich.console import Console
 
 from hedgerow import Combiner
 from hedgerow.cli.main import main
-from hedgerow.cli.tables import learner_table
+from hedgerow.cli.tables import horizons_table, learner_table
 from hedgerow.events import limits
 
 POINTS = "target,outcome,a,b,c\n1,2,1,2,6\n2,4,4,,8\n3,,1,2,4\n4,5,,,"
@@ -180,8 +180,41 @@ def test_a_learners_table_lists_its_experts_by_weight():
     console.print(learner_table(combiner.report("[bold]s", 2)))
     lines = [line.split() for line in console.file.getvalue().splitlines()]
     assert lines[0] == ["[bold]s", "at", "horizon", "2"]
-    good, poor = ["good", "1", "0", "4.0000", "100.0%"], ["[/poor]", "1", "16.000", "-12.000", "0.0%"]
+    good, poor = (
+        ["good", "1", "0", "4.0000", "4.0000", "100.0%"],
+        ["[/poor]", "1", "16.000", "4.0000", "-12.000", "0.0%"],
+    )
     assert lines.index(good) + 1 == lines.index(poor)
+
+
+def printed(table):
+    console = Console(file=io.StringIO(), width=80)
+    console.print(table)
+    return [line.split() for line in console.file.getvalue().splitlines()]
+
+
+def test_a_learners_table_sets_each_expert_against_the_combination_on_its_own_rounds():
+    combiner = Combiner("mean", loss="absolute")
+    for target, forecasts in enumerate([{"always": 1.0, "once": 3.0}, {"always": 100.0}]):
+        combiner.advise(target, forecasts)
+        combiner.observe(target, 0.0)
+    assert ["once", "1", "3.0000", "2.0000", "-1.0000", "50.0%"] in printed(learner_table(combiner.report()))
+
+
+def test_a_streams_horizons_are_listed_by_their_length():
+    horizons = ["90m", "12h", "1d", "168h"]
+    combiner = Combiner("mean")
+    for horizon in horizons:
+        combiner.advise(1, {"a": 1.0}, horizon=horizon)
+    lines = printed(horizons_table([combiner.report(horizon=horizon) for horizon in sorted(horizons)]))
+    assert [line[0] for line in lines if line and line[0] in horizons] == horizons
+
+
+def test_rules_that_nearly_tie_are_told_apart_and_the_better_is_named(backtest):
+    result = backtest("target,outcome,a,b,c\n1,0,1,1,1.00003", "--rule=mean,median")
+    assert table(result)["combination (median)"] == ["1", "1.00000", "1.00001", "+0.001%"]
+    assert "Best rule: median" in result.stdout
+    assert "Best rule" not in backtest("target,outcome,a,b\n1,0,1,2", "--rule=mean,median").stdout
 
 
 def test_a_backtest_needs_no_data_frame_library(save, tmp_path):
@@ -201,9 +234,9 @@ def test_a_round_dropped_for_its_class_is_scored_for_no_baseline(backtest):
 @pytest.mark.parametrize(
     ("setting", "row"),
     [
-        ("median.range=[0, 3]", ["1", "0", "1.0000", "n/a"]),
+        ("median.range=[0, 3]", ["1", "0", "1.0000", ">+999%"]),
         ("mean.range=[0, 3]", ["1", "0", "0", "n/a"]),
-        ('median.exclude=["a", "c"]', ["1", "0", "1.0000", "n/a"]),
+        ('median.exclude=["a", "c"]', ["1", "0", "1.0000", ">+999%"]),
     ],
 )
 def test_rules_are_compared_over_the_rounds_that_both_scored(backtest, setting, row):
@@ -230,7 +263,7 @@ def test_streams_may_have_experts_of_their_own(backtest):
 
 
 def test_a_vast_change_leaves_room_for_the_names(backtest):
-    assert table(backtest("target,outcome,a,b\n1,0,1e-40,2", "--rule=mean"))["a"][-1] == "+1.0e+42%"
+    assert table(backtest("target,outcome,a,b\n1,0,1e-40,2", "--rule=mean"))["a"][-1] == ">+999%"
 
 
 def test_classes_keep_their_names_in_the_output(backtest):

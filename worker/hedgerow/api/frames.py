@@ -17,7 +17,7 @@ from hedgerow.engine.policy import Plans, Policy
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import weighted
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.backtest.scores import Score, Scores, compare, totals
+from hedgerow.history.backtest.scores import Score, Scores, compare, overall
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
 from hedgerow.history.policies import fit, timezones
@@ -57,7 +57,7 @@ class Backtest:
 
         `score` is the RMSE, or under any other loss its mean. `change` leads from it to the rule's, as a share.
         """
-        scores = totals(self._scores.values())
+        scores = overall(self._scores.values())
         columns = {name: [getattr(score, name) for score in scores] for name in Score.__struct_fields__}
         columns["score"] = [score.means[0] for score in scores]
         columns["change"] = [math.nan if score.change is None else score.change for score in scores]

@@ -58,7 +58,7 @@ def command(
     from hedgerow.engine.policy import Plans
     from hedgerow.history.backtest.feed import run_backtest
     from hedgerow.history.backtest.output import predicted, weighted, write_csv
-    from hedgerow.history.backtest.scores import compare, totals
+    from hedgerow.history.backtest.scores import compare, overall, totals
     from hedgerow.history.backtest.summary import summarise
     from hedgerow.history.backtest.worth import measure_worth, reruns, worth_rows
     from hedgerow.history.policies import fit, timezones
@@ -102,7 +102,7 @@ def command(
         }
         click.echo(msgspec.json.encode(result | ({"worth": worth_rows(worth.values())} if with_worth else {})))
     else:
-        print_comparison(summary, totals(scores.values()), totals(worth.values()))
+        print_comparison(summary, overall(scores.values()), totals(worth.values()))
 
 
 def _variants(rules: Sequence[str], loss: str | None, pairs: Sequence[str]) -> list[dict[str, Any]]:

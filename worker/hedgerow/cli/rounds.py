@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import click
 from rich.cells import cell_len
 
-from hedgerow.cli.tables import number, printable
+from hedgerow.cli.tables import printable
 from hedgerow.engine import Explanation, Label, Numbers
 from hedgerow.events.types import Prediction
+from hedgerow.history.backtest.wording import number
 
 Row = dict[str, str]  # By heading.
 Spell = Callable[[float], str]

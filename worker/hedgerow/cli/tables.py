@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-import re
 import sys
 from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from hedgerow.history.backtest.wording import horizon_order, number, side_by_side
+
 if TYPE_CHECKING:
     from rich.progress import Progress
     from rich.table import Table
     from rich.text import Text
 
-    from hedgerow.engine import LearnerReport
+    from hedgerow.engine import ExpertReport, LearnerReport
     from hedgerow.history.backtest.scores import Score
 
 
@@ -23,16 +24,19 @@ def learner_table(report: LearnerReport, excluded: Container[str] = ()) -> Table
     """One learner: its combination, the plain mean, and its experts by weight."""
     horizon = "" if report.horizon is None else f" at horizon {report.horizon}"
     bound = "no bound applies" if report.regret_bound is None else f"bound {number(report.regret_bound)}"
-    table = _table(f"{report.stream}{horizon}", "Rounds", f"Mean {report.loss_name} loss", "Regret", "Weight")
-    table.caption = plain(f"Regret {number(report.regret)}; {bound}")
+    table = _table(f"{report.stream}{horizon}", "Rounds", "Loss", "Combination", "Regret", "Weight")
+    table.caption = plain(f"Mean {report.loss_name} loss. Combination: its loss over that row's rounds.")
+    table.caption.append(f"\nRegret {number(report.regret)}; {bound}")
     for threshold, score in report.brier.items():
         table.caption.append(f"\nBrier score above {threshold}: {number(score)}")
     rounds = f"{report.rounds:,}"
-    table.add_row(plain(f"combination ({report.rule})"), rounds, _mean(report.loss, report.rounds), style="bold")
+    average, ours = _means(report.rounds, report.average_loss, report.loss)
+    table.add_row(plain(f"combination ({report.rule})"), rounds, ours, style="bold")
     regret = number(report.loss - report.average_loss)
-    table.add_row("mean of the experts", rounds, _mean(report.average_loss, report.rounds), regret, end_section=True)
+    table.add_row("mean of the experts", rounds, average, ours, regret, end_section=True)
     for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
-        cells = f"{expert.rounds:,}", _mean(expert.loss, expert.rounds), number(expert.regret), f"{expert.weight:.1%}"
+        means = _means(expert.rounds, expert.loss, _combination_loss(report, expert))
+        cells = f"{expert.rounds:,}", *means, number(expert.regret), f"{expert.weight:.1%}"
         table.add_row(plain(f"{name} (excluded)" if name in excluded else name), *cells)
     return table
 
@@ -47,8 +51,8 @@ def horizons_table(reports: Sequence[LearnerReport]) -> Table:
         f"Mean {first.loss_name} loss of the combination ({first.rule}), and of the experts' plain average. "
         "--horizon shows a learner's experts."
     )
-    for report in sorted(reports, key=lambda each: _in_natural_order(each.horizon or "")):
-        losses = _mean(report.loss, report.rounds), _mean(report.average_loss, report.rounds)
+    for report in sorted(reports, key=lambda each: horizon_order(each.horizon)):
+        losses = _means(report.rounds, report.loss, report.average_loss)
         bound = "" if report.regret_bound is None else number(report.regret_bound)
         figures = f"{report.rounds:,}", *losses, number(report.regret), bound
         table.add_row(plain(report.horizon or "''"), *figures, plain(_heaviest(report)))
@@ -69,26 +73,29 @@ def print_comparison(summary: Iterable[str], scores: Sequence[Score], worth: Seq
 
 def comparison_table(scores: Sequence[Score]) -> Table:
     """Scores under one loss, the combination's first."""
+    from hedgerow.history.backtest.scores import best_expert, best_rule, table_rows
+
     measure = scores[0].measure
     table = _table("", "Rounds", measure[0].upper() + measure[1:], "Combination", "Change")
-    table.caption = "Combination: its score over that row's rounds. A negative change is a gain."
-    for score, following in zip(scores, [*scores[1:], scores[-1]], strict=True):
-        theirs, ours = score.means
-        name = f"combination ({score.name})" if score.kind == "rule" else score.name
-        cells = ("", "") if score is scores[0] else (number(ours), _change(score.change))
+    table.caption = plain("Combination: its score over that row's rounds. A negative change is a gain.")
+    for best in filter(None, [best_rule(scores), best_expert(scores)]):
+        table.caption.append(f"\nBest {best.kind}: {printable(best.name)}")
+    if best_expert(scores) is not next(score for score in scores if score.kind == "expert"):
+        table.caption.append(". Those above it forecast too few rounds.")
+    for score, following, (name, *cells) in zip(scores, [*scores[1:], scores[-1]], table_rows(scores), strict=True):
         style = "bold" if score is scores[0] else ""
-        is_last = following.kind != score.kind
-        table.add_row(plain(name), f"{score.rounds:,}", number(theirs), *cells, style=style, end_section=is_last)
+        table.add_row(plain(name), *cells, style=style, end_section=following.kind != score.kind)
     return table
 
 
 def worth_table(scores: Sequence[Score]) -> Table:
     """The combination without each expert, under one loss."""
+    from hedgerow.history.backtest.scores import worth_table_rows
+
     table = _table("What each expert is worth", "Rounds", "With it", "Without it", "Change")
     table.caption = f"The combination's {scores[0].measure}. A positive change is what losing that expert would cost."
-    for score in scores:
-        without, ours = score.means
-        table.add_row(plain(score.name), f"{score.rounds:,}", number(ours), number(without), _change(score.cost))
+    for name, *cells in worth_table_rows(scores):
+        table.add_row(plain(name), *cells)
     return table
 
 
@@ -115,29 +122,23 @@ def printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.5g}" if value else "0"
-
-
-def _in_natural_order(name: str) -> list[str | int]:
-    """So that 2 comes before 10, and "2h" before "10h"."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", name))]
-
-
 def _heaviest(report: LearnerReport) -> str:
     name = max(report.experts, key=lambda each: report.experts[each].weight, default=None)
     return "" if name is None else f"{name} {report.experts[name].weight:.0%}"
 
 
-def _change(share: float | None) -> str:
-    """Against a rival with almost no loss, all of its digits would push the names out of the table."""
-    if share is None:
-        return "n/a"
-    return f"{share:+z.1%}" if share < 1e4 else f"{100 * share:+.1e}%"
+def _combination_loss(report: LearnerReport, expert: ExpertReport) -> float:
+    """The combination's loss over an expert's rounds. NaN where the expert's own is so vast that rounding hides it."""
+    if expert.rounds == report.rounds:
+        return report.loss
+    loss = expert.loss + expert.regret
+    return loss if loss >= 1e-10 * expert.loss or not report.loss else math.nan
 
 
-def _mean(loss: float, rounds: int) -> str:
-    return number(loss / rounds) if rounds and math.isfinite(loss) else ""
+def _means(rounds: int, *losses: float) -> list[str]:
+    """Summed losses as means, side by side. A cell is empty where there is no mean."""
+    figures = iter(side_by_side(*(loss / rounds for loss in losses if rounds and math.isfinite(loss))))
+    return [next(figures) if rounds and math.isfinite(loss) else "" for loss in losses]
 
 
 def _table(title: str, *figures: str, names: str = "Forecaster") -> Table:

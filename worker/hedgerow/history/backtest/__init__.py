@@ -9,4 +9,6 @@
 4. `summary` puts into sentences whatever should temper trust in those scores. `suspects` looks for faults in the
    forecasts, and `delay` asks whether the gain would survive a day's delay.
 5. `worth` runs the history again without each expert, and `output` writes the predictions and the weights as tables.
+
+`wording` decides how figures, times and horizons are written, in the terminal and in the report alike.
 """

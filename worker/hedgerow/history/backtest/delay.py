@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.backtest.scores import Score, best_expert, score_run
+from hedgerow.history.backtest.scores import against_best_expert, score_run
+from hedgerow.history.backtest.wording import side_by_side
 from hedgerow.history.read.model import History
 
 SECOND = 1_000_000  # In microseconds.
@@ -33,23 +34,19 @@ def delay_warnings(history: History, run: Run) -> Iterator[str]:
     prompt = run if sample is None else run_backtest(history, run.plans, only=sample)
     delayed = run_backtest(day_ahead, run.plans, only=sample)
     scope = "" if sample is None else ", on a sample of the history,"
-    prompt_scores = score_run(history, prompt)
-    delayed_scores = score_run(day_ahead, delayed)
+    is_shared = prompt.scored(slice(None)) & delayed.scored(slice(None))
+    prompt_scores = score_run(history, prompt.scoring_only(is_shared))
+    delayed_scores = score_run(day_ahead, delayed.scoring_only(is_shared))
     for loss_name in sorted({score.loss_name for score in prompt_scores}):
         before = [score for score in prompt_scores if score.loss_name == loss_name]
         after = [score for score in delayed_scores if score.loss_name == loss_name]
-        if after and after[0].means[0] > (1 + NOTABLE_CHANGE) * before[0].means[0]:
+        if after[0].means[0] > (1 + NOTABLE_CHANGE) * before[0].means[0]:
+            late, early = side_by_side(after[0].means[0], before[0].means[0])
             yield (
                 "The score rests on each forecast having seen every earlier outcome, since there is no cutoff or "
-                f"--delay. At a day's delay{scope} the {before[0].measure} is {_standing(after)}, and not "
-                f"{_standing(before)}. If the forecasts were made ahead, give --delay."
+                f"--delay. At a day's delay{scope} the {before[0].measure} is {late}, and not {early}. "
+                f"{against_best_expert(after)} If the forecasts were made ahead, give --delay."
             )
-
-
-def _standing(scores: list[Score]) -> str:
-    ours = f"{scores[0].means[0]:.5g}"
-    change = best_expert(scores).change
-    return ours if change is None else f"{ours} ({change:+z.1%} against the best expert)"
 
 
 def _sample(history: History) -> NDArray[np.bool_] | None:

@@ -11,7 +11,7 @@ from hedgerow.rules.settings import Settings
 
 def round_losses(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
     """The loss of each prediction against its outcome."""
-    truth = _truth(settings, predictions, outcomes)
+    truth = perfect_predictions(settings, predictions, outcomes)
     match settings.loss:
         case "square" | "brier":
             terms = (predictions - truth) ** 2
@@ -28,7 +28,7 @@ def round_losses(settings: Settings, predictions: Floats, outcomes: Floats) -> F
 
 def slopes(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
     """The loss's derivative in each component. Zero-one loss has none."""
-    truth = _truth(settings, predictions, outcomes)
+    truth = perfect_predictions(settings, predictions, outcomes)
     match settings.loss:
         case "absolute":
             return np.sign(predictions - truth)
@@ -44,8 +44,8 @@ def slopes(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
     return 2 * (predictions - truth)
 
 
-def _truth(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
-    """The perfect prediction."""
+def perfect_predictions(settings: Settings, predictions: Floats, outcomes: Floats) -> Floats:
+    """What a forecaster who knew each outcome would have said. Only the width of `predictions` is used."""
     if settings.shape == "classes":
         return np.asarray(outcomes[..., None] == np.arange(predictions.shape[-1]), float)
     return outcomes[..., None]

@@ -54,6 +54,16 @@ class ScoredPanel:
             sums += [np.bincount(self.expert[entries], terms, len(self.experts)) for terms in (None, theirs, ours)]
         return sums[0].astype(np.int64), sums[1], sums[2]
 
+    def regrets_against(self, expert: str) -> Floats:
+        """The combination's loss minus the expert's in each round, and 0 where the expert slept."""
+        regrets = np.zeros(len(self.rounds))
+        if expert in self.experts:
+            entries = np.flatnonzero(self.expert == self.experts.index(expert))
+            rounds = self.start.searchsorted(entries, side="right") - 1
+            theirs = round_losses(self.policy, self.forecasts[entries], self.outcomes[rounds])
+            regrets[rounds] = self.losses[rounds] - theirs
+        return regrets
+
     def means(self) -> Floats:
         """The plain average of each round's forecasts."""
         return np.asarray(np.add.reduceat(self.forecasts, self.start[:-1]) / np.diff(self.start)[:, None])

@@ -14,7 +14,7 @@ from hedgerow.events import limits
 from hedgerow.history.keeping import Unkept
 from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History, Outcomes
-from hedgerow.history.read.options import count
+from hedgerow.history.read.options import count, quote
 
 
 @dataclass(kw_only=True)
@@ -77,7 +77,7 @@ class Run(Predictions):
     def rule(self) -> str:
         return ", ".join(dict.fromkeys(learner.rule for learner in self.learners))
 
-    def scored(self, rounds: slice) -> NDArray[np.bool_]:
+    def scored(self, rounds: slice | Ints) -> NDArray[np.bool_]:
         """Which of these rounds have both a prediction and an outcome."""
         return np.asarray(~np.isnan(self.outcomes[rounds]) & ~np.isnan(self.values[rounds]).all(axis=1))
 
@@ -93,7 +93,7 @@ class Run(Predictions):
             yield plan, np.array([each is plan for each in plans])[streams]
 
     def warnings(self) -> list[str]:
-        """What was not used, in words."""
+        """What was not used, in words: events, rounds, experts and settings."""
         lines = self.examples.copy()
         if rejected := self.rejected.total():
             lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
@@ -107,7 +107,18 @@ class Run(Predictions):
             lines.append(f"Dropped {count(dropped, 'learner')}: a stream keeps at most {limits.HORIZONS:,} horizons.")
         if expired := ", ".join(count(number, what) for what, number in self.tally.expired.items() if number):
             lines.append(f"The policy's `expire` removed {expired}.")
-        return lines
+        return lines + list(dict.fromkeys(_idle_priors(self.plans)))
+
+
+def _idle_priors(plans: Plans) -> Iterator[str]:
+    """An expert who is not named gets the mean prior, so a prior in which all weights are equal favours nobody."""
+    for prior in (plan.policy.prior for plan in plans.all):
+        if len(set(prior.values())) == 1:
+            cause = f"it names {quote(next(iter(prior)))} alone" if len(prior) == 1 else "its weights are all equal"
+            yield (
+                f"The `prior` changes nothing: {cause}, and an expert that is not named gets the mean of those that "
+                "are. Name the other experts too, with other weights."
+            )
 
 
 class Coverage(NamedTuple):

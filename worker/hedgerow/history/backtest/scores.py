@@ -12,12 +12,14 @@ from typing import Literal, get_args
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from hedgerow.history.backtest import hindsight
+from hedgerow.history.backtest import hindsight, wording
 from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of, scored_learners
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
+from hedgerow.history.read.options import quote
 
 MEAN, MEDIAN, BEST_MIX = "mean", "median", "best fixed mix"
 
@@ -52,16 +54,22 @@ class Score(Struct):
         return "RMSE" if self.loss_name == "square" else f"mean {self.loss_name} loss"
 
     @property
+    def ratio(self) -> float:
+        """The combination's mean over this forecaster's, for ranking. It is finite even against a perfect one."""
+        theirs, ours = self.means
+        return 1 if theirs == ours else ours / max(theirs, wording.TIE * ours)
+
+    @property
     def change(self) -> float | None:
         """The relative change from this forecaster's mean to the combination's. Below zero, the combination wins."""
         theirs, ours = self.means
-        return ours / theirs - 1 if theirs else None
+        return ours / theirs - 1 if theirs > wording.TIE * ours else None  # Less than that is a perfect forecaster's.
 
     @property
     def cost(self) -> float | None:
         """The relative change from the combination's mean to this forecaster's. Above zero, the combination wins."""
         theirs, ours = self.means
-        return theirs / ours - 1 if ours else None
+        return theirs / ours - 1 if ours > wording.TIE * theirs else None
 
 
 Scores = dict[tuple[str, str | None], list[Score]]  # By stream and horizon.
@@ -81,7 +89,7 @@ def score_panel(panel: ScoredPanel) -> list[Score]:
 def score_run(history: History, run: Run) -> list[Score]:
     """The scores of `score_panel`, summed over all learners."""
     spans = map(history.rounds_of, scored_learners(history, run))
-    return totals(score_panel(panel_of(history, run, span)) for span in spans)
+    return overall(score_panel(panel_of(history, run, span)) for span in spans)
 
 
 def compare(history: History, runs: Sequence[Run]) -> Scores:
@@ -97,7 +105,8 @@ def compare(history: History, runs: Sequence[Run]) -> Scores:
         rules = [rival_score(history, first, run, i, run.plans.match(stream).policy.rule, "rule") for run in others]
         baselines = [mean, _baseline(panels[i], MEDIAN, panels[i].medians())]
         if i in best_mixes:
-            least = min(mean.loss, best_mixes[i])  # The search is approximate, and the mean is a fixed mix too.
+            # The search is approximate. The mean is a fixed mix too, and so is an expert who never slept.
+            least = min(best_mixes[i], *(score.loss for score in (mean, *experts) if score.rounds == ours.rounds))
             baselines.append(Score(BEST_MIX, "baseline", ours.loss_name, ours.rounds, least, ours.loss))
         scores[key] = [ours, *rules, *baselines, *experts]
     return scores
@@ -163,6 +172,24 @@ def totals(scores: Iterable[Sequence[Score]]) -> list[Score]:
     return sorted(summed, key=_rank)
 
 
+def overall(scores: Iterable[Sequence[Score]]) -> list[Score]:
+    """The `totals` of learners whose scores each start with the combination's own.
+
+    The combination gets one row under each loss, even where its streams follow different rules.
+    """
+    learners = list(scores)
+    rules: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for ours, *_ in learners:
+        rules[ours.loss_name][ours.name] = None
+    return totals([replace(ours, name=", ".join(rules[ours.loss_name])), *rivals] for ours, *rivals in learners)
+
+
+def best_rule(scores: Sequence[Score]) -> Score | None:
+    """The rule that did best against the first. None if there is only one, or the best two tie."""
+    rules = sorted((score for score in scores if score.kind == "rule" and score.rounds), key=lambda score: -score.ratio)
+    return rules[0] if len(rules) > 1 and not wording.ties(rules[0].ratio, rules[1].ratio) else None
+
+
 def best_expert(scores: Sequence[Score]) -> Score:
     """The expert who did best against the combination, over the expert's own rounds.
 
@@ -173,8 +200,44 @@ def best_expert(scores: Sequence[Score]) -> Score:
     return min((score for score in experts if 2 * score.rounds >= most), key=_rank)
 
 
+def against_best_expert(scores: Sequence[Score]) -> str:
+    """A sentence that follows one about the combination's score, and sets it against the best expert's."""
+    best = best_expert(scores)
+    theirs, ours = wording.side_by_side(*best.means)
+    if best.rounds == scores[0].rounds:
+        return f"The best expert, {quote(best.name)}, has {theirs}."
+    return (
+        f"The best expert, {quote(best.name)}, forecast {best.rounds:,} of those {scores[0].rounds:,} rounds. "
+        f"Over them it has {theirs}, and the combination {ours}."
+    )
+
+
+def table_rows(scores: Sequence[Score]) -> list[list[str]]:
+    """The scores under one loss, as text: name, rounds, mean loss, the combination's over those rounds, and change."""
+    rules = [score.means[0] for score in scores if score.kind == "rule"]
+    digits = wording.digits_to_tell_apart([rules, *(score.means for score in scores)])
+    rows = []
+    for score in scores:
+        name = f"combination ({score.name})" if score.kind == "rule" else score.name
+        theirs, ours = (wording.number(mean, digits) for mean in score.means)
+        comparison = ["", ""] if score is scores[0] else [ours, wording.change(*score.means)]
+        rows.append([name, f"{score.rounds:,}", theirs, *comparison])
+    return rows
+
+
+def worth_table_rows(scores: Sequence[Score]) -> list[list[str]]:
+    """The scores without each expert, as text: name, rounds, mean loss with the expert and without it, and change."""
+    digits = wording.digits_to_tell_apart(score.means for score in scores)
+    rows = []
+    for score in scores:
+        without, ours = score.means
+        figures = wording.number(ours, digits), wording.number(without, digits)
+        rows.append([score.name, f"{score.rounds:,}", *figures, wording.change(ours, without)])
+    return rows
+
+
 def _rank(score: Score) -> tuple[str, int, float]:
-    ratio = score.loss / (score.combination_loss or 1)
+    ratio = score.loss / score.combination_loss if score.combination_loss else math.inf if score.loss else 1
     merit = {"expert": ratio, "without": -ratio}.get(score.kind, 0)
     return score.loss_name, get_args(Role).index(score.kind), merit
 

@@ -8,14 +8,14 @@ from operator import attrgetter
 
 import numpy as np
 
-from hedgerow.events.targets import spell
 from hedgerow.history.backtest.delay import delay_warnings
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import has_leads, percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
-from hedgerow.history.backtest.scores import MEAN, best_expert, score_leads, score_run
-from hedgerow.history.backtest.suspects import likely_covariates
+from hedgerow.history.backtest.scores import MEAN, against_best_expert, score_leads, score_run
+from hedgerow.history.backtest.suspects import suspicions
+from hedgerow.history.backtest.wording import local_time, number, side_by_side
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import count, quote
 
@@ -31,11 +31,7 @@ def summarise(history: History, run: Run) -> Iterator[str]:
     if run.unmatched:
         yield f"{count(run.unmatched, 'outcome')} had no forecast."
     yield from delay_warnings(history, run)
-    if covariates := likely_covariates(history, run):
-        yield (
-            f"These columns look like covariates and not forecasts: {', '.join(map(quote, covariates))}. "
-            "They were combined like any expert. To leave them out, name each real forecast with --expert."
-        )
+    yield from suspicions(history, run)
     if run.set_aside:
         yield _set_aside(history, run)
     if doubted := _doubted_targets(history, run):
@@ -45,7 +41,7 @@ def summarise(history: History, run: Run) -> Iterator[str]:
         if found := coverage_of(bounds, run.outcomes):
             yield (
                 f"The {percent(coverage)}% intervals held {found.share:.1%} of outcomes, "
-                f"with a mean width of {found.width:.4g}."
+                f"with a mean width of {number(found.width, 4)}."
             )
     yield from _exceedances(run)
     yield from _refresh_gains(history, run)
@@ -57,20 +53,21 @@ def _exceedances(run: Run) -> Iterator[str]:
         if judged.any():
             said = chances[judged]
             passed = run.outcomes[judged] > float(threshold)
+            ours, constant = side_by_side(float(np.mean((said - passed) ** 2)), passed.var())
             yield (
                 f"{passed.mean():.1%} of outcomes were above {threshold}, and the mean probability of that was "
-                f"{said.mean():.1%}. Its Brier score is {np.mean((said - passed) ** 2):.4g}, where always giving "
-                f"that share scores {passed.var():.4g}."
+                f"{said.mean():.1%}. Its Brier score is {ours}, where always giving "
+                f"that share scores {constant}."
             )
 
 
 def _refresh_gains(history: History, run: Run) -> Iterator[str]:
     scores = score_leads(history, run)
     for score in scores:
-        refreshed, first = score.means
+        refreshed, first = side_by_side(*score.means)
         yield (
-            f"At the horizon {score.name}, the {score.measure} is {refreshed:.5g} over {count(score.rounds, 'round')}, "
-            f"where the first predictions have {first:.5g}. That is a shorter lead, and is not in the scores below."
+            f"At the horizon {score.name}, the {score.measure} is {refreshed} over {count(score.rounds, 'round')}, "
+            f"where the first predictions have {first}. That is a shorter lead, and is not in the scores below."
         )
     if not scores and has_leads([run]):
         yield "No refreshed round was scored: none was open, and before its deadline, one lead after an outcome."
@@ -113,8 +110,9 @@ def _doubted_targets(history: History, run: Run) -> dict[str, list[int]]:
 
 def _doubted(history: History, run: Run, doubted: dict[str, list[int]]) -> Iterator[str]:
     """Name the doubted outcomes, and score the run without them, since one false reading can swamp all other losses."""
+    zones = dict(zip(history.streams, history.timezones, strict=True))
     places = (
-        f"at {spell(target, history.timed)}" + (f" in {quote(stream)}" if len(history.streams) > 1 else "")
+        f"at {_spell(history, target, zones[stream])}" + (f" in {quote(stream)}" if len(history.streams) > 1 else "")
         for stream, targets in doubted.items()
         for target in targets
     )
@@ -128,10 +126,10 @@ def _doubted(history: History, run: Run, doubted: dict[str, list[int]]) -> Itera
     for _, group in groupby(score_run(history, run.scoring_only(is_believed)), attrgetter("loss_name")):
         scores = list(group)
         mean = next(score for score in scores if (score.kind, score.name) == ("baseline", MEAN))
-        best = best_expert(scores)
+        theirs, ours = side_by_side(*mean.means)
         yield (
-            f"Without such rounds, the {mean.measure} is {mean.means[1]:.5g} for the combination, "
-            f"{mean.means[0]:.5g} for the mean, and {best.means[0]:.5g} for the best expert, {quote(best.name)}."
+            f"Without such rounds, the {mean.measure} is {ours} for the combination, and {theirs} for the mean. "
+            f"{against_best_expert(scores)}"
         )
 
 
@@ -152,9 +150,19 @@ def _dominant_rounds(history: History, run: Run) -> Iterator[str]:
             )
 
 
+def spell_target(history: History, round_: int) -> str:
+    """A round's target, in its stream's timezone."""
+    timezone = history.timezones[history.stream_of[history.rounds.learner[round_]]]
+    return _spell(history, int(history.rounds.target[round_]), timezone)
+
+
+def _spell(history: History, target: int, timezone: str) -> str:
+    return local_time(target, timezone, history.dates) if history.timed else str(target)
+
+
 def _where(history: History, round_: int) -> str:
     stream, horizon = history.learners[history.rounds.learner[round_]]
-    place = f"at {history.spell_target(round_)}"
+    place = f"at {spell_target(history, round_)}"
     place += f" in {quote(stream)}" if len(history.streams) > 1 else ""
     return place if horizon is None else f"{place}, horizon {horizon}"
 

@@ -1,19 +1,20 @@
-"""The report: one HTML page that holds its data, its style and its scripts, so that it works offline."""
+"""Gathering the report's views, and writing them into the page."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import msgspec
 import numpy as np
 
-from hedgerow.engine import LearnerReport
+from hedgerow.history.backtest.panel import ScoredPanel, panel_of
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.backtest.scores import Scores
+from hedgerow.history.backtest.scores import Scores, best_expert
+from hedgerow.history.backtest.wording import horizon_order
 from hedgerow.history.read.model import History
-from hedgerow.history.report import charts
-from hedgerow.history.report.errors import ErrorsByForecaster, add_errors, local_hours, measure_errors
-from hedgerow.history.report.views import View, Views, horizon_order
+from hedgerow.history.report.charts import Charts
+from hedgerow.history.report.errors import ErrorsByRival, add_errors, measure_errors
+from hedgerow.history.report.views import View, Views
 
 # All learners share these budgets, so that a page with thousands still opens at once.
 ROUNDS_DRAWN = 120_000
@@ -30,7 +31,7 @@ def checkpoints(history: History) -> int:
 
 
 def render(title: str, history: History, runs: Sequence[Run], summary: list[str], scores: Scores, worth: Scores) -> str:
-    """The first run needs its checkpoints and its weights."""
+    """The page, as text. The first run is the combination, and must have been made with checkpoints and weights."""
     # Imported here, so that a backtest with no report does not wait for them.
     import jinja2
     from plotly.offline import get_plotlyjs
@@ -54,15 +55,12 @@ class _Contents:
         self._history = history
         self._runs = runs
         self._views = Views(history, runs[0], scores, worth)
-        self._hours = local_hours(history)
-        self._trails: defaultdict[int, list[LearnerReport]] = defaultdict(list)
-        for learner, noted in runs[0].trail:
-            self._trails[learner].append(noted)
+        self._charts = Charts(history, runs[0], checkpoints(history))
         scored = [learner for learner, key in enumerate(history.learners) if key in scores]
         streams = defaultdict(list)
         for learner in sorted(scored, key=lambda learner: horizon_order(history.learners[learner][1])):
             streams[history.learners[learner][0]].append(learner)
-        self._streams = sorted(streams.items(), key=lambda item: -np.nan_to_num(self._views.heading(item[1])["toMean"]))
+        self._streams = sorted(streams.items(), key=lambda item: -self._views.heading(item[1])["toMean"])
         self._drawn = _choose_drawn([learners for _, learners in self._streams])
         self._rounds_each = int(np.clip(ROUNDS_DRAWN // max(len(self._drawn), 1), 60, 20_000))
         self._explained_each = int(np.clip(ROUNDS_EXPLAINED // max(len(self._drawn), 1), 3, MOST_EXPLAINED))
@@ -70,11 +68,11 @@ class _Contents:
     def gather(self) -> View:
         streams = []
         learners_by_loss: defaultdict[str, list[int]] = defaultdict(list)
-        errors_by_loss: defaultdict[str, ErrorsByForecaster] = defaultdict(dict)
+        errors_by_loss: defaultdict[str, ErrorsByRival] = defaultdict(dict)
         for name, learners in self._streams:
             loss = self._runs[0].plans.match(name).policy.loss
             view, errors = self._stream(learners)
-            streams.append({"name": name, **view})
+            streams.append(view)
             learners_by_loss[loss] += learners
             add_errors(errors_by_loss[loss], errors)
         totals = [
@@ -85,29 +83,45 @@ class _Contents:
         ]
         return {"timed": self._history.timed, "kind": self._history.kind, "totals": totals, "streams": streams}
 
-    def _stream(self, learners: list[int]) -> tuple[View, ErrorsByForecaster]:
-        total: ErrorsByForecaster = {}
+    def _stream(self, learners: list[int]) -> tuple[View, ErrorsByRival]:
+        """A stream's view and its errors. A stream with several horizons has their views inside its own."""
+        history = self._history
+        stream, _ = history.learners[learners[0]]
+        panels = {learner: panel_of(history, self._runs[0], history.rounds_of(learner)) for learner in learners}
+        total: ErrorsByRival = {}
         horizons = []
-        for learner in learners:
-            errors = measure_errors(self._history, self._runs, learner, self._hours)
+        for learner, panel in panels.items():
+            errors = measure_errors(history, self._runs, stream, panel, self._charts.hours(panel.rounds))
             add_errors(total, errors)
-            horizons.append(self._horizon(learner, errors))
+            horizons.append(self._horizon(learner, panel, errors))
+        is_drawn = learners[0] in self._drawn
         if len(learners) == 1:
-            return horizons[0] | self._views.tables(learners, total), total
-        explained = self._explained_each if learners[0] in self._drawn else 0
-        return self._view(learners, total, explained) | {"horizons": horizons}, total
+            view = horizons[0] if is_drawn else horizons[0] | self._views.tables(learners, total)
+        elif is_drawn:
+            view = self._view(learners, total, self._explained_each) | self._regret(panels) | {"horizons": horizons}
+        else:
+            view = self._view(learners, total, 0) | {"horizons": horizons}
+        return {"name": stream, "zone": history.timezones[history.stream_of[learners[0]]], **view}, total
 
-    def _horizon(self, learner: int, errors: ErrorsByForecaster) -> View:
+    def _horizon(self, learner: int, panel: ScoredPanel, errors: ErrorsByRival) -> View:
         _, horizon = self._history.learners[learner]
         if learner not in self._drawn:
             return {"horizon": horizon} | self._views.heading([learner])
-        return self._view([learner], errors, self._explained_each) | {
+        return {
             "horizon": horizon,
-            "progress": charts.progress(self._history, self._runs[0], learner, self._trails[learner]),
-            "forecasts": charts.forecasts(self._history, self._runs[0], learner, self._rounds_each),
+            **self._view([learner], errors, self._explained_each),
+            **self._regret({learner: panel}),
+            "forecasts": self._charts.forecasts(learner, self._rounds_each),
+            "weights": self._charts.weights(learner),
         }
 
-    def _view(self, learners: list[int], errors: ErrorsByForecaster, explained: int) -> View:
+    def _regret(self, panels: Mapping[int, ScoredPanel]) -> View:
+        """The chart's best expert is the one that the same view's table marks."""
+        best = best_expert(self._views.scores(list(panels)))
+        return {"regret": self._charts.regret(panels, best.name)}
+
+    def _view(self, learners: list[int], errors: ErrorsByRival, explained: int) -> View:
+        """`explained` is the number of worst rounds to show. With none, the view has only its tables."""
         details = self._views.details(learners, errors, explained) if explained else {}
         return self._views.heading(learners) | self._views.tables(learners, errors) | details
 

@@ -1,8 +1,19 @@
 // The page: a list of streams, and the tables and charts of the chosen view.
+// A view is a total over streams, a stream, or one of a stream's horizons. The tables' figures come as finished text.
 const byId = (id) => document.getElementById(id);
 const { timed, kind, totals, streams } = JSON.parse(byId("data").textContent);
-const PAGE = 100;
-const state = { view: totals[0] ?? streams[0], open: null, by: "toMean", descending: true, listed: PAGE, last: 250 };
+const LISTED = 100; // Streams in the list, until more are asked for.
+const PRINTED = 2000;
+const state = {
+  view: null,
+  stream: null, // The view's stream, or null for a total.
+  isOpen: true, // Whether the list shows that stream's horizons.
+  by: "toMean",
+  descending: true,
+  listed: LISTED,
+  last: 250, // Rounds in the chart of forecasts.
+  isInPrintDialog: false,
+};
 
 // Text is only ever appended as text, so no name is taken for markup.
 function element(tag, properties, ...children) {
@@ -12,24 +23,25 @@ function element(tag, properties, ...children) {
 }
 
 const whole = (count) => count.toLocaleString("en");
-const percent = (share) => (share === null ? "" : `${figure(100 * share, 3)}%`);
 const horizonName = (view) => (view.horizon === null ? "no horizon" : `horizon ${view.horizon}`);
+const small = (text) => element("small", {}, text);
+const timesIn = () => (timed ? `Times are in ${state.stream.zone}.` : "");
 
-function figure(value, digits = 5) {
-  if (value === null) return "";
-  const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(2);
-  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+// A change, coloured by whether the combination gains.
+function change(text) {
+  return element("span", { className: text.startsWith("-") ? "gain" : text.includes("+") ? "loss" : "" }, text);
 }
 
-function change(share, className = share < 0 ? "gain" : share > 0 ? "loss" : "") {
-  if (share === null) return "n/a";
-  const size = share < 100 ? (100 * share).toFixed(1) : figure(100 * share);
-  return element("span", { className }, `${share > 0 ? "+" : ""}${size}%`);
+// A cell is text, an element, or a list of those.
+function row(cells, className = "", tag = "td") {
+  return element("tr", { className }, ...cells.map((cell) => element(tag, {}, ...[cell].flat())));
 }
 
-const row = (cells, className = "", tag = "td") => element("tr", { className }, ...cells.map((cell) => element(tag, {}, cell)));
-const table = (head, rows) => element("table", {}, row(head, "", "th"), ...rows);
+function table(head, rows) {
+  return element("table", {}, element("thead", {}, row(head, "", "th")), element("tbody", {}, ...rows));
+}
+
+// The list of streams
 
 function drawRanking() {
   const wanted = byId("search").value.toLowerCase();
@@ -37,64 +49,89 @@ function drawRanking() {
   const order = by === "name" ? (a, b) => a.name.localeCompare(b.name, "en", { numeric: true }) : (a, b) => a[by] - b[by];
   const found = streams.filter((stream) => stream.name.toLowerCase().includes(wanted));
   found.sort((a, b) => (descending ? order(b, a) : order(a, b)));
-  const rows = totals.map((view) => rankingRow(view, view.name, "total"));
-  for (const stream of found.slice(0, state.listed)) {
-    rows.push(rankingRow(stream, stream.name, "stream"));
-    if (stream === state.open) rows.push(...stream.horizons.map((view) => rankingRow(view, horizonName(view), "horizon")));
+  const room = Math.max(state.listed, isPrinting() ? PRINTED : 0);
+  const listed = found.filter((stream, place) => place < room || stream === state.stream);
+
+  const rows = totals.map((total) => rankingRow(total, null, total.name, "total"));
+  for (const stream of listed) {
+    rows.push(rankingRow(stream, stream, stream.name, "stream"));
+    const horizons = (stream === state.stream && state.isOpen && stream.horizons) || [];
+    rows.push(...horizons.map((view) => rankingRow(view, stream, horizonName(view), "horizon")));
   }
   byId("ranking").tBodies[0].replaceChildren(...rows);
-  byId("more").hidden = found.length <= state.listed;
-  byId("more").textContent = `Show more of the other ${whole(found.length - state.listed)}`;
+  byId("unfound").textContent = found.length ? "" : `No stream's name contains "${byId("search").value}".`;
+  byId("more").hidden = listed.length === found.length;
+  byId("more").textContent = `Show more of the other ${whole(found.length - listed.length)}`;
   for (const button of document.querySelectorAll("[data-by]")) {
     button.parentNode.ariaSort = button.dataset.by !== by ? "none" : descending ? "descending" : "ascending";
   }
 }
 
-function rankingRow(view, name, className) {
-  const made = row([name, whole(view.rounds), change(view.toMean), change(view.toBest)], className);
+function rankingRow(view, stream, name, className) {
+  const rivals = view.rivals.map(([share, theirs, ours]) => [change(share), small(`${ours} vs\u00a0${theirs}`)]);
+  const made = row([name, whole(view.rounds), ...rivals], className);
   made.tabIndex = 0;
   made.ariaCurrent = view === state.view;
-  if (view.horizons) made.ariaExpanded = view === state.open;
-  made.onkeydown = (event) => event.key === "Enter" && made.click();
-  made.onclick = () => {
-    const closes = view === state.view && view === state.open;
-    if (className !== "horizon") state.open = view.horizons && !closes ? view : null;
-    state.view = view;
-    drawRanking();
-    drawView();
+  if (view.horizons) made.ariaExpanded = view === state.stream && state.isOpen;
+  made.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") made.click();
+  });
+  made.addEventListener("click", () => {
+    if (view !== state.view) history.pushState(null, "", addressOf(view, stream));
+    show(view, stream, !(view.horizons && view === state.view && state.isOpen));
     document.querySelector("[aria-current=true]").focus({ preventScroll: true });
-  };
+  });
   return made;
 }
 
-// Each section is drawn into its last child, and returns the note that goes above it.
-function drawScores(body, { measure, scores, worst }) {
+// The chosen view is kept in the address, so that it outlives a reload, and Back and bookmarks work.
+
+function addressOf(view, stream) {
+  if (!stream) return `#${new URLSearchParams({ total: view.name })}`;
+  return `#${new URLSearchParams({ stream: stream.name, ...(view === stream ? {} : { horizon: view.horizon ?? "" }) })}`;
+}
+
+function showAddressed() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const total = totals.find(({ name }) => name === address.get("total")) ?? totals[0];
+  const stream = streams.find(({ name }) => name === address.get("stream")) ?? (total ? null : streams[0]);
+  const horizon = stream?.horizons?.find((view) => (view.horizon ?? "") === address.get("horizon"));
+  show(horizon ?? stream ?? total, stream, true);
+  const list = document.querySelector("aside .scroll");
+  list.scrollTop = (document.querySelector("[aria-current=true]")?.offsetTop ?? 0) - list.clientHeight / 2;
+}
+
+function show(view, stream, isOpen) {
+  Object.assign(state, { view, stream, isOpen });
+  drawRanking();
+  drawView();
+}
+
+// The sections. Each function fills a section's empty body, and returns the note that goes above it.
+
+function drawScores(body, { measure, further, scores, worst }) {
   const undrawn = "This page has charts for only some streams and horizons. Backtest this one alone to see its own.";
-  body.replaceChildren();
   if (!scores) return undrawn;
-  const isSquare = measure === "RMSE";
-  const hasPoints = scores[0][5] !== null;
-  const head = [...(isSquare ? [] : [measure]), ...(hasPoints ? ["RMSE", "MAE", "MAPE", "Bias"] : [])];
-  const rows = scores.map(([name, role, rounds, loss, share, rmse, mae, mape, bias], i) => {
-    const points = [figure(isSquare ? loss : rmse), figure(mae), percent(mape), figure(bias, 3)];
-    const cells = [...(isSquare ? [] : [figure(loss)]), ...(hasPoints ? points : [])];
-    const className = role === scores[i - 1]?.[1] ? role : `${role} first`;
-    return row([role === "rule" ? `combination (${name})` : name, whole(rounds), ...cells, i ? change(share) : ""], className);
+  const rows = scores.map(([role, isBest, [name, rounds, theirs, ours, share], measures], i) => {
+    const mark = isBest ? [" ", element("mark", {}, `best\u00a0${role}`)] : [];
+    const pairs = measures.map(([their, our]) => [their, our ? small(our) : ""]);
+    const className = role === scores[i - 1]?.[0] ? role : `${role} first`;
+    return row([[name, ...mark], rounds, theirs, ours, change(share), ...pairs], className);
   });
-  body.append(table(["Forecaster", "Rounds", ...head, "Change"], rows));
+  const heading = measure[0].toUpperCase() + measure.slice(1);
+  body.append(table(["Forecaster", "Rounds", heading, "Combination", "Change", ...further], rows));
   return [
-    `Change: the combination's ${measure} against that row's, over that row's rounds.`,
-    hasPoints ? "Bias is forecast minus outcome." : "",
-    hasPoints && kind === "quantiles" ? "RMSE, MAE, MAPE and bias are the median's." : "",
+    `Combination: its ${measure} over that row's rounds. A negative change is a gain.`,
+    body.querySelector("small") ? "Small figures are also the combination's over that row's rounds." : "",
+    scores.find(([role]) => role === "expert")[1] ? "" : "An expert with under half the rounds of the most regular one cannot be the best.",
+    further.length ? "Bias is forecast minus outcome." : "",
+    further.length && kind === "quantiles" ? "RMSE, MAE, MAPE and bias are the median's." : "",
     worst ? "" : undrawn,
   ].join(" ");
 }
 
 function drawWorth(body, { measure, worth }) {
-  const rows = worth.map(([name, rounds, without, ours, share]) => {
-    return row([name, whole(rounds), figure(ours), figure(without), change(share, "")]);
-  });
-  body.replaceChildren(table(["Expert", "Rounds", "With it", "Without it", "Change"], rows));
+  body.append(table(["Expert", "Rounds", "With it", "Without it", "Change"], worth.map((cells) => row(cells))));
   return `The combination's ${measure}, run again without each expert. Above zero is what losing it would cost.`;
 }
 
@@ -102,112 +139,145 @@ function drawForecasts(body, forecasts) {
   const drawn = forecasts.targets.length;
   const last = Math.min(state.last, drawn);
   const spans = [...[50, 250, 1000].filter((count) => count < drawn), drawn];
-  byId("spans").replaceChildren(...(spans.length > 1 ? spans : []).map((count) => {
+  byId("spans").hidden = spans.length === 1;
+  byId("spans").replaceChildren("Rounds shown:", ...spans.map((count) => {
     const onclick = () => {
       state.last = count;
       drawView();
+      document.querySelector("#spans [aria-pressed=true]").focus({ preventScroll: true });
     };
-    return element("button", { ariaPressed: count === last, onclick }, whole(count));
+    const text = `${count === forecasts.allRounds ? "All" : "Last"} ${whole(count)}`;
+    return element("button", { ariaPressed: count === last, ariaLabel: `${text} rounds`, onclick }, text);
   }));
   plotForecasts(body, forecasts, timed, last);
   return [
     last < forecasts.allRounds ? `The last ${whole(last)} of ${whole(forecasts.allRounds)} rounds.` : "Every round.",
-    timed ? "Times are in UTC." : "",
-    kind === "classes" ? "A dot marks the class that came about." : "",
-    "Drag to zoom, and double-click to go back.",
+    timesIn(),
+    kind === "classes" ? "A ring marks the class that came about." : "",
+    isPrinting() || isTouched ? "" : "Drag to zoom, and double-click to go back.",
   ].join(" ");
 }
 
+// All lines of one chart cover the same rounds. A best expert who skipped some has a second chart.
+function drawErrors(body, charts, type) {
+  for (const chart of charts) {
+    const rivals = chart.rivals.map(([role, name]) => (role === "expert" ? `the best expert, ${name}` : `the ${name}`));
+    const rounds = `${chart === charts[0] ? "all" : "its"} ${whole(chart.rounds)} rounds`;
+    body.append(element("h3", {}, `Against ${rivals.join(" and ")}, over ${rounds}`));
+    plotErrors(body, chart, type);
+  }
+}
+
 function drawByHour(body, { measure, byHour }) {
-  plotErrors(body, byHour, "linear");
-  return `The ${measure}, by the target's hour in its stream's timezone.`;
+  drawErrors(body, byHour, "linear");
+  const zones = new Set((state.stream ? [state.stream] : streams).map(({ zone }) => zone));
+  return `The ${measure}, by the target's hour in ${zones.size > 1 ? "its stream's timezone" : [...zones][0]}.`;
 }
 
 function drawByHorizon(body, { measure, byHorizon }) {
-  plotErrors(body, byHorizon, "category");
+  drawErrors(body, byHorizon, "category");
   return `The ${measure} at each horizon.`;
 }
 
-function drawWeights(body, progress) {
-  plotWeights(body, progress, timed);
-  return "What each expert would get in a round with all of them awake.";
+function drawWeights(body, weights) {
+  plotWeights(body, weights, timed);
+  const drawn = weights.at.length;
+  const sample = drawn < weights.allRounds ? `, at ${whole(drawn)} of ${whole(weights.allRounds)} targets` : "";
+  return `The weights that went into each target's prediction${sample}. ${timesIn()}`;
 }
 
-function drawRegret(body, progress) {
-  plotRegret(body, progress, timed);
-  const isBounded = progress.bound.some((value) => value !== null);
-  const bound = isBounded ? "Click the bound in the legend to hide it." : "No theorem bounds this rule on this stream.";
-  return `The combination's summed loss minus its rival's. ${bound}`;
+function drawRegret(body, regret) {
+  plotRegret(body, regret, timed);
+  const unbounded = state.view.horizons ? "Choose a horizon to see any bound." : "No theorem bounds this rule on this stream.";
+  return [
+    "The combination's summed loss minus its rival's, over that rival's rounds. Below zero is a gain.",
+    `The best expert is ${regret.best}.`,
+    regret.bound ? "Click the bound in the legend to hide it." : unbounded,
+  ].join(" ");
 }
 
 function drawCoverage(body, coverage) {
-  const rows = coverage.map(([name, rounds, share, width]) => row([name, whole(rounds), percent(share), figure(width)]));
-  body.replaceChildren(table(["Interval", "Rounds", "Held", "Mean width"], rows));
+  body.append(table(["Interval", "Rounds", "Held", "Mean width"], coverage.map((cells) => row(cells))));
   return "How often each central interval held its outcome.";
 }
 
 function drawWorst(body, worst) {
-  body.replaceChildren(...worst.map((round, i) => {
-    const [prediction, bias, share] = round.figures;
-    const place = [round.stream, ...(round.horizon === null ? [] : [horizonName(round)]), round.target].join(", ");
-    const outcome = kind === "classes" ? round.outcome : figure(round.outcome, 6);
-    const heading = `${place}: the outcome was ${outcome}. ${percent(share)} of the loss.`;
-    const experts = round.experts.toSorted((a, b) => b[2] - a[2]).map(([name, forecast, weight, isAbsurd]) => {
-      return row([name, figure(forecast, 6), isAbsurd ? "set aside" : weight === null ? "" : `${(100 * weight).toFixed(1)}%`]);
-    });
-    const ours = [row(["combination", figure(prediction, 6), ""], "rule"), ...(bias ? [row(["its bias", figure(bias), ""])] : [])];
-    const forecasts = table(["Forecaster", round.quantity, "Weight"], [...ours, ...experts]);
-    return element("details", { open: !i }, element("summary", {}, heading), forecasts);
+  body.append(...worst.map((round, i) => {
+    const target = timed ? `${round.target} (${round.zone})` : round.target;
+    const place = [round.stream, ...(round.horizon === null ? [] : [horizonName(round)]), target].join(", ");
+    const heading = `${place}: the outcome was ${round.outcome}. ${round.share} of the loss.`;
+    const forecasts = table(["Forecaster", round.quantity, "Weight"], round.rows.map((cells, j) => row(cells, j ? "" : "rule")));
+    return element("details", { open: !i || isPrinting() }, element("summary", {}, heading), forecasts);
   }));
   return "Open a round to see what each expert forecast, and its weight.";
 }
 
 function drawView() {
-  const { view, open } = state;
-  const isHorizon = view.name === undefined;
-  const name = isHorizon ? open.name : view.name;
-  byId("scores").firstElementChild.textContent = isHorizon || view.horizon ? `${name}, ${horizonName(view)}` : name;
-  // Each horizon has a learner of its own, so a stream's charts over time are those of its first.
+  const { view, stream } = state;
+  const hasHorizon = stream && (view !== stream || view.horizon);
+  byId("scores").firstElementChild.textContent = hasHorizon ? `${stream.name}, ${horizonName(view)}` : view.name;
+  // Each horizon has a learner of its own, so a stream shows the forecasts and the weights of its first.
   const learner = view.horizons?.[0] ?? view;
   const whose = view.horizons ? `At ${horizonName(learner)}. ` : "";
   const sections = [
     ["scores", drawScores, view],
     ["worth", drawWorth, view.worth?.length && view],
     ["forecasts", drawForecasts, learner.forecasts, whose],
-    ["by-hour", drawByHour, view.byHour && view],
-    ["by-horizon", drawByHorizon, view.byHorizon && view],
-    ["weights", drawWeights, learner.progress, whose],
-    ["regret", drawRegret, learner.progress, whose],
+    ["by-hour", drawByHour, view.byHour?.length && view],
+    ["by-horizon", drawByHorizon, view.byHorizon?.length && view],
+    ["weights", drawWeights, learner.weights, whose],
+    ["regret", drawRegret, view.regret],
     ["coverage", drawCoverage, view.coverage?.length && view.coverage],
     ["worst", drawWorst, view.worst],
   ];
   // A chart takes its width from its section, which depends on which of the others are shown.
   for (const [id, , data] of sections) byId(id).hidden = !data;
+  const scrolled = scrollY; // The page is shorter while a section is empty.
   for (const [id, draw, data, prefix = ""] of sections) {
     const body = byId(id).lastElementChild;
-    Plotly.purge(body);
+    for (const figure of body.querySelectorAll("figure")) Plotly.purge(figure);
+    body.replaceChildren();
     if (data) body.previousElementSibling.textContent = prefix + draw(body, data);
   }
+  scrollTo(scrollX, scrolled);
 }
 
-for (const button of document.querySelectorAll("[data-by]")) {
-  button.onclick = () => {
-    const { by } = button.dataset;
-    state.descending = by === state.by ? !state.descending : by !== "name";
-    state.by = by;
-    drawRanking();
-  };
-}
-byId("search").oninput = drawRanking;
-byId("more").onclick = () => {
-  state.listed += 5 * PAGE;
-  drawRanking();
-};
-if (streams.length) {
-  if (state.view.horizons) state.open = state.view;
-  document.querySelector("aside").hidden = streams.length === 1 && !state.open;
+// Charts hold their colours and their width, so they are drawn again for paper, and when the screen's theme changes.
+function followPrinting() {
+  const printing = state.isInPrintDialog || matchMedia("print").matches;
+  if (printing === isPrinting()) return;
+  document.documentElement.classList.toggle("printing", printing);
   drawRanking();
   drawView();
-} else {
-  document.querySelector("main").replaceChildren("No round has an outcome, so there is nothing to score.");
 }
+
+function setPrintDialog(isOpen) {
+  state.isInPrintDialog = isOpen;
+  followPrinting();
+}
+
+function start() {
+  for (const button of document.querySelectorAll("[data-by]")) {
+    button.addEventListener("click", () => {
+      const { by } = button.dataset;
+      state.descending = by === state.by ? !state.descending : by !== "name";
+      state.by = by;
+      drawRanking();
+    });
+  }
+  byId("search").addEventListener("input", drawRanking);
+  byId("more").addEventListener("click", () => {
+    state.listed += 5 * LISTED;
+    drawRanking();
+  });
+  addEventListener("popstate", showAddressed);
+  addEventListener("beforeprint", () => setPrintDialog(true));
+  addEventListener("afterprint", () => setPrintDialog(false));
+  matchMedia("print").addEventListener("change", followPrinting);
+  matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", drawView);
+  document.querySelector("aside").hidden = streams.length === 1 && !streams[0].horizons;
+  showAddressed();
+}
+
+if (streams.length) start();
+else document.querySelector("main").replaceChildren("No round has an outcome, so there is nothing to score.");
