@@ -351,7 +351,9 @@ def test_a_hubs_configuration_gives_its_steps_and_its_columns(read, tmp_path):
         ("yhat", "yhat_lower,yhat_upper"),
         ("ETS,Net", "Net-q-10,Net-q-2.5,Net-median,Net_ql0.1,Net-lo-80,ETS_q0.90"),
         ("Net-median,ETS", "Net-lo-90,Net-hi-90"),
-        ("Net_ql0.5", "Net_ql0.1,Net_ql0.9"),
+        ("Net-median", "Net_ql0.1"),
+        ("gam_q0.1,gam_q0.5,gam_q0.9,ar", ""),
+        ("gam,p50", ""),
         ("gam", "gam_lo,gam_hi,gam.lwr,gam.upr,gamLower,lower_gam,GAM_upper_95,gam_p5,gam_P50,gam_sd,gam 95.0%"),
         ("gbm_mean,ar", "gbm_q10,gbm_q50,gbm_q90"),
         ("Point Forecast", "Lo 80,Hi 80"),
@@ -503,7 +505,6 @@ def test_levels_that_most_experts_lack_are_used_only_on_request(save):
     ("header", "sound", "absurd"),
     [
         ("a,b", "1,5,1,\n2,5,1,2", "1,5,,-1e51"),
-        ("a,b", "1,5,1,\n2,5,1,2", "1,5,,1e400"),
         ("a,b", "1,5,1,\n2,5,1,2", "3,1e60,,"),
         ("expert,q0.1,q0.9", "1,5,a,1,2", "1,5,b,1,1e300"),
         ("expert,quantile,value", "1,5,a,0.1,1\n1,5,a,0.9,2", "1,5,b,0.9,1e60\n1,5,b,0.1,1"),
@@ -512,7 +513,7 @@ def test_levels_that_most_experts_lack_are_used_only_on_request(save):
 def test_an_absurd_number_costs_only_its_own_forecast(read, header, sound, absurd):
     history = read(f"target,outcome,{header}\n{absurd}\n{sound}")
     assert events(history) == events(read(f"target,outcome,{header}\n{sound}"))
-    assert any("1e+50" in note and "line 2" in note for note in history.notes) or "e400" in absurd
+    assert any("1e+50" in note and "line 2" in note for note in history.notes)
 
 
 @pytest.mark.parametrize("content", ["outcome,a\n5,1\n,7\n6,2", '"","outcome","a"\n"1",5,1\n"2",NA,7\n"4",6,2'])
@@ -530,3 +531,26 @@ def test_a_frame_with_no_time_column_counts_each_streams_rows():
 def test_rows_are_paired_in_order_only_where_both_files_are_alike(read, save, actual):
     with pytest.raises(HistoryError, match="no column 'target'"):
         read("a,b\n1,2\n3,4", outcomes=save(actual))
+
+
+@pytest.mark.parametrize(
+    ("right", "typed"),
+    [("wk inc flu,1", "wk\u00a0inc flu,1"), ("target_end_date", "Target End Date"), ("2026-01-03", "46025")],
+)
+def test_a_hubs_file_that_went_through_a_spreadsheet_gives_the_same_events(read, save, right, typed):
+    content = MODEL_OUTPUT.replace("\n2026", "\nm,2026").replace("reference_date", "model_id,reference_date")
+    actual = save(ORACLE.replace("wk inc flu,07,q", "wk inc\u00a0flu,07,q"))
+    history = read(content.replace(right, typed), outcomes=actual)
+    assert events(history) == events(read(content, outcomes=save(ORACLE)))
+
+
+def test_a_models_files_may_have_further_columns(read, tmp_path):
+    write(tmp_path / "a.csv", "target,outcome,mw,wind\n1,3,1,9")
+    write(tmp_path / "b.csv", "target,outcome,mw,wind\n1,3,2,9")
+    assert events(read(tmp_path, experts=["mw"]))[0].forecasts == {"a": 1, "b": 2}
+
+
+def test_some_of_a_hubs_files_may_name_their_model(read, hub):
+    named = MODEL_OUTPUT.replace("\n2026", "\nown,2026").replace("reference_date", "model_id,reference_date")
+    write(hub / "model-output/c/2026-01-10-c.csv", named)
+    assert read(hub).experts == ["a-seir", "b-trend", "own"]

@@ -142,7 +142,10 @@ def test_the_timezone_says_what_an_abbreviation_means(read, zone, timezone, cloc
     [
         *((name, "12:00") for name in ("Time (UTC)", "HourUTC", "utc_timestamp", "datetimeutc", "UTCTime", "GMT")),
         *((name, "10:00") for name in ("MTU (CET/CEST)", "Time UTC+2", "time [GMT+02:00]", "Time (Europe/Paris)")),
-        *((name, "11:00") for name in ("Time", "Dutch outcome time", "Time GMT/BST", "Date/Time")),
+        *(
+            (name, "11:00")
+            for name in ("Time", "Dutch outcome time", "Time GMT/BST", "Time (UTC+0/UTC+1)", "Date/Time")
+        ),
     ],
 )
 def test_a_header_may_name_the_zone(read, name, clock):
@@ -407,3 +410,17 @@ def test_no_message_blames_the_clocks_where_they_are_not_the_cause(read, target)
     with pytest.raises(HistoryError, match="disagrees") as raised:
         read(f"target,outcome,a\n{target},1,1\n{target},1,2")
     assert not re.search("clock|zone", str(raised.value))
+
+
+@pytest.mark.parametrize(
+    ("names", "row"),
+    [("day,hour", "{day},{hour}"), ("day,hour", ",{hour}"), ("time", "{day} {hour}:00"), ("time", "{hour}:00")],
+)
+@pytest.mark.parametrize("heading", ["2026-02-{}", '"Friday, February {}, 2026",,', "{} Feb 2026,"])
+def test_each_day_may_have_a_heading(read, names, row, heading):
+    content = f"{names},outcome,a\n"
+    for day in (13, 14):
+        rows = [row.format(day=f"2026-02-{day}", hour=hour) + ",1,1" for hour in (1, 2)]
+        content += "\n".join([heading.format(day), *rows, f"{names},outcome,a\n"])
+    history = read(content, columns={"target": names.split(",")})
+    assert targets(history) == [f"2026-02-{day} 0{hour}:00" for day in (13, 14) for hour in (1, 2)]

@@ -40,6 +40,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         home = hub_around(cells.files[0]) if cells.files else None
         expected = replace(expected, hub_names=home.column_names if home else {})
         expected = inferred.name_experts(cells, expected, home)
+        options = expected.options
         numbered_rows = len(cells.rows) if inferred.number_rounds(cells, expected) else 0
         layout = expected.lay_out(cells.header)
         shared = hub.select_forecasts(cells, layout, options) if layout.is_hub else {}

@@ -2,10 +2,12 @@
 
 Libraries name them after the model, with a marker: `yhat_lower`, `ETS-lo-95`, `Net-q-10`, `Net_ql0.1`, `Net-median`.
 Such a column is a bound only where the table also has that model's own forecast. So `low` and `high` alone are two
-experts, and a model that gives only quantiles is represented by its median.
+experts, and so are `gam_q0.1` and `gam_q0.9`, which people combine on purpose. A column that is called a median
+counts as the forecast of a model that has no other.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from hedgerow.history.read.layout.wording import fold
 _COVERAGE = r"[-_. ]?\d+(\.\d+)?%?"
 _BAND = r"ci|pi|conf|bound|limit|interval"
 _MARKERS = {
-    "median": r"median|(q|ql|p|quantile|percentile)[-_. ]?(0?[.,]50*|50(\.0)?)|0\.50*|50(\.0)?[ ]?%",
+    "median": "median",
     "bound": rf"""(({_BAND})[-_. ]?(\d\d[-_. ]?)?)? (lower|upper|lwr|upr|lb|ub) ([-_. ]?({_BAND}))? ({_COVERAGE})?
         | ({_BAND})[-_. ]?(lo|hi|low|high) ({_COVERAGE})? | (lo|hi|low|high) {_COVERAGE}
         | (q|ql|p|quantile|percentile) ([-_. ]?\d*[.,]\d+ | [-_. ]\d+ | \d\d\d? | 5)
@@ -39,10 +41,10 @@ def bounds_among(names: Sequence[str]) -> set[str]:
     series = {_without_digits(column.name) for column in columns if not column.marker}
     marked = [column for column in columns if column.marker and _without_digits(column.name) not in series]
     forecasts = {column.model for column in columns if not column.marker}
-    with_bounds = {column.model for column in marked if column.marker == "bound"}
+    bounds_of = Counter(column.model for column in marked if column.marker == "bound")
 
     def has_forecast(column: _Column) -> bool:
-        if column.marker != "doubtful" and column.model in with_bounds:
+        if column.marker != "doubtful" and bounds_of[column.model] > 1:
             return any(column.model <= model for model in forecasts)  # Such as `gbm_q0.1` beside `gbm_mean`.
         return bool(column.model) and column.model in forecasts
 

@@ -58,7 +58,7 @@ OUTCOME_NAMES = {
     "stream": (*USUAL_NAMES["stream"], *HUB_NAMES["stream"]),
     "target": (*HUB_NAMES["target"], "truth_date", *USUAL_NAMES["target"], "date"),
     "outcome": (*USUAL_NAMES["outcome"], *HUB_NAMES["outcome"], "value"),
-    "as_of": ("as_of", "as of", "asof"),
+    "as_of": ("as_of", "asof"),
 }
 
 _SHARED_ROLES = ("stream", "target", "period", "outcome")  # The roles that a file of outcomes has too.
@@ -292,7 +292,8 @@ def _find_roles(header: Sequence[str], usual: Mapping[str, Sequence[str]], optio
         if len(free.keys() & wanted) == len(wanted):
             roles[role] = [free.pop(name) for name in wanted]
     for role in [role for role in usual if role not in options.columns]:
-        if found := [name for name in map(fold, usual[role]) if name in free]:
+        spellings = [fold(name).replace("_", gap) for gap in "_ " for name in usual[role]]
+        if found := [name for name in spellings if name in free]:
             roles[role] = [free.pop(found[0])]
     if "target" not in roles and "target" not in options.columns and "output_type" not in roles:
         leading = next((i for i, name in enumerate(header) if not is_index(name)), 0)

@@ -9,7 +9,7 @@ import re
 import numpy as np
 
 from hedgerow.history.read.layout.columns import ColumnLayout
-from hedgerow.history.read.layout.wording import fold
+from hedgerow.history.read.layout.wording import fold, normalise
 from hedgerow.history.read.options import HistoryError, ReadOptions, count, listed
 from hedgerow.history.read.sources.cells import Cells, literal, text
 from hedgerow.history.read.sources.hubs import hub_around
@@ -35,7 +35,7 @@ def select_forecasts(cells: Cells, layout: ColumnLayout, options: ReadOptions) -
         cells.notes.append(f"Left out: {count(skipped, 'row')} with no target date, such as a season's peak.")
     output_type = f"lower({text(layout.column('output_type'))})"
     has_value = f"regexp_matches({text(layout.column('value'))}, '\\d')"
-    present = {name for (name,) in cells.select(f"DISTINCT {output_type}")}
+    present = {name.lower() for name in cells.texts(layout.column("output_type"))}
     for unknown in sorted(present.difference(OUTPUT_TYPES, OTHER_TYPES)):
         if (row := cells.first(f"{output_type} = {literal(unknown)} AND {has_value}")) is not None:
             raise cells.error(row, layout.column("output_type"), f"is none of {listed(OUTPUT_TYPES + OTHER_TYPES)}")
@@ -54,9 +54,9 @@ def _name_streams(cells: Cells, layout: ColumnLayout, are_named: bool) -> dict[s
     """A stream is a location, then the target's name if there are several, then any column that tells rows apart."""
     shared = {}
     for name, column in list(layout.unused.items()):
-        values = cells.select(f"DISTINCT {text(column)}", f"{text(column)} != '' LIMIT 2")
+        values = {normalise(cell) for cell in cells.texts(column) if cell}
         if len(values) == 1:
-            shared[fold(name)] = values[0][0]
+            shared[fold(name)] = values.pop()
         elif values and not are_named and (fold(name) == "target" or cells.tells_apart(layout.keys, column)):
             layout.roles.setdefault("stream", []).append(layout.unused.pop(name))
     return shared
@@ -67,8 +67,13 @@ def select_outcomes(cells: Cells, layout: ColumnLayout, shared: dict[str, str]) 
     for name, column in layout.unused.items():
         if fold(name) == "output_type":
             cells.skip(f"lower({text(column)}) IN ('pmf', 'cdf')")  # These hold 0 or 1, and not the outcome.
-        elif fold(name) in shared and cells.first(f"{text(column)} = {literal(shared[fold(name)])}") is not None:
-            cells.skip(f"{text(column)} != {literal(shared[fold(name)])}")
+        elif fold(name) in shared and (spellings := _spellings(cells, column, shared[fold(name)])):
+            cells.skip(f"{text(column)} NOT IN ({spellings})")
+
+
+def _spellings(cells: Cells, column: int, name: str) -> str:
+    """SQL for the list of this column's cells that spell the name. Empty if none does."""
+    return ", ".join(literal(cell) for cell in cells.texts(column) if normalise(cell) == name)
 
 
 def hub_step(cells: Cells, layout: ColumnLayout, times: dict[str, Times], options: ReadOptions) -> TimeSpan | None:
@@ -113,7 +118,7 @@ def _configured_step(cells: Cells) -> TimeSpan | None:
 def _named_step(cells: Cells) -> TimeSpan | None:
     """The step that all the targets' names show, as "wk inc flu hosp" does."""
     for column in [i for i, name in enumerate(cells.header) if fold(name) == "target"]:
-        names = [name for (name,) in cells.select(f"DISTINCT lower({text(column)})")]
+        names = list(map(fold, cells.texts(column)))
         for pattern, unit in _UNITS_IN_NAMES.items():
             if all(re.search(pattern, name) for name in names):
                 return _UNITS[unit]

@@ -44,7 +44,8 @@ def name_experts(cells: Cells, expected: ForecastHeader, hub: Hub | None) -> For
         if "expert" not in roles:
             cells.add_column("model_id", models)
         elif len(cells.files) > 1:
-            cells.fill_gaps(roles["expert"][0], models)
+            [column] = roles["expert"]
+            cells.replace_column(column, f"coalesce(c{column}::VARCHAR, {models})")
     elif len(cells.files) > 1 and "target" in roles and "expert" not in {*roles, *expected.options.columns}:
         return _with_a_model_for_each_path(cells, expected)
     return expected
@@ -61,9 +62,12 @@ def _hub_model(file: Path, hub: Hub | None) -> str:
 def _with_a_model_for_each_path(cells: Cells, expected: ForecastHeader) -> ForecastHeader:
     """Paths name models where their files give different forecasts, in the same columns, for the same rounds."""
     columns = {**expected.options.columns, "expert": ["expert"]}
-    if lone := _lone_forecast(cells, expected):
+    experts = expected.options.experts
+    if len(experts) == 1 and has_columns(cells.header, experts):  # The option chooses a column, and not a model.
+        columns["value"], experts = experts, ()
+    elif lone := _lone_forecast(cells, expected):
         columns["value"] = [lone]
-    as_long = replace(expected, options=replace(expected.options, columns=columns))
+    as_long = replace(expected, options=replace(expected.options, columns=columns, experts=experts))
     try:
         layout = as_long.lay_out([*cells.header, "expert"])
     except HistoryError:
@@ -167,15 +171,18 @@ def find_levels(cells: Cells, layout: ColumnLayout) -> None:
         return
     candidates = layout.unused if "expert" in layout.roles else {name: i for name, (i, *_) in layout.forecasts.items()}
     for name, column in candidates.items():
-        if not words_in(name) & _LEVEL_WORDS or not cells.tells_apart(layout.keys, column):
-            continue
-        texts = [cell for (cell,) in cells.select(f"DISTINCT {text(column)}") if re.search(r"\d", cell)]
-        if len(texts) > 1 and all(parse_levels(texts, name)):
+        if words_in(name) & _LEVEL_WORDS and _holds_levels(cells, column) and cells.tells_apart(layout.keys, column):
             layout.kind = "quantiles"
             layout.roles["level"] = [column]
             (layout.unused if "expert" in layout.roles else layout.forecasts).pop(name)
             _skip_other_types(cells, layout)
             return
+
+
+def _holds_levels(cells: Cells, column: int) -> bool:
+    """Whether the first numbers in the column are quantile levels. Any later cell that is not will be refused."""
+    sample = cells.select(text(column), f"regexp_matches(c{column}::VARCHAR, '[0-9]') LIMIT {_SAMPLE_ROWS}")
+    return len(sample) > 1 and all(parse_levels([cell for (cell,) in sample], cells.header[column]))
 
 
 def _skip_other_types(cells: Cells, layout: ColumnLayout) -> None:

@@ -24,8 +24,10 @@ def keep_data(cells: Cells, layout: ColumnLayout) -> None:
     if not len(cells.rows):
         raise NothingToReadError("the history has a header and no rows")
     _trim(cells, layout)
-    _skip_between(cells, layout)
-    _skip_headings(cells, layout)
+    lacks_time = _lacks_a_whole_time(cells, layout)
+    if cells.first(f"NOT coalesce({_is_usual(layout)}, false) OR {lacks_time}") is not None:  # Few tables have one.
+        _skip_between(cells, layout)
+        _skip_headings(cells, layout, lacks_time)
     if not len(cells.rows):
         raise NothingToReadError("the history has a header and no rows")
     for i in layout.unnamed:
@@ -64,36 +66,54 @@ def _trim(cells: Cells, layout: ColumnLayout) -> None:
             cells.notes.append(f"The rows from {quote(footer[-1])} on hold no data, and are passed over.")
 
 
+def _is_usual(layout: ColumnLayout) -> str:
+    """SQL for a row whose time starts with a digit."""
+    return f"ascii(c{layout.time_column}::VARCHAR) BETWEEN 48 AND 57"
+
+
 def _skip_between(cells: Cells, layout: ColumnLayout) -> None:
-    """Drop empty rows, comments and repeated headers. To save time, a row whose time starts with a digit is data."""
+    """Drop empty rows, comments and repeated headers."""
     time = layout.time_column
-    usual = f"ascii(c{time}::VARCHAR) BETWEEN 48 AND 57"
-    if cells.first(f"NOT coalesce({usual}, false)") is None:
-        return
     used = [*(column for columns in layout.roles.values() for column in columns), *layout.forecast_columns]
     empty = " AND ".join(map(cells.is_missing, used))
     header = f"{_is_name(cells, time)} AND {_is_name(cells, _values(layout)[-1])}"
     if cells.header[time] and "outcome" not in layout.roles:
         header = _is_name(cells, time)
     _refuse_other_headers(cells, header, used)
-    cells.skip(f"CASE WHEN {usual} THEN false ELSE ({empty}) OR ({_is_comment(cells, layout)}) OR ({header}) END")
+    cells.skip(
+        f"CASE WHEN {_is_usual(layout)} THEN false ELSE ({empty}) OR ({_is_comment(cells, layout)}) OR ({header}) END"
+    )
 
 
-def _skip_headings(cells: Cells, layout: ColumnLayout) -> None:
-    """Drop the rows that have no value and no whole time, such as the date above each day's hours."""
+def _lacks_a_whole_time(cells: Cells, layout: ColumnLayout) -> str:
+    """SQL for a row whose time is not like the others: with no clock where they have one, or with an empty part."""
     time, *further = [*layout.roles.get("target", [layout.time_column]), *layout.roles.get("period", [])]
     has_clock = f"contains(c{time}::VARCHAR, ':')"
-    partial = [f"NOT ascii(c{time}::VARCHAR) BETWEEN 48 AND 57 AND NOT {has_clock}", f"c{time} IS NULL"]
-    partial += [f"{text(column)} = ''" for column in further]
-    if len(cells.rows) and cells.first(f"row <= {cells.rows[:MARGIN_ROWS][-1]} AND {has_clock}") is not None:
-        partial.append(f"NOT {has_clock}")
-    is_partial = " OR ".join(f"({condition})" for condition in partial)
-    if cells.first(is_partial) is None:
-        return
+    others_have = cells.first(f"row <= {cells.rows[:MARGIN_ROWS][-1]} AND {has_clock}") is not None
+    is_whole = [has_clock if others_have else f"({_is_usual(layout)} OR {has_clock})"]
+    is_whole += [f"c{column}::VARCHAR != ''" for column in further]
+    return f"NOT coalesce({' AND '.join(is_whole)}, false)"
+
+
+def _skip_headings(cells: Cells, layout: ColumnLayout, lacks_time: str) -> None:
+    """Drop the rows that have no value and no whole time, such as the date above each day's hours."""
     no_value = " AND ".join(map(cells.is_missing, _values(layout)))
     is_unsplit = rf"regexp_matches({text(0)}, '[;|\t]|,.*,.*,')"  # A row of data that has another separator.
-    if skipped := cells.skip(f"CASE WHEN {is_partial} THEN {no_value} AND NOT {is_unsplit} ELSE false END"):
+    is_heading = f"CASE WHEN {lacks_time} THEN {no_value} AND NOT {is_unsplit} ELSE false END"
+    _date_by_headings(cells, layout, is_heading)
+    if skipped := cells.skip(is_heading):
         cells.notes.append(f"Passed over: {count(skipped, 'row')} with no value and no whole time, such as a heading.")
+
+
+def _date_by_headings(cells: Cells, layout: ColumnLayout, is_heading: str) -> None:
+    """Give a row that has a clock and no day the day of the heading above it."""
+    time = text(layout.time_column)
+    clock_is_apart = len(layout.roles.get("target", ())) == 2 or "period" in layout.roles
+    lacks_day = f"{time} = ''" if clock_is_apart else rf"regexp_matches({time}, '^\d\d?:\d\d')"
+    if cells.first(lacks_day) is not None:
+        day = f"last_value(CASE WHEN {is_heading} THEN nullif({time}, '') END IGNORE NULLS) OVER (ORDER BY row)"
+        cells.replace_column(layout.time_column, f"if({lacks_day}, concat_ws(' ', {day}, {time}), {time})")
+        cells.store()
 
 
 def _is_comment(cells: Cells, layout: ColumnLayout) -> str:

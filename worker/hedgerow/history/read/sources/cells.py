@@ -146,13 +146,11 @@ class Cells:
     def add_constant(self, name: str, value: str) -> None:
         self.add_column(name, literal(value))
 
-    def fill_gaps(self, column: int, expression: str) -> None:
-        """Give the column's empty cells the expression's value."""
-        filled = f"coalesce(c{column}::VARCHAR, {expression}) AS c{column}"
-        self.table = f"(SELECT * REPLACE ({filled}) FROM {self.table})"
+    def replace_column(self, column: int, expression: str) -> None:
+        self.table = f"(SELECT * REPLACE (({expression})::VARCHAR AS c{column}) FROM {self.table})"
 
     def store(self) -> None:
-        """Work out the added columns once, and put the rows back in order, as a window function needs."""
+        """Work out the changed columns once, and put the rows back in order, as a window function needs."""
         self.table = self.workspace.store(f"FROM {self.table} ORDER BY row", len(self.header), number_rows=False)
 
     def keep(self, first: int, last: int) -> None:
@@ -207,6 +205,11 @@ class Cells:
         db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM {self.table})")
         texts = db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]
         return texts, self.fetch(f"enum_code(({expression})::texts)").astype(np.int64)
+
+    def texts(self, column: int) -> set[str]:
+        """The column's distinct cells."""
+        distinct = f"SELECT DISTINCT c{column} FROM {self.table}"
+        return {cell for (cell,) in self.workspace.db.execute(f"SELECT {text(column)} FROM ({distinct})").fetchall()}
 
     def cell(self, row: int, column: int) -> str:
         return str(self.select(text(column), f"row = {row}")[0][0])

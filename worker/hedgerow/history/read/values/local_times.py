@@ -66,7 +66,7 @@ def settle_clock_changes(
         _allow_for_hour_ending(times["target"], is_named, series, filled)
     later = {role: one.other - one.values for role, one in times.items() if one.other is not None}
     for role in later.keys() - {"as_of"}:
-        _refuse_skipped(cells, layout.roles[role][-1], -later[role], times[role].dates, filled)
+        _refuse_skipped(cells, layout.roles[role], -later[role], times[role].dates, filled)
     twice = {role: change > 0 for role, change in later.items() if not times[role].dates}
     leads = None
     if twice and times.keys() >= {"target", "cutoff"}:
@@ -121,9 +121,11 @@ def _leads(times: dict[str, Times]) -> Ints:
     return times["target"].values - times["cutoff"].values
 
 
-def _refuse_skipped(cells: Cells, column: int, skipped: Ints, dates: bool, filled: Mask) -> None:
+def _refuse_skipped(cells: Cells, columns: list[int], skipped: Ints, dates: bool, filled: Mask) -> None:
     """Refuse a filled row in a skipped hour. A date is not skipped just because its midnight is."""
     problem = (
         "never happens in its timezone, whose clocks skip it: check `timezone`, add a UTC offset, or empty the row"
     )
-    cells.refuse(filled & (skipped >= (DAY_US if dates else 1)), column, problem)
+    if len(columns) > 1:
+        problem += ". If the column counts the day's hours, use --period-column"
+    cells.refuse(filled & (skipped >= (DAY_US if dates else 1)), columns[-1], problem)

@@ -44,7 +44,8 @@ def days_and_clocks(cells: Cells, columns: list[int], numbers_are_times: bool) -
 
 def rows_with_text(column: Distinct) -> Mask:
     texts, codes = column
-    return np.array(list(map(bool, texts)))[codes]
+    filled = np.array(list(map(bool, texts)))
+    return np.full(len(codes), filled[0]) if filled.all() or not filled.any() else filled[codes]
 
 
 def deduplicate(texts: list[str], codes: Ints) -> Distinct:

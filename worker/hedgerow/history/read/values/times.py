@@ -72,6 +72,7 @@ def read_times(cells: Cells, layout: ColumnLayout, options: ReadOptions, homes: 
     is_split = len(layout.roles.get("target", ())) > 1 or "period" in layout.roles
     durations = [str(given).strip() for given in (options.delay, options.step, options.lag) if given is not None]
     said_to_be_times = is_split or not all(map(INTEGER.fullmatch, durations))
+    said_to_be_times |= layout.is_hub and bool(EXCEL_SERIAL.fullmatch(first))  # A hub's targets are dates.
     could_be_time = COMPACT.fullmatch(first.partition(".")[0]) or EXCEL_SERIAL.fullmatch(first) or _unix_unit(first)
     if INTEGER.fullmatch(first) and not (is_split or (said_to_be_times and could_be_time)):
         if is_index(cells.header[layout.time_column]) and "target" not in options.columns:
@@ -156,10 +157,14 @@ def _times(
     day_texts, day_of = days
     clock_of = clocks[1]
     has_clock = rows_with_text(clocks)
-    empty = ~rows_with_text(days) & ~has_clock
+    empty = ~rows_with_text(days)
+    cells.refuse(
+        empty & has_clock,
+        columns[0],
+        "has no date: give one in each row, or in a heading above each day and below the header",
+    )
     dates = [parse_day(day, day_first) for day in day_texts]
     hint = _IF_SERIAL if any(map(EXCEL_SERIAL.fullmatch, day_texts)) else ""
-    cells.refuse(~rows_with_text(days) & has_clock, columns[0], "has no date: give each row its own")
     cells.refuse(np.array([day is None for day in dates])[day_of] & ~empty, columns[0], _NOT_A_TIME + hint)
     _refuse_two_centuries(cells, columns[0], days, dates)
     parsed = _clocks(cells, columns, clocks)
@@ -220,6 +225,8 @@ def _refuse_two_centuries(cells: Cells, column: int, days: Distinct, dates: list
 
 def _refuse_year_first(cells: Cells, column: int, days: Distinct) -> None:
     """Refuse dates such as 24-03-05 if their last field varies more than the first, which may then be the year."""
+    if days[0][0][:4].isdecimal():
+        return
     found = [re.fullmatch(r"(\d\d)\D(0\d|1[012])\D([012]\d|3[01])", day.strip()) for day in days[0]]
     fields = [match.groups() for match in found if match]
     if len(fields) == len(found) and len({last for *_, last in fields}) > len({first for first, *_ in fields}):

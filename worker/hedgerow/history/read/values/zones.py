@@ -77,7 +77,10 @@ def zone_in(header: str) -> str:
             return str(name)
     if not any(map(_UTC_WORD.fullmatch, words_in(header))):
         return ""
-    if offset := _UTC_OFFSET.search(header.replace("\u2212", "-")):
+    offsets = list(_UTC_OFFSET.finditer(header.replace("\u2212", "-")))
+    if len({offset["hours"] for offset in offsets}) > 1 or "bst" in words_in(header):
+        return ""  # It describes a clock that changes in summer.
+    for offset in offsets:
         return f"{offset['sign']}{offset['hours']:0>2}:{offset['minutes'] or '00'}"
     return "UTC"
 
