@@ -17,14 +17,24 @@ from tests import services
 # A long file that started late would run on alone. `--durations=30` shows what belongs here.
 LONGEST_FIRST = [
     "tests/chaos/",
-    "tests/faults/",
-    "tests/adapters/",
+    "tests/faults/test_log.py",
+    "tests/faults/test_topics.py",
+    "tests/faults/test_outages.py",
     "tests/security/",
     "tests/worker/",
-    "tests/operations/",
-    "tests/stack/",
+    "tests/manual/",
     "tests/tutorial/",
+    "tests/faults/",
+    "tests/adapters/",
+    "tests/stack/",
+    "tests/formats/",
+    "tests/operations/",
+    "tests/history/test_replay.py",
+    "tests/demo/",
+    "tests/recorded/",
     "tests/simulation/",
+    "tests/rules/",
+    "tests/engine/",
 ]
 
 

@@ -233,32 +233,32 @@ def test_doctor_warns_of_a_redis_that_may_evict_and_fails_one_that_has(kafka, se
 def watched(kafka, server, name, tmp_path, logs, monkeypatch):
     """A deployment on real Kafka and that Redis, for which two seconds are far behind."""
     monkeypatch.setattr(freshness, "FAR_BEHIND_S", 2)
-    with Deployment(kafka, server.url, name, tmp_path) as site:
-        site.worker = site.create_topics(2).feed(1).start_thread()
-        site.assert_learned()
-        site.monitor = Monitor(MetricsConfig())
-        with listening("127.0.0.1", 0, site.monitor, RedisStore(site.load_config())) as site.address:
-            yield site
+    with Deployment(kafka, server.url, name, tmp_path) as deployment:
+        deployment.worker = deployment.create_topics(2).feed(1).start_thread()
+        deployment.assert_learned()
+        deployment.monitor = Monitor(MetricsConfig())
+        with listening("127.0.0.1", 0, deployment.monitor, RedisStore(deployment.load_config())) as deployment.address:
+            yield deployment
 
 
-def look_ups(site):
+def look_ups(deployment):
     """The status or exit code of each kind of look-up, with its answer."""
     stream = STREAMS[0]
     urls = f"/forecasts/{stream}?from=0", f"/rounds/{stream}?target=0", f"/streams/{stream}"
     commands = ["forecast", stream], ["explain", stream, "0"], ["inspect", stream]
-    results = [site.run(*command, "--json", status=None) for command in commands]
-    return [get(site.address, url) for url in urls] + [(result.exit_code, result.output) for result in results]
+    results = [deployment.run(*command, "--json", status=None) for command in commands]
+    return [get(deployment.address, url) for url in urls] + [(result.exit_code, result.output) for result in results]
 
 
-def ages(site):
-    answers = look_ups(site)
+def ages(deployment):
+    answers = look_ups(deployment)
     if [status for status, _ in answers] != [200] * 3 + [0] * 3:
         return None
     return [json.loads(text)["age_seconds"] for _, text in answers]
 
 
-def are_fresh(site):
-    return (found := ages(site)) and None not in found and max(found) < freshness.FAR_BEHIND_S
+def are_fresh(deployment):
+    return (found := ages(deployment)) and None not in found and max(found) < freshness.FAR_BEHIND_S
 
 
 def test_look_ups_are_refused_while_a_full_redis_is_far_behind_a_running_worker(watched, server, monkeypatch):

@@ -7,8 +7,7 @@ import time
 import pytest
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
-from deploy.stack import Kafka
-from deploy.stack.kafka import QUICK_GROUPS
+from deploy.stack import QuickKafka
 from tests.deployment import PATIENCE_S, Deployment, eventually
 from tests.security.doorman import Doorman
 
@@ -29,7 +28,6 @@ def guarded(tmp_path_factory):
     """A broker whose SASL listener is behind a doorman."""
     listener, security = "listener.name.sasl_plaintext", "org.apache.kafka.common.security"
     properties = {
-        **QUICK_GROUPS,
         "sasl.enabled.mechanisms": "SCRAM-SHA-512,OAUTHBEARER",
         f"{listener}.oauthbearer.sasl.jaas.config": (
             f'{security}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
@@ -37,7 +35,7 @@ def guarded(tmp_path_factory):
         f"{listener}.oauthbearer.connections.max.reauth.ms": "2000",
         f"{listener}.scram-sha-512.sasl.jaas.config": f"{security}.scram.ScramLoginModule required;",
     }
-    kafka = Kafka(tmp_path_factory.mktemp("guarded"), properties=properties, protocols=("SASL_PLAINTEXT",))
+    kafka = QuickKafka(tmp_path_factory.mktemp("guarded"), properties=properties, protocols=("SASL_PLAINTEXT",))
     with Doorman() as door:
         door.broker_port = int(kafka.addresses["SASL_PLAINTEXT"].rpartition(":")[2])
         kafka.properties["advertised.listeners"] = f"PLAINTEXT://{kafka.address},SASL_PLAINTEXT://{door.address}"
@@ -54,21 +52,21 @@ def door(guarded):
 
 
 @pytest.fixture
-def site(guarded, door, redis_url, name, tmp_path, monkeypatch):
+def deployment(guarded, door, redis_url, name, tmp_path, monkeypatch):
     """Its workers and commands go through the door. The test's own clients use the plain listener."""
     monkeypatch.setenv("HEDGEROW_KAFKA_SECURITY_PROTOCOL", "SASL_PLAINTEXT")
-    with Deployment(guarded[0].address, redis_url, name, tmp_path).create_topics(1) as site:
-        site.kafka = door.address
-        yield site
+    with Deployment(guarded[0].address, redis_url, name, tmp_path).create_topics(1) as deployment:
+        deployment.kafka = door.address
+        yield deployment
 
 
 @pytest.fixture
-def msk(site, tmp_path, monkeypatch, pytestconfig):
+def msk(deployment, tmp_path, monkeypatch, pytestconfig):
     (tmp_path / "signer.py").write_text(SIGNER)
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{pytestconfig.rootpath}", prepend=os.pathsep)
     settings = 'sasl.mechanism = "OAUTHBEARER"\nsasl.oauthbearer.config = "eu-west-1"\noauth_cb = "signer:token"'
-    site.config.write_text(f"[kafka]\n{settings}\n")
-    return site
+    deployment.config.write_text(f"[kafka]\n{settings}\n")
+    return deployment
 
 
 def wait_for_log(worker, text):
@@ -112,20 +110,20 @@ def test_a_role_that_was_never_let_in_ends_the_worker(msk, door):
 
 
 @pytest.mark.parametrize("trouble", ["its connections drop", "another worker joins"])
-def test_a_password_that_is_revoked_is_named(site, door, name, monkeypatch, trouble):
+def test_a_password_that_is_revoked_is_named(deployment, door, name, monkeypatch, trouble):
     def set_password(password):
         info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
-        site.admin.alter_user_scram_credentials([UserScramCredentialUpsertion(name, info, password.encode())])
+        deployment.admin.alter_user_scram_credentials([UserScramCredentialUpsertion(name, info, password.encode())])
         monkeypatch.setenv("HEDGEROW_KAFKA_SASL_PASSWORD", password)
-        eventually(lambda: "refuses the login" not in site.run("status", status=None).output)
+        eventually(lambda: "refuses the login" not in deployment.run("status", status=None).output)
 
-    site.config.write_text(f'[kafka]\nsasl.mechanism = "SCRAM-SHA-512"\nsasl.username = "{name}"\n')
+    deployment.config.write_text(f'[kafka]\nsasl.mechanism = "SCRAM-SHA-512"\nsasl.username = "{name}"\n')
     set_password("old-S3CRET")
-    worker = site.start_worker().wait_until_serving()
+    worker = deployment.start_worker().wait_until_serving()
     set_password("new-S3CRET")
     if trouble == "its connections drop":
         door.hang_up()
     else:
-        site.start_worker()
+        deployment.start_worker()
     assert last_words(worker).startswith("Error: Kafka refuses the login: check sasl.username")
     assert "S3CRET" not in worker.output() and "check the brokers" not in worker.output()

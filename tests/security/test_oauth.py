@@ -14,7 +14,7 @@ from deploy.stack import free_port
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
 from hedgerow.errors import ConfigError
-from tests.deployment import Deployment, becomes, eventually
+from tests.deployment import Deployment, becomes, eventually, stays
 from tests.events import rounds
 from tests.security.test_secured import allow_a_worker, run_refusal
 
@@ -55,22 +55,22 @@ def endpoint(port, status, answer):
 
 
 @pytest.fixture
-def shop(secured, redis_url, name, tmp_path):
+def deployment(secured, redis_url, name, tmp_path):
     allow_a_worker(secured, name)
     secured.allow(name, "TRANSACTIONAL_ID", f"{name}-*", "WRITE")
-    with Deployment(secured.kafka.address, redis_url, name, tmp_path).create_topics(1) as shop:
-        shop.kafka = secured.kafka.addresses["SASL_SSL"]
-        yield shop
+    with Deployment(secured.kafka.address, redis_url, name, tmp_path).create_topics(1) as deployment:
+        deployment.kafka = secured.kafka.addresses["SASL_SSL"]
+        yield deployment
 
 
-def log_in(shop, secured, settings):
+def log_in(deployment, secured, settings):
     common = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER", "ssl.ca.location": secured.authority}
-    shop.config.write_text(
+    deployment.config.write_text(
         "[kafka]\n" + "".join(f'"{key}" = "{value}"\n' for key, value in (common | settings).items())
     )
 
 
-def test_an_endpoint_that_is_down_is_waited_for_and_one_that_refuses_is_named(shop, secured):
+def test_an_endpoint_that_is_down_is_waited_for_and_one_that_refuses_is_named(deployment, secured):
     port = free_port()
     oidc = {
         "method": "oidc",
@@ -78,27 +78,27 @@ def test_an_endpoint_that_is_down_is_waited_for_and_one_that_refuses_is_named(sh
         "client.secret": "S3CRET",
         "token.endpoint.url": f"http://127.0.0.1:{port}",
     }
-    log_in(shop, secured, {f"sasl.oauthbearer.{key}": value for key, value in oidc.items()})
+    log_in(deployment, secured, {f"sasl.oauthbearer.{key}": value for key, value in oidc.items()})
     with endpoint(port, 401, {"error": "invalid_client", "error_description": "S3CRET is wrong"}):
-        assert "the OAuth endpoint refuses the login with invalid_client" in run_refusal(shop)
+        assert "the OAuth endpoint refuses the login with invalid_client" in run_refusal(deployment)
 
-    worker = shop.start_worker()
+    worker = deployment.start_worker()
     eventually(lambda: "no OAuth token for Kafka" in worker.output() or worker.process.poll() is not None)
-    with endpoint(port, 200, {"access_token": token_for(shop.name, 600)}):
+    with endpoint(port, 200, {"access_token": token_for(deployment.name, 600)}):
         worker.wait_until_serving()
 
 
 @pytest.fixture
-def signer(shop, secured, tmp_path, monkeypatch, pytestconfig):
+def signer(deployment, secured, tmp_path, monkeypatch, pytestconfig):
     (tmp_path / "signer.py").write_text(CALLBACK)
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{pytestconfig.rootpath}", prepend=os.pathsep)
-    log_in(shop, secured, {"oauth_cb": "signer:token", "sasl.oauthbearer.config": shop.name})
+    log_in(deployment, secured, {"oauth_cb": "signer:token", "sasl.oauthbearer.config": deployment.name})
 
 
 @pytest.mark.usefixtures("signer")
-def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, tmp_path):
+def test_a_named_callback_is_waited_for_and_renews_its_tokens(deployment, tmp_path):
     (down := tmp_path / "down").touch()
-    worker = shop.start_worker()
+    worker = deployment.start_worker()
     eventually(lambda: "no OAuth token for Kafka" in worker.output() or worker.process.poll() is not None)
     down.unlink()
     worker.wait_until_serving()
@@ -107,26 +107,26 @@ def test_a_named_callback_is_waited_for_and_renews_its_tokens(shop, tmp_path):
     down.touch()
     eventually(lambda: worker.output().count("no token") > failures)
     down.unlink()
-    time.sleep(6)  # Every token from before has expired.
-    shop.play(rounds(range(3)))
-    becomes(lambda: worker.process.poll() or len(shop.predictions()), 3)
+    stays(worker.is_alive, 6)  # Until every token from before has expired.
+    deployment.play(rounds(range(3)))
+    becomes(lambda: worker.process.poll() or len(deployment.predictions()), 3)
     assert worker.stop() == 0
 
 
 @pytest.mark.usefixtures("signer")
-def test_a_worker_outlasts_expired_tokens(shop, tmp_path):
+def test_a_worker_outlasts_expired_tokens(deployment, tmp_path):
     """librdkafka goes on presenting its last token for as long as it gets no other."""
     (expired := tmp_path / "expired").touch()
-    worker = shop.start_worker()
+    worker = deployment.start_worker()
     eventually(lambda: "refuses the OAuth token" in worker.output() or worker.process.poll() is not None)
     expired.unlink()
     worker.wait_until_serving()
 
     expired.touch()
-    time.sleep(15)  # Each connection has had to log in again.
+    stays(worker.is_alive, 15)  # Until each connection has had to log in again.
     expired.unlink()
-    shop.play(rounds(range(3)))
-    becomes(lambda: worker.process.poll() or len(shop.predictions()), 3)
+    deployment.play(rounds(range(3)))
+    becomes(lambda: worker.process.poll() or len(deployment.predictions()), 3)
     assert worker.stop() == 0
 
 

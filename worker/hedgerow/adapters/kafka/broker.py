@@ -151,8 +151,8 @@ class KafkaBroker:
             self._doubts_login = True
             check_login(self._view.config)
             self._doubts_login = False
-        if refusals:
-            log.warning("a login to Kafka failed, and is tried again", cause=str(translate(refusals[-1])))
+        if refusals:  # A login has just worked again, so nobody needs to act.
+            log.info("a login to Kafka failed, and is tried again", cause=str(translate(refusals[-1])))
 
     def _watch_over(self, consumer: Consumer, offsets: Mapping[Source, int]) -> StallWatch:
         starts = {(self._names[topic], partition): offset for (topic, partition), offset in offsets.items()}
