@@ -61,7 +61,7 @@ SERVICES = pytest.StashKey[SharedServices]()
 def shared_service(config, name):
     """Return the address of "kafka" or "redis", in any process of the run."""
     if not hasattr(config, "workerinput"):  # The run has only this process.
-        return config.stash[SERVICES].address(name)
+        return _services_of(config).address(name)
     controller = config.workerinput["services"]
     controller.send(name)
     address, failure = controller.receive()
@@ -70,18 +70,21 @@ def shared_service(config, name):
     return address
 
 
-def pytest_configure(config):
-    config.stash[SERVICES] = shared = SharedServices()
-    config.add_cleanup(shared.close)
+def _services_of(config):
+    if SERVICES not in config.stash:
+        config.stash[SERVICES] = shared = SharedServices()
+        config.add_cleanup(shared.close)
+    return config.stash[SERVICES]
 
 
 def pytest_configure_node(node):
     """In the controller: give a new test process a channel on which to ask for services."""
+    shared = _services_of(node.config)
     channel = node.workerinput["services"] = node.gateway.newchannel()
 
     def answer(name):
         try:
-            channel.send((node.config.stash[SERVICES].address(name), None))
+            channel.send((shared.address(name), None))
         except Exception as error:
             channel.send((None, f"{name} could not be started: {error}"))
 

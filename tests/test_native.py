@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from hedgerow import native
 
 ROOT = Path(__file__).resolve().parents[1]
+CACHES = "__pycache__"  # Other test processes write there, so a file may vanish while it is copied.
 PROGRAM = """
 import hedgerow, hedgerow.engine.engine as engine, hedgerow.native as native
 combiner = hedgerow.Combiner(intervals=[0.9])
@@ -76,7 +77,7 @@ def test_every_compiler_that_a_build_may_use_is_content_with_the_oldest_librt():
 
 
 def test_an_edited_file_never_runs_stale(tmp_path):
-    shutil.copytree(ROOT / "worker" / "hedgerow", tmp_path / "hedgerow")
+    shutil.copytree(ROOT / "worker" / "hedgerow", tmp_path / "hedgerow", ignore=shutil.ignore_patterns(CACHES))
     with (tmp_path / "hedgerow" / "engine" / "timers.py").open("a") as file:
         file.write('print("edited")\n')
     edited, suffix, why, _ = run(tmp_path)
@@ -87,7 +88,7 @@ def test_an_edited_file_never_runs_stale(tmp_path):
 @pytest.mark.long
 def test_with_no_compiler_the_wheel_is_still_built_and_says_why_it_is_slower(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT / "worker", source / "worker", ignore=shutil.ignore_patterns("*.so", native.STAMP))
+    shutil.copytree(ROOT / "worker", source / "worker", ignore=shutil.ignore_patterns("*.so", native.STAMP, CACHES))
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     environment = {**os.environ, native.SWITCH: "", "CC": "/nonexistent/cc", "PYTHONPATH": ""}
