@@ -1,6 +1,7 @@
 """What becomes of a second word on an outcome, and what keeping rounds costs."""
 
 import random
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -191,41 +192,59 @@ def test_a_batch_of_corrections_that_trickles_in_costs_each_learner_one_replay()
     assert to_relearn_from(driver.play(48, ADVICE, 1.0)) == [NOWHERE, NOWHERE]
 
 
-def test_corrections_of_the_last_round_replay_only_its_page():
+def test_a_correction_relearns_from_a_snapshot_at_most_four_pages_back():
     driver = played([1.0] * 190).settle(189, 3.0).wait()
     for target in range(190, 230):
         driver.play(target, ADVICE, 1.0).settle(target, 3.0).wait()
-        pages = sorted(driver.records(JournalRecord), key=lambda page: page.number)
-        assert [page for page in pages if page.snapshot is not None] == [pages[0], pages[-1]]
+        pages = driver.records(JournalRecord)
+        assert [page for page in pages if page.snapshot is not None] == pages[::4]
     assert weights(driver.settle(40, 3.0)) == weights(played([1.0] * 40 + [3.0] + [1.0] * 148 + [3.0] * 41))
 
 
+def test_rounds_that_are_no_longer_kept_leave_without_any_other_page_being_rewritten():
+    driver = Driver(keep=20)
+    for target in range(300):
+        before = {page.number: page for page in driver.records(JournalRecord)}
+        pages = driver.play(target, ADVICE, 1.0).records(JournalRecord)
+        assert all(page == before[page.number] for page in pages[:-1])
+        assert sum(page.count for page in pages) < 20 + 64
+
+
+def test_a_stray_target_stops_slowing_searches_once_it_is_no_longer_kept():
+    driver = Driver(keep=100).play(10**9, ADVICE, 1.0)
+    for target in range(600):
+        driver.play(target, ADVICE, 1.0)
+    last = driver.records(JournalRecord)[-1]
+    assert (last.earlier_high, last.lateness) == (last.low - 1, 0)
+
+
 def stored_bytes(keep, late, horizons=1):
-    """The most that a stream of ten experts holds while a page of its journal fills."""
-    rng, driver, most = random.Random(0), Driver(rule="auto", keep=keep), 0
-    for hour in range(284 + 16 * horizons + late):
+    """What a stream of ten experts holds, on average from one snapshot of its learners to the next."""
+    between = max(64, 3 * late) * horizons
+    rng, driver, sizes = random.Random(0), Driver(rule="auto", keep=keep), []
+    for hour in range(284 + 64 * horizons + late + between):
         advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
         driver.wait(3_600_000).advise(at(hour), advice, stamp=driver.now_ms, complete=True, horizon=hour % horizons)
         if hour >= late:
             driver.settle(at(hour - late), rng.gauss(50, 1), stamp=driver.now_ms)
-        if hour >= 284 + late:
-            most = max(most, len(msgspec.msgpack.encode(driver.records())))
-    return most
+        if hour >= 284 + 64 * horizons + late and hour % horizons == 0:
+            sizes.append(len(msgspec.msgpack.encode(driver.records())))
+    return sum(sizes) / len(sizes)
 
 
 def at(hour):
-    return f"2026-01-{1 + hour // 24:02}T{hour % 24:02}:00Z"
+    return (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=hour)).isoformat()
 
 
-def test_a_kept_round_of_ten_experts_takes_at_most_200_bytes():
-    """Even with its share of the snapshot, and of the rounds that wait for their page to go."""
-    assert 80 < (stored_bytes(keep=200, late=0) - stored_bytes(keep=0, late=0)) / 200 <= 200
+def test_a_kept_round_of_ten_experts_takes_at_most_240_bytes():
+    """Even with its share of the snapshots, and of the rounds that wait for the next snapshot before they can go."""
+    assert 80 < (stored_bytes(keep=200, late=0) - stored_bytes(keep=0, late=0)) / 200 <= 240
 
 
-def test_each_further_horizon_adds_a_snapshot_and_a_page():
-    extra = stored_bytes(keep=200, late=0, horizons=24) - stored_bytes(keep=0, late=0, horizons=24)
-    assert 1000 < (extra - 200 * 177) / 24 <= 4200
+def test_each_further_horizon_adds_a_snapshot_and_the_pages_up_to_the_next():
+    extra = stored_bytes(keep=200, late=0, horizons=8) - stored_bytes(keep=0, late=0, horizons=8)
+    assert 1000 < (extra - 200 * 177) / 8 <= 9000
 
 
-def test_so_does_each_further_one_where_outcomes_come_late():
-    assert 80 < (stored_bytes(keep=200, late=48) - stored_bytes(keep=104, late=48)) / 96 <= 200
+def test_so_does_each_further_round_where_outcomes_come_late():
+    assert 80 < (stored_bytes(keep=200, late=48) - stored_bytes(keep=104, late=48)) / 96 <= 240

@@ -307,7 +307,8 @@ class Lifecycle:
         round_.settle(value, outcome.valued_at, outcome.is_corrected, ordinal)
         if value is not None and round_.memo is not None and not round_.forecasts.can_score(value):
             self.tally.dropped["round"] += 1
-        dismissed = track.learn(round_, outcome.timestamp, stream.targets.kept_from, self._panel)
+        dismissed = track.learn(round_, outcome.timestamp, self._panel)
+        track.journal.let_go(track, stream.targets.kept_from)
         if dismissed:
             self._count_drops(stream, "expert", dismissed)
 

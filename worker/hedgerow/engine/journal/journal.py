@@ -11,7 +11,9 @@ from hedgerow.engine.model.round import BEFORE_JOURNAL, Round
 from hedgerow.engine.records import NOT_STALE, JournalRecord, LearnerRecord
 from hedgerow.engine.stored.changes import Stored, require
 
-SNAPSHOT_EVERY_PAGES: Final = 32  # In a journal that long, so that a correction does not relearn all of it.
+# Pages can only be dropped up to a snapshot. More snapshots take more room, and fewer leave more old rounds waiting.
+_FEWEST_BETWEEN_SNAPSHOTS: Final = 4 * PAGE_ROUNDS
+_MOST_BETWEEN_SNAPSHOTS: Final = 16 * PAGE_ROUNDS
 
 Unpacked = dict[JournalPage, list[Round]]  # The pages that earlier searches have read.
 
@@ -36,6 +38,7 @@ class Journal:
         self.pages: list[JournalPage] = []  # Numbered without a gap. The first has a snapshot.
         self.position: i64 = BEFORE_JOURNAL  # The position that the next round will have.
         self.stale_from: i64 = NOT_STALE  # The first position whose round has changed since it was learned.
+        self._last_snapshot: i64 = 0  # The position of the newest snapshot.
         self._stream = stream
         self._horizon = horizon
 
@@ -51,37 +54,41 @@ class Journal:
 
     # Keeping rounds.
 
-    def make_room(self, track: Stored, ensemble: Ensemble) -> None:
+    def make_room(self, track: Stored, ensemble: Ensemble, round_: Round) -> None:
         """Call this before a round is learned, since a new page may need a snapshot of the learner as it is now."""
         if self.position == BEFORE_JOURNAL or (self.position % PAGE_ROUNDS == 0 and self.pages[-1].count > 0):
             page = self._add_page(track, ensemble.learner.method.description)
-            is_long = len(self.pages) > SNAPSHOT_EVERY_PAGES
-            if len(self.pages) == 1 or (is_long and page.number % SNAPSHOT_EVERY_PAGES == 0):
+            if len(self.pages) == 1 or self._is_snapshot_due(round_):
                 page.set_snapshot(ensemble.to_snapshot())
+                self._last_snapshot = page.start()
 
-    def append(self, round_: Round, kept_from: int) -> None:
-        """Keep the round that was just learned, and drop the pages whose rounds all have ordinals below `kept_from`."""
-        pages = self.pages
-        last: i64 = len(pages) - 1
+    def append(self, round_: Round) -> None:
+        """Keep the round that was just learned."""
         publication = round_.publication
         if round_.memo is not None:
-            round_.keeps_memo = round_.memo.is_score_only or not self._can_predict_again(round_.predicted_at)
+            # Relearning may start at the newest snapshot, and cannot then repeat a prediction from before it.
+            round_.keeps_memo = round_.memo.is_score_only or round_.predicted_at < self._last_snapshot
         elif publication is not None and publication.classes.names != round_.forecasts.classes.names:
             round_.replace_publication(None)  # A change of policy took away the classes that name its numbers.
-        pages[last].append(round_)
+        self.pages[-1].append(round_)
         self.position += 1
-        expired: i64 = 0
-        while kept_from and expired < last and pages[expired].last_ordinal < kept_from:
-            expired += 1
-        if expired:
-            self._move_snapshot(expired)
-            self._drop_pages(expired)
 
-    def clear(self, track: Stored) -> None:
-        self._drop_pages(len(self.pages))
+    def let_go(self, track: Stored, kept_from: int) -> list[JournalPage]:
+        """Drop the pages that no correction can need, now that ordinals below `kept_from` are not kept."""
+        pages = self.pages
+        count: i64 = 0
+        for index in range(1, len(pages)):
+            if pages[index - 1].last_ordinal >= kept_from or not kept_from:
+                break
+            if pages[index].snapshot is not None:
+                count = index
+        return self._drop_pages(track, count)
+
+    def clear(self, track: Stored) -> list[JournalPage]:
+        """Drop all the pages, and return them."""
         self.position = BEFORE_JOURNAL
         self.stale_from = NOT_STALE
-        track.changed()
+        return self._drop_pages(track, len(self.pages))
 
     # Other steps. Each starts a page of its own, and is called just after the learner has taken the step.
 
@@ -96,6 +103,7 @@ class Journal:
     def note_fresh_start(self, track: Stored, ensemble: Ensemble) -> None:
         if self.pages:
             self._interrupt(track, ensemble).begin_afresh(ensemble.to_snapshot())
+            self._last_snapshot = self.position
 
     # Corrections.
 
@@ -138,17 +146,14 @@ class Journal:
 
     def relearn(self, track: Stored, open_rounds: dict[int, Round]) -> Ensemble:
         """Return the learner that the corrected rounds lead to. The open rounds get the memos it would have made."""
-        stale = self._index_at(self.stale_from)
-        first = self._snapshot_before(stale)
-        # The next corrections will most likely reach as far back as these, so this leaves a snapshot there.
-        self.pages[stale].set_snapshot(self.pages[first].snapshot)
-        relearning = Relearning(self.pages[first:], self.position + 1)
+        first = self._index_at(self.stale_from)
+        while self.pages[first].snapshot is None:
+            first -= 1
+        relearning = Relearning(self.pages[first:])
         for round_ in open_rounds.values():
             if round_.predicted_at > self.stale_from and round_.memo is not None and not round_.is_score_only():
                 relearning.predict_again(round_)
-        ensemble = relearning.run(len(self.pages) - first)
-        relearning.store(stale - first)
-        self._drop_snapshots_but(stale)
+        ensemble = relearning.run()
         self.stale_from = NOT_STALE
         track.changed()
         track.note_effort(relearning.bytes_read)
@@ -180,11 +185,10 @@ class Journal:
 
     def _add_page(self, track: Stored, settings: str) -> JournalPage:
         page = JournalPage(self._stream, self._horizon, self.pages[-1].number + 1 if self.pages else 0, settings)
-        for earlier in self.pages:
-            if earlier.count and (page.earlier_high is None or earlier.high > page.earlier_high):
-                page.earlier_high = earlier.high
-            if earlier.count and earlier.earlier_high is not None:
-                page.lateness = max(page.lateness, earlier.earlier_high - earlier.low)
+        # Each page's bounds follow from those of the page before. But then one stray target would loosen them for ever.
+        # So once in a journal's length, they are worked out afresh from the pages that are left.
+        is_afresh = page.number % (1 << len(self.pages).bit_length()) == 0
+        page.follow(self.pages if is_afresh else self.pages[-1:], is_afresh)
         self._extend(page)
         track.changed()
         track.adopt(page)
@@ -193,37 +197,24 @@ class Journal:
     def _extend(self, page: JournalPage) -> None:
         self.pages.append(page)
         self.position = page.start() + page.count
+        if page.snapshot is not None:
+            self._last_snapshot = page.start()
 
-    def _drop_pages(self, count: i64) -> None:
-        for page in self.pages[:count]:
+    def _drop_pages(self, track: Stored, count: i64) -> list[JournalPage]:
+        dropped = self.pages[:count]
+        if dropped:
+            del self.pages[:count]
+            track.changed()
+        for page in dropped:
             page.erase()
-        del self.pages[:count]
+        return dropped
+
+    def _is_snapshot_due(self, round_: Round) -> bool:
+        """Each round that is open at a snapshot must store its memo. So the later outcomes come, the fewer we take."""
+        open_for = 0 if round_.memo is None else self.position - round_.predicted_at
+        interval = min(max(3 * open_for, _FEWEST_BETWEEN_SNAPSHOTS), _MOST_BETWEEN_SNAPSHOTS)
+        return self.position - self._last_snapshot >= interval
 
     def _index_at(self, position: i64) -> i64:
         """The index of the page that has this position."""
         return min(position // PAGE_ROUNDS - self.pages[0].number, len(self.pages) - 1)
-
-    def _snapshot_before(self, index: i64) -> i64:
-        """The index of the last page that has a snapshot, up to this one."""
-        while self.pages[index].snapshot is None:
-            index -= 1
-        return index
-
-    def _can_predict_again(self, position: i64) -> bool:
-        """Whether relearning from the last snapshot passes this position."""
-        last: i64 = len(self.pages) - 1
-        return position >= self.pages[last].start() or position >= self.pages[self._snapshot_before(last)].start()
-
-    def _move_snapshot(self, index: i64) -> None:
-        first = self._snapshot_before(index)
-        if first < index:
-            page = self.pages[index]
-            relearning = Relearning(self.pages[first:], page.start())
-            page.set_snapshot(relearning.turn_to(page, relearning.run(index - first)).to_snapshot())
-            relearning.store(index - first)
-
-    def _drop_snapshots_but(self, index: i64) -> None:
-        for page in self.pages[1:]:
-            is_lasting = page.is_fresh or page.number % SNAPSHOT_EVERY_PAGES == 0
-            if page.snapshot is not None and not is_lasting and page is not self.pages[index]:
-                page.set_snapshot(None)

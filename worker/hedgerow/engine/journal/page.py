@@ -75,7 +75,7 @@ class JournalPage(Stored):
         self.last_ordinal = -1
         self.earliest_prediction: i64 = self.start()  # The lowest position at which a round must be predicted again.
         self.earlier_high: int | None = None  # No earlier page has a higher target.
-        self.lateness = 0  # No earlier page has a target further than this below its own `earlier_high`.
+        self.lateness = 0  # No earlier page has a target further than this below those of the pages before it.
 
     def start(self) -> i64:
         """The position of its first round in the journal."""
@@ -83,6 +83,17 @@ class JournalPage(Stored):
 
     def method(self) -> Method:
         return method_of(self.settings)
+
+    def follow(self, earlier: "list[JournalPage]", are_all: bool) -> None:
+        """Work out `earlier_high` and `lateness`, from all the earlier pages or else from just the last of them."""
+        if not are_all:
+            self.earlier_high = earlier[0].earlier_high
+            self.lateness = earlier[0].lateness
+        for page in earlier:
+            if page.count and self.earlier_high is not None:
+                self.lateness = max(self.lateness, self.earlier_high - page.low)
+            if page.count and self.follows_only_lower(page.high):
+                self.earlier_high = page.high
 
     def follows_only_lower(self, target: int) -> bool:
         """Whether all the earlier pages' targets are below this one."""
@@ -114,7 +125,7 @@ class JournalPage(Stored):
         self.is_fresh = True
         self.set_snapshot(snapshot)
 
-    def set_snapshot(self, snapshot: SnapshotRecord | None) -> None:
+    def set_snapshot(self, snapshot: SnapshotRecord) -> None:
         self.snapshot = snapshot
         self.changed()
 

@@ -13,9 +13,9 @@ from hedgerow.rules.method import Method
 
 @final
 class Relearning:
-    """One pass over some pages, of which the first has a snapshot. Predictions are made again up to position `end`."""
+    """One pass over a journal's last pages, of which the first has a snapshot."""
 
-    def __init__(self, pages: list[JournalPage], end: i64) -> None:
+    def __init__(self, pages: list[JournalPage]) -> None:
         self.bytes_read: i64 = 0
         self._pages = pages
         self._panel = Panel()
@@ -27,13 +27,11 @@ class Relearning:
         for page in pages:
             if page.method().settings.thresholds != self._new_thresholds.method().settings.thresholds:
                 self._new_thresholds = page
-            if page.earliest_prediction >= end:
-                continue
             self._rounds[page] = page.read()
             self.bytes_read += page.size
             for round_ in self._rounds[page]:
                 was_predicted = round_.publication is not None and round_.forecasts.awake > 0
-                if start <= round_.predicted_at < end and was_predicted and not round_.is_score_only():
+                if round_.predicted_at >= start and was_predicted and not round_.is_score_only():
                     self.predict_again(round_)
 
     def predict_again(self, round_: Round) -> None:
@@ -42,22 +40,22 @@ class Relearning:
         later = change.method() if round_.predicted_at < change.start() else None
         self._due.setdefault(round_.predicted_at, []).append((round_, later))
 
-    def run(self, pages: i64) -> Ensemble:
-        """Take the steps of so many pages, and return the learner that they leave."""
+    def run(self) -> Ensemble:
+        """Take all the steps, and return the learner that they leave. The pages get new memos and snapshots."""
         ensemble = self._pages[0].restore()
-        for index in range(pages):
-            page = self._pages[index]
-            if index:
-                ensemble = self.turn_to(page, ensemble)
+        for page in self._pages:
+            if page is not self._pages[0]:
+                ensemble = self._turn_to(page, ensemble)
             position = page.start()
             for round_ in self._rounds[page]:
                 self._predict(ensemble, position)
                 round_.is_doubted = ensemble.learn(round_, self._panel)
                 position += 1
             self._predict(ensemble, position)
+            page.rewrite(self._rounds[page])
         return ensemble
 
-    def turn_to(self, page: JournalPage, ensemble: Ensemble) -> Ensemble:
+    def _turn_to(self, page: JournalPage, ensemble: Ensemble) -> Ensemble:
         """Do to the learner what was done before this page's first round, and renew the page's snapshot."""
         if page.is_fresh:
             return page.restore()
@@ -69,17 +67,6 @@ class Relearning:
         if page.snapshot is not None:
             page.set_snapshot(ensemble.to_snapshot())
         return ensemble
-
-    def store(self, first: i64) -> None:
-        """Write the rounds back to the pages from this index on."""
-        snapshot_at = self._pages[0].start()
-        for index, page in enumerate(self._pages):
-            if page.snapshot is not None:
-                snapshot_at = page.start()
-            if index >= first and page in self._rounds:
-                for round_ in self._rounds[page]:
-                    round_.keeps_memo |= round_.memo is not None and round_.predicted_at < snapshot_at
-                page.rewrite(self._rounds[page])
 
     def _predict(self, ensemble: Ensemble, position: i64) -> None:
         rounds = self._due.pop(position, None)

@@ -100,17 +100,15 @@ class Targets:
         room = self._keep - len(self.held)  # The held outcomes came first, and each will push a kept target out.
         ordinal = self.fingerprints.ordinal_of(target)
         place = self._first_place(target, unpacked)
-        if place is not None:
+        if place is not None and place.round.ordinal >= self.kept_from:
             round_ = place.round
-            is_kept = round_.ordinal >= self.kept_from
-            stage: Stage = "kept" if is_kept else "remembered" if ordinal >= 0 else "forgotten"
             fingerprint = self.fingerprints.at(ordinal) if ordinal >= 0 else fingerprint_of(round_.outcome)
-            known = Known(stage, fingerprint, is_kept and round_.ordinal >= self.with_rounds - room)
+            known = Known("kept", fingerprint, round_.ordinal >= self.with_rounds - room)
             known.valued_at = round_.valued_at
             return known
         if ordinal >= 0:
             is_recent = ordinal >= max(self.amendable_from, self.fingerprints.count - room)
-            return Known("remembered", self.fingerprints.at(ordinal), is_recent)
+            return Known("remembered", self.fingerprints.at(ordinal), is_recent and place is None)
         return self._find_in_spans(target)
 
     def find_quickly(self, target: int) -> Known:

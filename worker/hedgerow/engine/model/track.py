@@ -88,20 +88,17 @@ class Track(Stored):
 
     # Learning.
 
-    def learn(self, round_: Round, timestamp: int, kept_from: int, panel: Panel) -> i64:
-        """Learn from a round that was just settled, and keep it. Returns how many experts made way for newcomers.
-
-        The journal lets go of the rounds whose ordinals are below `kept_from`.
-        """
+    def learn(self, round_: Round, timestamp: int, panel: Panel) -> i64:
+        """Learn from a round that was just settled, and keep it. Returns how many experts made way for newcomers."""
         ensemble = self.current()
         experts = ensemble.experts
         self.scored_at = timestamp
         self.changed()
         if self.plan.keep:
-            self.journal.make_room(self, ensemble)
+            self.journal.make_room(self, ensemble, round_)
         round_.is_doubted = ensemble.learn(round_, panel)
         if self.plan.keep:
-            self.journal.append(round_, kept_from)
+            self.journal.append(round_)
         return 0 if ensemble.experts is experts else _count_missing(experts, ensemble.experts)
 
     def correct(self, place: Place) -> None:
