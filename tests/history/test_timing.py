@@ -73,7 +73,7 @@ def test_a_later_cutoff_revises_a_round(backtest):
     content = "target,cutoff,horizon,outcome,expert,value\n5,1,d,9,a,2\n5,1,d,9,b,4\n5,2,d,9,a,10"
     result = backtest(content, "--rule=median")
     assert result.rows == [{"stream": "default", "target": "5", "horizon": "d", "prediction": "7.0"}]
-    assert ["mean", "1", "2.0000", "2.0000", "+0.0%"] in [line.split() for line in result.stdout.splitlines()]
+    assert ["mean", "1", "2.0000", "2.0000", "0.0%"] in [line.split() for line in result.stdout.splitlines()]
 
 
 def test_local_times_are_in_the_timezone_of_their_streams_policy(backtest, refusal, save):
