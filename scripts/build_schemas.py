@@ -31,7 +31,7 @@ class DeadLetterHeaders(msgspec.Struct):
     """The headers of a dead letter, each UTF-8 text. Its key and value are those of the rejected record."""
 
     reason: Reason
-    message: Annotated[str, Meta(description="What to mend.")]
+    message: Annotated[str, Meta(description="What to fix.")]
     topic: Annotated[str, Meta(description="Where the record was sent.")]
     partition: Digits
     offset: Digits
@@ -82,12 +82,15 @@ _ACROSS_FIELDS: dict[type, Json] = {
 
 def json_schema(kind: type[msgspec.Struct]) -> Json:
     """In draft 7, which both AsyncAPI and every version of the Schema Registry read."""
-    schema = msgspec.json.schema_components([kind])[1][kind.__name__]
-    schema |= _ACROSS_FIELDS.get(kind, {})
-    return {"$schema": "http://json-schema.org/draft-07/schema#", **json.loads(json.dumps(schema), object_hook=_draft7)}
+    parts = msgspec.json.schema_components([kind], ref_template="{name}")[1]
+    schema = json.dumps(parts[kind.__name__] | _ACROSS_FIELDS.get(kind, {}))
+    draft7 = json.loads(schema, object_hook=lambda node: _draft7(node, parts))
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **draft7}
 
 
-def _draft7(node: Json) -> Json:
+def _draft7(node: Json, parts: dict[str, Json]) -> Json:
+    if "$ref" in node:  # Spelled out, the schema can be embedded anywhere.
+        return parts[node["$ref"]]
     if "prefixItems" in node:  # `maxItems` already closes the tuple.
         node["items"] = node.pop("prefixItems")
     return node

@@ -31,7 +31,6 @@ LONGEST_FIRST = [
     "tests/operations/",
     "tests/history/test_replay.py",
     "tests/demo/",
-    "tests/recorded/",
     "tests/simulation/",
     "tests/rules/",
     "tests/engine/",

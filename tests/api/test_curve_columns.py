@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from hedgerow import Client, Combiner, RejectedError
 from hedgerow.config import Config
-from hedgerow.engine.policy import Policy
-from hedgerow.events.targets import parse_time, spell_time
+from tests.driver import Driver
 
 HOURS = pd.date_range("2026-01-06", periods=3, freq="h")
 PARIS = HOURS.tz_localize("Europe/Paris")
@@ -28,17 +27,13 @@ def combiner_in(timezone):
 
 
 def client_in(timezone):
-    """Its curves are read here, as a worker reads their targets."""
-    client = Client(config=Config(policies=(Policy(timezone=timezone),)))
-    sent = []
-    client._sender = SimpleNamespace(send=lambda _, curve: sent.append(curve))
+    """Its curves go straight to an engine, as they would through a worker."""
+    client, driver = Client(config=Config()), Driver(rule="mean", timezone=timezone)
+    client._sender = SimpleNamespace(send=lambda _, curve: driver.send(curve))
 
     def advise(targets, forecasts, **options):
-        client.advise_curve("s", targets, forecasts, **options)
-        read = [
-            spell_time(parse_time(each, timezone)[0]) if isinstance(each, str) else each for each in sent[-1].targets
-        ]
-        return list(zip(read, sent[-1].forecasts["a"], strict=True))
+        client.advise_curve("s", targets, forecasts, complete=True, **options)
+        return [(each.target, each.value) for each in driver.published()]
 
     return SimpleNamespace(advise=advise, observe=lambda *columns: client.observe_curve("s", *columns))
 

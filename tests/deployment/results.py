@@ -20,13 +20,13 @@ def round_of(prediction):
 
 
 def last_predictions(predictions):
-    """Each round's last prediction without its revision, having checked that revisions count up from 0."""
+    """Each round's last prediction without its revision or `issued`, having checked that revisions count up from 0."""
     last, revisions = {}, {}
     for prediction in predictions:
         round_ = round_of(prediction)
         assert prediction["revision"] == revisions.get(round_, 0), f"{prediction} repeats or skips a revision"
         revisions[round_] = prediction["revision"] + 1
-        last[round_] = {name: value for name, value in prediction.items() if name != "revision"}
+        last[round_] = {name: value for name, value in prediction.items() if name not in ("revision", "issued")}
     return last
 
 

@@ -20,7 +20,6 @@ from hedgerow.engine import TROUBLES, Dropped, Engine, Explanation, LearnerRepor
 from hedgerow.engine.policy import Plans, Policy
 from hedgerow.errors import NotFoundError
 from hedgerow.events import values
-from hedgerow.events.clock_changes import with_offsets
 from hedgerow.events.types import Prediction
 from hedgerow.events.values import outcome_curve
 from hedgerow.history.policies import make_policy
@@ -85,7 +84,6 @@ class Combiner:
         nothing changes. Entries that are only late are left out, with a warning.
         """
         curve = values.advice_curve(stream, targets, forecasts, horizons, horizon, complete=True)
-        curve = with_offsets(curve, self._engine.plans.match(curve.stream).policy.timezone)
         progress = self._engine.take_curve(curve, arrival_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None)
 
@@ -116,7 +114,6 @@ class Combiner:
     ) -> list[Prediction] | None:
         """Like `observe`, for up to 10,000 targets. Invalid and late entries fare as in `advise_curve`."""
         curve = outcome_curve(stream, targets, values, withdraw)
-        curve = with_offsets(curve, self._engine.plans.match(curve.stream).policy.timezone)
         progress = self._engine.take_curve(curve, arrival_for(self._engine, curve.stream, curve.targets))
         return self._take(curve.stream, progress.complaint(curve) if progress.left_out else None) or None
 

@@ -13,8 +13,6 @@ from msgspec.structs import replace
 from hedgerow.client.reader import read_predictions
 from hedgerow.client.sender import Sender
 from hedgerow.config import Config, KafkaSettings, load_config
-from hedgerow.engine.policy import policy_for
-from hedgerow.events.clock_changes import AnyCurve, with_offsets
 from hedgerow.events.types import Prediction
 from hedgerow.events.values import advice, advice_curve, outcome, outcome_curve
 
@@ -96,17 +94,17 @@ class Client:
 
         `forecasts` has a list, an array or a series for each expert, and may be a frame. They are paired with `targets`
         and `horizons` by position, and a series whose index disagrees is refused. `horizon` gives all targets the same
-        one. Local times on the night when the clocks go back need the policy's `timezone`, from `config`.
+        one. Local times on the night when the clocks go back are told apart by their order.
         """
         curve = advice_curve(stream, targets, forecasts, horizons, horizon, complete)
-        self._sender.send(self._topics.advice, self._with_offsets(curve))
+        self._sender.send(self._topics.advice, curve)
 
     def observe_curve(
         self, stream: str, targets: Iterable[Any], values: Iterable[Any] | None = None, *, withdraw: bool = False
     ) -> None:
         """Send the outcomes of up to 10,000 targets as one event. Otherwise like `observe`."""
         curve = outcome_curve(stream, targets, values, withdraw)
-        self._sender.send(self._topics.outcomes, self._with_offsets(curve))
+        self._sender.send(self._topics.outcomes, curve)
 
     def batch(self) -> AbstractContextManager[None]:
         """Within this `with`, sending does not wait for Kafka. Its end does, and raises if anything was lost."""
@@ -120,9 +118,6 @@ class Client:
         `only_new` starts at the moment of this call. `idle` stops once that many seconds have brought no prediction.
         """
         return read_predictions(self._config, stream, only_new, idle, self._timeout_s)
-
-    def _with_offsets(self, curve: AnyCurve) -> AnyCurve:
-        return with_offsets(curve, policy_for(self._config.policies, curve.stream).timezone)
 
 
 def _variable(name: str) -> str | None:

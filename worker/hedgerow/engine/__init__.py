@@ -9,6 +9,7 @@ Read it in this order:
 
 - `boundary`: `Engine`, and the contract of each of its methods.
 - `engine`: the life of a round.
+- `steering`: overrides and exclusions.
 - `model`: the state, and who owns each fact.
 - `journal`: how corrections are learned.
 - `stored` and `records`: how the state is saved and loaded.
@@ -17,8 +18,9 @@ Read it in this order:
 Other packages import only from here, from `policy` and from `records`. Import-linter enforces that.
 """
 
+from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.boundary import Engine
-from hedgerow.engine.engine import Arrival, Verdict
+from hedgerow.engine.engine import Verdict
 from hedgerow.engine.lookup.answers import (
     Contribution,
     ExpertReport,
@@ -28,7 +30,9 @@ from hedgerow.engine.lookup.answers import (
     LearnerReport,
     Learners,
     Numbers,
+    PastRound,
 )
+from hedgerow.engine.lookup.past import archived_rounds, stored_rounds
 from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, too_large
 from hedgerow.engine.lookup.search import Read
 from hedgerow.engine.lookup.summary import LearnerSummary
@@ -67,6 +71,7 @@ __all__ = [
     "LearnerSummary",
     "Learners",
     "Numbers",
+    "PastRound",
     "PredictionList",
     "Publisher",
     "Read",
@@ -79,6 +84,7 @@ __all__ = [
     "Tally",
     "Trouble",
     "Verdict",
+    "archived_rounds",
     "check_stream",
     "describe_discards",
     "explain",
@@ -86,5 +92,6 @@ __all__ = [
     "forecasts",
     "horizon_in",
     "report_of",
+    "stored_rounds",
     "too_large",
 ]

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import Final, final
 
-from hedgerow.engine import clone, curves, rejections
-from hedgerow.engine.engine import Arrival, Lifecycle, Verdict
+from hedgerow.engine import clone, curves, rejections, steering
+from hedgerow.engine.arrival import Arrival
+from hedgerow.engine.engine import Lifecycle, Verdict
 from hedgerow.engine.expiry import Expiry
 from hedgerow.engine.lookup.view import StreamView
+from hedgerow.engine.model.exclusions import applied
 from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
 from hedgerow.engine.policy.plan import Moment, Plans
 from hedgerow.engine.publisher import Publisher
-from hedgerow.engine.records import Record
+from hedgerow.engine.records import Exclusion, Record
 from hedgerow.engine.stored.load import load_stream
 from hedgerow.engine.stored.state import EngineState, never
 from hedgerow.engine.tally import Tally
@@ -46,7 +48,7 @@ class Engine:
         name: str = advice.stream
         plan = self._streams.plan_of(name)
         moment = plan.read_target(advice.target)
-        plan.read_forecasts(advice.forecasts, self._submission)
+        self._streams.read_forecasts(name, plan, advice.forecasts, self._submission)
         self.advise_checked(name, moment, advice.horizon, self._submission, advice.complete, arrival)
 
     def advise_checked(
@@ -93,9 +95,9 @@ class Engine:
         Entries that are only late are left out, and the result says which. A caller that must pause in the midst of
         a curve says so through `enough`, and later passes the result back as `progress`.
         """
-        entries = curves.entries_of(curve, self._streams.plan_of(curve.stream))
+        entries = curves.entries_of(curve, self._streams)
         if progress is None or not progress.taken:
-            entries.check(self._streams)
+            entries.check()
         return entries.take(self, arrival, progress or _NO_PROGRESS, enough)
 
     # Time. A caller with no clock needs none of this but `stop_waiting`.
@@ -131,6 +133,30 @@ class Engine:
             self._life.stop_waiting(stream)
 
     # Operators' commands.
+
+    def override(
+        self, name: str, target: str | int, label: str | int | None, value: float | None, reason: str, arrival: Arrival
+    ) -> None:
+        """Publish this value for an open round, through any later advice. None publishes the combined value again."""
+        stream = self._unexpired(name, arrival)
+        moment = self._streams.plan_of(name).read_target(target)
+        if stream is None or moment.timed != stream.timed:
+            raise rejections.nothing_to_override(target, label)
+        self._life.release_all(stream)  # They came first, and may settle the round.
+        steering.override(stream, moment.target, label, value, reason, arrival, self._life)
+
+    def exclude(self, command: Exclusion, arrival: Arrival) -> None:
+        """Take an expert out of the predictions of the streams that match, or put it back. Open rounds are revised.
+
+        It also holds for streams that start later. It cannot put back an expert whom the policy excludes.
+        """
+        self._streams.add_exclusion(command)
+        for stream in self._streams.by_name.values():
+            by_hand = applied(command, stream.stream, stream.excluded_by_hand)
+            if by_hand != stream.excluded_by_hand:
+                self._life.release_all(stream)  # They came first.
+                stream.exclude(by_hand)
+                steering.follow_exclusions(stream, arrival, self._life)
 
     def reset(self, name: str) -> None:
         """Forget what a stream's learners have learned. Its open rounds and its settled targets stay."""

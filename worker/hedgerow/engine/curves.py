@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, final
 
 from hedgerow.engine import rejections
-from hedgerow.engine.engine import Arrival
+from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.journal import corrections
 from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.roster import NOBODY
 from hedgerow.engine.model.round import horizon_of
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
-from hedgerow.engine.policy.plan import Moment, Plan
+from hedgerow.engine.policy.plan import Moment
+from hedgerow.events.clock_changes import with_offsets
 from hedgerow.events.progress import Progress
 from hedgerow.events.types import AdviceCurve, Curve, Outcome, OutcomeCurve, RejectedError
 
@@ -23,22 +24,23 @@ if TYPE_CHECKING:
 class Entries:
     """A curve's single events."""
 
-    def __init__(self, curve: Curve, plan: Plan) -> None:
+    def __init__(self, curve: Curve, streams: Streams) -> None:
         self._name: str = curve.stream
         self._targets: list[Any] = curve.targets
-        self._plan = plan
+        self._streams = streams
+        self._plan = streams.plan_of(self._name)
 
-    def check(self, streams: Streams) -> None:
+    def check(self) -> None:
         """Raise `RejectedError` if any entry is invalid. One that is only late passes. Nothing changes."""
         timed = isinstance(self._targets[0], str)
-        stream = streams.get(self._name)
+        stream = self._streams.get(self._name)
         for index, target in enumerate(self._targets):
             try:
                 moment = self._plan.read_target(target)
                 if moment.timed != timed:
                     raise RejectedError("invalid_value", "a curve's targets must all be times, or all be integers")
                 if self._read(index):
-                    streams.check_room_for(self._name)
+                    self._streams.check_room_for(self._name)
                     if stream is not None and not stream.takes_targets(timed):
                         raise rejections.mixed_targets(stream.timed)
                     self._check_fit(index, moment, stream)
@@ -73,8 +75,8 @@ class Entries:
 
 @final
 class AdviceEntries(Entries):
-    def __init__(self, curve: AdviceCurve, plan: Plan) -> None:
-        super().__init__(curve, plan)
+    def __init__(self, curve: AdviceCurve, streams: Streams) -> None:
+        super().__init__(curve, streams)
         self._labels: list[Any] = curve.horizons or [curve.horizon] * len(curve.targets)
         self._is_last: bool = curve.complete
         self._experts: list[str] = list(curve.forecasts)
@@ -86,7 +88,7 @@ class AdviceEntries(Entries):
     def _read(self, index: int) -> bool:
         for place, expert in enumerate(self._experts):
             self._entry[expert] = self._columns[place][index]
-        self._plan.read_forecasts(self._entry, self._submission)
+        self._streams.read_forecasts(self._name, self._plan, self._entry, self._submission)
         return True
 
     def _check_fit(self, index: int, moment: Moment, stream: Stream | None) -> None:
@@ -111,8 +113,8 @@ class AdviceEntries(Entries):
 
 @final
 class OutcomeEntries(Entries):
-    def __init__(self, curve: OutcomeCurve, plan: Plan) -> None:
-        super().__init__(curve, plan)
+    def __init__(self, curve: OutcomeCurve, streams: Streams) -> None:
+        super().__init__(curve, streams)
         self._values: list[Any] = curve.values
         self._withdraw: bool = curve.withdraw
 
@@ -131,5 +133,9 @@ class OutcomeEntries(Entries):
         engine.settle(Outcome(self._name, self._targets[index], self._values[index], self._withdraw), arrival)
 
 
-def entries_of(curve: Curve, plan: Plan) -> Entries:
-    return AdviceEntries(curve, plan) if isinstance(curve, AdviceCurve) else OutcomeEntries(curve, plan)
+def entries_of(curve: Curve, streams: Streams) -> Entries:
+    """Local times on the night when the clocks go back are told apart by their order. Raises `RejectedError`."""
+    timezone: str = streams.plan_of(curve.stream).policy.timezone
+    if isinstance(curve, AdviceCurve):
+        return AdviceEntries(with_offsets(curve, timezone), streams)
+    return OutcomeEntries(with_offsets(curve, timezone), streams)

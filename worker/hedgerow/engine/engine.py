@@ -1,12 +1,13 @@
 """The life of a round, from its first advice to its outcome. The worker, the backtest and the API all take this path.
 
-    advice ──> open ──> unpublished ──> published ──> settled and kept ──> forgotten
+    advice ──> open ──> unpublished ──> published ──> settled and kept ──> history
                             ^               │
                             └─ more advice ─┘
 
 1. Advice opens a round, or adds to one.
 2. The round is published as soon as it is complete. Otherwise it waits for the policy's `wait`, or until any of its
-   stream's outcomes is about to be learned. More advice leads to a new revision.
+   stream's outcomes is about to be learned. More advice leads to a new revision, until the round freezes at
+   its gate or its deadline.
 3. Advice and outcomes travel in two topics, so an outcome may overtake advice that was sent before it. If its rounds
    are incomplete, the outcome is *held* for a moment, and the stream's later outcomes queue behind it. If it has no
    round, it is *unmatched*, and is held should such advice still arrive.
@@ -14,23 +15,24 @@
    learner learns from it.
 5. While the round is kept, its outcome can be corrected or withdrawn.
 6. A round that gets no outcome is dropped in the end, at a limit or under `expire`.
+7. Once nothing can change it, the round goes to the history.
 """
 
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Final, Literal, final
 
-from mypy_extensions import mypyc_attr
-
 from hedgerow.engine import refresh, rejections
+from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.journal import corrections
+from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.round import Round, horizon_of
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.track import Track
-from hedgerow.engine.policy.plan import Lead, Moment
+from hedgerow.engine.policy.plan import Lead, Moment, Plan
 from hedgerow.engine.publisher import Publisher
 from hedgerow.engine.tally import Dropped, Tally
 from hedgerow.engine.timers import Timers
@@ -46,23 +48,6 @@ Verdict = Literal["learned", "corrected", "repeated", "presumed", "unmatched"]
 
 
 @final
-@mypyc_attr(acyclic=True)
-class Arrival:
-    """When and how an event came."""
-
-    def __init__(self, timestamp: int, origin: int | None = None, replayed_at: int = 0, is_quiet: bool = False) -> None:
-        self.timestamp = timestamp  # When it happened, in milliseconds.
-        # The partition that it was sent to, or `ANYWHERE`. None promises that events come in their true order.
-        self.origin = origin
-        self.replayed_at = replayed_at  # For replayed history, when it was sent. Otherwise 0.
-        self.is_quiet = is_quiet  # Its round is to be predicted at once and scored, but not published.
-
-    def expiry_clock(self, now_ms: int) -> int:
-        """Its time, as `expire` counts. A timestamp in the future must make nothing expire."""
-        return self.replayed_at or min(self.timestamp, now_ms or self.timestamp)
-
-
-@final
 class Lifecycle:
     """Moves rounds and outcomes from one stage to the next. It owns the timers, and the model owns all the rest."""
 
@@ -72,6 +57,7 @@ class Lifecycle:
         self.now_ms = 0  # The caller's clock, from which timers start. 0 where there is none.
         self._caught_up_ms = 0  # Every event that was visible at this time has been taken.
         self._round_timers: Timers[Round] = Timers()
+        self._gate_timers: Timers[Round] = Timers()
         self._outcome_timers: Timers[ReceivedOutcome] = Timers()
         self._relearn_timers: Timers[Track] = Timers()
         self._panel = Panel()  # Scratch space for the rules.
@@ -88,29 +74,44 @@ class Lifecycle:
         arrival: Arrival,
     ) -> None:
         """Take advice whose forecasts are valid. `is_last` says that the round will get no more."""
-        track = stream.track(horizon_of(label))
+        horizon = horizon_of(label)
+        track = stream.track(horizon)
         round_ = None if track is None else track.round_at(moment.target)
-        is_news = _check_advice(stream, track, round_, moment.target, submission, is_last, arrival.timestamp)
+        used = submission
+        excluded = None
+        if stream.excluded:
+            used, excluded = submission.split(stream.excluded)
+        _check_unsettled(stream, moment.target, track, round_, arrival.timestamp)
+        is_news = _is_news(track, round_, used, is_last)
+        if excluded is not None and round_ is not None and not round_.is_news_from_excluded(excluded):
+            excluded = None
+        if is_news or excluded is not None:
+            deadline = None if round_ is None else round_.deadline
+            check_in_time(stream.plan, horizon, moment.target, stream.timed, deadline, arrival.timestamp)
 
+        # The advice has passed every check. Only now does anything change.
         stream.note_origin(arrival.origin, arrival.timestamp)
         if stream.targets.held and self._release_ready(stream, arrival.timestamp):
             self.advise(stream, moment, label, submission, is_last, arrival)  # The stream has changed, so look again.
             return
         if stream.plan.expire_ms:
             self._hear(stream, arrival, submission.experts[: submission.rows], round_)
-        if not is_news:
+        if not is_news and excluded is None:
             self.tally.fates["repeated_advice"] += 1
             return
 
-        needs_prediction = True
+        needs_prediction = is_news
         if track is None or round_ is None:
-            track = track or self._add_track(stream, horizon_of(label))
-            round_ = self._open(stream, track, moment.target, label, submission, arrival.timestamp)
-        else:
+            track = track or self._add_track(stream, horizon)
+            round_ = self._open(stream, track, moment.target, label, used, arrival.timestamp)
+        elif is_news:
             was_complete = round_.memo is not None and track.is_complete(round_)
-            needs_prediction = not was_complete or round_.forecasts.would_change(submission)
-            round_.add(submission)
-        round_.note_terms(moment.deadline, arrival.timestamp, is_last)
+            needs_prediction = not was_complete or round_.forecasts.would_change(used)  # Further nulls change nothing.
+            round_.add(used)
+        if excluded is not None:
+            round_.add_excluded(excluded)
+        if is_news:
+            round_.note_terms(moment.deadline, arrival.timestamp, is_last)
         if needs_prediction:
             self._publish_or_postpone(stream, track, round_, arrival.is_quiet)
 
@@ -159,12 +160,38 @@ class Lifecycle:
             if stream.targets.held:
                 self._release_ready(stream, None)
         elif not round_.is_unpublished:
-            self.postpone(stream, round_)
+            self._postpone(stream, round_)
 
-    def postpone(self, stream: Stream, round_: Round) -> None:
-        """Have the round published once the policy's `wait` is over."""
+    def _postpone(self, stream: Stream, round_: Round) -> None:
+        """Have the round published once the policy's `wait` is over, or at its gate if that comes first."""
         stream.add_unpublished(round_)
-        self._round_timers.start(round_, stream.plan.wait_ms, self.now_ms)
+        gate = _gate_of(stream, round_)
+        if gate is not None and gate < self.now_ms + stream.plan.wait_ms:
+            self._gate_timers.start_at(round_, gate)
+        else:
+            self._round_timers.start(round_, stream.plan.wait_ms, self.now_ms)
+
+    def _cancel_wait(self, stream: Stream, round_: Round) -> None:
+        self._round_timers.cancel(round_, stream.plan.wait_ms)
+        gate = _gate_of(stream, round_)
+        if gate is not None:
+            self._gate_timers.cancel_at(round_, gate)
+
+    def predict_again(self, stream: Stream, round_: Round) -> None:
+        """Publish a new prediction now, since the round's forecasts have changed with no advice."""
+        track = stream.tracks[round_.horizon]
+        was_quiet = round_.publication is not None and not round_.revisions and not round_.is_unpublished
+        self._publish(stream, track, round_, track.is_complete(round_), is_quiet=was_quiet or round_.is_void)
+
+    def publish_again(self, stream: Stream, round_: Round) -> None:
+        """Publish the round now. It is predicted anew only if it has news, since that would change what is learned."""
+        if round_.is_unpublished and round_.forecasts.awake:
+            self._publish_postponed(stream, round_)
+            return
+        if len(stream.tracks) > 1:
+            round_.set_turn(stream.next_serial())
+        round_.count_revision()
+        self.publisher.publish(stream, round_)
 
     def _publish_all(self, stream: Stream) -> None:
         if stream.unpublished:
@@ -178,10 +205,10 @@ class Lifecycle:
     def _publish(self, stream: Stream, track: Track, round_: Round, is_complete: bool, is_quiet: bool) -> None:
         if round_.is_unpublished:
             stream.remove_unpublished(round_)
-            self._round_timers.cancel(round_, stream.plan.wait_ms)
+            self._cancel_wait(stream, round_)
         if not round_.forecasts.awake:
             return
-        track.predict(round_, self._panel, is_complete)
+        track.predict(round_, self._panel, is_complete, is_issued=self.now_ms > 0)
         if len(stream.tracks) > 1:
             round_.set_turn(stream.next_serial())
         if is_quiet:
@@ -197,13 +224,14 @@ class Lifecycle:
     def settle(self, stream: Stream, target: int, value: Value | None, arrival: Arrival) -> Verdict:
         """Take an outcome whose value is valid. None withdraws the outcome that the target has."""
         outcome = ReceivedOutcome(stream.stream, target, value, arrival.timestamp, self.now_ms)
-        standing = corrections.judge(stream, outcome)
+        outcome.valued_at = arrival.timestamp if arrival.is_undated else arrival.true_timestamp() or 0
+        standing = corrections.judge(stream, outcome, arrival)
 
         stream.note_origin(arrival.origin, arrival.timestamp)
         if stream.plan.expire_ms:
             self._hear(stream, arrival, [], None)
         if standing != "first":
-            return self._take_another(stream, outcome, standing)
+            return self._take_another(stream, outcome, standing, arrival)
         self._note_oddities(stream, outcome)
 
         rounds = stream.rounds_at(target)
@@ -211,7 +239,7 @@ class Lifecycle:
         if not rounds:
             return self._take_unmatched(stream, outcome, is_in_order)
         if is_in_order and stream.targets.held:
-            self._release_all(stream)
+            self.release_all(stream)
             rounds = stream.rounds_at(target)  # Those outcomes may have refreshed this target.
         if is_in_order or (not stream.targets.held and _are_complete(stream, rounds)):
             self._learn(stream, rounds, outcome)
@@ -235,7 +263,7 @@ class Lifecycle:
             return "presumed" if known.is_presumed else "repeated"
         self._publish_all(stream)
         if is_in_order:
-            targets.settle(stream, outcome, has_round=False)
+            targets.settle(stream, outcome, 0, stream.timed)
         else:
             stream.add_waiting(outcome, is_held=False)
             self._give_up_on_unmatched(stream)
@@ -251,7 +279,7 @@ class Lifecycle:
                     return
                 self._count_drops(stream, "outcome", 1)
             self.remove_waiting(stream, oldest)
-            targets.settle(stream, oldest, has_round=False)
+            targets.settle(stream, oldest, 0, stream.timed)
 
     def _hold(self, stream: Stream, outcome: ReceivedOutcome) -> None:
         if len(stream.targets.held) >= limits.UNSCORED_OUTCOMES:
@@ -274,7 +302,7 @@ class Lifecycle:
             self._release_first(stream)
         return len(targets.held) < before
 
-    def _release_all(self, stream: Stream) -> None:
+    def release_all(self, stream: Stream) -> None:
         while stream.targets.held:
             self._release_first(stream)
 
@@ -287,8 +315,8 @@ class Lifecycle:
 
     def _learn(self, stream: Stream, rounds: list[Round], outcome: ReceivedOutcome) -> None:
         self._publish_all(stream)  # No prediction may use an outcome that came after its advice.
-        ordinal = stream.targets.with_rounds
-        stream.targets.settle(stream, outcome, has_round=bool(rounds))
+        ordinal = stream.targets.retention.settled
+        stream.targets.settle(stream, outcome, len(rounds), stream.timed)
         is_doubted = False
         for round_ in rounds:
             self._settle_round(stream, round_, outcome, ordinal)
@@ -296,19 +324,23 @@ class Lifecycle:
         if is_doubted:
             self.tally.fates["doubted_outcome"] += 1
             self.publisher.doubt(stream, outcome.target)
-        for lead in stream.plan.leads:
-            self._refresh(stream, lead, outcome)
+        if stream.plan.leads and any(round_.forecasts.reported for round_ in rounds):  # Excluded experts do not count.
+            for lead in stream.plan.leads:
+                self._refresh(stream, lead, outcome)
 
     def _settle_round(self, stream: Stream, round_: Round, outcome: ReceivedOutcome, ordinal: int) -> None:
         track = stream.tracks[round_.horizon]
         track.current()  # Relearning renews the memos of open rounds, so it must come before this one closes.
         stream.close(track, round_)
         value = outcome.value
-        round_.settle(value, outcome.valued_at, outcome.is_corrected, ordinal)
+        round_.settle(outcome, ordinal)
         if value is not None and round_.memo is not None and not round_.forecasts.can_score(value):
             self.tally.dropped["round"] += 1
         dismissed = track.learn(round_, outcome.timestamp, self._panel)
-        track.journal.let_go(track, stream.targets.kept_from)
+        if stream.plan.keeps_rounds:
+            self.let_go(stream, track)
+        else:
+            self._archive_round(stream, round_)
         if dismissed:
             self._count_drops(stream, "expert", dismissed)
 
@@ -330,15 +362,19 @@ class Lifecycle:
 
     # 5. While the round is kept, its outcome can be corrected or withdrawn.
 
-    def _take_another(self, stream: Stream, outcome: ReceivedOutcome, standing: corrections.Standing) -> Verdict:
+    def _take_another(
+        self, stream: Stream, outcome: ReceivedOutcome, standing: corrections.Standing, arrival: Arrival
+    ) -> Verdict:
         """Take an outcome for a target that has had one."""
         if standing != "correction":
             self.tally.fates["repeated_outcome"] += 1
-            if standing == "superseded":
+            if standing == "renewal":
+                corrections.renew(stream, outcome)
+            elif standing == "superseded" and not arrival.is_from_table:
                 self.tally.troubles["superseded_outcome", stream.stream] += 1
             return "repeated"
-        if stream.plan.leads and len(stream.targets.held) <= stream.plan.keep:
-            self._release_all(stream)  # They came first, so the rounds that they refresh must not use this correction.
+        if stream.plan.leads and len(stream.targets.held) <= stream.plan.keep.targets:
+            self.release_all(stream)  # They came first, so the rounds that they refresh must not use this correction.
         self._publish_all(stream)
         for track in corrections.correct(stream, outcome):
             self._relearn_timers.cancel(track, RELEARN_AFTER_MS)
@@ -360,11 +396,13 @@ class Lifecycle:
             self._publish_postponed(stream, round_)
         stream.close(stream.tracks[round_.horizon], round_)
         stream.changing_drops().note_round(round_.target, round_.revisions)
+        self._archive_round(stream, round_)
 
     def drop_track(self, stream: Stream, track: Track) -> None:
         for round_ in list(track.rounds.values()):
             self.drop_round(stream, round_)
         self._relearn_timers.cancel(track, RELEARN_AFTER_MS)
+        self._archive(stream, track.journal.clear(track))
         stream.remove_track(track)
 
     def _drop_a_track(self, stream: Stream) -> None:
@@ -380,12 +418,27 @@ class Lifecycle:
         self.tally.dropped[what] += count
         self.tally.troubles[what, stream.stream] += count
 
+    # 7. In the end a round leaves its stream, and goes to the history.
+
+    def let_go(self, stream: Stream, track: Track) -> None:
+        """Archive the track's rounds that are no longer needed for a correction."""
+        self._archive(stream, track.let_go(stream.targets.retention.kept_from))
+
+    def _archive(self, stream: Stream, pages: list[JournalPage]) -> None:
+        for page in pages:
+            if page.count and self.publisher.wants_history():
+                self.publisher.archive(page.to_history(stream.timed))
+
+    def _archive_round(self, stream: Stream, round_: Round) -> None:
+        if self.publisher.wants_history():
+            self._archive(stream, [JournalPage.holding(round_, stream.plan.method.description)])
+
     # Every wait ends: by its timer, or on demand.
 
     def tick(self, streams: dict[str, Stream], caught_up_ms: int, enough: Callable[[], bool]) -> None:
         """Fire the timers that were due by `caught_up_ms`. Once `enough` says so, the rest stay due."""
         self._caught_up_ms = caught_up_ms
-        for round_ in self._round_timers.due(caught_up_ms):
+        for round_ in self._gate_timers.due(caught_up_ms) + self._round_timers.due(caught_up_ms):
             if enough():
                 return
             self._publish_postponed(streams[round_.stream], round_)
@@ -406,56 +459,66 @@ class Lifecycle:
             track.current()
 
     def has_timers_due(self, now_ms: int) -> bool:
-        is_waiting = self._round_timers.any_due(now_ms) or self._outcome_timers.any_due(now_ms)
-        return is_waiting or self._relearn_timers.any_due(now_ms)
+        is_round_due = self._round_timers.any_due(now_ms) or self._gate_timers.any_due(now_ms)
+        return is_round_due or self._outcome_timers.any_due(now_ms) or self._relearn_timers.any_due(now_ms)
 
     def stop_waiting(self, stream: Stream) -> None:
         """Learn the stream's held outcomes, and publish its postponed rounds, now."""
-        self._release_all(stream)
+        self.release_all(stream)
         self._publish_all(stream)
 
     def start_timers(self, stream: Stream) -> None:
         """Take over a stream that was loaded. Its waits start again."""
         for round_ in sorted([each for each in stream.rounds() if each.is_unpublished], key=attrgetter("serial")):
-            self.postpone(stream, round_)
+            self._postpone(stream, round_)
         for outcome in stream.targets.held.values():
             self._outcome_timers.start(outcome, stream.plan.hold_ms, self.now_ms)
         for track in stream.tracks.values():
             if track.journal.is_stale():
                 self._relearn_timers.start(track, RELEARN_AFTER_MS, self.now_ms)
 
-    def cancel_timers(self, stream: Stream) -> None:
-        """Let go of a stream that is being removed."""
+    def abandon(self, stream: Stream) -> None:
+        """Let go of a stream that is being removed: cancel its timers, and archive all its rounds."""
         for round_ in stream.unpublished:
-            self._round_timers.cancel(round_, stream.plan.wait_ms)
+            self._cancel_wait(stream, round_)
         for outcome in stream.targets.held.values():
             self._outcome_timers.cancel(outcome, stream.plan.hold_ms)
         for track in stream.tracks.values():
             self._relearn_timers.cancel(track, RELEARN_AFTER_MS)
+            self._archive(stream, track.journal.pages)
+            for round_ in track.rounds.values():
+                self._archive_round(stream, round_)
 
 
-def _check_advice(
-    stream: Stream,
-    track: Track | None,
-    round_: Round | None,
-    target: int,
-    submission: Submission,
-    is_last: bool,
-    timestamp: int,
-) -> bool:
-    """Return whether advice tells its round anything new. Raises `RejectedError` if it is late, or does not fit."""
+def _check_unsettled(stream: Stream, target: int, track: Track | None, round_: Round | None, timestamp: int) -> None:
+    """Raise `RejectedError` for advice that was sent after its target's outcome."""
     if stream.targets.has_outcome_before(target, timestamp):
         raise rejections.after_outcome(target, stream.timed, track is not None)
-    if track is None or round_ is None:
+    if round_ is None:
         known = stream.targets.find_quickly(target)
         if known.is_settled():
             raise rejections.after_outcome(target, stream.timed, track is not None, known.is_presumed)
+
+
+def _is_news(track: Track | None, round_: Round | None, submission: Submission, is_last: bool) -> bool:
+    """Whether advice tells its round anything new. Raises `RejectedError` if it does not fit the round."""
+    if track is None or round_ is None:
         return submission.rows > 0
-    completes = is_last and not track.is_complete(round_)
-    is_news = round_.forecasts.match(submission) or completes
-    if is_news and round_.deadline is not None and timestamp > round_.deadline:
-        raise rejections.past_deadline(round_.deadline, timestamp)
-    return is_news
+    completes = is_last and round_.forecasts.reported > 0 and not track.is_complete(round_)
+    return round_.forecasts.match(submission) or completes
+
+
+def check_in_time(plan: Plan, horizon: str, target: int, timed: bool, deadline: int | None, timestamp: int) -> None:
+    """Raise `RejectedError` if a round is frozen by this timestamp, so that nothing may change its prediction."""
+    gate = plan.gate_at(horizon, target) if plan.has_gate and timed else None
+    if gate is not None and timestamp > gate:
+        raise rejections.past_gate(gate, timestamp)
+    if deadline is not None and timestamp > deadline:
+        raise rejections.past_deadline(deadline, timestamp)
+
+
+def _gate_of(stream: Stream, round_: Round) -> int | None:
+    return stream.plan.gate_at(round_.horizon, round_.target) if stream.plan.has_gate and stream.timed else None
 
 
 def _may_go(stream: Stream, outcome: ReceivedOutcome, advice_timestamp: int | None) -> bool:

@@ -31,7 +31,7 @@ class Expiry:
         life = self._life
         if activity.has_lapsed(clock):
             life.stop_waiting(stream)
-            life.cancel_timers(stream)
+            life.abandon(stream)
             self._streams.remove(stream)
             life.tally.expired["stream"] += 1
         elif activity.advance(clock):

@@ -5,11 +5,16 @@ from typing import final
 
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.records import HistoryRecord
 from hedgerow.events.types import Prediction
 
 
 class Publisher:
     """The engine calls these in the midst of an event. They must not block, raise, or change or keep the arguments."""
+
+    def wants_history(self) -> bool:
+        """Whether `archive` should be called."""
+        return False
 
     @abstractmethod
     def publish(self, stream: Stream, round_: Round) -> None:
@@ -17,6 +22,9 @@ class Publisher:
 
     def doubt(self, stream: Stream, target: int) -> None:
         """Be told that a learner took this target's outcome for a false reading."""
+
+    def archive(self, record: HistoryRecord) -> None:
+        """Receive rounds that have left their stream, and so can no longer change. The record may be kept."""
 
 
 @final

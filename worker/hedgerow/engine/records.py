@@ -11,10 +11,11 @@ from typing import Annotated, Final
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from hedgerow.events.limits import NAME_LENGTH
+from hedgerow.events.limits import EXCLUSIONS as MOST_EXCLUSIONS
+from hedgerow.events.limits import NAME_LENGTH, REASON_LENGTH
 from hedgerow.events.types import Integer, Name, Number
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 
 HEAD: Final = 0
 LEARNER: Final = 1
@@ -26,6 +27,7 @@ ACTIVITY: Final = 6
 JOURNAL: Final = 7
 INDEX: Final = 8
 APPENDIX: Final = 9
+EXCLUSIONS: Final = 10
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to learn.
@@ -51,6 +53,11 @@ class DropsRecord(Struct, array_like=True, gc=False):
 
 # The lowest and highest target, the step and the count. See `Span`.
 SpanFields = tuple[Integer, Integer, Annotated[int, Meta(ge=0)], Annotated[int, Meta(ge=1, le=2**63 - 1)]]
+# The lowest and highest target, the step, and the numbers of targets and of rounds. See `Stretch`.
+StretchFields = tuple[Integer, Integer, Annotated[int, Meta(ge=-1)], Annotated[int, Meta(ge=1, lt=2**31)], Count]
+# For each expert, over the rounds in which it was excluded: their number, its loss, the regret and the recent regret
+# against it, and the learner's count of rounds at the last of them.
+BenchScores = dict[Name, tuple[Count, float, float, float, Count]]
 
 
 class HeadRecord(_Record, tag=HEAD):
@@ -62,13 +69,16 @@ class HeadRecord(_Record, tag=HEAD):
     origin: Integer | None = None
     scattered_until: Integer | None = None
     drops: DropsRecord | None = None
-    with_rounds: Count = 0  # This and the next two belong to `Targets`.
+    with_rounds: Count = 0  # This, the next and `stretches` belong to `Retention`.
     kept_from: Count = 0
     amendable_from: Count | None = None  # None where no outcome so far can be amended.
     targets: tuple[Integer, ...] = ()  # With `their_horizons`, the open rounds that no page of the index lists.
     their_horizons: tuple[NameOrEmpty, ...] = ()
     index: Count | None = None  # The number of its last page.
     timezone: Name = "UTC"
+    stretches: tuple[StretchFields, ...] = ()
+    excluded: tuple[Name, ...] = ()  # By the policy, or by hand.
+    excluded_by_hand: tuple[Name, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -88,10 +98,29 @@ class LearnerRecord(_Record, tag=LEARNER):
     first_page: Count = 0  # Of its journal.
     pages: Count = 0
     stale_from: Position = NOT_STALE
+    bench: BenchScores | None = None
+    excluded: tuple[Name, ...] = ()
 
     @property
     def key(self) -> Key:
         return LEARNER, self.stream, self.horizon
+
+
+class OverrideRecord(Struct, array_like=True, gc=False):
+    """Part of a round. See `Override`."""
+
+    value: Number | None
+    reason: Annotated[str, Meta(max_length=REASON_LENGTH)]
+    timestamp: Integer
+
+
+class ForecastsRecord(Struct, array_like=True, gc=False):
+    """Part of a round: the forecasts of its excluded experts."""
+
+    experts: tuple[Name, ...]
+    classes: tuple[Name, ...]
+    binary: bool
+    numbers: bytes
 
 
 class RoundRecord(_Record, tag=ROUND):
@@ -101,7 +130,7 @@ class RoundRecord(_Record, tag=ROUND):
     horizon: NameOrEmpty
     label: Name | Integer | None
     serial: Count
-    stamp: Integer
+    timestamp: Integer
     deadline: Integer | None
     declared: bool
     unpublished: bool
@@ -118,6 +147,10 @@ class RoundRecord(_Record, tag=ROUND):
     refreshed_by: Integer | None = None
     is_void: bool = False
     turn: Count = 0
+    advised_at: Integer = 0
+    missing: tuple[Name, ...] = ()  # Of the publication.
+    override: OverrideRecord | None = None
+    excluded: ForecastsRecord | None = None
 
     @property
     def key(self) -> Key:
@@ -140,13 +173,14 @@ class OutcomeRecord(_Record, tag=OUTCOME):
 
     target: Integer
     value: Number | Name | None
-    stamp: Integer
+    timestamp: Integer
     serial: Count
     arrived_at: Integer
     held: bool
     overtook: bool
     valued_at: Integer = 0
     is_corrected: bool = False
+    replaced: float | None = None
 
     @property
     def key(self) -> Key:
@@ -185,6 +219,7 @@ class SnapshotRecord(Struct, array_like=True, gc=False):
     experts: tuple[Name, ...]
     expected: tuple[Name, ...] | None
     missed: dict[Name, Count] | None
+    bench: BenchScores | None = None
 
 
 class JournalRecord(_Record, tag=JOURNAL):
@@ -198,11 +233,10 @@ class JournalRecord(_Record, tag=JOURNAL):
     count: Count
     first_target: Integer
     first_ordinal: Count
-    first_stamp: Integer
+    first_timestamp: Integer
     low: Integer
     high: Integer
     last_ordinal: Position
-    earliest_prediction: Position
     earlier_high: Integer | None
     snapshot: SnapshotRecord | None
     is_fresh: bool
@@ -225,7 +259,6 @@ class Appendix(_Record, tag=APPENDIX):
     low: Integer
     high: Integer
     last_ordinal: Position
-    earliest_prediction: Position
 
     @property
     def key(self) -> Key:
@@ -240,7 +273,6 @@ class Appendix(_Record, tag=APPENDIX):
             low=self.low,
             high=self.high,
             last_ordinal=self.last_ordinal,
-            earliest_prediction=self.earliest_prediction,
         )
 
 
@@ -260,6 +292,31 @@ class IndexRecord(_Record, tag=INDEX):
         return INDEX, self.stream, self.number
 
 
+class Exclusion(Struct, array_like=True, frozen=True, gc=False):
+    """One `exclude` or `include` command."""
+
+    expert: Name
+    streams: Name  # A pattern.
+    is_excluded: bool
+
+
+class ExclusionsRecord(_Record, tag=EXCLUSIONS):
+    """See `Exclusions`."""
+
+    commands: Annotated[tuple[Exclusion, ...], Meta(max_length=MOST_EXCLUSIONS)]
+
+    @property
+    def key(self) -> Key:
+        return EXCLUSIONS, self.stream
+
+
+class HistoryRecord(Struct, array_like=True, gc=False):
+    """Rounds that have left their stream for good, with all that is needed to read them. It is no part of the state."""
+
+    timed: bool
+    page: JournalRecord  # It has no snapshot.
+
+
 Record = (
     HeadRecord
     | LearnerRecord
@@ -270,6 +327,7 @@ Record = (
     | ActivityRecord
     | JournalRecord
     | IndexRecord
+    | ExclusionsRecord
 )
 
 

@@ -8,7 +8,6 @@ from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.policy.plan import REFRESH, Lead
-from hedgerow.events.types import RejectedError
 
 
 def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, timestamp: int) -> list[Round]:
@@ -28,30 +27,13 @@ def rounds_to_refresh(stream: Stream, lead: Lead, settled: int, timestamp: int) 
     return rounds
 
 
-def resubmit(source: Forecasts, newer: Forecasts | None = None) -> Submission:
-    """A submission with all that a round was told, apart from the experts who have a newer forecast."""
-    submission = Submission()
-    submission.begin(source.rows, source.width, source.classes)
-    submission.binary = source.binary
-    for row in range(source.rows):
-        name = source.experts.names[row]
-        if source.has_reported(row) and not (newer is not None and _has_forecast(newer, name)):
-            start = submission.add(name)
-            for column in range(source.width):
-                submission.numbers[start + column] = source.numbers[row * source.width + column]
-    return submission
+def resubmit(source: Forecasts) -> Submission:
+    return source.told_by(source.experts.names)
 
 
 def fill_gaps(round_: Round, older: Forecasts) -> None:
-    """Add the experts who have only an older forecast, unless one round could not hold them all."""
-    forecasts = round_.forecasts
-    submission = resubmit(older, forecasts)
-    try:
-        forecasts.match(submission)
-    except RejectedError:
-        return
-    round_.add(submission)
-    forecasts.drop_unnamed_classes()  # Some may have been named only by forecasts that are superseded.
+    """Add the experts who have only an older forecast."""
+    round_.absorb(older.told_by([name for name in older.experts.names if not _has_forecast(round_.forecasts, name)]))
 
 
 def _advised_rounds(stream: Stream, target: int, timestamp: int) -> list[Round]:

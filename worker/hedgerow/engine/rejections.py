@@ -4,7 +4,7 @@ import math
 
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.events import limits
-from hedgerow.events.targets import spell
+from hedgerow.events.targets import spell, spell_timestamp
 from hedgerow.events.types import MissedError, RejectedError, SettledError
 
 
@@ -33,19 +33,41 @@ def after_outcome(target: int, timed: bool, has_track: bool, is_presumed: bool =
 
 
 def past_deadline(deadline: int, timestamp: int) -> RejectedError:
-    message = f"it is stamped {(timestamp - deadline) / 1000:g} s after the round's deadline"
+    message = f"its timestamp is {(timestamp - deadline) / 1000:g} s after the round's deadline"
     return RejectedError("late_advice", f"{message}: send it earlier, or raise the policy's `deadline`")
+
+
+def past_gate(gate: int, timestamp: int) -> RejectedError:
+    message = f"its timestamp is {(timestamp - gate) / 1000:g} s after the round's gate, {spell_timestamp(gate)}"
+    return RejectedError("late_advice", f"{message}: send it earlier, or change the policy's `gate`")
+
+
+def nothing_to_override(target: str | int, label: str | int | None) -> RejectedError:
+    where = "" if label is None else f" at the horizon {label!r}"
+    message = f"target {target} has no open round with a forecast{where}: an override replaces a prediction"
+    return RejectedError("invalid_value", message)
+
+
+def too_many_exclusions() -> RejectedError:
+    message = f"at most {limits.EXCLUSIONS:,} exclusions may be in force: use wider patterns, or include some experts"
+    return RejectedError("limit", message)
+
+
+def older_value(target: int, timed: bool, timestamp: int, valued_at: int) -> RejectedError:
+    later_s = (valued_at - timestamp) / 1000
+    message = f"target {spell(target, timed)} has another value, whose timestamp is {later_s:g} s later"
+    return RejectedError("conflicting_outcome", f"{message}: check the clocks, and send this again if it is right")
 
 
 def not_kept(target: int, timed: bool, plan: Plan, fingerprint: float) -> RejectedError:
     has = "another outcome" if plan.policy.shape == "classes" else f"the outcome {fingerprint}"
     state = "was withdrawn" if not math.isfinite(fingerprint) else f"already has {has}"
-    message = f"target {spell(target, timed)} {state}, and is not kept: {_only_kept(plan)}"
+    message = f"target {spell(target, timed)} {state}, and is not kept: {_only_kept(plan, timed)}"
     return RejectedError("conflicting_outcome", message)
 
 
 def nothing_to_withdraw(target: int, timed: bool, plan: Plan) -> RejectedError:
-    message = f"target {spell(target, timed)} has had no outcome, or is not kept: {_only_kept(plan)}"
+    message = f"target {spell(target, timed)} has had no outcome, or is not kept: {_only_kept(plan, timed)}"
     return RejectedError("conflicting_outcome", message)
 
 
@@ -64,6 +86,5 @@ def discarding_import(discards: str) -> RejectedError:
     return RejectedError("invalid_value", f"the import does not fit the workers' policies: {fix}. {discards}")
 
 
-def _only_kept(plan: Plan) -> str:
-    which = f"only the last {plan.keep:,} outcomes" if plan.keep else "no outcome"
-    return f"the policy's `keep` lets {which} be corrected or withdrawn"
+def _only_kept(plan: Plan, timed: bool) -> str:
+    return f"the policy's `keep` lets {plan.keep.in_words(timed)} be corrected or withdrawn"

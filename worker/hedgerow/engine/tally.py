@@ -43,11 +43,11 @@ TROUBLES: dict[Trouble, tuple[str, str]] = {
         "history was sent again, a correction came too late for `keep`, or the targets are in another unit",
     ),
     "superseded_outcome": (
-        "outcomes were passed over, since their targets have other values that are stamped later",
-        "old readings were sent again: a correction must be stamped later than the value that it corrects",
+        "outcomes were passed over, since their targets have other values with later timestamps",
+        "old readings were sent again: a correction must have a later timestamp than the value that it corrects",
     ),
     "early_outcome": (
-        "outcomes are stamped long before their own target",
+        "outcomes have timestamps long before their own targets",
         "local time is sent as UTC, or a date is mistyped: add the offset to targets, or set the policy's `timezone`",
     ),
     "far_outcome": (

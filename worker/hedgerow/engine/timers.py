@@ -20,6 +20,15 @@ class Timers(Generic[Item]):
         """Remove the item's timer, if it has one."""
         self._queue(length_ms).pop(item, None)
 
+    def start_at(self, item: Item, due_ms: int) -> None:
+        """Set a timer for a fixed time. Items that are due together share a queue."""
+        self.start(item, due_ms, 0)
+
+    def cancel_at(self, item: Item, due_ms: int) -> None:
+        self.cancel(item, due_ms)
+        if not self._queues[due_ms]:
+            del self._queues[due_ms]
+
     def due(self, now_ms: int) -> list[Item]:
         """The items whose time has come. Their timers stay set until they are cancelled."""
         items: list[Item] = []

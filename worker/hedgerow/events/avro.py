@@ -35,7 +35,10 @@ class Avro:
         """With its frame: a zero byte, and the schema's id."""
         body = BytesIO()
         body.write(self.prediction_schema_id.to_bytes(5))
-        fastavro.schemaless_writer(body, self._prediction_schema, msgspec.structs.asdict(prediction))
+        fields = msgspec.structs.asdict(prediction)
+        if prediction.override is not None:
+            fields["override"] = msgspec.structs.asdict(prediction.override)
+        fastavro.schemaless_writer(body, self._prediction_schema, fields)
         return body.getvalue()
 
     def read(self, schema_id: int, body: bytes) -> dict[str, Any] | None:

@@ -33,6 +33,8 @@ def _avro_type(info: inspect.Type) -> Any:
             return _avro_type(info.type)
         case inspect.UnionType():  # A default must be of a union's first type.
             return sorted(map(_avro_type, info.types), key=lambda branch: branch != "null")
+        case inspect.StructType():
+            return avro_schema(info.cls)
         case inspect.DictType():
             return {"type": "map", "values": _avro_type(info.value_type)}
         case inspect.ListType(item_type=item) | inspect.TupleType(item_types=[item, *_]):

@@ -45,6 +45,8 @@ def with_offsets(curve: AnyCurve, timezone: str) -> AnyCurve:
     Where the order cannot say which instant is meant, the time is left for the engine to refuse. Raises
     `RejectedError` if the curve repeats an hour that `timezone` does not, since two targets would become one.
     """
+    if not _local_time(curve.targets[0]):  # Most curves are spared the rest.
+        return curve
     clocks = [clock for target in curve.targets if (clock := _local_time(target))]
     if len(clocks) < len(curve.targets):
         return curve
@@ -98,5 +100,5 @@ def _wrong_zone(clock: datetime, timezone: str) -> RejectedError:
     return RejectedError(
         "invalid_value",
         f"the curve has {clock.isoformat()} twice, but the clocks do not go back then in {timezone}: add UTC offsets "
-        "to the targets, or name their `timezone` in the policy, which a client reads from its `config`",
+        "to the targets, or name their `timezone` in the policy",
     )

@@ -10,6 +10,7 @@ from hedgerow.events.types import RejectedError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_LAST_MS = 253_402_300_799_999  # The end of the year 9999.
 # Python's parser is looser than the standard: it reads "2026010518" as a date, and any character as the "T".
 _ISO_8601 = re.compile(
     r"\d{4}(-\d\d-\d\d|\d{4}|-?W\d\d(-?\d)?)([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[-+]\d\d(:?\d\d){0,2})?)?",
@@ -39,6 +40,12 @@ def parse_time(text: str, timezone: str) -> tuple[int, int]:
 def spell_time(target: int) -> str:
     text = (_EPOCH + target * _MICROSECOND).replace(tzinfo=None).isoformat()
     return f"{text.rstrip('0') if '.' in text else text}Z"
+
+
+@lru_cache(maxsize=1024)
+def spell_timestamp(timestamp_ms: int) -> str:
+    """An event's timestamp in UTC, as far as a date can show it."""
+    return spell_time.__wrapped__(1000 * min(max(timestamp_ms, 0), _LAST_MS))
 
 
 def spell_date(target: int, timezone: str) -> str:

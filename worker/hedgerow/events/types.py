@@ -74,6 +74,13 @@ class OutcomeCurve(Struct, gc=False, omit_defaults=True):
 Curve = AdviceCurve | OutcomeCurve
 
 
+class Overridden(Struct, gc=False):
+    """What an override has replaced, and why."""
+
+    reason: str
+    combined: Annotated[float, Meta(description="What would have been published without it.")]
+
+
 class Prediction(Struct, gc=False, omit_defaults=True):
     """The combined forecast of one round. The highest revision is the one that is scored."""
 
@@ -92,6 +99,9 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     exceedance: Annotated[
         dict[str, float] | None, Meta(description="By threshold, the probability that the outcome is above it.")
     ] = None
+    issued: Annotated[str | None, Meta(description="The timestamp of the event that led to it, in UTC.")] = None
+    missing: Annotated[list[str] | None, Meta(description="The expected experts who had not reported.")] = None
+    override: Annotated[Overridden | None, Meta(description="Present where `value` was set by hand.")] = None
 
 
 class RejectedError(HedgerowError):

@@ -35,7 +35,7 @@ def find_unkept(history: History, outcomes: Outcomes, plans: Plans) -> Unkept:
         return Unkept(outcomes.is_revision, 0)
     are_forecast = _are_forecast(history, outcomes)
     needs = _needs(outcomes, are_forecast)
-    keeps = np.array([plans.match(stream).keep for stream in history.streams])
+    keeps = np.array([plans.match(stream).keep.targets for stream in history.streams])
     among = (needs > keeps[outcomes.stream]) & are_forecast
     return Unkept(among, int(needs[among].max(initial=0)))
 
@@ -44,7 +44,12 @@ def keeping_least(plans: Plans, outcomes: Outcomes) -> Plans:
     """Plans that learn these outcomes alike, and keep little more than that takes: a correction replays it all."""
     # Twice, since a target whose first release is rejected is settled by a revision, up to that many targets later.
     enough = 2 * int(_needs(outcomes, True).max(initial=0))
-    return Plans([replace(plan.policy, keep=min(plan.keep, enough)) for plan in plans.all])
+    return Plans(
+        [
+            replace(plan.policy, keep=enough) if enough < plan.keep.least_timed or not enough else plan.policy
+            for plan in plans.all
+        ]
+    )
 
 
 def _are_forecast(history: History, outcomes: Outcomes) -> Mask:

@@ -6,23 +6,32 @@ A correction only edits what the stream keeps. The learners catch up later, so a
 from typing import Literal
 
 from hedgerow.engine import rejections
+from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.shapes import Value, shape_of
 from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.targets import Known
 from hedgerow.engine.model.track import Track
 from hedgerow.events.types import RejectedError
 
-# An outcome is *superseded* where its target has another value with a later timestamp. A withdrawal is a correction.
-Standing = Literal["first", "repeat", "superseded", "correction"]
+# A withdrawal is a correction too. A *renewal* repeats the value with a later timestamp. An outcome is *superseded*
+# if it is an old reading that comes again after its correction.
+Standing = Literal["first", "repeat", "renewal", "superseded", "correction"]
 
 
-def judge(stream: Stream, outcome: ReceivedOutcome) -> Standing:
-    """Say what an outcome is to its target. Raises `RejectedError` if it cannot be used. Nothing changes."""
-    standing = _standing_of(stream, outcome)
+def judge(stream: Stream, outcome: ReceivedOutcome, arrival: Arrival) -> Standing:
+    """Say what an outcome is to its target. Raises `RejectedError` if it cannot be used. The stream does not change."""
+    known = stream.targets.find(outcome.target)
+    standing = _standing_of(stream, outcome, known, arrival)
     if standing == "correction":
         _check_under_earlier_policies(stream, outcome.target, outcome.value)
+        # A value with no true timestamp is the newest by decree. A table's value is the one that its next run repeats.
+        timestamp = arrival.true_timestamp()
+        valued_at = (known.valued_at or 0) + 1 if timestamp is None else timestamp
+        earliest = known.fingerprint if known.replaced is None else known.replaced
+        outcome.mark_as_correction(valued_at, None if arrival.is_from_table else earliest)
     if isinstance(outcome.value, str) and standing in ("first", "correction"):
         check_class(stream, outcome.target, outcome.value)
     return standing
@@ -40,37 +49,51 @@ def correct(stream: Stream, outcome: ReceivedOutcome) -> list[Track]:
     target = outcome.target
     waiting = stream.targets.waiting(target)
     if waiting is not None:
-        waiting.correct(outcome.value, outcome.valued_at)
+        waiting.correct(outcome)
         return []
     stale: list[Track] = []
     for track in stream.tracks.values():
         place = track.journal.find(target)
         if place is not None:
-            place.round.correct(_as_then(stream, place.page, outcome.value), outcome.valued_at)
+            place.round.take_value(outcome, _as_then(stream, place.page, outcome.value))
             track.correct(place)
             stale.append(track)
     stream.targets.correct(target, outcome.value, has_round=bool(stale))
     return stale + _void_refreshed(stream, target, is_void=outcome.value is None)
 
 
-def _standing_of(stream: Stream, outcome: ReceivedOutcome) -> Standing:
-    targets = stream.targets
+def renew(stream: Stream, outcome: ReceivedOutcome) -> None:
+    """Give the target's value the timestamp of its repeat."""
+    waiting = stream.targets.waiting(outcome.target)
+    if waiting is not None:
+        waiting.renew(outcome.valued_at)
+        return
+    for track in stream.tracks.values():
+        place = track.journal.find(outcome.target)
+        if place is not None:
+            track.renew(place, outcome.valued_at)
+
+
+def _standing_of(stream: Stream, outcome: ReceivedOutcome, known: Known, arrival: Arrival) -> Standing:
+    """The value with the later timestamp wins. Between equal timestamps, the later arrival does."""
     target = outcome.target
-    if targets.waiting(target) is None and targets.find_quickly(target).has_value(outcome.value):
-        return "repeat"
-    known = targets.find(target)
+    timestamp = arrival.true_timestamp()
     if known.fingerprint is None:
         if outcome.value is None:
             raise rejections.nothing_to_withdraw(target, stream.timed, stream.plan)
         return "first"
     if known.has_value(outcome.value):
-        return "repeat"
+        is_later = timestamp is not None and known.valued_at is not None and timestamp > known.valued_at
+        return "renewal" if is_later else "repeat"
+    if arrival.is_from_table and known.had_value(outcome.value):
+        return "superseded"  # A table that is read again must not undo a correction that was made since.
     if not known.is_correctable:
         raise rejections.not_kept(target, stream.timed, stream.plan, known.fingerprint)
-    # A timestamp in the future counts for nothing. So with no clock, outcomes count in the order of their arrival.
-    if known.is_newer_than(outcome.valued_at) and not known.is_newer_than(outcome.arrived_at):
+    if timestamp is None or not known.is_newer_than(timestamp):
+        return "correction"
+    if arrival.is_from_table or known.had_value(outcome.value):
         return "superseded"
-    return "correction"
+    raise rejections.older_value(target, stream.timed, timestamp, known.valued_at or 0)
 
 
 def _rounds_of(stream: Stream, target: int) -> list[Round]:

@@ -45,9 +45,13 @@ class Journal:
     def is_stale(self) -> bool:
         return self.stale_from != NOT_STALE
 
-    def suits(self, settings: str, keep: int) -> bool:
+    def suits(self, settings: str, keeps_rounds: bool) -> bool:
         """Whether it can go on as it is under a policy."""
-        return not self.pages or (keep > 0 and self.pages[-1].settings == settings)
+        return not self.pages or (keeps_rounds and self.pages[-1].settings == settings)
+
+    def count_from(self, ordinal: int) -> int:
+        """About how many of its rounds have this ordinal or a higher one. No page is unpacked."""
+        return sum([min(page.count, max(page.last_ordinal + 1 - ordinal, 0)) for page in self.pages])
 
     def highest_target(self) -> int | None:
         return max([page.high for page in self.pages if page.count], default=None)
@@ -64,12 +68,9 @@ class Journal:
 
     def append(self, round_: Round) -> None:
         """Keep the round that was just learned."""
-        publication = round_.publication
         if round_.memo is not None:
             # Relearning may start at the newest snapshot, and cannot then repeat a prediction from before it.
             round_.keeps_memo = round_.memo.is_score_only or round_.predicted_at < self._last_snapshot
-        elif publication is not None and publication.classes.names != round_.forecasts.classes.names:
-            round_.replace_publication(None)  # A change of policy took away the classes that name its numbers.
         self.pages[-1].append(round_)
         self.position += 1
 

@@ -12,10 +12,10 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine import records
 from hedgerow.engine.model.ensemble import Ensemble
 from hedgerow.engine.model.forecasts import Forecasts
-from hedgerow.engine.model.publication import Publication
+from hedgerow.engine.model.publication import Override, Publication
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.round import Round
-from hedgerow.engine.records import Appendix, JournalRecord, Key, Record, SnapshotRecord
+from hedgerow.engine.records import Appendix, HistoryRecord, JournalRecord, Key, Record, SnapshotRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
 from hedgerow.engine.stored.packing import (
     Unpacker,
@@ -43,6 +43,11 @@ _BINARY: Final = 256
 _REFRESHED: Final = 512
 _VOID: Final = 1024
 _HAS_TURN: Final = 2048
+_HAS_MISSING: Final = 4096
+_HAS_REPLACED: Final = 8192
+_STEERED: Final = 16384
+_OVERRIDDEN: Final = 32768
+_HAS_EXCLUDED: Final = 65536
 
 
 @final
@@ -73,9 +78,16 @@ class JournalPage(Stored):
         self.low = 0  # The lowest target.
         self.high = -1  # The highest.
         self.last_ordinal = -1
-        self.earliest_prediction: i64 = self.start()  # The lowest position at which a round must be predicted again.
         self.earlier_high: int | None = None  # No earlier page has a higher target.
         self.lateness = 0  # No earlier page has a target further than this below those of the pages before it.
+
+    @staticmethod
+    def holding(round_: Round, settings: str) -> "JournalPage":
+        """A page that belongs to no journal, for a round that leaves its stream without having been kept."""
+        page = JournalPage(round_.stream, round_.horizon, 0, settings)
+        round_.forget_position()
+        page.append(round_)
+        return page
 
     def start(self) -> i64:
         """The position of its first round in the journal."""
@@ -105,11 +117,11 @@ class JournalPage(Stored):
             raise ValueError("a journal starts with no snapshot")
         return Ensemble.from_snapshot(self.snapshot, self.method())
 
-    def read(self) -> list[Round]:
-        """Copies of its rounds. Raises `ValueError` if they are damaged."""
+    def read(self, with_memos: bool = True) -> list[Round]:
+        """Copies of its rounds. Raises `ValueError` if they are damaged. Only relearning and rewriting need memos."""
         data = Unpacker(self._entries())
         method = self.method()
-        rounds = [self._read(data, method, self.start() + index) for index in range(self.count)]
+        rounds = [self._read(data, method, self.start() + index, with_memos) for index in range(self.count)]
         require(data.is_done(), "a page of kept rounds is too long")
         return rounds
 
@@ -130,6 +142,9 @@ class JournalPage(Stored):
         self.changed()
 
     def append(self, round_: Round) -> None:
+        publication = round_.publication
+        if round_.memo is None and publication and publication.classes.names != round_.forecasts.classes.names:
+            round_.replace_publication(None)  # The classes that named its numbers have left with their experts.
         names = self.names
         logged_size = self._logged_size if self.is_changed() else self.size
         self._add(round_)
@@ -142,7 +157,6 @@ class JournalPage(Stored):
         before = self._entries()
         self._set_entries(b"")
         self.count = 0
-        self.earliest_prediction = self.start()
         for round_ in rounds:
             self._add(round_)
         if self._entries() != before:
@@ -173,13 +187,17 @@ class JournalPage(Stored):
             self.low,
             self.high,
             self.last_ordinal,
-            self.earliest_prediction,
             self.earlier_high,
             self.snapshot,
             self.is_fresh,
             self.retired,
             self.lateness,
         )
+
+    def to_history(self, timed: bool) -> HistoryRecord:
+        record = self.to_record()
+        record.snapshot = None
+        return HistoryRecord(timed, record)
 
     def to_changelog(self) -> Record | Appendix:
         """Only the new rounds, where nothing else has changed."""
@@ -197,7 +215,6 @@ class JournalPage(Stored):
             self.low,
             self.high,
             self.last_ordinal,
-            self.earliest_prediction,
         )
 
     @staticmethod
@@ -210,11 +227,10 @@ class JournalPage(Stored):
         page.count = record.count
         page.first_target = record.first_target
         page.first_ordinal = record.first_ordinal
-        page.first_timestamp = record.first_stamp
+        page.first_timestamp = record.first_timestamp
         page.low = record.low
         page.high = record.high
         page.last_ordinal = record.last_ordinal
-        page.earliest_prediction = record.earliest_prediction
         page.earlier_high = record.earlier_high
         page.snapshot = record.snapshot
         page.is_fresh = record.is_fresh
@@ -239,8 +255,6 @@ class JournalPage(Stored):
         self.low = min(self.low, round_.target)
         self.high = max(self.high, round_.target)
         self.last_ordinal = round_.ordinal
-        if not round_.keeps_memo and round_.publication is not None:
-            self.earliest_prediction = min(self.earliest_prediction, round_.predicted_at)
         output = BytesWriter()
         self._write(output, round_)
         self._parts.append(output.getvalue())
@@ -252,7 +266,8 @@ class JournalPage(Stored):
     def _write(self, output: BytesWriter, round_: Round) -> None:
         forecasts = round_.forecasts
         outcome = round_.outcome
-        write_count(output, _flags(round_))
+        flags = _flags(round_)
+        write_count(output, flags)
         write_gap(output, round_.target - self.first_target)
         write_difference(output, round_.ordinal - self.first_ordinal)
         write_difference(output, round_.valued_at - self.first_timestamp)
@@ -271,11 +286,31 @@ class JournalPage(Stored):
         if round_.turn:
             write_count(output, round_.turn)
         if round_.publication is not None:
-            round_.publication.write(output, exact=False)
+            round_.publication.write(output, exact=False, near=round_.valued_at)
         if round_.keeps_memo and round_.memo is not None:
             write_bytes(output, round_.memo.save())
+        if flags >= _HAS_MISSING:
+            self._write_rarities(output, round_)
 
-    def _read(self, data: Unpacker, method: Method, position: i64) -> Round:
+    def _write_rarities(self, output: BytesWriter, round_: Round) -> None:
+        if round_.publication is not None and round_.publication.missing.size:
+            self._write_names(output, round_.publication.missing)
+        if round_.replaced is not None:
+            write_f64_le(output, round_.replaced)
+        override = round_.override
+        if override is not None:
+            write_difference(output, override.timestamp - round_.valued_at)
+            if override.value is not None:
+                write_f64_le(output, override.value)
+                write_bytes(output, override.reason.encode())
+        excluded = round_.excluded
+        if excluded is not None:
+            self._write_names(output, excluded.experts)
+            self._write_names(output, excluded.classes)
+            write_count(output, int(excluded.binary))
+            write_numbers(output, excluded.numbers)
+
+    def _read(self, data: Unpacker, method: Method, position: i64, with_memos: bool) -> Round:
         flags = data.count()
         target = self.first_target + data.gap()
         ordinal = self.first_ordinal + data.difference()
@@ -307,10 +342,30 @@ class JournalPage(Stored):
         if flags & _HAS_TURN:
             round_.turn = data.count()
         if flags & _PUBLISHED:
-            round_.publication = Publication.read(data, forecasts.width, classes)
+            round_.publication = Publication.read(data, forecasts.width, classes, valued_at)
         if flags & _MEMO:
-            round_.memo = method.load_memo(data.data(), forecasts.width)
+            memo = data.data()
+            round_.memo = method.load_memo(memo, forecasts.width) if with_memos else None
+        if flags >= _HAS_MISSING:
+            self._read_rarities(data, flags, round_, method)
         return round_
+
+    def _read_rarities(self, data: Unpacker, flags: int, round_: Round, method: Method) -> None:
+        if flags & _HAS_MISSING and round_.publication is not None:
+            round_.publication.missing = self._read_names(data)
+        if flags & _HAS_REPLACED:
+            round_.replaced = data.number()
+        if flags & _STEERED:
+            override = round_.override = Override(None, "", round_.valued_at + data.difference())
+            if flags & _OVERRIDDEN:
+                override.value = data.number()
+                override.reason = data.data().decode()
+        if flags & _HAS_EXCLUDED:
+            experts = self._read_names(data)
+            classes = self._read_names(data)
+            excluded = round_.excluded = Forecasts(NOBODY, classes.size or method.width, classes)
+            excluded.binary = bool(data.count())
+            excluded.fill(experts, data.numbers(experts.size * excluded.width))
 
     def _write_names(self, output: BytesWriter, roster: Roster) -> None:
         """Write how many they are, and their places among the page's names, unless they are simply its first."""
@@ -352,4 +407,9 @@ def _flags(round_: Round) -> i64:
     flags |= _BINARY if round_.forecasts.binary else 0
     flags |= 0 if round_.refreshed_by is None else _REFRESHED
     flags |= _HAS_TURN if round_.turn else 0
+    flags |= _HAS_MISSING if round_.publication is not None and round_.publication.missing.size else 0
+    flags |= 0 if round_.replaced is None else _HAS_REPLACED
+    flags |= 0 if round_.excluded is None else _HAS_EXCLUDED
+    if round_.override is not None:
+        flags |= _STEERED | (0 if round_.override.value is None else _OVERRIDDEN)
     return flags | (_VOID if round_.is_void else 0)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from hedgerow.events.types import Prediction
+from hedgerow.events.types import Overridden, Prediction
 
 Numbers = float | dict[str, float]
 Label = str | int | None  # A horizon, as advice spelled it.
@@ -20,6 +20,8 @@ class ExpertReport(Struct):
     recent_regret: float
     silent_rounds: int
     """The scored rounds since it was last awake."""
+    excluded: bool = False
+    """Whether it is excluded now. The sums above include the rounds in which it was."""
 
 
 class LearnerReport(Struct):
@@ -63,6 +65,7 @@ class Contribution(Struct, omit_defaults=True):
     forecast: Annotated[Numbers | None, Meta(description="Its newest. Null where it sat the round out.")]
     weight: Annotated[float | None, Meta(description="In the prediction. Null where no weights are known.")]
     set_aside: Annotated[str | None, Meta(description="Why the rule left its forecast out, if it did.")] = None
+    excluded: Annotated[bool, Meta(description="Whether it was excluded, and so had no part.")] = False
 
 
 class Explanation(Struct):
@@ -86,3 +89,28 @@ class Explanation(Struct):
     other_horizons: Annotated[
         list[Label], Meta(description="Where no horizon was asked for, those of the target's earlier predictions.")
     ]
+    issued: Annotated[str | None, Meta(description="As in the prediction.")] = None
+    missing: Annotated[list[str] | None, Meta(description="As in the prediction.")] = None
+    override: Annotated[Overridden | None, Meta(description="As in the prediction.")] = None
+
+
+class PastRound(Struct, gc=False):
+    """All of one round, for a history file. Times are in microseconds, and timestamps in milliseconds."""
+
+    stream: str
+    horizon: Label
+    target: int
+    timed: bool
+    is_open: bool
+    forecasts: dict[str, Numbers | None]
+    excluded: dict[str, Numbers | None]
+    """The forecasts of the experts who were excluded."""
+    prediction: Prediction | None
+    """The last one."""
+    is_published: bool
+    """False for replayed history, which is predicted but not published."""
+    advised_at: int | None
+    """The timestamp of the last event that went into the prediction. Unknown for rounds that release 0.2 stored."""
+    outcome: float | str | None
+    valued_at: int | None
+    """The timestamp of the outcome's latest value, or of its withdrawal."""

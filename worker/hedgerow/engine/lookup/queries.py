@@ -9,7 +9,6 @@ from itertools import chain
 from operator import attrgetter
 
 import msgspec
-from librt.vecs import vec
 
 from hedgerow.engine.lookup.answers import Contribution, Explanation, Label
 from hedgerow.engine.lookup.search import Found, Read, Wanted, kept_rounds, open_rounds
@@ -19,7 +18,7 @@ from hedgerow.engine.records import HEAD, HeadRecord
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
 from hedgerow.events.targets import parse_time, spell
-from hedgerow.events.types import Forecast, Prediction, RejectedError
+from hedgerow.events.types import Prediction, RejectedError
 
 FAR_FROM_OTHERS = "its forecast is absurdly far from the others"
 FAR_FROM_DISSENTER = "its forecast is far from that of a dissenter who has been right before"
@@ -78,6 +77,9 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
         doubted=round_.is_doubted,
         experts=_contributions(round_, last.plan, prediction),
         other_horizons=[other.unpack().label for other in others],
+        issued=prediction.issued if prediction else None,
+        missing=prediction.missing if prediction else None,
+        override=prediction.override if prediction else None,
     )
 
 
@@ -143,27 +145,15 @@ def _contributions(round_: Round, plan: Plan, prediction: Prediction | None) -> 
     absurd = set(prediction.set_aside or ()) if prediction else set()
     follows_dissenter = round_.publication is not None and round_.publication.follows_dissenter
     reason = FAR_FROM_DISSENTER if follows_dissenter else FAR_FROM_OTHERS
-    advice = _advice_of(round_, plan)
-    # An expert who was excluded after the prediction has a weight and no forecast.
+    excluded = {} if round_.excluded is None else plan.shape.spell_all(round_.excluded)
+    advice = plan.shape.spell_all(round_.forecasts) | excluded
     names = sorted({*advice, *weights, *absurd}, key=lambda name: (-abs(weights.get(name, 0.0)), name))
     return {
         name: Contribution(
             forecast=advice.get(name),
             weight=weights.get(name, 0.0) if weights else None,
             set_aside=reason if name in absurd else None,
+            excluded=name in excluded,
         )
         for name in names
     }
-
-
-def _advice_of(round_: Round, plan: Plan) -> dict[str, Forecast | None]:
-    """Each expert's forecast, as it was sent. An expert who sent null has None."""
-    table = round_.forecasts
-    advice: dict[str, Forecast | None] = {}
-    for row, name in enumerate(table.experts.names):
-        if table.is_awake(row):
-            numbers = vec[float]([table.numbers[row * table.width + column] for column in range(table.width)])
-            advice[name] = plan.shape.spell(numbers, table.classes, table.binary)
-        elif table.has_reported(row):
-            advice[name] = None
-    return advice

@@ -15,10 +15,11 @@ from hedgerow.engine.policy.plan import Plan
 class LearnerSummary:
     """It copies next to nothing, so read it before the engine's next event."""
 
-    def __init__(self, stream: str, horizon: str, ensemble: Ensemble, plan: Plan) -> None:
+    def __init__(self, stream: str, horizon: str, ensemble: Ensemble, plan: Plan, excluded: frozenset[str]) -> None:
         self.horizon = horizon
         self.experts = ensemble.experts.names  # In the order of the ledger's columns, and of `weights`.
         self.ledger = ensemble.learner.published_ledger()  # The scores of the predictions that readers saw.
+        self.excluded = excluded
         self._stream = stream
         self._ensemble = ensemble
         self._plan = plan
@@ -27,8 +28,13 @@ class LearnerSummary:
         return self._ensemble.learner.ledger.rounds > 0
 
     def weights(self) -> list[float]:
-        """What each expert would get in a round with all of them awake."""
-        return self._ensemble.learner.weights()
+        """What each expert would get in a round with all of them awake. The others share an excluded one's weight."""
+        weights = self._ensemble.learner.weights()
+        if self.excluded.isdisjoint(self.experts):
+            return weights
+        left = [0.0 if name in self.excluded else weight for name, weight in zip(self.experts, weights, strict=True)]
+        scale = sum(weights) / sum(left) if sum(left) else 0.0
+        return [scale * weight for weight in left]
 
     def regret(self) -> float:
         """The regret against the expert for whom it is largest."""
@@ -56,7 +62,7 @@ class LearnerSummary:
         silent += [name for name in self._plan.expected.names if heard.find(name) < 0 and known.find(name) < 0]
         policy = self._plan.policy
         retired = {name for heir in heard.names for name in policy.predecessors(heir)} if policy.successors else ()
-        return [name for name in silent if name not in self._plan.excluded and name not in retired]
+        return [name for name in silent if name not in self.excluded and name not in retired]
 
     def intervals_scored(self) -> float:
         return self._ensemble.learner.intervals_scored()
@@ -85,6 +91,16 @@ class LearnerSummary:
             name: ExpertReport(int(rounds), loss, regret, weight, recent_regret, ledger.rounds - int(last_awake))
             for name, weight, rounds, loss, regret, recent_regret, last_awake in rows
         }
+        for name, (count, loss, regret, recent_regret, last_round) in (self._ensemble.bench or {}).items():
+            expert = experts.setdefault(name, ExpertReport(0, 0.0, 0.0, 0.0, 0.0, ledger.rounds))
+            expert.rounds += count
+            expert.loss += loss
+            expert.regret += regret
+            if ledger.rounds - last_round < expert.silent_rounds or expert.rounds == count:  # It was excluded last.
+                expert.silent_rounds = ledger.rounds - last_round
+                expert.recent_regret = recent_regret
+        for name in self.excluded.intersection(experts):
+            experts[name].excluded = True
         return LearnerReport(
             stream=self._stream,
             horizon=self.horizon or None,

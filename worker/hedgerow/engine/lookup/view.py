@@ -7,7 +7,8 @@ from typing import Any, Final, final
 from hedgerow.engine.journal.journal import Unpacked
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.summary import LearnerSummary
-from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.forecasts import Forecasts, Submission
+from hedgerow.engine.model.roster import NOBODY
 from hedgerow.engine.model.round import Round, horizon_of
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.targets import Known
@@ -125,19 +126,22 @@ class StreamView:
 
         That is the longest run from the start that, all together, says what the round now holds.
         """
+        excluded = self._stream.excluded
+        held = Forecasts(NOBODY, round_.forecasts.width, round_.forecasts.classes)
+        for table in [round_.forecasts] if round_.excluded is None else [round_.forecasts, round_.excluded]:
+            held.absorb(table.told_by(table.experts.names))
         submission = Submission()
         taken = 0
         revisions = 0
         so_far: dict[str, Any] = {}
         for count, forecasts in enumerate(advice, 1):
-            merged = so_far | {name: each for name, each in forecasts.items() if name not in self.plan.excluded}
-            revisions += int(merged != so_far)
+            revisions += int(any(so_far.get(name) != forecasts[name] for name in forecasts.keys() - excluded))
             if revisions > max(round_.revisions, 1):
                 break  # It has not had so many. Forecasts that return to an earlier value are news.
-            so_far = merged
+            so_far |= forecasts
             try:
-                self.plan.read_forecasts(so_far, submission)
-                is_news = round_.forecasts.match(submission)
+                self.plan.shape.read(so_far, submission)
+                is_news = held.match(submission)
             except RejectedError:
                 continue
             if not is_news:

@@ -7,8 +7,8 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from hedgerow.engine.model.forecasts import Submission, class_roster
-from hedgerow.engine.model.publication import Publication
 from hedgerow.engine.model.roster import NOBODY, sorted_roster
+from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.shapes import NO_AND_YES, Value
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.events import limits
@@ -27,7 +27,6 @@ class Columns:
         shape: str = plan.policy.shape
         self.plan = plan
         self._components = components
-        self._excludes = len(plan.excluded) > 0
         self._by_class = shape == "classes" and len(components) > 0
         self._binary = shape == "classes" and not components  # One probability, that of the outcome 1.
         self._classes = NO_AND_YES if self._binary else NOBODY
@@ -47,8 +46,6 @@ class Columns:
 
     def add(self, submission: Submission, expert: str, numbers: vec[float], first: i64) -> None:
         """Add the forecast whose row starts at `numbers[first]`. An invalid one raises, and is not added."""
-        if self._excludes and expert in self.plan.excluded:
-            return
         start = submission.add(expert)
         for column in range(len(self._sources)):
             submission.numbers[start + column] = numbers[first + self._sources[column]]
@@ -70,8 +67,13 @@ class Columns:
         """Check an outcome. A history gives a class as its position among the components."""
         return self.plan.shape.outcome(self._components[int(number)] if self._by_class else number)
 
-    def write(self, publication: Publication, numbers: vec[float], first: i64) -> None:
-        """Write a prediction's value to the row that starts at `numbers[first]`."""
+    def write(self, round_: Round, numbers: vec[float], first: i64) -> None:
+        """Write the value that a round has published to the row that starts at `numbers[first]`."""
+        publication = round_.publication
+        assert publication is not None
+        if round_.override is not None and round_.override.value is not None:
+            numbers[first] = round_.override.value
+            return
         value = publication.memo.value
         if self._binary:
             numbers[first] = value[1]

@@ -10,11 +10,12 @@ from typing import Final, final
 import msgspec
 from mypy_extensions import i64, mypyc_attr
 
+from hedgerow.engine.model import bench
 from hedgerow.engine.model.forecasts import Forecasts
 from hedgerow.engine.model.publication import Publication
 from hedgerow.engine.model.roster import NOBODY, roster_of, sorted_roster
 from hedgerow.engine.model.round import Round
-from hedgerow.engine.records import LearnerRecord, SnapshotRecord
+from hedgerow.engine.records import BenchScores, LearnerRecord, SnapshotRecord
 from hedgerow.events import limits
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.learner import Learner
@@ -31,6 +32,7 @@ class Ensemble:
         self.experts = NOBODY  # In the order of the learner's rows.
         self.expected = NOBODY  # The experts who reported in one of the last three settled rounds.
         self.missed: dict[str, int] | None = None  # For those of them who missed the last, how many in a row.
+        self.bench: BenchScores | None = None  # How the excluded experts have done.
 
     def predict(self, round_: Round, panel: Panel, is_complete: bool) -> Publication:
         """Combine a round's forecasts, of which it needs at least one. Neither the round nor the learner changes.
@@ -57,7 +59,7 @@ class Ensemble:
         if value is None:
             return False
         forecasts = round_.forecasts
-        if not round_.is_void:
+        if not round_.is_void and forecasts.reported:  # Otherwise only excluded experts have reported.
             self._note_who_reported(forecasts)
         memo = round_.memo
         if memo is None or round_.publication is None or not forecasts.can_score(value):
@@ -73,24 +75,26 @@ class Ensemble:
         if not are_all_known:
             self._welcome(forecasts)
             forecasts.seat(self.experts, panel)
-        self.learner.score(panel, memo if memo.is_score_only else published, memo, outcome)
-        return self.learner.learn(panel, memo, outcome)
+        scored = memo if memo.is_score_only else published
+        self.learner.score(panel, scored, memo, outcome)
+        is_doubted = self.learner.learn(panel, memo, outcome)
+        if round_.excluded is not None:
+            tuning = self.learner.method.tuning
+            our_loss = tuning.loss.total(scored.value, 0, forecasts.width, outcome)
+            rounds = self.learner.published_ledger().rounds
+            self.bench = bench.scored(self.bench or {}, round_.excluded, value, our_loss, rounds, tuning)
+        return is_doubted
 
     def retire(self, names: set[str]) -> None:
         """Drop these experts, and wait for them no more."""
         if not names.isdisjoint(self.experts.names):
             self._dismiss(names)
-        self.stop_expecting(frozenset(names))
-
-    def stop_expecting(self, names: frozenset[str]) -> bool:
-        """Returns whether any of these experts was expected."""
-        if names.isdisjoint(self.expected.names):
-            return False
         self.expected = sorted_roster(set(self.expected.names) - names)
-        return True
+        if self.bench is not None:
+            self.bench = {name: scores for name, scores in self.bench.items() if name not in names}
 
     def to_snapshot(self) -> SnapshotRecord:
-        return SnapshotRecord(self.learner.save(), self.experts.names, self.expected_names(), self.missed)
+        return SnapshotRecord(self.learner.save(), self.experts.names, self.expected_names(), self.missed, self.bench)
 
     def expected_names(self) -> tuple[str, ...] | None:
         """The expected experts as a record has them: None where they are just the learner's."""
@@ -103,6 +107,7 @@ class Ensemble:
         ensemble.experts = roster_of(record.experts)
         ensemble.expected = ensemble.experts if record.expected is None else roster_of(record.expected)
         ensemble.missed = record.missed
+        ensemble.bench = record.bench
         return ensemble
 
     def _note_who_reported(self, forecasts: Forecasts) -> None:

@@ -7,13 +7,15 @@ An expert is *awake* in a round if it has a forecast. It has *reported* if it ha
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import Final, final
 
 from librt.strings import BytesWriter
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from hedgerow.engine.model.roster import NOBODY, Roster, sorted_roster
+from hedgerow.engine.model.roster import NOBODY, Roster, roster_of, sorted_roster
+from hedgerow.engine.records import ForecastsRecord
 from hedgerow.engine.stored.changes import require
 from hedgerow.engine.stored.packing import Unpacker, write_numbers
 from hedgerow.events import limits
@@ -51,6 +53,24 @@ class Table:
             if self.is_awake(row) and _is_named(self.numbers[row * self.width + column]):
                 return True
         return False
+
+    def drop_unnamed_classes(self) -> None:
+        if self.classes.size:
+            named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
+            self.use_classes(sorted_roster(named))
+            self.binary = self.binary and self.classes.size > 0
+
+    def copy_rows(self, rows: list[int], names: Sequence[str]) -> "Submission":
+        """A new submission with these rows, and only the classes that they name. `names` has all the rows' experts."""
+        copy = Submission()
+        copy.begin(len(rows), self.width, self.classes)
+        copy.binary = self.binary
+        for row in rows:
+            start = copy.add(names[row])
+            for column in range(self.width):
+                copy.numbers[start + column] = self.numbers[row * self.width + column]
+        copy.drop_unnamed_classes()
+        return copy
 
     def use_classes(self, classes: Roster) -> None:
         """Lay the forecasts out by these classes."""
@@ -101,6 +121,14 @@ class Submission(Table):
         self.numbers[start] = PASSED
         self.rows += 1
         return start
+
+    def split(self, excluded: frozenset[str]) -> "tuple[Submission, Submission | None]":
+        """The forecasts that count, and those of the excluded experts if there are any."""
+        theirs = [row for row in range(self.rows) if self.experts[row] in excluded]
+        if not theirs:
+            return self, None
+        others = [row for row in range(self.rows) if self.experts[row] not in excluded]
+        return self.copy_rows(others, self.experts), self.copy_rows(theirs, self.experts)
 
 
 @final
@@ -203,20 +231,27 @@ class Forecasts(Table):
         if replaced:
             self.drop_unnamed_classes()
 
-    def withdraw(self, experts: frozenset[str]) -> bool:
-        """Forget what these experts have sent. Returns whether there was anything."""
-        before = self.reported
-        for row, name in enumerate(self.experts.names):
-            if name in experts:
-                self.numbers[row * self.width] = SILENT
+    def absorb(self, submission: Submission) -> None:
+        """Take in forecasts that come from another table, unless this one could not hold them too."""
+        try:
+            self.match(submission)
+        except RejectedError:
+            return
+        self.merge(submission)
+
+    def told_by(self, experts: Iterable[str]) -> Submission:
+        """A copy of what these experts have sent."""
+        rows = [self.experts.find(name) for name in experts]
+        return self.copy_rows([row for row in rows if self.has_reported(row)], self.experts.names)
+
+    def remove(self, experts: list[str]) -> Submission:
+        """Forget what these experts have sent, and return it. Their rows stay, since a publication refers to them."""
+        removed = self.told_by(experts)
+        for name in removed.experts[: removed.rows]:
+            self.numbers[self.experts.find(name) * self.width] = SILENT
         self._recount()
         self.drop_unnamed_classes()
-        return self.reported < before
-
-    def drop_unnamed_classes(self) -> None:
-        if self.classes.size:
-            named = {name for column, name in enumerate(self.classes.names) if self.is_named_by_any(column)}
-            self.use_classes(sorted_roster(named))
+        return removed
 
     def can_score(self, outcome: float | str) -> bool:
         """False for a class that no forecast names."""
@@ -243,6 +278,14 @@ class Forecasts(Table):
         forecasts.binary = binary
         forecasts.check(method)
         return forecasts
+
+    def to_record(self) -> ForecastsRecord:
+        return ForecastsRecord(self.experts.names, self.classes.names, self.binary, self.save())
+
+    @staticmethod
+    def from_record(record: ForecastsRecord, method: Method) -> "Forecasts":
+        classes = roster_of(record.classes)
+        return Forecasts.load(roster_of(record.experts), classes, record.binary, record.numbers, method)
 
     def check(self, method: Method) -> None:
         """Raise `ValueError` unless the method's rule can safely be given these stored forecasts."""

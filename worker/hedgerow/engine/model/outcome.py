@@ -21,9 +21,9 @@ class ReceivedOutcome(Stored):
         self.value = value  # None for a withdrawal.
         self.timestamp = timestamp  # Of its first value. Advice sent after this is late.
         self.arrived_at = arrived_at  # By the worker's clock, or 0 where there is none.
-        # The timestamp of its latest value. One in the future would always win, so it counts as the time of arrival.
-        self.valued_at = min(timestamp, arrived_at) if arrived_at else timestamp
+        self.valued_at = timestamp  # The timestamp of its latest value.
         self.is_corrected = False
+        self.replaced: float | None = None  # The fingerprint of the value that a correction has replaced.
         self.serial: i64 = 0  # Orders a stream's waiting outcomes.
         self.is_held = False  # Whether it waits with an open round. Otherwise it is unmatched.
         self.overtook = False  # Whether it came before any advice for its target.
@@ -34,10 +34,18 @@ class ReceivedOutcome(Stored):
         self.overtook |= not is_held
         self.changed()
 
-    def correct(self, value: Value | None, valued_at: int) -> None:
-        self.valued_at = max(self.valued_at, valued_at)
+    def mark_as_correction(self, valued_at: int, replaced: float | None) -> None:
+        self.valued_at = valued_at
         self.is_corrected = True
-        self.set_value(value)
+        self.replaced = replaced
+
+    def correct(self, correction: "ReceivedOutcome") -> None:
+        self.mark_as_correction(correction.valued_at, correction.replaced)
+        self.set_value(correction.value)
+
+    def renew(self, valued_at: int) -> None:
+        self.valued_at = valued_at
+        self.changed()
 
     def set_value(self, value: Value | None) -> None:
         self.value = value
@@ -62,14 +70,16 @@ class ReceivedOutcome(Stored):
             self.overtook,
             self.valued_at,
             self.is_corrected,
+            self.replaced,
         )
 
     @staticmethod
     def from_record(record: OutcomeRecord, stream: str) -> "ReceivedOutcome":
-        outcome = ReceivedOutcome(stream, record.target, record.value, record.stamp, record.arrived_at)
+        outcome = ReceivedOutcome(stream, record.target, record.value, record.timestamp, record.arrived_at)
         outcome.serial = record.serial
         outcome.is_held = record.held
         outcome.overtook = record.overtook
         outcome.valued_at = record.valued_at
         outcome.is_corrected = record.is_corrected
+        outcome.replaced = record.replaced
         return outcome

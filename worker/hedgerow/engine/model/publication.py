@@ -8,8 +8,8 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8, u32
 
 from hedgerow.engine.model.forecasts import Forecasts
-from hedgerow.engine.model.roster import Roster
-from hedgerow.engine.stored.packing import Unpacker, write_count, write_numbers
+from hedgerow.engine.model.roster import NOBODY, Roster
+from hedgerow.engine.stored.packing import Unpacker, write_count, write_difference, write_numbers
 from hedgerow.rules.base.memo import IntervalMemo, Memo, ThresholdMemo
 from hedgerow.rules.base.panel import Panel
 
@@ -28,6 +28,19 @@ _HAS_INTERVALS: Final = 8
 _HAS_CHANCES: Final = 16
 _EXACT: Final = 32
 _FOLLOWS_DISSENTER: Final = 64
+_HAS_TIMESTAMP: Final = 128
+_ISSUED: Final = 256
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Override:
+    """A value that was set by hand. It is published in place of the combined one, and teaches nothing."""
+
+    def __init__(self, value: float | None, reason: str, timestamp: int) -> None:
+        self.value = value  # None once it is cleared.
+        self.reason = reason
+        self.timestamp = timestamp  # Of the command.
 
 
 @final
@@ -41,6 +54,9 @@ class Publication:
         self.is_complete = is_complete  # Whether every expected expert had reported.
         self.bias = 0.0
         self.follows_dissenter = False  # If so, that is why any expert was set aside.
+        self.missing = NOBODY  # The expected experts who had not reported.
+        self.timestamp: int | None = None  # Of the event that led to it.
+        self.is_issued = False  # Whether a worker made it. Otherwise that timestamp is only nominal.
 
     @staticmethod
     def of(memo: Memo, forecasts: Forecasts, experts: Roster, panel: Panel, is_complete: bool) -> "Publication":
@@ -83,15 +99,21 @@ class Publication:
         copy = Publication(memo, self.weights, self.classes, self.binary, self.is_complete)
         copy.bias = self.bias
         copy.follows_dissenter = self.follows_dissenter
+        copy.missing = self.missing
+        copy.timestamp = self.timestamp
+        copy.is_issued = self.is_issued
         return copy
 
     def save(self) -> bytes:
         output = BytesWriter()
-        self.write(output, exact=True)
+        self.write(output, exact=True, near=0)
         return output.getvalue()
 
-    def write(self, output: BytesWriter, exact: bool) -> None:
-        """Write all but the classes. Unless `exact`, weights from 0 to 1 are rounded to twelve decimals."""
+    def write(self, output: BytesWriter, exact: bool, near: int) -> None:
+        """Write all but the names. Unless `exact`, weights from 0 to 1 are rounded to twelve decimals.
+
+        The timestamp is written as its difference from `near`.
+        """
         for weight in self.weights:
             exact = exact or weight < 0 or 1 < weight < ASLEEP
         intervals = self.memo.intervals
@@ -100,7 +122,10 @@ class Publication:
         flags = (_COMPLETE if self.is_complete else 0) | (_BINARY if self.binary else 0)
         flags |= (_HAS_BIAS if self.bias else 0) | (0 if intervals is None else _HAS_INTERVALS)
         flags |= _FOLLOWS_DISSENTER if self.follows_dissenter else 0
-        output.append(flags | (_HAS_CHANCES if has_chances else 0) | (_EXACT if exact else 0))
+        flags |= (0 if self.timestamp is None else _HAS_TIMESTAMP) | (_ISSUED if self.is_issued else 0)
+        write_count(output, flags | (_HAS_CHANCES if has_chances else 0) | (_EXACT if exact else 0))
+        if self.timestamp is not None:
+            write_difference(output, self.timestamp - near)
         write_numbers(output, self.memo.value)
         if self.bias:
             write_f64_le(output, self.bias)
@@ -118,9 +143,10 @@ class Publication:
                 _write_rounded(output, weight)
 
     @staticmethod
-    def read(data: Unpacker, width: i64, classes: Roster) -> "Publication":
+    def read(data: Unpacker, width: i64, classes: Roster, near: int) -> "Publication":
         """Read what `write` wrote. Raises `ValueError` if it is cut short."""
         flags = data.count()
+        timestamp = near + data.difference() if flags & _HAS_TIMESTAMP else None
         memo = Memo(0)
         memo.value = data.numbers(width)
         bias = data.number() if flags & _HAS_BIAS else 0.0
@@ -137,6 +163,8 @@ class Publication:
         publication = Publication(memo, weights, classes, bool(flags & _BINARY), bool(flags & _COMPLETE))
         publication.bias = bias
         publication.follows_dissenter = bool(flags & _FOLLOWS_DISSENTER)
+        publication.timestamp = timestamp
+        publication.is_issued = bool(flags & _ISSUED)
         return publication
 
 

@@ -8,15 +8,16 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine import records
 from hedgerow.engine.lookup.index import IndexPage
 from hedgerow.engine.model.forecasts import Forecasts, Submission
-from hedgerow.engine.model.publication import Publication
+from hedgerow.engine.model.outcome import ReceivedOutcome
+from hedgerow.engine.model.publication import Override, Publication
 from hedgerow.engine.model.roster import NOBODY, roster_of
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.policy.plan import Plan
-from hedgerow.engine.records import Key, RoundRecord
+from hedgerow.engine.records import Key, OverrideRecord, RoundRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
 from hedgerow.engine.stored.packing import Unpacker
-from hedgerow.events.targets import spell_time
-from hedgerow.events.types import Prediction
+from hedgerow.events.targets import spell_time, spell_timestamp
+from hedgerow.events.types import Overridden, Prediction
 from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.method import Method
 
@@ -44,7 +45,9 @@ class Round(Stored):
 
         # The advice.
         self.forecasts = forecasts
+        self.excluded: Forecasts | None = None  # What excluded experts have sent. The rule never sees it.
         self.opened_at = 0  # The timestamp of the first advice.
+        self.advised_at = 0  # That of the latest event that changed `forecasts`.
         self.heard_at = 0  # Under `expire`, the stream's clock at the last advice.
         self.deadline: int | None = None  # Set once some advice has come in time. A backfill never sets it.
         self.is_declared_complete = False  # Some advice said that no more will follow.
@@ -58,12 +61,14 @@ class Round(Stored):
         self.memo: Memo | None = None  # What the rule needs to learn from it. Relearning may replace this.
         self.predicted_at: i64 = BEFORE_JOURNAL  # The journal's position when it was made.
         self.turn: i64 = 0  # Among the rounds of one target, the one predicted last has the highest.
+        self.override: Override | None = None
 
         # The outcome.
         self.ordinal = _OPEN  # How many targets with rounds the stream had settled before this one.
         self.outcome: Value | None = None  # None while the round is open, or the outcome is withdrawn.
         self.valued_at = 0  # The timestamp of the outcome's latest value.
         self.is_corrected = False
+        self.replaced: float | None = None  # The fingerprint of the outcome that a correction has replaced.
         self.is_doubted = False  # The rule took the outcome for a false reading.
         self.keeps_memo = False  # The journal stores the memo, since relearning cannot make it again.
 
@@ -77,16 +82,51 @@ class Round(Stored):
         self.forecasts.merge(submission)
         self.changed()
 
+    def absorb(self, submission: Submission) -> None:
+        """Take in forecasts from another round, unless they do not fit."""
+        self.forecasts.absorb(submission)
+        self.changed()
+
+    def is_news_from_excluded(self, submission: Submission) -> bool:
+        return self.excluded is None or self.excluded.match(submission)
+
+    def add_excluded(self, submission: Submission) -> None:
+        if self.excluded is None:
+            self.excluded = Forecasts(NOBODY, submission.width, submission.classes)
+        self.excluded.absorb(submission)
+        self.changed()
+
+    def rearrange(self, excluded: frozenset[str], timestamp: int) -> bool:
+        """Move forecasts between the two tables, now that these experts are excluded.
+
+        Returns whether any moved. The round must then be predicted again.
+        """
+        leaving = [name for name in self.forecasts.reporters() if name in excluded]
+        returning = (
+            [] if self.excluded is None else [name for name in self.excluded.reporters() if name not in excluded]
+        )
+        if not leaving and not returning:
+            return False
+        if leaving:
+            self.add_excluded(self.forecasts.remove(leaving))
+        if self.excluded is not None and returning:
+            self.forecasts.absorb(self.excluded.remove(returning))
+        self.advised_at = max(self.advised_at, timestamp)
+        self.set_memo(None)
+        return True
+
     def note_terms(self, deadline: int | None, timestamp: int, is_last: bool) -> None:
         """Take note of when some advice was sent, and whether it said that it is the last."""
         if self.deadline is None and deadline is not None and timestamp <= deadline:
             self.deadline = deadline
+        self.advised_at = max(self.advised_at, timestamp)
         self.is_declared_complete |= is_last
         self.changed()
 
     def note_refresh(self, settled_target: int, deadline: int | None, is_void: bool) -> None:
         """Mark a round that `refresh` has just opened. It has all its advice."""
         self.refreshed_by = settled_target
+        self.advised_at = self.opened_at
         self.deadline = deadline
         self.is_declared_complete = True
         self.set_void(is_void)
@@ -113,6 +153,15 @@ class Round(Stored):
         self.memo = publication.memo
         self.predicted_at = position
         self.changed()
+
+    def set_override(self, override: Override) -> None:
+        self.override = override
+        self.changed()
+
+    def overridden_with(self) -> tuple[float, str] | None:
+        """The value and the reason of the override that is in force, if one is."""
+        override = self.override
+        return None if override is None or override.value is None else (override.value, override.reason)
 
     def set_turn(self, turn: i64) -> None:
         self.turn = turn
@@ -151,11 +200,20 @@ class Round(Stored):
         assert publication is not None
         memo = publication.memo
         experts = self.forecasts.experts
+        value = plan.shape.spell(memo.value, publication.classes, publication.binary)
+        issued = publication.timestamp if publication.is_issued else None
+        overridden = None
+        override = self.override
+        if override is not None:
+            issued = None if issued is None else max(issued, override.timestamp)
+            if override.value is not None:
+                overridden = Overridden(override.reason, memo.value[0])
+                value = override.value
         return Prediction(
             self.stream,
             spell_time(self.target) if timed else self.target,
             max(self.revisions - 1, 0),
-            plan.shape.spell(memo.value, publication.classes, publication.binary),
+            value,
             publication.weights_by_name(experts),
             publication.bias,
             publication.is_complete,
@@ -163,18 +221,26 @@ class Round(Stored):
             publication.set_aside(experts),
             None if memo.intervals is None else dict(zip(plan.coverages, memo.bounds(), strict=True)),
             None if memo.thresholds is None else dict(zip(plan.thresholds, memo.chances(), strict=False)) or None,
+            None if issued is None else spell_timestamp(issued),
+            list(publication.missing.names) if publication.missing.size else None,
+            overridden,
         )
 
     # Outcomes.
 
-    def settle(self, outcome: Value | None, valued_at: int, is_corrected: bool, ordinal: int) -> None:
+    def settle(self, outcome: ReceivedOutcome, ordinal: int) -> None:
         self.ordinal = ordinal
-        self.outcome = outcome
-        self.valued_at = valued_at
-        self.is_corrected = is_corrected
+        self.take_value(outcome, outcome.value)
 
-    def correct(self, outcome: Value | None, valued_at: int) -> None:
-        self.settle(outcome, max(self.valued_at, valued_at), True, self.ordinal)
+    def take_value(self, outcome: ReceivedOutcome, value: Value | None) -> None:
+        """Take an outcome, whose value the round's own policy reads as `value`."""
+        self.outcome = value
+        self.valued_at = outcome.valued_at
+        self.is_corrected = outcome.is_corrected
+        self.replaced = outcome.replaced
+
+    def renew(self, valued_at: int) -> None:
+        self.valued_at = valued_at
 
     def set_void(self, is_void: bool) -> None:
         self.is_void = is_void
@@ -196,19 +262,14 @@ class Round(Stored):
         self.publication = publication
         self.changed()
 
-    def withdraw_experts(self, experts: frozenset[str]) -> bool:
-        """Forget what these experts have sent. Returns whether they had sent anything."""
-        if not self.forecasts.withdraw(experts):
-            return False
-        self.changed()
-        return True
-
     def empty(self, width: i64) -> None:
         """Forget all advice and predictions. The count of revisions stays, so that none is used twice."""
         self.forecasts = Forecasts(NOBODY, width, NOBODY)
         self.is_declared_complete = False
         self.memo = None
         self.publication = None
+        self.override = None
+        self.excluded = None
         self.changed()
 
     # The record of an open round.
@@ -222,6 +283,7 @@ class Round(Stored):
     def to_record(self) -> RoundRecord:
         publication = self.publication
         classes = self.forecasts.classes.names
+        override = self.override
         return RoundRecord(
             self.stream,
             self.target,
@@ -245,6 +307,10 @@ class Round(Stored):
             self.refreshed_by,
             self.is_void,
             self.turn,
+            self.advised_at,
+            () if publication is None else publication.missing.names,
+            None if override is None else OverrideRecord(override.value, override.reason, override.timestamp),
+            None if self.excluded is None else self.excluded.to_record(),
         )
 
     @staticmethod
@@ -257,7 +323,8 @@ class Round(Stored):
         round_ = Round(stream, record.horizon, record.target, forecasts)
         round_.label = record.label
         round_.serial = record.serial
-        round_.opened_at = record.stamp
+        round_.opened_at = record.timestamp
+        round_.advised_at = record.advised_at or record.timestamp
         round_.heard_at = record.heard_at
         round_.deadline = record.deadline
         round_.is_declared_complete = record.declared
@@ -267,11 +334,16 @@ class Round(Stored):
         round_.predicted_at = record.predicted_at
         round_.refreshed_by = record.refreshed_by
         round_.is_void = record.is_void
+        if record.override is not None:
+            round_.override = Override(record.override.value, record.override.reason, record.override.timestamp)
+        if record.excluded is not None:
+            round_.excluded = Forecasts.from_record(record.excluded, method)
         if forecasts.awake and not round_.is_unpublished:
             round_.memo = method.load_memo(record.memo, forecasts.width)
         if record.publication:
             shown = classes if record.published_classes is None else roster_of(record.published_classes)
-            round_.publication = Publication.read(Unpacker(record.publication), shown.size or method.width, shown)
+            round_.publication = Publication.read(Unpacker(record.publication), shown.size or method.width, shown, 0)
+            round_.publication.missing = roster_of(record.missing)
         elif round_.memo is not None:  # The memo has all that was published, apart from the weights.
             round_.publication = Publication(round_.memo, vec[float](), classes, forecasts.binary, record.declared)
         round_.check_publication(method)
@@ -279,6 +351,7 @@ class Round(Stored):
 
     def check_publication(self, method: Method) -> None:
         """Raise `ValueError` unless the stored prediction can be shown and scored."""
+        require(self.override is None or method.settings.shape == "number", "only numbers can be overridden")
         publication = self.publication
         if publication is None:
             return

@@ -14,6 +14,7 @@ from mypy_extensions import i64
 
 from hedgerow.engine.model.forecasts import (
     UNNAMED,
+    Forecasts,
     Submission,
     class_roster,
     mixed_probabilities,
@@ -71,6 +72,17 @@ class Shape:
     def spell(self, numbers: vec[float], classes: Roster, binary: bool) -> float | dict[str, float]:
         """A forecast or a prediction, as users write it."""
         return numbers[0]
+
+    def spell_all(self, table: Forecasts) -> dict[str, float | dict[str, float] | None]:
+        """Each expert's forecast, as it was sent. An expert who sent null has None."""
+        spelled: dict[str, float | dict[str, float] | None] = {}
+        for row, name in enumerate(table.experts.names):
+            if table.is_awake(row):
+                numbers = vec[float]([table.numbers[row * table.width + column] for column in range(table.width)])
+                spelled[name] = self.spell(numbers, table.classes, table.binary)
+            elif table.has_reported(row):
+                spelled[name] = None
+        return spelled
 
     def _begin(self, forecasts: dict[str, Any], into: Submission) -> None:
         into.begin(len(forecasts), 1, NOBODY)

@@ -15,7 +15,7 @@ from hedgerow.engine.model.ensemble import Ensemble
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.targets import NOTHING, Targets
-from hedgerow.engine.model.track import Track
+from hedgerow.engine.model.track import NO_NAMES, Track
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.engine.records import HeadRecord, Key
 from hedgerow.engine.stored.changes import Stored
@@ -44,6 +44,8 @@ class Stream(Stored):
         self.serial: i64 = 0  # The last number given to a round, a prediction or a waiting outcome.
         self.origin: int | None = None  # The partition that the last event was sent to.
         self.scattered_until: int | None = None  # Up to this timestamp, events come from several partitions.
+        self.excluded_by_hand = NO_NAMES
+        self.excluded = plan.excluded  # By the policy, or by hand.
         self.drops: Drops | None = None
         self.activity: Activity | None = None
         self._recent: Track | None = None  # The next event most likely has this horizon too.
@@ -68,6 +70,13 @@ class Stream(Stored):
     def follow_timezone(self) -> None:
         if self.timezone != self.plan.policy.timezone:
             self.timezone = self.plan.policy.timezone
+            self.changed()
+
+    def exclude(self, by_hand: frozenset[str]) -> None:
+        """Say who is excluded by hand. The open rounds follow through `steering.follow_exclusions`."""
+        if by_hand != self.excluded_by_hand:
+            self.excluded_by_hand = by_hand
+            self.excluded = by_hand | self.plan.excluded
             self.changed()
 
     # Where its events come from.
@@ -95,15 +104,15 @@ class Stream(Stored):
 
     def add_track(self, horizon: str) -> Track:
         track = self.tracks[horizon] = Track(self.stream, horizon, self.plan, Ensemble(self.plan.method.start()))
+        track.excluded = self.excluded
         self.adopt(track)
         self.changed()
         return track
 
     def remove_track(self, track: Track) -> None:
-        """The track must have no open round."""
+        """The track must have no open round, and no journal."""
         del self.tracks[track.horizon]
         self._recent = None
-        track.journal.clear(track)
         track.erase()
         self.changed()
 
@@ -299,13 +308,16 @@ class Stream(Stored):
             self.origin,
             self.scattered_until,
             None if self.drops is None else self.drops.to_record(),
-            targets.with_rounds,
-            targets.kept_from,
+            targets.retention.settled,
+            targets.retention.kept_from,
             targets.amendable_from,
             tuple([round_.target for round_ in unlisted]),
             tuple([round_.horizon for round_ in unlisted]),
             self.index[-1].number if self.index else None,
             self.timezone,
+            targets.retention.stretch_fields(),
+            tuple(sorted(self.excluded)) if self.excluded else (),
+            tuple(sorted(self.excluded_by_hand)) if self.excluded_by_hand else (),
         )
 
     @staticmethod
@@ -313,6 +325,7 @@ class Stream(Stored):
         """The head alone, with none of its parts."""
         stream = Stream(head.stream, plan, head.timed)
         stream.timezone = head.timezone
+        stream.exclude(frozenset(head.excluded_by_hand))
         stream.origin = head.origin
         stream.scattered_until = head.scattered_until
         stream.drops = None if head.drops is None else Drops.from_record(head.drops)

@@ -18,9 +18,11 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine.journal.journal import Place, Unpacked
 from hedgerow.engine.model.fingerprints import VACANT, Fingerprints, fingerprint_of, is_fingerprint_of
 from hedgerow.engine.model.outcome import ReceivedOutcome
+from hedgerow.engine.model.retention import Retention
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.spans import Span, add_targets
 from hedgerow.engine.model.track import Track
+from hedgerow.engine.policy.plan import Keep
 from hedgerow.engine.records import HeadRecord, PageRecord
 from hedgerow.engine.stored.changes import Stored, require
 from hedgerow.events import limits
@@ -41,11 +43,16 @@ class Known:
         self.fingerprint = fingerprint  # Of the outcome. None if the target has had none, or it is forgotten.
         self.is_correctable = is_correctable
         self.valued_at: int | None = None  # The timestamp of the outcome's latest value, where that is known.
+        self.replaced: float | None = None  # The fingerprint of a value that the outcome had before a correction.
         self.is_presumed = False  # A span with gaps covers the target, so it may never have been settled.
 
     def has_value(self, value: Value | None) -> bool:
         """Whether the target's outcome is known to be this. None stands for a withdrawal."""
         return self.fingerprint is not None and is_fingerprint_of(self.fingerprint, value)
+
+    def had_value(self, value: Value | None) -> bool:
+        """Whether the target's outcome was this, until an event corrected it."""
+        return self.replaced is not None and is_fingerprint_of(self.replaced, value)
 
     def is_newer_than(self, timestamp: int) -> bool:
         """Whether the target's outcome was sent after this timestamp."""
@@ -69,17 +76,14 @@ _OPEN: Final = Known("open")
 class Targets:
     """The counts and the spans are stored in the stream's head, so the methods that change them take it."""
 
-    def __init__(self, tracks: dict[str, Track], keep: int) -> None:
+    def __init__(self, tracks: dict[str, Track], keep: Keep) -> None:
         self.held: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with open rounds, in the order of learning.
         self.unmatched: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with no round, oldest first.
         self.fingerprints = Fingerprints()
         self.spans: list[Span] = []
-        # `keep` counts only the targets that had a round, or a flood of other readings would push those out.
-        self.with_rounds = 0  # How many of them have been settled. A round's ordinal counts these.
-        self.kept_from = 0  # The lowest ordinal of a round that is kept.
+        self.retention = Retention(keep)
         self.amendable_from = 0  # The lowest ordinal of a fingerprint that may change, if its target had no round.
         self._tracks = tracks  # The stream's own table.
-        self._keep = keep
         self._is_any_settled = False
         self._highest: i64 = 0  # The highest target that was ever settled.
 
@@ -89,7 +93,8 @@ class Targets:
         """Say what has happened to a target. To find many, pass the same `unpacked` each time."""
         waiting = self.waiting(target)
         if waiting is not None:
-            known = Known("waiting", fingerprint_of(waiting.value), self._keep > 0)
+            known = Known("waiting", fingerprint_of(waiting.value), self.retention.keep.targets > 0)
+            known.replaced = waiting.replaced
             known.valued_at = waiting.valued_at
             return known
         if self._is_open(target):
@@ -97,16 +102,17 @@ class Targets:
         if self.is_beyond(target):
             return _UNSEEN
 
-        room = self._keep - len(self.held)  # The held outcomes came first, and each will push a kept target out.
         ordinal = self.fingerprints.ordinal_of(target)
         place = self._first_place(target, unpacked)
-        if place is not None and place.round.ordinal >= self.kept_from:
+        if place is not None and place.round.ordinal >= self.retention.kept_from:
             round_ = place.round
             fingerprint = self.fingerprints.at(ordinal) if ordinal >= 0 else fingerprint_of(round_.outcome)
-            known = Known("kept", fingerprint, round_.ordinal >= self.with_rounds - room)
+            known = Known("kept", fingerprint, round_.ordinal >= self._kept_from_once_released())
+            known.replaced = round_.replaced
             known.valued_at = round_.valued_at
             return known
         if ordinal >= 0:
+            room = self.retention.keep.targets - len(self.held)
             is_recent = ordinal >= max(self.amendable_from, self.fingerprints.count - room)
             return Known("remembered", self.fingerprints.at(ordinal), is_recent and place is None)
         return self._find_in_spans(target)
@@ -114,7 +120,7 @@ class Targets:
     def find_quickly(self, target: int) -> Known:
         """Like `find`, for the settled stages only, and without reading a journal.
 
-        So a kept target passes for a remembered or forgotten one. That is enough to spot a repeat, or late advice.
+        So a kept target passes for a remembered or forgotten one. That is enough to spot late advice.
         """
         if self.is_beyond(target):
             return _UNSEEN
@@ -163,29 +169,30 @@ class Targets:
 
     # Settled targets.
 
-    def settle(self, head: Stored, outcome: ReceivedOutcome, has_round: bool) -> None:
-        """Remember that a target has had its outcome. The oldest targets move on to their next stage."""
+    def settle(self, head: Stored, outcome: ReceivedOutcome, rounds: i64, timed: bool) -> None:
+        """Remember that a target with so many rounds has had its outcome. The oldest move on to their next stage."""
         if self.is_beyond(outcome.target):
             self._highest = outcome.target
             self._is_any_settled = True
-        forgotten = self.fingerprints.add(head, outcome.target, _fingerprint(outcome.value, has_round))
+        forgotten = self.fingerprints.add(head, outcome.target, _fingerprint(outcome.value, rounds > 0))
         if forgotten is not None:
             add_targets(self.spans, forgotten)
-        self.with_rounds += int(has_round)
-        self.apply_keep(head)
+        if rounds:
+            self.retention.add(outcome.target, rounds, timed)
+        self.amendable_from = max(self.amendable_from, self.fingerprints.count - self.retention.keep.targets)
         head.changed()
 
     def correct(self, target: int, value: Value | None, has_round: bool) -> None:
         self.fingerprints.replace(target, _fingerprint(value, has_round))
 
-    def apply_keep(self, head: Stored) -> None:
-        """Stop keeping the targets beyond the policy's `keep`. Raising `keep` brings none back."""
-        kept_from = max(self.kept_from, self.with_rounds - self._keep)
-        amendable_from = max(self.amendable_from, self.fingerprints.count - self._keep)
-        if kept_from > self.kept_from or amendable_from > self.amendable_from:
-            self.kept_from = kept_from
-            self.amendable_from = amendable_from
+    def apply_keep(self, head: Stored) -> bool:
+        """Take up a `keep` that may have changed. Returns whether any target is no longer kept."""
+        amendable_from = self.fingerprints.count - self.retention.keep.targets
+        has_shed = self.retention.trim()
+        if has_shed or amendable_from > self.amendable_from:
+            self.amendable_from = max(self.amendable_from, amendable_from)
             head.changed()
+        return has_shed
 
     def load(self, head: HeadRecord, stream: str, pages: list[PageRecord]) -> None:
         """Take what was stored, apart from the waiting outcomes. Raises `ValueError`."""
@@ -194,12 +201,24 @@ class Targets:
         are_sound = all(span.low <= span.high for span in self.spans) and bool(pages or not self.spans)
         require(are_sound, "its spans of settled targets are impossible")
         require(len(self.spans) <= limits.SPANS, "it has too many settled targets")
-        self.with_rounds = head.with_rounds
-        self.kept_from = head.kept_from
+        self.retention.load(head.with_rounds, head.kept_from, head.stretches)
         self.amendable_from = self.fingerprints.count if head.amendable_from is None else head.amendable_from
         if pages:
             self._highest = max([self.fingerprints.highest(), *[span.high for span in self.spans]])
             self._is_any_settled = True
+        if head.timed and self.retention.lacks_times():
+            rounds = sum([track.journal.count_from(head.kept_from) for track in self._tracks.values()])
+            self.retention.assume_times(self.fingerprints.highest_lately() or 0, rounds)
+
+    def _kept_from_once_released(self) -> int:
+        """The held outcomes came first, and will push kept targets out. No result may depend on whether they wait."""
+        if not self.held:
+            return self.retention.kept_from
+        retention = self.retention.copy()
+        for target in self.held:
+            rounds = len([track for track in self._tracks.values() if target in track.rounds])
+            retention.add(target, rounds, timed=retention.counts_time())
+        return retention.kept_from
 
     def _is_open(self, target: int) -> bool:
         for track in self._tracks.values():  # noqa: SIM110 - compiled, a loop is quicker than `any`

@@ -6,10 +6,11 @@ from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
 from hedgerow.engine.journal.journal import Journal, Place
+from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.model.ensemble import Ensemble
-from hedgerow.engine.model.roster import NOBODY, Roster
+from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.round import NAME_BYTES, Round
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.engine.records import JournalRecord, Key, LearnerRecord
@@ -18,6 +19,7 @@ from hedgerow.events import limits
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.method import Method, method_of
 
+NO_NAMES: Final[frozenset[str]] = frozenset()
 _EXPERT_BYTES: Final = 100  # Roughly what a learner stores about one expert.
 
 
@@ -34,6 +36,7 @@ class Track(Stored):
         super().__init__(stream)
         self.horizon = horizon  # "" for advice that gives none.
         self.plan = plan
+        self.excluded = NO_NAMES  # The exclusions that its open rounds have been brought in line with.
         self.scored_at: int | None = None  # The timestamp of the last outcome.
         self.journal = Journal(stream, horizon)
         self.rounds: dict[int, Round] = {}  # The open rounds by target, oldest first.
@@ -45,7 +48,6 @@ class Track(Stored):
         if self.journal.is_stale():
             relearned = self.journal.relearn(self, self.rounds)
             relearned.learner.method = self._ensemble.learner.method
-            relearned.stop_expecting(self.plan.excluded)
             self._ensemble = relearned
         return self._ensemble
 
@@ -55,7 +57,7 @@ class Track(Stored):
 
     def summary(self) -> LearnerSummary:
         """How the learner stood when it last learned. This never relearns, so monitoring changes nothing."""
-        return LearnerSummary(self.stream, self.horizon, self._ensemble, self.plan)
+        return LearnerSummary(self.stream, self.horizon, self._ensemble, self.plan, self.excluded)
 
     def stored_method(self) -> Method:
         """The settings that the learner has learned under. They differ from the plan's only just after loading."""
@@ -78,13 +80,31 @@ class Track(Stored):
 
     def is_complete(self, round_: Round) -> bool:
         """Whether a round need wait for no further advice."""
-        usual = self.current().expected  # A withdrawal may have changed who is expected.
-        expected = self.plan.expected if self.plan.expected.size else usual
-        return round_.is_declared_complete or (expected.size > 0 and round_.forecasts.has_heard_from(expected))
+        expected = self._expected()
+        if round_.is_declared_complete or (expected.size > 0 and round_.forecasts.has_heard_from(expected)):
+            return True
+        return bool(self.excluded) and not self.excluded.issuperset(expected.names) and not self.missing(round_).size
 
-    def predict(self, round_: Round, panel: Panel, is_complete: bool) -> None:
-        """Give a round that has a forecast its new prediction."""
-        round_.set_prediction(self.current().predict(round_, panel, is_complete), self.journal.position)
+    def missing(self, round_: Round) -> Roster:
+        """The experts who are expected and not excluded, and who have not reported in this round."""
+        expected = self._expected()
+        forecasts = round_.forecasts
+        if forecasts.has_heard_from(expected):
+            return NOBODY
+        absent = [name for name in expected.names if not forecasts.has_reported(forecasts.experts.find(name))]
+        return roster_of(tuple([name for name in absent if name not in self.excluded]))
+
+    def predict(self, round_: Round, panel: Panel, is_complete: bool, is_issued: bool) -> None:
+        """Give a round that has a forecast its new prediction. `is_issued` says that its timestamps are true."""
+        publication = self.current().predict(round_, panel, is_complete)
+        publication.missing = self.missing(round_)
+        publication.timestamp = round_.advised_at
+        publication.is_issued = is_issued
+        round_.set_prediction(publication, self.journal.position)
+
+    def _expected(self) -> Roster:
+        usual = self.current().expected  # A withdrawal may have changed who that is.
+        return self.plan.expected if self.plan.expected.size else usual
 
     # Learning.
 
@@ -94,12 +114,17 @@ class Track(Stored):
         experts = ensemble.experts
         self.scored_at = timestamp
         self.changed()
-        if self.plan.keep:
+        if self.plan.keeps_rounds:
             self.journal.make_room(self, ensemble, round_)
         round_.is_doubted = ensemble.learn(round_, panel)
-        if self.plan.keep:
+        if self.plan.keeps_rounds:
             self.journal.append(round_)
         return 0 if ensemble.experts is experts else _count_missing(experts, ensemble.experts)
+
+    def renew(self, place: Place, valued_at: int) -> None:
+        """Give a kept round's outcome a later timestamp. Nothing need be relearned."""
+        place.round.renew(valued_at)
+        place.page.rewrite(place.rounds)
 
     def correct(self, place: Place) -> None:
         """Store a kept round that has been changed. The learner catches up when it is next needed."""
@@ -118,6 +143,7 @@ class Track(Stored):
         """Forget all that was learned, and go on under the plan's settings. The same experts are still expected."""
         ensemble = self.current()
         ensemble.experts = NOBODY
+        ensemble.bench = None
         ensemble.learner = self.plan.method.start()
         self.journal.note_fresh_start(self, ensemble)
         self.changed()
@@ -137,12 +163,12 @@ class Track(Stored):
         self.changed()
 
     def follow_plan(self) -> bool:
-        """Take up the plan's prior and `keep`, after loading. Returns whether the prior has changed.
+        """Take up the plan's prior, after loading. Returns whether the prior has changed.
 
         If other settings have changed too, call `carry_over` or `start_afresh` first.
         """
         method = self.plan.method
-        is_unchanged = self.journal.suits(method.description, self.plan.keep)
+        is_unchanged = self.journal.suits(method.description, self.plan.keeps_rounds)
         ensemble = self._ensemble if is_unchanged else self.current()  # A mere restart need not relearn.
         if ensemble.learner.method.signature != method.signature:
             self.changed()
@@ -150,17 +176,22 @@ class Track(Stored):
         has_new_prior = ensemble.experts.size > 0 and ensemble.learner.follow_prior(ensemble.experts.names)
         if has_new_prior:
             self.changed()
-        if self.plan.keep:
+        if self.plan.keeps_rounds:
             self.journal.note_settings(self, ensemble)
-        elif not is_unchanged:
-            self.journal.clear(self)
-            for round_ in self.rounds.values():
-                round_.forget_position()
         return has_new_prior
 
-    def stop_expecting(self, experts: frozenset[str]) -> None:
-        if self._ensemble.stop_expecting(experts):
-            self.changed()
+    def let_go(self, kept_from: int) -> list[JournalPage]:
+        """Drop the pages of the journal that are no longer needed, and return them. Their rounds are then final."""
+        if self.plan.keeps_rounds or not self.journal.pages:
+            return self.journal.let_go(self, kept_from)
+        self.current()
+        for round_ in self.rounds.values():
+            round_.forget_position()
+        return self.journal.clear(self)
+
+    def set_excluded(self, experts: frozenset[str]) -> None:
+        self.excluded = experts
+        self.changed()
 
     # The record.
 
@@ -185,6 +216,8 @@ class Track(Stored):
             pages[0].number if pages else 0,
             len(pages),
             self.journal.stale_from,
+            ensemble.bench,
+            tuple(sorted(self.excluded)) if self.excluded else (),
         )
 
     @staticmethod
@@ -193,6 +226,7 @@ class Track(Stored):
         require(len(record.experts) <= limits.EXPERTS, "a learner has too many experts")
         track = Track(stream, record.horizon, plan, Ensemble.from_snapshot(record, method_of(record.signature)))
         track.scored_at = record.scored_at
+        track.excluded = frozenset(record.excluded) or NO_NAMES
         track.journal.load(record, pages)
         return track
 

@@ -13,11 +13,13 @@ from typing import Final, final
 import msgspec
 from msgspec.structs import replace
 
+from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.engine import Lifecycle
 from hedgerow.engine.model.forecasts import Forecasts
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.track import Track
+from hedgerow.engine.steering import follow_exclusions
 from hedgerow.events.types import RejectedError
 from hedgerow.rules.method import Method
 from hedgerow.rules.settings import READ_ON_JOINING, Settings
@@ -46,6 +48,9 @@ class PolicyChange:
         discards = {change.discards(track) for track, change in self._settings.items()} - {""}
         if self._has_too_many_rounds:
             discards.add(f"`open_rounds` is {self._plan.open_rounds}, which discards the open rounds beyond it")
+        if self._stream.targets.retention.copy().trim():
+            keep = "unset" if self._plan.policy.keep is None else self._plan.policy.keep
+            discards.add(f"`keep` is {keep}, which discards the kept rounds beyond it")
         return sorted(discards)
 
     def apply(self, life: Lifecycle) -> list[str]:
@@ -60,10 +65,13 @@ class PolicyChange:
                 done.append(
                     "the prior changed: what was learned is kept and weighted by it, and no bound applies any more"
                 )
-        stream.targets.apply_keep(stream)
+        if stream.targets.apply_keep(stream):
+            done.append("`keep` was lowered: the oldest kept rounds can no longer be corrected")
+        for track in stream.tracks.values():
+            life.let_go(stream, track)
         stream.follow_timezone()
-        if self._plan.excluded and self._withdraw_excluded(life):
-            done.append("experts were excluded: their forecasts are withdrawn from open rounds")
+        if follow_exclusions(stream, Arrival(life.now_ms, is_undated=not life.now_ms), life):
+            done.append("`exclude` changed: the open rounds that are not past their gate or deadline are revised")
         if self._recheck_outcomes(life):
             done.append("outcomes that were waiting for advice are invalid under the new policy, and are dropped")
         if self._has_too_many_rounds:
@@ -71,22 +79,6 @@ class PolicyChange:
             done.append("`open_rounds` was lowered: the rounds whose targets are furthest past are dropped")
         self._follow_expiry()
         return done
-
-    def _withdraw_excluded(self, life: Lifecycle) -> bool:
-        """Returns whether any open round had a forecast from an excluded expert."""
-        is_any_withdrawn = False
-        for track in self._stream.tracks.values():
-            track.stop_expecting(self._plan.excluded)
-        for round_ in self._stream.rounds():
-            forecasts = round_.forecasts
-            width = forecasts.width
-            if round_.withdraw_experts(self._plan.excluded):
-                is_any_withdrawn = True
-                round_.score_only(self._plan.method)
-                if forecasts.awake and forecasts.width != width and not round_.is_unpublished:
-                    # A class left with the only expert who named it, so the last prediction cannot be scored.
-                    life.postpone(self._stream, round_)
-        return is_any_withdrawn
 
     def _recheck_outcomes(self, life: Lifecycle) -> bool:
         """Drop the waiting outcomes that the policy refuses. Their rounds stay open. Returns whether there were any."""
@@ -143,7 +135,7 @@ class SettingsChange:
         else:
             if learner.experts:
                 lost.append("the weights and regret")
-            if any(each.forecasts.awake and not self._fits(each.forecasts) for each in track.rounds.values()):
+            if any(each.forecasts.awake and not self._round_fits(each) for each in track.rounds.values()):
                 lost.append("the open rounds' forecasts")
         return f"{self.in_words}, which discards {' and '.join(lost)}" if lost else ""
 
@@ -175,7 +167,7 @@ class SettingsChange:
         """The new learner did not predict the open rounds, so it cannot learn from them."""
         fate = "open rounds are scored but not learned from"
         for round_ in track.rounds.values():
-            if self._fits(round_.forecasts):
+            if self._round_fits(round_):
                 round_.score_only(self._method, clip=not self._keeps_loss)
                 continue
             if round_.forecasts.awake:
@@ -183,6 +175,9 @@ class SettingsChange:
                 fate = "open rounds whose forecasts no longer fit are emptied"
             round_.empty(self._method.width)
         return f"weights and regret start afresh; {fate}"
+
+    def _round_fits(self, round_: Round) -> bool:
+        return self._fits(round_.forecasts) and (round_.excluded is None or self._fits(round_.excluded))
 
     def _fits(self, forecasts: Forecasts) -> bool:
         """Whether the new policy would have accepted the forecasts."""

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any, Final, final
+from typing import Final, final
 from zoneinfo import ZoneInfo
 
 import msgspec
 from mypy_extensions import mypyc_attr
 from xxhash import xxh3_64_hexdigest
 
-from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.roster import sorted_roster
 from hedgerow.engine.model.shapes import shape_of
-from hedgerow.engine.policy.policy import Policy, duration_ms, first_match, with_default
+from hedgerow.engine.policy.policy import Policy, duration_ms, first_match, parse_gate, with_default
 from hedgerow.errors import ConfigError
+from hedgerow.events import limits
 from hedgerow.events.targets import parse_time
 from hedgerow.rules.method import Method
 
@@ -69,6 +69,61 @@ class Lead:
 
 
 @final
+class Gate:
+    """When a round freezes: at a local time on a day before its target's, or a fixed time before the target."""
+
+    def __init__(self, text: str, timezone: str) -> None:
+        self._rule = parse_gate(text)
+        self._zone = ZoneInfo(timezone)
+        self._known: dict[int, int] = {}  # Many streams share a few targets.
+
+    def closes_at(self, target: int) -> int:
+        """The last timestamp at which the round of this time can change."""
+        rule = self._rule
+        if isinstance(rule, int):
+            return target // 1000 - rule
+        if target not in self._known:
+            if len(self._known) >= _REMEMBERED_TIMES:
+                self._known.clear()
+            days, clock = rule
+            try:
+                day = (_EPOCH + timedelta(microseconds=target)).astimezone(self._zone).date() - timedelta(days=days)
+            except OverflowError:  # In the year 1 or 9999.
+                return target // 1000
+            # A time that happens twice counts the first time. A skipped one counts as if the clocks had not changed.
+            self._known[target] = (datetime.combine(day, clock, self._zone) - _EPOCH) // timedelta(milliseconds=1)
+        return self._known[target]
+
+
+@final
+class Keep:
+    """A policy's `keep`: how far back outcomes can be corrected."""
+
+    def __init__(self, setting: int | str | None) -> None:
+        self.targets: int = limits.KEPT_TARGETS  # How many are kept where time does not count.
+        # Where targets are times, at least so many are kept, and further ones within the span while the rounds fit.
+        self.least_timed: int = limits.KEPT_TARGETS
+        self.span_us: int = limits.KEPT_DAYS * _DAY_US  # 0 where only the count matters.
+        self.most_rounds: int = limits.KEPT_ROUNDS
+        self._setting = setting
+        if isinstance(setting, int):
+            self.targets = self.least_timed = setting
+            self.span_us = 0
+        elif setting is not None:
+            self.least_timed = 1
+            self.span_us = 1000 * duration_ms(setting)
+            self.most_rounds = limits.MOST_KEPT_TARGETS * limits.HORIZONS
+
+    def in_words(self, timed: bool) -> str:
+        """Which outcomes it keeps."""
+        if not timed or not self.span_us:
+            return f"only the last {self.targets:,} outcomes" if self.targets else "no outcome"
+        if self._setting is not None:
+            return f"only the outcomes of the last {self._setting}"
+        return f"only the last {self.targets:,} outcomes, or {limits.KEPT_DAYS} days if they have few enough rounds,"
+
+
+@final
 class Plan:
     """One policy, with its rule loaded and its durations parsed."""
 
@@ -77,7 +132,7 @@ class Plan:
         self.method = _method_of(policy)
         self.shape = shape_of(policy)
         self.excluded: frozenset[str] = frozenset(policy.exclude)
-        self.expected = sorted_roster(set(policy.experts) - self.excluded)
+        self.expected = sorted_roster(set(policy.experts))
         self.coverages = [str(coverage) for coverage in policy.intervals]
         self.thresholds: list[str] = policy.threshold_names()
         self.leads = [Lead(lead, policy.timezone) for lead in policy.refresh]
@@ -85,15 +140,19 @@ class Plan:
         self.hold_ms = min(self.wait_ms, _LONGEST_HOLD_MS)  # How long an outcome waits for advice that it overtook.
         self.deadline_ms: int = duration_ms(policy.deadline)
         self.open_rounds: int = policy.open_rounds
-        self.keep: int = policy.keep
+        self.keep = Keep(policy.keep)
+        self.keeps_rounds = self.keep.targets > 0
+        self.has_gate = bool(policy.gate)
+        gates = policy.gate if isinstance(policy.gate, dict) else {}
+        self._gates = {horizon: Gate(text, policy.timezone) for horizon, text in gates.items()}
+        self._common_gate = Gate(policy.gate, policy.timezone) if isinstance(policy.gate, str) else None
         self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
         self._times: dict[str, Moment] = {}  # Many streams share a few targets.
 
-    def read_forecasts(self, forecasts: dict[str, Any], into: Submission) -> None:
-        """Lay out and check an event's forecasts, less those of excluded experts. Raises `RejectedError`."""
-        if self.excluded:
-            forecasts = {expert: each for expert, each in forecasts.items() if expert not in self.excluded}
-        self.shape.read(forecasts, into)
+    def gate_at(self, horizon: str, target: int) -> int | None:
+        """The timestamp at which the round of this time freezes, if its horizon has a gate. `refresh` has none."""
+        gate = None if horizon.startswith(REFRESH) else self._common_gate or self._gates.get(horizon)
+        return None if gate is None else gate.closes_at(target)
 
     def read_target(self, target: str | int) -> Moment:
         """Parse an event's target, in the policy's timezone. Raises `RejectedError`."""
@@ -116,7 +175,7 @@ class Plans:
         self._policies = with_default(policies)
         self.all = [Plan(policy) for policy in self._policies]
         # State that was stored under plans with the same digest loses nothing under these.
-        shapes = [(plan.policy.streams, plan.method.signature, plan.open_rounds) for plan in self.all]
+        shapes = [(plan.policy.streams, plan.method.signature, plan.open_rounds, plan.policy.keep) for plan in self.all]
         self.digest: str = xxh3_64_hexdigest(repr(shapes).encode())
 
     def match(self, stream: str) -> Plan:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import time
 from fnmatch import fnmatchcase
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -28,7 +30,8 @@ class Policy(Settings, frozen=True, kw_only=True):
     refresh: Annotated[tuple[Annotated[str, Meta(max_length=32)] | Integer, ...], Meta(max_length=64)] = ()
     open_rounds: int = limits.OPEN_ROUNDS
     expire: str | None = None
-    keep: int = limits.KEPT_TARGETS
+    keep: int | str | None = None
+    gate: str | dict[Name, str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,8 +44,12 @@ class Policy(Settings, frozen=True, kw_only=True):
             raise ConfigError("`refresh` has a lead twice")
         if not 1 <= self.open_rounds <= limits.MOST_OPEN_ROUNDS:
             raise ConfigError(f"`open_rounds` must be from 1 to {limits.MOST_OPEN_ROUNDS:,}")
-        if not 0 <= self.keep <= limits.MOST_KEPT_TARGETS:
-            raise ConfigError(f"`keep` must be from 0 to {limits.MOST_KEPT_TARGETS:,}")
+        if isinstance(self.keep, str) and duration_ms(self.keep) <= 0:
+            raise ConfigError('`keep` must be a duration above 0, such as "45d", or a number of targets')
+        if isinstance(self.keep, int) and not 0 <= self.keep <= limits.MOST_KEPT_TARGETS:
+            raise ConfigError(f'`keep` must be from 0 to {limits.MOST_KEPT_TARGETS:,}, or a duration such as "45d"')
+        for gate in self.gate.values() if isinstance(self.gate, dict) else () if self.gate is None else [self.gate]:
+            parse_gate(gate)
         if self.expire is not None and duration_ms(self.expire) <= 0:
             raise ConfigError('`expire` must be above 0, such as "90d": leave it out for never')
         try:
@@ -64,6 +71,19 @@ def first_match(policies: Sequence[Policy], stream: str) -> int:
 def policy_for(policies: Sequence[Policy], stream: str) -> Policy:
     policies = with_default(policies)
     return policies[first_match(policies, stream)]
+
+
+def parse_gate(text: str) -> tuple[int, time] | int:
+    """A gate as so many days before the target's date and a time of day, or else as milliseconds before the target."""
+    with suppress(ValueError):
+        if match := re.fullmatch(r"D(?:-(\d{1,4}))? (\d\d?):(\d\d)(?::(\d\d))?", text, re.IGNORECASE):
+            days, hour, minute, second = (int(part or 0) for part in match.groups())
+            return days, time(hour, minute, second)
+        if (lead_ms := duration_ms(text)) >= 0:
+            return lead_ms
+    raise ConfigError(
+        f'{text!r} is not a gate: write it like "D-1 11:00", or like "45m" for that long before the target'
+    )
 
 
 def duration_ms(text: str) -> int:

@@ -73,7 +73,8 @@ def report_of(record: LearnerRecord) -> LearnerReport:
     """A stored learner's report. It needs no policy, since the record says what made it. Raises `UnsoundError`."""
     try:
         plan = plan_for(record.signature)
-        return LearnerSummary(record.stream, record.horizon, Ensemble.from_snapshot(record, plan.method), plan).report()
+        ensemble = Ensemble.from_snapshot(record, plan.method)
+        return LearnerSummary(record.stream, record.horizon, ensemble, plan, frozenset(record.excluded)).report()
     except ValueError as error:
         raise UnsoundError(str(error)[:300]) from None
 
@@ -145,11 +146,12 @@ def _check_journal(track: Track, timed: bool) -> None:
             require(SettingsChange(pages[index - 1].method(), method).keeps_learning, DAMAGED)
         if page.snapshot is not None or page.is_fresh:
             page.restore()
-        require(not page.count or page.earliest_prediction <= page.start(), DAMAGED)
         for round_ in page.read():
             _check_target(round_.target, timed)
             round_.forecasts.check(method)
             round_.check_publication(method)
+            if round_.excluded is not None:
+                round_.excluded.check(method)
             outcome = round_.outcome
             require(round_.memo is None or round_.forecasts.awake > 0, DAMAGED)
             require(outcome is None or shape.outcome(outcome) == outcome, DAMAGED)

@@ -14,7 +14,7 @@ from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
 from hedgerow.engine.model.track import Track
 from hedgerow.engine.policy.change import PolicyChange, describe_discards, discards_in
-from hedgerow.engine.records import NO_STREAM, ImportPartRecord, Key, Record, by_stream
+from hedgerow.engine.records import NO_STREAM, ExclusionsRecord, ImportPartRecord, Key, Record, by_stream
 from hedgerow.engine.stored.changes import Commit, Stored
 from hedgerow.engine.stored.load import load_stream
 from hedgerow.errors import DiscardError
@@ -94,7 +94,8 @@ class EngineState:
 
     def pieces_of(self, name: str) -> list[Stored]:
         if name == NO_STREAM:
-            return [*self._import_parts]
+            exclusions = self._streams.exclusions
+            return [*self._import_parts] if exclusions is None else [exclusions, *self._import_parts]
         stream = self._streams.by_name.get(name)
         return [] if stream is None else stream.pieces()
 
@@ -127,12 +128,15 @@ class EngineState:
         Raises `UnsoundError` for damaged records, and `DiscardError` for a change that needed `may_discard`.
         """
         groups = by_stream(stored)
-        parts = [record for record in groups.pop(NO_STREAM, []) if isinstance(record, ImportPartRecord)]
+        others = groups.pop(NO_STREAM, [])
         streams = [load_stream(group, self._streams.plans, is_trusted=True) for group in groups.values()]
         if not may_discard and (discards := discards_in(streams)):
             raise DiscardError(describe_discards(discards))
-        for record in sorted(parts, key=attrgetter("number")):
-            self._add_part(ImportPart(record.number, record.text), was_stored=True)
+        for part in sorted([each for each in others if isinstance(each, ImportPartRecord)], key=attrgetter("number")):
+            self._add_part(ImportPart(part.number, part.text), was_stored=True)
+        for record in others:
+            if isinstance(record, ExclusionsRecord):
+                self._streams.load_exclusions(record.commands, was_stored=True)
         consequences: Counter[str] = Counter()
         for stream in streams:
             consequences.update(self._add(stream, was_stored=True))
@@ -152,6 +156,7 @@ class EngineState:
         for round_ in stream.rounds():
             round_.follow_revisions(published.get(round_.key(), 0))
             round_.hear(0)
+        stream.exclude(self._streams.by_hand(stream.stream, stream.excluded_by_hand))
         stream.stop_expiry()  # However old the export is, `expire` counts from now.
         stream.origin = None  # It was a partition of the topics that the export came from.
         self.delete(stream.stream)
@@ -161,7 +166,7 @@ class EngineState:
         """Remove a stream altogether, if there is one. What waits in it is neither published nor learned."""
         stream = self._streams.get(name)
         if stream is not None:
-            self._life.cancel_timers(stream)
+            self._life.abandon(stream)
             self._streams.remove(stream)
 
     # An import may be too large for one message, so its parts are kept until the last has come.

@@ -86,6 +86,7 @@ def _names(history: History, plans: Plans) -> HistoryNames:
         stream_of=history.stream_of.tolist(),
         timed=history.timed,
         dates=history.dates,
+        are_dated=history.outcomes.are_dated,
         lags_ms=[outcome_lag_ms(history.lag, plans.match(name)) for name in history.streams],
     )
 

@@ -28,6 +28,7 @@ class HistoryNames:
     stream_of: list[int]  # Of each learner.
     timed: bool
     dates: bool
+    are_dated: bool  # Whether the history says when each outcome was released.
     lags_ms: list[int]  # Of each stream, what to add to its outcomes' timestamps.
 
 
@@ -132,7 +133,7 @@ class Recorder(Publisher):
         publication = round_.publication
         if publication is None:
             return
-        self.columns.forecasts.write(publication, self.values, row * self.width)
+        self.columns.forecasts.write(round_, self.values, row * self.width)
         memo = publication.memo
         if memo.intervals is not None:
             self._record_intervals(row, memo.intervals.ends)
@@ -260,7 +261,7 @@ class Feeder:
             self._reject(stream, batch.targets[advice], error)
 
     def _fill(self, stream: StreamFeed, batch: Batch, advice: i64, first: i64) -> Submission:
-        """The advice's forecasts, less those that the policy excludes or refuses."""
+        """The advice's forecasts, less those that the policy refuses."""
         columns = stream.columns.forecasts
         names = self._names.experts
         submission = self._submission
@@ -280,10 +281,11 @@ class Feeder:
         is_revision = batch.is_revision[outcome] != 0
         closed = self._closed_learners(stream, target) if "round" in self.engine.tally.dropped else None
         self.recorder.columns = columns
+        arrival = Arrival(timestamp + stream.lag_ms, is_undated=not self._names.are_dated, is_from_table=True)
         try:
             moment = self._moment(columns.plan, target)
             value = columns.forecasts.outcome(batch.outcomes[outcome])
-            verdict = self.engine.settle_checked(stream.name, moment, value, Arrival(timestamp + stream.lag_ms))
+            verdict = self.engine.settle_checked(stream.name, moment, value, arrival)
         except RejectedError as error:
             if not (is_revision and error.reason == "conflicting_outcome"):  # That one is sound, and only not kept.
                 self.refused.append(batch.releases[outcome])

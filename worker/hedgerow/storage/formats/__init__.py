@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from hedgerow.engine.records import FORMAT, Appendix, Key, Record
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.storage.encoding import Decoder, pack
-from hedgerow.storage.formats import v1
+from hedgerow.storage.formats import v1, v2
 
 
 class _Decoder(Protocol):
@@ -46,6 +46,7 @@ class _OlderFormat(NamedTuple):
 _CURRENT = Decoder(Record, Appendix)
 _OLDER = {
     1: _OlderFormat(v1.Decoder(), v1.upgrade, lists_open_rounds=False),
+    2: _OlderFormat(Decoder(v2.Record, v2.Appendix), v2.upgrade),
 }
 
 

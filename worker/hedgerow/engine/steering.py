@@ -1,0 +1,100 @@
+"""Steering by hand: overriding a prediction, and taking an expert out of the predictions.
+
+Neither may disturb what is learned. An override only changes what is published, and the rule goes on with its own
+prediction. An excluded expert's forecasts are moved to a table of their own, so that to the rule it is asleep.
+Neither touches a round that is past its gate or its deadline.
+"""
+
+from operator import attrgetter
+
+from hedgerow.engine import rejections
+from hedgerow.engine.arrival import Arrival
+from hedgerow.engine.engine import Lifecycle, check_in_time
+from hedgerow.engine.model.publication import Override
+from hedgerow.engine.model.round import Round, horizon_of
+from hedgerow.engine.model.stream import Stream
+from hedgerow.events import limits
+from hedgerow.events.targets import spell
+from hedgerow.events.types import RejectedError
+
+
+def override(
+    stream: Stream,
+    target: int,
+    label: str | int | None,
+    value: float | None,
+    reason: str,
+    arrival: Arrival,
+    life: Lifecycle,
+) -> None:
+    """Publish this value for an open round, or with None the combined value again. Raises `RejectedError`."""
+    _check_override(stream, value, reason)
+    timestamp = _time_of(stream, arrival)
+    round_ = _round_to_override(stream, target, label)
+    if (None if value is None else (value, reason)) == round_.overridden_with():
+        return  # A repeat.
+    check_in_time(stream.plan, round_.horizon, target, stream.timed, round_.deadline, timestamp)
+    round_.set_override(Override(value, reason, timestamp))
+    life.publish_again(stream, round_)
+
+
+def follow_exclusions(stream: Stream, arrival: Arrival, life: Lifecycle) -> bool:
+    """Bring the open rounds in line with who is now excluded. Returns whether any round changed."""
+    excluded = stream.excluded
+    rounds: list[Round] = []
+    for track in stream.tracks.values():
+        if track.excluded != excluded:
+            track.set_excluded(excluded)
+            stream.changed()  # Its head lists them too.
+            rounds.extend(track.rounds.values())
+    if not rounds:
+        return False
+    timestamp = _time_of(stream, arrival)
+    is_any_changed = False
+    for round_ in sorted(rounds, key=attrgetter("serial")):
+        if _is_frozen(stream, round_, timestamp):
+            continue
+        if round_.rearrange(excluded, timestamp):
+            is_any_changed = True
+            life.predict_again(stream, round_)
+        elif round_.is_unpublished and stream.tracks[round_.horizon].is_complete(round_):
+            life.predict_again(stream, round_)  # It was waiting only for an expert who is now excluded.
+    return is_any_changed
+
+
+def _time_of(stream: Stream, arrival: Arrival) -> int:
+    """With no clock, it is at least as late as the stream's last outcome."""
+    if not arrival.is_undated:
+        return arrival.timestamp
+    return max([arrival.timestamp, *[track.scored_at or 0 for track in stream.tracks.values()]])
+
+
+def _is_frozen(stream: Stream, round_: Round, timestamp: int) -> bool:
+    try:
+        check_in_time(stream.plan, round_.horizon, round_.target, stream.timed, round_.deadline, timestamp)
+    except RejectedError:
+        return True
+    return False
+
+
+def _check_override(stream: Stream, value: float | None, reason: str) -> None:
+    policy = stream.plan.policy
+    if policy.shape != "number":
+        raise RejectedError("invalid_value", f"only numbers can be overridden, and this stream has {policy.shape}")
+    if value is None:
+        return
+    low, high = policy.range or (-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER)
+    if not low <= value <= high:
+        raise RejectedError("invalid_value", f"the override {value} must be from {low:g} to {high:g}")
+    if not 0 < len(reason.strip()) <= len(reason) <= limits.REASON_LENGTH:
+        raise RejectedError("invalid_value", f"an override needs a reason of 1 to {limits.REASON_LENGTH} characters")
+
+
+def _round_to_override(stream: Stream, target: int, label: str | int | None) -> Round:
+    """With no horizon, it is the round that was published last, unless `refresh` made that and advice made another."""
+    rounds = [each for each in stream.rounds_at(target) if each.forecasts.awake or each.publication is not None]
+    if label is not None:
+        rounds = [each for each in rounds if each.horizon == horizon_of(label)]
+    if not rounds:
+        raise rejections.nothing_to_override(spell(target, stream.timed), label)
+    return max(rounds, key=lambda each: (each.refreshed_by is None, each.revisions > 0, each.turn, each.serial))
