@@ -15,6 +15,7 @@ from hedgerow.engine.lookup.queries import FAR_FROM_DISSENTER, FAR_FROM_OTHERS
 from hedgerow.engine.policy import Plans, Policy
 from hedgerow.engine.records import HeadRecord, LearnerRecord, Record, RoundRecord
 from hedgerow.engine.tally import Fate
+from hedgerow.events.envelope import Envelope
 from hedgerow.events.types import Advice, AdviceCurve, Outcome, OutcomeCurve, RejectedError
 from hedgerow.rules.method import method_of
 from hedgerow.service import commands
@@ -155,6 +156,18 @@ class Driver:
         self.engine.reset(stream)
         return self
 
+    def override(self, target, value, reason="by hand", stream="s", horizon=None, stamp=None):
+        """None clears it."""
+        self.engine.override(stream, target, horizon, value, reason, Arrival(self._stamp(stamp)))
+        return self
+
+    def exclude(self, expert, streams="*", stamp=None):
+        return self.obey("exclusion", msgspec.json.encode([expert, streams, True]), self._stamp(stamp))
+
+    def include(self, expert, streams="*", stamp=None):
+        """Raises `RejectedError` where a policy keeps the expert out, as a worker does."""
+        return self.obey("exclusion", msgspec.json.encode([expert, streams, False]), self._stamp(stamp))
+
     def delete(self, stream):
         self.engine.state.delete(stream)
         return self
@@ -168,9 +181,9 @@ class Driver:
         self.engine.state.import_stream(records, may_discard=False)
         return self
 
-    def obey(self, kind, value):
+    def obey(self, kind, value, stamp=0):
         """Take a command as the inbox carries it."""
-        commands.obey(self.engine, kind, value)
+        commands.obey(self.engine, Envelope(kind, stamp), value)
         return self
 
     # What comes out.

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
+import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
@@ -14,13 +15,24 @@ from hedgerow.api import saving, updating
 from hedgerow.api.policies import configured, overlaid, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.tables import Tables
-from hedgerow.api.timestamps import arrival_for
+from hedgerow.api.timestamps import UNDATED, arrival_for
 from hedgerow.api.versions import Versions, replacing_unchanged, version_of
-from hedgerow.engine import TROUBLES, Dropped, Engine, Explanation, LearnerReport, PredictionList, explain, forecasts
+from hedgerow.engine import (
+    TROUBLES,
+    Dropped,
+    Engine,
+    Explanation,
+    LearnerReport,
+    PredictionList,
+    exclusion,
+    explain,
+    forecasts,
+)
 from hedgerow.engine.policy import Plans, Policy
+from hedgerow.engine.records import Exclusion
 from hedgerow.errors import NotFoundError
 from hedgerow.events import values
-from hedgerow.events.types import Prediction
+from hedgerow.events.types import Prediction, RejectedError
 from hedgerow.events.values import outcome_curve
 from hedgerow.history.policies import make_policy
 from hedgerow.history.read.instalments import read_instalment
@@ -189,6 +201,42 @@ class Combiner:
         name, label = _learner(stream, horizon)
         return explain(self._engine.state.read, name, _target(target), label)
 
+    def override(
+        self,
+        target: Target,
+        value: float | None,
+        *,
+        reason: str = "",
+        stream: str = "default",
+        horizon: str | int | None = None,
+    ) -> Prediction | None:
+        """Publish a value by hand for an open round of numbers, through any later advice. It teaches nothing.
+
+        A value needs a reason, and None clears the override. With no horizon, the round is the one predicted last.
+        Returns the new prediction, or None if nothing changes. What cannot be done raises `RejectedError`.
+        """
+        given = values.outcome(stream, target, value)
+        if given.value is None and value is not None:
+            raise RejectedError("invalid_value", f"the override {value} must be a number, or None to clear it")
+        name, label = _learner(stream, horizon)
+        arrival = arrival_for(self._engine, name, [given.target])
+        self._engine.override(name, given.target, label, given.value, reason, arrival)
+        return next(iter(self._take(name)), None)
+
+    def exclude(self, expert: str, *, streams: str = "*") -> list[Prediction]:
+        """Take an expert out of the predictions of the streams that match, also of those that start later.
+
+        It is still recorded and scored. Returns the revised predictions of the open rounds.
+        """
+        return self._steer(expert, streams, is_excluded=True)
+
+    def include(self, expert: str, *, streams: str = "*") -> list[Prediction]:
+        """Put an excluded expert back, with what it has forecast meanwhile. Returns the revised predictions.
+
+        If a policy excludes the expert, it stays out there, with a warning.
+        """
+        return self._steer(expert, streams, is_excluded=False)
+
     def clone(self, source: str, new: str) -> None:
         """Start a stream with another's weights, at every horizon. It may have another unit or size."""
         source_name, new_name = (values.outcome(name, 0, None).stream for name in (source, new))
@@ -214,7 +262,8 @@ class Combiner:
         Raises `HedgerowError` if the file has changed since this combiner loaded or last saved it.
         """
         with replacing_unchanged(Path(path), self._versions) as draft:
-            archive.write_entries(draft, self._header(), saving.entries_of(self._engine), [])
+            entries = saving.entries_of(self._engine)
+            archive.write_entries(draft, self._header(), entries, [], self._engine.state.exclusions())
 
     @classmethod
     def load(
@@ -237,7 +286,8 @@ class Combiner:
         plans = Plans(overlaid(policies, settings))
         combiner = cls.__new__(cls)
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
-        for note in notes + combiner._start(plans, reader.header.reading, streams, accept_policy_change):
+        notes += combiner._start(plans, reader.header.reading, streams, reader.trailer.exclusions, accept_policy_change)
+        for note in notes:
             warnings.warn(note, RuntimeWarning, stacklevel=2)
         combiner._versions = version
         return combiner
@@ -247,12 +297,14 @@ class Combiner:
         header = self._header()
         streams = {entry.stream: entry.records for entry in saving.entries_of(self._engine)}
         settings = {"format": header.format, "policies": header.policies, "reading": header.reading}
-        return {**settings, "streams": streams, "versions": self._versions}
+        exclusions = msgspec.to_builtins(self._engine.state.exclusions())
+        return {**settings, "streams": streams, "exclusions": exclusions, "versions": self._versions}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"])
         streams = {name: decode_stream(data, state["format"]) for name, data in state["streams"].items()}
-        self._start(Plans([make_policy(table) for table in state["policies"]]), state["reading"], streams)
+        exclusions = msgspec.convert(state.get("exclusions", []), list[Exclusion])
+        self._start(Plans([make_policy(table) for table in state["policies"]]), state["reading"], streams, exclusions)
         self._versions = dict(state.get("versions", {}))
 
     def _policies(self) -> list[Policy]:
@@ -261,15 +313,30 @@ class Combiner:
     def _header(self) -> archive.Header:
         return archive.header_of("combiner", self._policies(), self._reading)
 
-    def _start(self, plans: Plans, reading: Reading, streams: saving.Streams, may_discard: bool = False) -> list[str]:
+    def _start(
+        self,
+        plans: Plans,
+        reading: Reading,
+        streams: saving.Streams,
+        exclusions: Sequence[Exclusion] = (),
+        may_discard: bool = False,
+    ) -> list[str]:
         """Returns what the policies did to the streams."""
         self._predictions = PredictionList()
         self._engine = Engine(plans, self._predictions)
         self._reading = reading
         self._versions = {}
-        consequences = saving.restore(self._engine, streams, may_discard)
+        consequences = saving.restore(self._engine, streams, exclusions, may_discard)
         self._predictions.take()
         return consequences
+
+    def _steer(self, expert: str, streams: str, is_excluded: bool) -> list[Prediction]:
+        objection = self._engine.exclude(exclusion(expert, streams, is_excluded), UNDATED)
+        self._engine.state.take_changes()
+        predictions = self._predictions.take()
+        if objection:
+            warnings.warn(objection, RuntimeWarning, stacklevel=3)
+        return predictions
 
     def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:
         """Finish an event of this stream: give its warnings, and return its predictions."""

@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, chain
 
 import msgspec
@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from hedgerow.engine import Engine
 from hedgerow.engine.policy import Plan, Plans, Policy, with_default
-from hedgerow.engine.records import JOURNAL, HeadRecord, JournalRecord, LearnerRecord, Record
+from hedgerow.engine.records import JOURNAL, Exclusion, HeadRecord, JournalRecord, LearnerRecord, Record
 from hedgerow.errors import ConfigError, DiscardError
 from hedgerow.events import limits
 from hedgerow.operations import archive
@@ -36,7 +36,7 @@ def policies_of(header: archive.Header, streams: Streams) -> list[Policy]:
     return found if found[0].streams == "*" else found + policies
 
 
-def restore(engine: Engine, streams: Streams, may_discard: bool) -> list[str]:
+def restore(engine: Engine, streams: Streams, exclusions: Iterable[Exclusion], may_discard: bool) -> list[str]:
     """Returns what the engine's policies did to the streams."""
     try:
         consequences = engine.state.load(chain.from_iterable(streams.values()), may_discard)
@@ -45,6 +45,8 @@ def restore(engine: Engine, streams: Streams, may_discard: bool) -> list[str]:
             f"these policies would discard what is stored. {error.discards}. "
             "If the change is meant, give accept_policy_change=True"
         ) from None
+    for command in exclusions:
+        engine.state.import_exclusion(command)
     for name in streams:  # A worker may have been waiting for more advice. A combiner never does.
         engine.stop_waiting(name)
     return list(consequences)

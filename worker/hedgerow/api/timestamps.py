@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from hedgerow.engine import Arrival, Engine
 from hedgerow.events.types import RejectedError
 
+# For a command that names no target. The engine then takes each stream's last outcome for the present.
+UNDATED = Arrival(1, is_undated=True)
+
 
 def arrival_for(engine: Engine, name: str, targets: Iterable[str | int]) -> Arrival:
     """An arrival that misses none of the targets' deadlines and gates, and within that follows their advice.

@@ -38,6 +38,7 @@ from hedgerow.engine.lookup.search import Read
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.lookup.view import StreamView
 from hedgerow.engine.model.columns import Columns
+from hedgerow.engine.model.exclusions import exclusion
 from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.spans import Span
@@ -87,6 +88,7 @@ __all__ = [
     "archived_rounds",
     "check_stream",
     "describe_discards",
+    "exclusion",
     "explain",
     "find_discards",
     "forecasts",

@@ -135,7 +135,7 @@ class Engine:
     # Operators' commands.
 
     def override(
-        self, name: str, target: str | int, label: str | int | None, value: float | None, reason: str, arrival: Arrival
+        self, name: str, target: str | int, label: str | int | None, value: Value | None, reason: str, arrival: Arrival
     ) -> None:
         """Publish this value for an open round, through any later advice. None publishes the combined value again."""
         stream = self._unexpired(name, arrival)
@@ -145,10 +145,11 @@ class Engine:
         self._life.release_all(stream)  # They came first, and may settle the round.
         steering.override(stream, moment.target, label, value, reason, arrival, self._life)
 
-    def exclude(self, command: Exclusion, arrival: Arrival) -> None:
+    def exclude(self, command: Exclusion, arrival: Arrival) -> str | None:
         """Take an expert out of the predictions of the streams that match, or put it back. Open rounds are revised.
 
-        It also holds for streams that start later. It cannot put back an expert whom the policy excludes.
+        It also holds for streams that start later. It cannot put back an expert whom a policy excludes: it then does
+        what it can, and returns a sentence that says so.
         """
         self._streams.add_exclusion(command)
         for stream in self._streams.by_name.values():
@@ -157,6 +158,7 @@ class Engine:
                 self._life.release_all(stream)  # They came first.
                 stream.exclude(by_hand)
                 steering.follow_exclusions(stream, arrival, self._life)
+        return None if command.is_excluded else steering.policy_objection(command, self._streams)
 
     def reset(self, name: str) -> None:
         """Forget what a stream's learners have learned. Its open rounds and its settled targets stay."""

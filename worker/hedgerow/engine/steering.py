@@ -5,6 +5,7 @@ prediction. An excluded expert's forecasts are moved to a table of their own, so
 Neither touches a round that is past its gate or its deadline.
 """
 
+from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from hedgerow.engine import rejections
@@ -12,7 +13,10 @@ from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.engine import Lifecycle, check_in_time
 from hedgerow.engine.model.publication import Override
 from hedgerow.engine.model.round import Round, horizon_of
+from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.stream import Stream
+from hedgerow.engine.model.streams import Streams
+from hedgerow.engine.records import Exclusion
 from hedgerow.events import limits
 from hedgerow.events.targets import spell
 from hedgerow.events.types import RejectedError
@@ -22,13 +26,13 @@ def override(
     stream: Stream,
     target: int,
     label: str | int | None,
-    value: float | None,
+    given: Value | None,
     reason: str,
     arrival: Arrival,
     life: Lifecycle,
 ) -> None:
     """Publish this value for an open round, or with None the combined value again. Raises `RejectedError`."""
-    _check_override(stream, value, reason)
+    value = _checked_override(stream, given, reason)
     timestamp = _time_of(stream, arrival)
     round_ = _round_to_override(stream, target, label)
     if (None if value is None else (value, reason)) == round_.overridden_with():
@@ -62,6 +66,18 @@ def follow_exclusions(stream: Stream, arrival: Arrival, life: Lifecycle) -> bool
     return is_any_changed
 
 
+def policy_objection(command: Exclusion, streams: Streams) -> str | None:
+    """Say so if a policy keeps an expert out of streams, present or to come, in which this command puts it back."""
+    plans = [stream.plan for name, stream in streams.by_name.items() if fnmatchcase(name, command.streams)]
+    plans += [plan for plan in streams.plans.all if fnmatchcase(plan.policy.streams, command.streams)]
+    plans.append(streams.plans.match(command.streams))
+    for plan in plans:
+        if command.expert in plan.excluded:
+            fact = f"the policy for {plan.policy.streams!r} still excludes {command.expert!r}"
+            return f"{fact}: remove it from that policy's `exclude`. Any exclusion by hand is lifted"
+    return None
+
+
 def _time_of(stream: Stream, arrival: Arrival) -> int:
     """With no clock, it is at least as late as the stream's last outcome."""
     if not arrival.is_undated:
@@ -77,17 +93,20 @@ def _is_frozen(stream: Stream, round_: Round, timestamp: int) -> bool:
     return False
 
 
-def _check_override(stream: Stream, value: float | None, reason: str) -> None:
+def _checked_override(stream: Stream, value: Value | None, reason: str) -> float | None:
     policy = stream.plan.policy
     if policy.shape != "number":
         raise RejectedError("invalid_value", f"only numbers can be overridden, and this stream has {policy.shape}")
     if value is None:
-        return
+        return None
+    if isinstance(value, str):
+        raise RejectedError("invalid_value", f"the override {value!r} must be a number")
     low, high = policy.range or (-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER)
     if not low <= value <= high:
         raise RejectedError("invalid_value", f"the override {value} must be from {low:g} to {high:g}")
     if not 0 < len(reason.strip()) <= len(reason) <= limits.REASON_LENGTH:
         raise RejectedError("invalid_value", f"an override needs a reason of 1 to {limits.REASON_LENGTH} characters")
+    return value
 
 
 def _round_to_override(stream: Stream, target: int, label: str | int | None) -> Round:

@@ -10,7 +10,9 @@ from hedgerow.ports import Headers, Message
 
 HEADER = "hedgerow.1"  # The number is the format's version.
 
-Kind = Literal["advice", "outcome", "reset", "delete", "import", "clone", "receipt"]
+Kind = Literal[
+    "advice", "outcome", "reset", "delete", "import", "clone", "receipt", "override", "exclusion", "imported_exclusion"
+]
 
 
 class Envelope(msgspec.Struct, omit_defaults=True, gc=False):

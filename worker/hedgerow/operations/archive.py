@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from hedgerow.engine import Discards, check_stream, find_discards
 from hedgerow.engine.policy import Plans, Policy, policy_for
-from hedgerow.engine.records import FORMAT, NO_STREAM, Record, by_stream
+from hedgerow.engine.records import FORMAT, NO_STREAM, Exclusion, ExclusionsRecord, Record, by_stream
 from hedgerow.errors import ConfigError, HedgerowError, UnsoundError
-from hedgerow.events.limits import EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
+from hedgerow.events.limits import EXCLUSIONS, EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
 from hedgerow.storage.encoding import pack
 from hedgerow.storage.formats import check_format, decode_stream
 
@@ -37,10 +37,11 @@ class Entry(Struct, tag="stream"):
     format: int = 1  # Format 1 said so only in the header.
 
 
-class Trailer(Struct, tag="end"):
+class Trailer(Struct, tag="end", omit_defaults=True):
     streams: int
     sha256: str
     incomplete: list[str]  # Why the file may lack some of the committed state.
+    exclusions: Annotated[list[Exclusion], Meta(max_length=EXCLUSIONS)] = []  # The commands in force, oldest first.
 
 
 _ANY_PLANS = Plans()
@@ -65,11 +66,15 @@ def entry_of(stream: str, records: list[Record]) -> Entry:
 def write(file: BinaryIO, name: str, snapshots: Iterable["Snapshot"], policies: Sequence[Policy] = ()) -> Trailer:
     """Export a deployment. The snapshots are those of partition 0, 1 and so on."""
     incomplete: list[str] = []
-    return write_entries(file, header_of(name, policies), _sound_entries(snapshots, incomplete), incomplete)
+    exclusions: list[Exclusion] = []
+    entries = _sound_entries(snapshots, incomplete, exclusions)
+    return write_entries(file, header_of(name, policies), entries, incomplete, exclusions)
 
 
-def write_entries(file: BinaryIO, header: Header, entries: Iterable[Entry], incomplete: list[str]) -> Trailer:
-    """`incomplete` may grow while the entries are taken."""
+def write_entries(
+    file: BinaryIO, header: Header, entries: Iterable[Entry], incomplete: list[str], exclusions: Sequence[Exclusion]
+) -> Trailer:
+    """`incomplete` and `exclusions` may grow while the entries are taken."""
     line = _line(header)
     if len(line) > EXPORT_HEADER_BYTES:
         raise HedgerowError(f"the policies take over {EXPORT_HEADER_BYTES // 10**6} MB, so no file can hold them")
@@ -80,7 +85,8 @@ def write_entries(file: BinaryIO, header: Header, entries: Iterable[Entry], inco
         file.write(_line(entry))
         digest.update(entry.records)
         streams += 1
-    trailer = Trailer(streams, digest.hexdigest(), incomplete)
+    digest.update(_exclusions(exclusions))
+    trailer = Trailer(streams, digest.hexdigest(), incomplete, list(exclusions))
     file.write(_line(trailer))
     return trailer
 
@@ -140,6 +146,7 @@ class Reader:
             yield number, line, records
         if trailer is None:
             raise _damaged(self._path, "it is cut short")
+        digest.update(_exclusions(trailer.exclusions))
         if (trailer.streams, trailer.sha256) != (len(names), digest.hexdigest()):
             raise _damaged(self._path, "its streams or policies do not match its checksum")
         self.trailer = trailer
@@ -158,6 +165,11 @@ def verify(path: Path) -> Trailer:
 def read(path: Path) -> Iterator[Entry]:
     """Those of a file that has been verified."""
     return (line for _, line in _lines(path) if isinstance(line, Entry))
+
+
+def exclusions_in(path: Path) -> list[Exclusion]:
+    """The `exclude` and `include` commands of a file that has been verified."""
+    return next(line.exclusions for _, line in _lines(path) if isinstance(line, Trailer))
 
 
 def unfollowed_keys(path: Path, policies: Sequence[Policy]) -> list[str]:
@@ -185,11 +197,17 @@ def discarded_by(path: Path, policies: Sequence[Policy]) -> Discards:
     return find_discards(streams, plans)
 
 
-def _sound_entries(snapshots: Iterable["Snapshot"], incomplete: list[str]) -> Iterator[Entry]:
+def _sound_entries(
+    snapshots: Iterable["Snapshot"], incomplete: list[str], exclusions: list[Exclusion]
+) -> Iterator[Entry]:
+    """Yield the streams, and add the rest of what the snapshots tell to the two lists."""
     for partition, snapshot in enumerate(snapshots):
         if snapshot.doubt:
             incomplete.append(f"partition {partition}: {snapshot.doubt}")
         streams = by_stream(snapshot.records.values())
+        for record in streams.get(NO_STREAM, []):
+            if isinstance(record, ExclusionsRecord) and not exclusions:  # Every partition has had the same commands.
+                exclusions.extend(record.commands)
         for name in sorted(streams.keys() - {NO_STREAM}):
             entry = entry_of(name, streams[name])
             try:
@@ -211,6 +229,11 @@ def _settings(header: Header) -> bytes:
     """What the checksum covers of a header."""
     settings = header.policies, header.reading
     return msgspec.json.encode(settings, order="sorted") if any(settings) else b""
+
+
+def _exclusions(commands: Sequence[Exclusion]) -> bytes:
+    """What the checksum covers of a trailer."""
+    return b"".join(map(msgspec.json.encode, commands))
 
 
 def _line(line: Header | Entry | Trailer) -> bytes:

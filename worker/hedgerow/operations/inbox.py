@@ -16,7 +16,7 @@ from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.ports import Layout, Topic
 
-Parcel = tuple[str, Envelope, bytes]  # A stream, and what to send to its owner.
+Parcel = tuple[str | None, Envelope, bytes]  # A stream, and what to send to its owner. None is every partition.
 
 
 class Receipt(NamedTuple):
@@ -56,8 +56,8 @@ def post(config: Config, parcels: Iterable[Parcel]) -> Receipt:
     producer = connect(Producer, fitted, {**PRODUCER, "message.timeout.ms": 30_000, "on_delivery": on_delivery})
     with translated():
         for stream, envelope, value in parcels:
-            home = home_of(stream, layout.partitions)
-            produce_patiently(producer, layout.names[Topic.INBOX], value, stream, home, headers=envelope.headers())
+            for home in range(layout.partitions) if stream is None else [home_of(stream, layout.partitions)]:
+                produce_patiently(producer, layout.names[Topic.INBOX], value, stream, home, headers=envelope.headers())
             count += 1
             if failures:
                 break

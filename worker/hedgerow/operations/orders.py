@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import NOT_STALE, HeadRecord, LearnerRecord
+from hedgerow.engine.records import NOT_STALE, Exclusion, HeadRecord, LearnerRecord
 from hedgerow.errors import HedgerowError
 from hedgerow.events import values
 from hedgerow.events.envelope import Envelope
@@ -18,7 +19,7 @@ from hedgerow.operations import archive
 from hedgerow.operations.inbox import Parcel, Receipt, post
 from hedgerow.operations.letters import Letter, read_letters
 from hedgerow.ports import Topic
-from hedgerow.service.commands import parts_of
+from hedgerow.service.commands import Override, parts_of
 from hedgerow.storage.encoding import pack
 from hedgerow.storage.redis_copy import read_head, read_learners
 
@@ -45,7 +46,17 @@ def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answ
     """It is stamped now, so that it follows the events that were sent before it."""
     if read_head(RedisStore(config), stream) is None:
         raise _unknown(config, stream)
-    return deliver(config, [(stream, Envelope(kind, int(1000 * time.time())), stream.encode())])
+    return deliver(config, [(stream, Envelope(kind, _now_ms()), stream.encode())])
+
+
+def override(config: Config, command: Override) -> Answer:
+    """Its timestamp is this machine's time, which decides whether it is in time for a gate."""
+    return deliver(config, [(command.curve.stream, Envelope("override", _now_ms()), msgspec.json.encode(command))])
+
+
+def exclude(config: Config, command: Exclusion) -> Answer:
+    """Every partition gets it, since any may own a stream that matches, now or later."""
+    return deliver(config, [(None, Envelope("exclusion", _now_ms()), msgspec.json.encode(command))])
 
 
 def clone(config: Config, source: str, new: str) -> Answer:
@@ -61,6 +72,8 @@ def imports(path: Path, may_discard: bool = False) -> Iterator[Parcel]:
     for entry in archive.read(path):
         for part in parts_of(entry.records, entry.format, may_discard):
             yield entry.stream, Envelope("import", 0), part
+    for command in archive.exclusions_in(path):
+        yield None, Envelope("imported_exclusion", 0), msgspec.json.encode(command)
 
 
 def deliver(config: Config, parcels: Iterable[Parcel]) -> Answer:
@@ -123,6 +136,10 @@ def _corrected_learners(config: Config, stream: str) -> list[LearnerRecord]:
             raise HedgerowError(f"the stream {stream!r} has corrections that no worker has learned yet: start one")
         time.sleep(0.1)
     raise _unknown(config, stream)
+
+
+def _now_ms() -> int:
+    return int(1000 * time.time())
 
 
 def _unknown(config: Config, stream: str) -> HedgerowError:

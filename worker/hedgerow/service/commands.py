@@ -3,24 +3,36 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 import structlog
 from msgspec import Meta, Struct
 
-from hedgerow.engine import Engine
-from hedgerow.engine.records import FORMAT
+from hedgerow.engine import Arrival, Engine
+from hedgerow.engine.records import FORMAT, Exclusion
 from hedgerow.errors import UnsoundError
-from hedgerow.events.envelope import Kind
+from hedgerow.events.clock_changes import with_offsets
+from hedgerow.events.codec import sound_outcome_curve
+from hedgerow.events.envelope import Envelope
 from hedgerow.events.limits import LARGEST_STREAM_BYTES
-from hedgerow.events.types import Name, RejectedError
+from hedgerow.events.types import Integer, Name, OutcomeCurve, RejectedError
 from hedgerow.storage.formats import decode_stream
 
 PART_CHARACTERS = 400_000
 MOST_PARTS = LARGEST_STREAM_BYTES * 4 // 3 // PART_CHARACTERS  # Base64 spends four characters on three bytes.
 
+Command = TypeVar("Command")
+
 log = structlog.get_logger()
+
+
+class Override(Struct, omit_defaults=True):
+    """Values to publish by hand. They travel as a curve of outcomes does: a null is skipped, and `withdraw` clears."""
+
+    curve: OutcomeCurve
+    reason: str = ""
+    horizon: Name | Integer | None = None
 
 
 class Part(Struct, omit_defaults=True):
@@ -49,9 +61,18 @@ def parts_of(
         )
 
 
-def obey(engine: Engine, kind: Kind, value: bytes) -> None:
+def obey(engine: Engine, envelope: Envelope, value: bytes) -> None:
+    """Carry out a command, as of its envelope's timestamp. Raises `RejectedError` for what could not be done."""
+    kind = envelope.kind
     if kind in ("import", "clone"):
         _import(engine, _decode_part(value))
+    elif kind == "override":
+        _override(engine, _decode(value, Override), Arrival(envelope.stamp))
+    elif kind == "exclusion":
+        if objection := engine.exclude(_decode(value, Exclusion), Arrival(envelope.stamp)):
+            raise RejectedError("invalid_value", objection)
+    elif kind == "imported_exclusion":
+        engine.state.import_exclusion(_decode(value, Exclusion))
     elif kind not in ("reset", "delete"):
         raise RejectedError("malformed", f"unknown command {kind!r}")
     elif not engine.holds(stream := value.decode(errors="replace")):
@@ -60,6 +81,33 @@ def obey(engine: Engine, kind: Kind, value: bytes) -> None:
         engine.reset(stream)
     else:
         engine.state.delete(stream)
+
+
+def _decode(value: bytes, kind: type[Command]) -> Command:
+    try:
+        return msgspec.json.decode(value, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise RejectedError("malformed", f"this is no {kind.__name__.lower()}: {error}") from None
+
+
+def _override(engine: Engine, command: Override, arrival: Arrival) -> None:
+    """Override every target that can be, as the entries of a curve that are in time are used."""
+    name = command.curve.stream
+    curve = with_offsets(sound_outcome_curve(command.curve), engine.plans.match(name).policy.timezone)
+    rows = zip(curve.targets, curve.values, strict=True)
+    entries = [(target, value) for target, value in rows if value is not None or curve.withdraw]
+    refused: list[tuple[str | int, RejectedError]] = []
+    for target, value in entries:
+        try:
+            engine.override(name, target, command.horizon, value, command.reason, arrival)
+        except RejectedError as error:
+            if len(entries) == 1:
+                raise
+            refused.append((target, error))
+    if refused:
+        target, first = refused[0]
+        done = f"{len(entries) - len(refused):,} of the {len(entries):,} targets were taken"
+        raise RejectedError(first.reason, f"{done}. The first of the others is {target}: {first}")
 
 
 def _decode_part(value: bytes) -> Part:

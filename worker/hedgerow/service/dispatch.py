@@ -103,7 +103,7 @@ class Dispatcher:
             if envelope.kind in ("advice", "outcome"):
                 self._open_event(envelope, message)
             elif envelope.kind != "receipt":
-                commands.obey(self._engine, envelope.kind, message.value() or b"")
+                commands.obey(self._engine, envelope, message.value() or b"")
         except RejectedError as error:
             self._reject(message, error, Topic.INBOX, self._partition, message.offset())
 

@@ -3,12 +3,14 @@
 from fnmatch import fnmatchcase
 from typing import final
 
+import msgspec
 from mypy_extensions import mypyc_attr
 
 from hedgerow.engine import records, rejections
 from hedgerow.engine.records import NO_STREAM, Exclusion, ExclusionsRecord, Key
 from hedgerow.engine.stored.changes import Stored
 from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
 
 
 @final
@@ -38,6 +40,15 @@ class Exclusions(Stored):
 
     def to_record(self) -> ExclusionsRecord:
         return ExclusionsRecord(self.stream, self.commands)
+
+
+def exclusion(expert: object, streams: object, is_excluded: bool) -> Exclusion:
+    """Make a command from what a user gave. Raises `RejectedError` unless it can be stored and read again."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode((expert, streams, is_excluded)), type=Exclusion)
+    except (TypeError, ValueError):
+        message = f"the expert and the pattern of streams must each be text of 1 to {limits.NAME_LENGTH} characters"
+        raise RejectedError("invalid_value", message) from None
 
 
 def applied(command: Exclusion, stream: str, excluded: frozenset[str]) -> frozenset[str]:

@@ -14,7 +14,7 @@ from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
 from hedgerow.engine.model.track import Track
 from hedgerow.engine.policy.change import PolicyChange, describe_discards, discards_in
-from hedgerow.engine.records import NO_STREAM, ExclusionsRecord, ImportPartRecord, Key, Record, by_stream
+from hedgerow.engine.records import NO_STREAM, Exclusion, ExclusionsRecord, ImportPartRecord, Key, Record, by_stream
 from hedgerow.engine.stored.changes import Commit, Stored
 from hedgerow.engine.stored.load import load_stream
 from hedgerow.errors import DiscardError
@@ -106,6 +106,11 @@ class EngineState:
         """A copy of one stream, as an export has it."""
         return [piece.to_record() for piece in self.pieces_of(name)]
 
+    def exclusions(self) -> tuple[Exclusion, ...]:
+        """The `exclude` and `include` commands that are in force, oldest first. No stream's records have them."""
+        exclusions = self._streams.exclusions
+        return () if exclusions is None else exclusions.commands
+
     def reports(self) -> list[LearnerReport]:
         """Every learner's report, with all corrections learned."""
         return [track.report() for stream in self._streams.by_name.values() for track in stream.tracks.values()]
@@ -161,6 +166,13 @@ class EngineState:
         stream.origin = None  # It was a partition of the topics that the export came from.
         self.delete(stream.stream)
         return self._add(stream, was_stored=False)
+
+    def import_exclusion(self, command: Exclusion) -> None:
+        """Have a command hold for the streams that start from now on. Raises `RejectedError` if there are too many.
+
+        The present streams are left alone: an imported one brings its own exclusions, and others are not the file's.
+        """
+        self._streams.add_exclusion(command)
 
     def delete(self, name: str) -> None:
         """Remove a stream altogether, if there is one. What waits in it is neither published nor learned."""
