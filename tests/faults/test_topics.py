@@ -10,7 +10,7 @@ from hedgerow.operations.inbox import send_history
 from hedgerow.ports import Topic
 from tests.deployment import STREAMS, becomes, last_predictions
 
-KINDS = ["advice", "outcomes", "inbox", "changelog", "predictions", "dead-letters"]
+KINDS = ["advice", "outcomes", "inbox", "changelog", "predictions", "dead-letters", "history"]
 
 
 def events_logged(logs):

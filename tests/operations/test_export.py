@@ -112,7 +112,7 @@ def test_state_outlives_damage_and_moves_to_a_deployment_with_other_partitions(d
     # Events that reach the new deployment before its first worker build on the import.
     with deployment.variant(name=f"{name}-new").create_topics(3) as new:
         new.play([*(outcome(10, stream=stream) for stream in STREAMS), *history([11])])
-        assert "waits in the inbox" in new.run("import", file).stdout
+        assert "Queued. Start a worker." in new.run("import", file).stdout
         new.start_worker()
         driver = Driver(POLICY)
         driver.feed(history(range(12)))

@@ -56,14 +56,14 @@ def allow_a_worker(secured, name):
     secured.allow(name, "TOPIC", f"{name}.*", "CREATE", "DESCRIBE_CONFIGS")
     for kind in ("advice", "outcomes", "inbox", "changelog"):
         secured.allow(name, "TOPIC", f"{name}.{kind}", "READ")
-    for kind in ("predictions", "dead-letters", "inbox", "changelog"):
+    for kind in ("predictions", "dead-letters", "inbox", "changelog", "history"):
         secured.allow(name, "TOPIC", f"{name}.{kind}", "WRITE")
     secured.allow(name, "GROUP", name, "READ")
 
 
 def allow_the_commands(secured, user, name):
     secured.allow(user, "TOPIC", f"{name}.*", "DESCRIBE", "DESCRIBE_CONFIGS")
-    for kind in ("advice", "outcomes", "dead-letters", "changelog"):
+    for kind in ("advice", "outcomes", "dead-letters", "changelog", "history"):
         secured.allow(user, "TOPIC", f"{name}.{kind}", "READ")
     secured.allow(user, "TOPIC", f"{name}.inbox", "WRITE")
     secured.allow(user, "GROUP", name, "DESCRIBE")

@@ -87,6 +87,7 @@ class TopicsConfig(_TomlTable, frozen=True):
     dead_letters: TopicName | None = field(default=None, name="dead-letters")
     inbox: TopicName | None = None
     changelog: TopicName | None = None
+    history: TopicName | None = None
 
 
 class MetricsConfig(_TomlTable, frozen=True):
@@ -103,6 +104,7 @@ class Topics(Struct, frozen=True):
     dead_letters: str
     inbox: str
     changelog: str
+    history: str
 
 
 class Config(_TomlTable, frozen=True):

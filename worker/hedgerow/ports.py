@@ -20,10 +20,11 @@ class Topic(IntEnum):
     CHANGELOG = 3
     PREDICTIONS = 4
     DEAD_LETTERS = 5
+    HISTORY = 6
 
 
 INPUTS: Final = (Topic.ADVICE, Topic.OUTCOMES, Topic.INBOX)
-WRITTEN: Final = (Topic.INBOX, Topic.CHANGELOG, Topic.PREDICTIONS, Topic.DEAD_LETTERS)  # By a worker.
+WRITTEN: Final = (Topic.INBOX, Topic.CHANGELOG, Topic.PREDICTIONS, Topic.DEAD_LETTERS, Topic.HISTORY)  # By a worker.
 
 Source = tuple[Topic, int]  # A topic and a partition.
 

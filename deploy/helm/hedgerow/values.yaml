@@ -8,7 +8,7 @@ replicas: 2  # Enough to hold the state in memory. More workers than partitions 
 strategy:  # The Deployment's. Recreate stops all workers first, as an upgrade or an accepted policy change needs.
   type: RollingUpdate
 
-name: hedgerow  # The consumer group, and the prefix of topics and Redis keys.
+name: hedgerow  # The consumer group, and the prefix of the seven topics and the Redis keys.
 kafka: kafka:9092
 redis: redis://redis:6379/0  # With no password: see `secrets`.
 

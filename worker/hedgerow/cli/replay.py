@@ -50,7 +50,7 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
         click.echo(plain(f"Cannot see what the workers make of them: {error}").plain, err=True)
         return
     if receipts is None:
-        click.echo("No worker has taken them all yet: they wait in the inbox, and one will.")
+        click.echo("Queued. Start a worker.")
     else:
         _report(config, history, receipts)
 

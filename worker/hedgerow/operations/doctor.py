@@ -10,7 +10,7 @@ from hedgerow import native
 from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import check_settings
 from hedgerow.adapters.kafka.clients import DeniedError
-from hedgerow.adapters.kafka.topics import count_faults, replication_risks, setting_faults
+from hedgerow.adapters.kafka.topics import count_faults, replication_risks, retention_risks, setting_faults
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
@@ -33,6 +33,7 @@ NEEDS = {
     Topic.CHANGELOG: {"READ", "WRITE", "DESCRIBE_CONFIGS"},
     Topic.PREDICTIONS: {"WRITE", "DESCRIBE_CONFIGS"},
     Topic.DEAD_LETTERS: {"WRITE", "DESCRIBE_CONFIGS"},
+    Topic.HISTORY: {"WRITE", "DESCRIBE_CONFIGS"},
 }
 _MOVE = "run `hedgerow export`, then `hedgerow import` under a new --name"
 _RECENT_DAYS = 7
@@ -170,6 +171,7 @@ def _topics(kafka: KafkaView) -> Findings:
     settings = kafka.settings()
     for topic, description in kafka.descriptions().items():
         yield from map(_fail, setting_faults(topic, names[topic], settings[topic]))
+        yield from map(_warn, retention_risks(topic, names[topic], settings[topic]))
         replicas = min(len(partition.replicas) for partition in description.partitions)
         yield from map(_warn, replication_risks(names[topic], settings[topic], replicas, kafka.brokers))
     yield _ok("all exist, the partitions are paired, and the changelog is compacted")

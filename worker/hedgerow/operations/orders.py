@@ -39,7 +39,7 @@ class Answer(NamedTuple):
                 f"the workers rejected {len(self.rejected):,}, now among the dead letters. The first is "
                 f"{first.reason}: {first.message!r}"
             )
-        return done if self.taken else "Sent. No worker has taken it all yet: it waits in the inbox, and one will."
+        return done if self.taken else "Queued. Start a worker."
 
 
 def order(config: Config, kind: Literal["reset", "delete"], stream: str) -> Answer:

@@ -1,4 +1,4 @@
-"""A partition's predictions since its last commit."""
+"""A partition's predictions since its last commit, and the rounds that have left for the history."""
 
 from typing import final
 
@@ -6,6 +6,7 @@ import structlog
 from msgspec.structs import replace
 
 from hedgerow.engine import Publisher, Round, Stream
+from hedgerow.engine.records import HistoryRecord
 from hedgerow.events.codec import Codec
 from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import MAKE_ROOM
@@ -22,6 +23,10 @@ class Outbox(Publisher):
         self._codec = codec
         self._uncommitted = uncommitted
         self._encoded: list[tuple[str, bytes]] = []
+        self._history: list[HistoryRecord] = []
+
+    def wants_history(self) -> bool:
+        return True
 
     def publish(self, stream: Stream, round_: Round) -> None:
         prediction = round_.to_prediction(stream.plan, stream.timed)
@@ -31,6 +36,16 @@ class Outbox(Publisher):
             value = self._codec.encode(replace(prediction, weights={}, set_aside=None))
         self._encoded.append((stream.stream, value))
         self._uncommitted.output_bytes += len(value)
+
+    def archive(self, record: HistoryRecord) -> None:
+        self._history.append(record)
+        self._uncommitted.output_bytes += len(record.page.entries) + len(record.page.settings)
+
+    def take_history(self) -> list[HistoryRecord]:
+        """What was archived since the last call."""
+        taken = self._history
+        self._history = []
+        return taken
 
     def take(self) -> list[tuple[str, bytes]]:
         """The key and the value of each prediction since the last call."""

@@ -17,6 +17,7 @@ from hedgerow.service.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
 from hedgerow.service.merge import Merge
 from hedgerow.service.outbox import Outbox
 from hedgerow.storage.changelog import Changelog, Checkpoint
+from hedgerow.storage.history import history_outputs
 from hedgerow.storage.mirror import Mirror
 from hedgerow.storage.restore import Restored
 
@@ -90,10 +91,12 @@ class Partition:
         predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
-        largest_bytes = self._layout.largest_bytes[Topic.CHANGELOG] - RECORD_OVERHEAD_BYTES
+        largest_bytes = self._room_in(Topic.CHANGELOG)
         self.changelog.checkpoint = replace(self.changelog.checkpoint, unfinished=dispatcher.unfinished)
         logged = self.changelog.append(self.engine.state, changes, self.merge.offsets, largest_bytes, copy_bytes)
         transaction.outputs += logged
+        history, segment = self._outbox.take_history(), self.changelog.checkpoint.segment
+        transaction.outputs += history_outputs(history, self.number, segment, self._room_in(Topic.HISTORY))
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)
@@ -109,7 +112,11 @@ class Partition:
 
     def _fit_to(self, layout: Layout) -> None:
         self._layout = layout
-        self._outbox.largest_bytes = layout.largest_bytes[Topic.PREDICTIONS] - RECORD_OVERHEAD_BYTES
+        self._outbox.largest_bytes = self._room_in(Topic.PREDICTIONS)
+
+    def _room_in(self, topic: Topic) -> int:
+        """The largest value that one of the topic's records may have, in bytes."""
+        return self._layout.largest_bytes[topic] - RECORD_OVERHEAD_BYTES
 
     def _fire_timers(self, caught_up_ms: int) -> None:
         self.engine.tick(caught_up_ms, self.uncommitted.is_full)

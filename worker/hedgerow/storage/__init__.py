@@ -10,5 +10,7 @@ A partition's state lives in its worker's memory, as records that the engine def
 To `restore` a partition is to load Redis's copy, and apply the segments between its position and the checkpoint.
 Look-ups read the copy alone, through `redis_copy`, and `freshness` tells them how old it is.
 
+Rounds that can no longer change leave the state for the `history` topic, in the same transaction.
+
 `encoding` turns records into bytes. `formats` turns the bytes of any release back into today's records.
 """

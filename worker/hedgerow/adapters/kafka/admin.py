@@ -16,6 +16,7 @@ from hedgerow.adapters.kafka.topics import (
     REPLICAS,
     count_faults,
     new_settings,
+    retention_risks,
     setting_faults,
 )
 from hedgerow.adapters.kafka.view import KafkaView
@@ -47,6 +48,8 @@ class Admin:
         settings = view.settings()
         for topic, name in view.names.items():
             _refuse(setting_faults(topic, name, settings[topic]))
+        for risk in retention_risks(Topic.HISTORY, view.names[Topic.HISTORY], settings[Topic.HISTORY]):
+            log.warning("the history is cut short", cause=risk)
         ids = {topic: id_ for topic, (id_, _) in self._shapes.items()}
         counts = {topic: count for topic, (_, count) in self._shapes.items()}
         _refuse(count_faults(view.names, counts))

@@ -9,9 +9,13 @@ DEFAULT_PARTITIONS = 12
 REPLICAS = 3
 IN_SYNC_REPLICAS = 2
 LOG_SEGMENT_BYTES = 64 * 2**20  # The active segment is never compacted, and is 1 GiB by default.
+HISTORY_DAYS = 400
+_DAY_MS = 86_400_000
+_UNLIMITED = -1
 PAIRED = (*INPUTS, Topic.CHANGELOG)
 _ALTER = "kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic {} --add-config"
-_UNCOMPACTED = (*INPUTS, Topic.DEAD_LETTERS)
+_UNCOMPACTED = (*INPUTS, Topic.DEAD_LETTERS, Topic.HISTORY)
+_HISTORY_RETENTION = {"retention.ms": str(HISTORY_DAYS * _DAY_MS), "retention.bytes": str(_UNLIMITED)}
 _STAMPED = (Topic.ADVICE, Topic.OUTCOMES)  # The inbox keeps its stamps in a header.
 
 
@@ -20,6 +24,8 @@ def new_settings(topic: Topic, replicas: int) -> dict[str, str]:
     settings = {"cleanup.policy": "compact"} if topic is Topic.CHANGELOG else {}
     if topic in _UNCOMPACTED:
         settings["cleanup.policy"] = "delete"
+    if topic is Topic.HISTORY:
+        settings |= _HISTORY_RETENTION
     if topic in _STAMPED:
         settings["message.timestamp.type"] = "CreateTime"
     if replicas >= REPLICAS:
@@ -51,7 +57,8 @@ def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iter
             f"`{alter} cleanup.policy=compact`"
         )
     if topic in _UNCOMPACTED and "compact" in cleanup:
-        yield f"compaction would drop unread events from {name}: run `{alter} cleanup.policy=delete`"
+        lost = "rounds" if topic is Topic.HISTORY else "unread events"
+        yield f"compaction would drop {lost} from {name}: run `{alter} cleanup.policy=delete`"
     if topic in _STAMPED and settings.get("message.timestamp.type") == "LogAppendTime":
         yield (
             f"{name} replaces its producers' stamps, which order advice and outcomes, so timely advice would be "
@@ -62,6 +69,19 @@ def setting_faults(topic: Topic, name: str, settings: Mapping[str, str]) -> Iter
             f"{name} refuses records of {LEAST_RECORD_BYTES} bytes: run "
             f"`{alter} max.message.bytes={LARGEST_RECORD_BYTES}`"
         )
+
+
+def retention_risks(topic: Topic, name: str, settings: Mapping[str, str]) -> Iterator[str]:
+    """Say if the history is kept for less than is promised. An operator may mean that, so it stops no worker."""
+    if topic is not Topic.HISTORY:
+        return
+    fix = f"to keep {HISTORY_DAYS} days, run `{_ALTER.format(name)}"
+    kept_ms = int(settings.get("retention.ms", _UNLIMITED))
+    kept_bytes = int(settings.get("retention.bytes", _UNLIMITED))
+    if 0 <= kept_ms < HISTORY_DAYS * _DAY_MS:
+        yield f"{name} keeps rounds for only {kept_ms / _DAY_MS:.3g} days: {fix} retention.ms={HISTORY_DAYS * _DAY_MS}`"
+    if kept_bytes >= 0:
+        yield f"{name} keeps only {kept_bytes:,} bytes in each partition: {fix} retention.bytes={_UNLIMITED}`"
 
 
 def replication_risks(name: str, settings: Mapping[str, str], replicas: int, brokers: int) -> Iterator[str]:

@@ -250,7 +250,7 @@ class JournalPage(Stored):
     def _add(self, round_: Round) -> None:
         if not self.count:
             self.first_target = self.low = self.high = round_.target
-            self.first_ordinal = round_.ordinal
+            self.first_ordinal = max(round_.ordinal, 0)  # A round that leaves unsettled has none.
             self.first_timestamp = round_.valued_at
         self.low = min(self.low, round_.target)
         self.high = max(self.high, round_.target)

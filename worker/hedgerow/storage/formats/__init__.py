@@ -18,7 +18,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, Self
 
-from hedgerow.engine.records import FORMAT, Appendix, Key, Record
+import msgspec
+
+from hedgerow.engine.records import FORMAT, Appendix, HistoryRecord, Key, Record
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.storage.encoding import Decoder, pack
 from hedgerow.storage.formats import v1, v2
@@ -65,6 +67,16 @@ def decode_stream(data: bytes, version: int) -> list[Record]:
     """Decode one stream's records, from an export, an import or a combiner. Raises `UnsoundError`."""
     with _as_unsound():
         return _upgraded(_decoder(version).records(data), version, FORMAT)
+
+
+def decode_history(data: bytes, version: int) -> list[HistoryRecord]:
+    """Decode one commit's records in the history topic. Raises `UnsoundError`.
+
+    The topic began with format 3, and is never rewritten. So a later format must still read each earlier one here.
+    """
+    check_format(version)
+    with _as_unsound("a record in the history topic cannot be read: "):
+        return msgspec.msgpack.decode(data, type=list[HistoryRecord])
 
 
 class State:
