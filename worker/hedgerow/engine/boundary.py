@@ -5,11 +5,12 @@ from typing import Final, final
 
 from hedgerow.engine import clone, curves, rejections, steering
 from hedgerow.engine.arrival import Arrival
-from hedgerow.engine.engine import Lifecycle, Verdict
+from hedgerow.engine.engine import Lifecycle, Verdict, check_in_time
 from hedgerow.engine.expiry import Expiry
 from hedgerow.engine.lookup.view import StreamView
 from hedgerow.engine.model.exclusions import applied
 from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.round import horizon_of
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
@@ -30,7 +31,8 @@ class Engine:
     """Combines the forecasts of any number of streams.
 
     No method blocks, does I/O or reads a clock, and none is safe to call from two threads at once. An event or a
-    command that cannot be used raises `RejectedError`, and has then changed nothing.
+    command that cannot be used raises `RejectedError`, and has then changed nothing. (Whatever had expired by its
+    timestamp is gone all the same.)
     """
 
     def __init__(self, plans: Plans, publisher: Publisher) -> None:
@@ -61,9 +63,12 @@ class Engine:
         arrival: Arrival,
     ) -> None:
         """Like `advise`, for forecasts that are already laid out and checked, as by `Columns`."""
-        if not submission.rows and not self.holds(name):
-            self._life.tally.fates["repeated_advice"] += 1
-            return
+        if not self.holds(name):  # Advice that comes to nothing must not leave an empty stream behind.
+            if not submission.rows:
+                self._life.tally.fates["repeated_advice"] += 1
+                return
+            plan = self._streams.plan_of(name)
+            check_in_time(plan, horizon_of(label), moment.target, moment.timed, None, arrival.timestamp)
         self._life.advise(self._stream_for(name, moment, arrival), moment, label, submission, is_last, arrival)
 
     def settle(self, outcome: Outcome, arrival: Arrival) -> Verdict | None:
@@ -198,7 +203,7 @@ class Engine:
         return before
 
     def _stream_for(self, name: str, moment: Moment, arrival: Arrival) -> Stream:
-        """Find or create an event's stream. A new one holds nothing for which it could reject the event."""
+        """Find or create an event's stream."""
         stream = self._unexpired(name, arrival) or self._streams.create(name, moment.timed)
         if moment.timed != stream.timed:
             if not stream.takes_targets(moment.timed):

@@ -37,7 +37,7 @@ def _check(source: str, models: dict[str, Ensemble], name: str, streams: Streams
     stream = streams.get(name)
     if stream is None:
         return
-    if any(track.summary().has_learned() for track in stream.tracks.values()):
+    if any(track.current().learner.ledger.rounds for track in stream.tracks.values()):
         raise RejectedError("invalid_value", f"the stream {name!r} has learned weights of its own: reset it first")
     # The reset releases the held outcomes, and they may refresh rounds at further horizons.
     refreshed = [lead.horizon for lead in stream.plan.leads] if stream.targets.held else []

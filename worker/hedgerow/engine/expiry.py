@@ -1,7 +1,7 @@
 """Under a policy's `expire`, a stream, an expert or an open round that has had no event for too long is removed.
 
 That is checked just before each of the stream's events, by the event's timestamp. A stream that gets no events is
-swept now and then, which only does sooner what its next event would do.
+swept now and then, as if an event had come: its clock runs on from its last event at the pace of the worker's.
 """
 
 from collections.abc import Callable

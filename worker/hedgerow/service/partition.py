@@ -76,7 +76,7 @@ class Partition:
         if self._dispatcher.drain(self.merge):
             self.has_work = True
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
-            self._fire_timers(caught_up_ms)
+            self.engine.tick(caught_up_ms, self.uncommitted.is_full)
             self.engine.sweep(caught_up_ms, self.uncommitted.is_full)
         self.has_work = self.has_work or self._has_changes()
 
@@ -117,9 +117,6 @@ class Partition:
     def _room_in(self, topic: Topic) -> int:
         """The largest value that one of the topic's records may have, in bytes."""
         return self._layout.largest_bytes[topic] - RECORD_OVERHEAD_BYTES
-
-    def _fire_timers(self, caught_up_ms: int) -> None:
-        self.engine.tick(caught_up_ms, self.uncommitted.is_full)
 
     def _has_changes(self) -> bool:
         return self.engine.state.has_changes() or self.changelog.is_outdated

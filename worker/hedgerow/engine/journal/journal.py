@@ -49,6 +49,10 @@ class Journal:
         """Whether it can go on as it is under a policy."""
         return not self.pages or (keeps_rounds and self.pages[-1].settings == settings)
 
+    def has_rounds_below(self, ordinal: int) -> bool:
+        """Whether its first page has only rounds below this ordinal, so that `let_go` may drop it."""
+        return bool(self.pages) and self.pages[0].last_ordinal < ordinal
+
     def count_from(self, ordinal: int) -> int:
         """About how many of its rounds have this ordinal or a higher one. No page is unpacked."""
         return sum([min(page.count, max(page.last_ordinal + 1 - ordinal, 0)) for page in self.pages])

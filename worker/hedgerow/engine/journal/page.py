@@ -154,12 +154,12 @@ class JournalPage(Stored):
 
     def rewrite(self, rounds: list[Round]) -> None:
         """Take back the rounds that `read` gave, some of which may have changed."""
-        before = self._entries()
+        before = self._entries(), self.first_timestamp
         self._set_entries(b"")
         self.count = 0
         for round_ in rounds:
             self._add(round_)
-        if self._entries() != before:
+        if (self._entries(), self.first_timestamp) != before:
             self.changed()
 
     # The record.

@@ -93,7 +93,7 @@ class Targets:
         """Say what has happened to a target. To find many, pass the same `unpacked` each time."""
         waiting = self.waiting(target)
         if waiting is not None:
-            known = Known("waiting", fingerprint_of(waiting.value), self.retention.keep.targets > 0)
+            known = Known("waiting", fingerprint_of(waiting.value), self._will_be_kept(waiting))
             known.replaced = waiting.replaced
             known.valued_at = waiting.valued_at
             return known
@@ -201,6 +201,7 @@ class Targets:
         are_sound = all(span.low <= span.high for span in self.spans) and bool(pages or not self.spans)
         require(are_sound, "its spans of settled targets are impossible")
         require(len(self.spans) <= limits.SPANS, "it has too many settled targets")
+        require(head.timed or not head.stretches, "its kept targets are impossible")
         self.retention.load(head.with_rounds, head.kept_from, head.stretches)
         self.amendable_from = self.fingerprints.count if head.amendable_from is None else head.amendable_from
         if pages:
@@ -209,6 +210,13 @@ class Targets:
         if head.timed and self.retention.lacks_times():
             rounds = sum([track.journal.count_from(head.kept_from) for track in self._tracks.values()])
             self.retention.assume_times(self.fingerprints.highest_lately() or 0, rounds)
+
+    def _will_be_kept(self, waiting: ReceivedOutcome) -> bool:
+        """Whether its target would be kept if all the held outcomes were learned now."""
+        if not waiting.is_held:
+            return self.retention.keep.targets > 0
+        ordinal = self.retention.settled + list(self.held).index(waiting.target)
+        return ordinal >= self._kept_from_once_released()
 
     def _kept_from_once_released(self) -> int:
         """The held outcomes came first, and will push kept targets out. No result may depend on whether they wait."""

@@ -182,6 +182,8 @@ class Track(Stored):
 
     def let_go(self, kept_from: int) -> list[JournalPage]:
         """Drop the pages of the journal that are no longer needed, and return them. Their rounds are then final."""
+        if self.journal.is_stale() and self.journal.has_rounds_below(kept_from):
+            self.current()  # Relearning may need the pages that are about to go.
         if self.plan.keeps_rounds or not self.journal.pages:
             return self.journal.let_go(self, kept_from)
         self.current()

@@ -125,6 +125,7 @@ class SettingsChange:
 
     def discards(self, track: Track) -> str:
         """Say in words what `apply` would throw away. Empty where that is nothing."""
+        track.current()  # A withdrawal may have left it with nothing to lose.
         learner = track.summary()
         lost: list[str] = []
         if self.keeps_learning:
