@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.deployment")
 
+from hedgerow.adapters.kafka import login  # noqa: E402
 from tests import side_by_side  # noqa: E402
 from tests.deployment import Deployment, unique_name  # noqa: E402
 
@@ -27,6 +28,12 @@ settings.load_profile("repeatable")
 
 def pytest_configure(config):
     config.pluginmanager.register(side_by_side)
+
+
+@pytest.fixture(autouse=True)
+def no_login_yet():
+    """A process remembers that Kafka once let it in. No test may depend on which others ran in its process."""
+    login.has_worked.clear()
 
 
 @pytest.fixture(scope="session")

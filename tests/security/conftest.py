@@ -37,7 +37,7 @@ class Secured:
     redis_password = "redis-S3CRET@p/#?%41"
 
     def __post_init__(self):
-        self.admin = AdminClient({"bootstrap.servers": self.kafka.address})
+        self.admin = AdminClient({"bootstrap.servers": self.kafka.address, "log_level": 2})
 
     def add_kafka_user(self, user):
         info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
