@@ -158,8 +158,8 @@ class Driver:
 
     def override(self, target, value, reason="by hand", stream="s", horizon=None, stamp=None):
         """None clears it."""
-        self.engine.override(stream, target, horizon, value, reason, Arrival(self._stamp(stamp)))
-        return self
+        command = commands.Override(OutcomeCurve(stream, [target], [value], value is None), reason, horizon)
+        return self.obey("override", msgspec.json.encode(command), self._stamp(stamp))
 
     def exclude(self, expert, streams="*", stamp=None):
         return self.obey("exclusion", msgspec.json.encode([expert, streams, True]), self._stamp(stamp))
@@ -182,8 +182,9 @@ class Driver:
         return self
 
     def obey(self, kind, value, stamp=0):
-        """Take a command as the inbox carries it."""
-        commands.obey(self.engine, Envelope(kind, stamp), value)
+        """Take a command as the inbox carries it. It pauses wherever it can, as it would if every commit were full."""
+        while not commands.obey(self.engine, Envelope(kind, stamp), value, lambda: True):
+            pass
         return self
 
     # What comes out.

@@ -180,12 +180,6 @@ def test_a_prediction_that_is_not_the_weighted_sum_says_so(site):
     assert "The rule clipped that" not in printed("explain", "biased", "29")
 
 
-def test_inspect_marks_the_experts_that_the_policy_excludes(site, tmp_path):
-    site.play(advice("s", 1, b=2.0), Outcome("s", 1, 1.0))
-    (config := tmp_path / "hedgerow.toml").write_text('[[policy]]\nexclude = ["b"]\n')
-    assert [row[0] for row in words("inspect", "s", "--config", str(config)) if "(excluded)" in row] == ["b"]
-
-
 def test_inspect_has_a_row_for_each_horizon(site):
     site.play(*(advice("many", 1, each, a=float(each)) for each in (10, 2, 1)), Outcome("many", 1, 0.0))
     rows = [row for row in words("inspect", "many") if row[-1:] == ["100%"]]

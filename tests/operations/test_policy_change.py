@@ -136,18 +136,24 @@ def test_a_waiting_outcome_that_the_new_range_forbids_is_dropped_and_its_round_s
     assert restarted.only_report().rounds == 31
 
 
-def test_an_excluded_expert_leaves_the_open_rounds_and_keeps_its_standing():
+def test_an_excluded_expert_leaves_the_open_rounds_and_is_still_scored():
     driver, _ = taught(POLY, [30, 31])
     driver.feed([advice(32, complete=False) | {"forecasts": {"a": 9.0, "b": 0.5}}])
     restarted = driver.copy(POLY | {"exclude": ["a"]})
     restarted.finish()
 
-    assert restarted.consequences == ["experts were excluded: their forecasts are withdrawn from open rounds"]
-    waited, revised = restarted.feed([{"stream": "s", "target": 31, "forecasts": {"b": 0.4}}])
+    assert restarted.consequences == [
+        "`exclude` changed: the open rounds that are not past their gate or deadline are revised"
+    ]
+    *revised, waited = restarted.published()
+    assert [(each.target, each.revision, set(each.weights)) for each in revised] == [
+        (30, 1, {"b", "c"}),
+        (31, 1, {"b", "c"}),
+    ]
     assert (waited.target, waited.value, waited.weights) == (32, 0.5, {"b": 1.0})
-    assert (revised.revision, revised.weights.keys(), revised.complete) == (1, {"b", "c"}, True)
     restarted.feed(map(outcome, (30, 31, 32)))
-    assert (restarted.only_report().rounds, restarted.only_report().experts["a"].rounds) == (33, 30)
+    excluded = restarted.only_report().experts["a"]
+    assert (restarted.only_report().rounds, excluded.rounds, excluded.weight, excluded.excluded) == (33, 33, 0, True)
     assert restarted.copy(POLY | {"exclude": ["a"]}).consequences == []
 
 

@@ -331,10 +331,11 @@ class Combiner:
         return consequences
 
     def _steer(self, expert: str, streams: str, is_excluded: bool) -> list[Prediction]:
-        objection = self._engine.exclude(exclusion(expert, streams, is_excluded), UNDATED)
+        command = exclusion(expert, streams, is_excluded)
+        self._engine.exclude(command, UNDATED)
         self._engine.state.take_changes()
         predictions = self._predictions.take()
-        if objection:
+        if objection := self._engine.objection_to(command):
             warnings.warn(objection, RuntimeWarning, stacklevel=3)
         return predictions
 

@@ -20,7 +20,7 @@ from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.scores import Score, Scores, compare, overall
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
-from hedgerow.history.policies import fit, timezones
+from hedgerow.history.policies import fit, for_reading
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import Duration
 from hedgerow.history.read.reader import read_history
@@ -140,7 +140,7 @@ def backtest(
     )
     policies = configured(config)
     settings = with_rule(rule, settings)
-    read = read_history(history, options_of(reading, outcomes=outcomes), timezones(policies, settings))
+    read = read_history(history, options_of(reading, outcomes=outcomes), for_reading(policies, settings))
     run = run_backtest(read, Plans(fit(read, policies, settings)))
     if lines := run.warnings():
         warn("\n".join(lines), stacklevel=2)

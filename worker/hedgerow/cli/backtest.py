@@ -19,7 +19,8 @@ from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.history.read.options import ReadOptions
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
-_SHARED_KEYS = ("loss", "tau", "quantiles", "timezone")  # The history is read once, and the table has one score.
+# The history is read once, and the table has one score.
+_SHARED_KEYS = ("loss", "tau", "quantiles", "timezone", "gate")
 
 
 @click.command()
@@ -61,7 +62,7 @@ def command(
     from hedgerow.history.backtest.scores import compare, overall, totals
     from hedgerow.history.backtest.summary import summarise
     from hedgerow.history.backtest.worth import measure_worth, reruns, worth_rows
-    from hedgerow.history.policies import fit, timezones
+    from hedgerow.history.policies import fit, for_reading
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.report.page import checkpoints, render
 
@@ -71,7 +72,7 @@ def command(
     variants = _variants(rules, loss, pairs)
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
-        history = read_history(file, read_options, timezones(config.policies, variants[0]))
+        history = read_history(file, read_options, for_reading(config.policies, variants[0]))
         plans = [Plans(fit(history, config.policies, variant)) for variant in variants]
         progress.update(task, description="Backtesting", total=history.events * len(plans))
         advance = partial(progress.advance, task)

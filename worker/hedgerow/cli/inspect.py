@@ -18,7 +18,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.tables import horizons_table, learner_table
     from hedgerow.engine import Learners, horizon_in, report_of
-    from hedgerow.engine.policy import REFRESH, policy_for
+    from hedgerow.engine.policy import REFRESH
     from hedgerow.storage.redis_copy import ask_for_learners
 
     found = ask_for_learners(RedisStore(config), stream)
@@ -32,7 +32,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
         print_json(advised[0] if len(advised) == 1 else Learners(reports), found.age_s)
         return
     if len(advised) == 1:
-        Console().print(learner_table(advised[0], policy_for(config.policies, stream).exclude))
+        Console().print(learner_table(advised[0]))
     if len(reports) > 1:
         Console().print(horizons_table(reports))
     print_age(found.age_s)

@@ -57,6 +57,7 @@ def command(
     if not clear and not reason.strip():
         raise click.UsageError("An override needs a --reason.")
 
+    reason = reason.encode(errors="replace").decode()  # An argument may have bytes that are no text.
     answer = override(config, Override(sent, reason, None if horizon is None else parse_label(horizon)))
     done = f"Cleared {count(len(targets), 'target')}" if clear else f"Overrode {count(len(numbers), 'target')}"
     click.echo(answer.confirm(f"{done} of {stream!r}."))

@@ -17,14 +17,17 @@ from hedgerow.history.backtest.wording import number
 Row = dict[str, str]  # By heading.
 Spell = Callable[[float], str]
 
+_WORDS = ("Issued", "Missing", "Override")  # The columns that hold no figures.
+
 
 def print_forecasts(predictions: Sequence[Prediction]) -> None:
     spell = _spelling(each.value for each in predictions)
-    _print_lines(_aligned([_prediction_row(each, spell) for each in predictions]))
+    _print_lines(_aligned([_prediction_row(each, spell) | _circumstances(each, spell) for each in predictions]))
 
 
 def print_explanation(round_: Explanation) -> None:
-    spell = _spelling([round_.value, *(each.forecast for each in round_.experts.values() if not each.set_aside)])
+    used = [each.forecast for each in round_.experts.values() if not (each.set_aside or each.excluded)]
+    spell = _spelling([round_.value, *used])
     horizon = "" if round_.horizon is None else f", horizon {round_.horizon}"
     _print_lines([printable(f"{round_.stream} at {round_.target}{horizon}"), ""])
     _print_lines(_aligned(_expert_rows(round_, spell)))
@@ -39,9 +42,20 @@ def _prediction_row(prediction: Prediction, spell: Spell) -> Row:
     return row | _figures("Prediction", prediction.value, spell) | _uncertainty(prediction, spell)
 
 
+def _circumstances(prediction: Prediction, spell: Spell) -> Row:
+    row = {} if prediction.issued is None else {"Issued": prediction.issued}
+    if prediction.missing:
+        row["Missing"] = ", ".join(prediction.missing)
+    if prediction.override:
+        row["Override"] = f"in place of {spell(prediction.override.combined)}: {prediction.override.reason}"
+    return row
+
+
 def _expert_rows(round_: Explanation, spell: Spell) -> list[Row]:
     forecasters = [(name, each.forecast, each.weight) for name, each in round_.experts.items()]
-    if round_.value is not None:
+    if round_.override:
+        forecasters[:0] = [("override", round_.value, None), ("combination", round_.override.combined, None)]
+    elif round_.value is not None:
         forecasters.insert(0, ("combination", round_.value, None))
     rows = []
     for name, forecast, weight in forecasters:
@@ -60,6 +74,12 @@ def _remarks(round_: Explanation, spell: Spell) -> Iterator[str]:
         yield "The rule doubted this outcome: it was scored, and not learned from."
     if round_.value is not None:
         yield f"Revision: {'none was published' if round_.revision is None else round_.revision}"
+    if round_.issued:
+        yield f"Issued: {round_.issued}"
+    if round_.override:
+        yield f"Overridden by hand: {round_.override.reason}"
+    if round_.missing:
+        yield f"Missing: {', '.join(round_.missing)}"
     if round_.bias:
         yield f"Bias: {spell(round_.bias)}, added to the weighted sum"
     if (total := _other_sum(round_)) is not None:
@@ -68,6 +88,10 @@ def _remarks(round_: Explanation, spell: Spell) -> Iterator[str]:
     for name, expert in round_.experts.items():
         if expert.set_aside:
             yield f"Set aside: {name}, since {expert.set_aside}"
+        if expert.excluded and expert.weight:
+            yield f"Excluded: {name}. The prediction was made before that, and stands until another expert forecasts."
+        elif expert.excluded:
+            yield f"Excluded: {name}. Its forecast is scored, and has no part in the prediction."
     if round_.waiting:
         yield "The round has advice that no prediction has used yet."
     if round_.other_horizons:
@@ -81,10 +105,12 @@ def _other_sum(round_: Explanation) -> float | None:
         for each in round_.experts.values()
         if each.weight and isinstance(each.forecast, float)
     ]
-    if not terms or round_.waiting or not isinstance(round_.value, float):
+    combined = round_.override.combined if round_.override else round_.value
+    is_outdated = round_.waiting or any(each.excluded and each.weight for each in round_.experts.values())
+    if not terms or is_outdated or not isinstance(combined, float):
         return None
     total = sum(terms) + (round_.bias or 0.0)
-    return None if math.isclose(total, round_.value, abs_tol=1e-6 * max(map(abs, terms))) else total
+    return None if math.isclose(total, combined, abs_tol=1e-6 * max(map(abs, terms))) else total
 
 
 def _outcome(round_: Explanation, spell: Spell) -> str:
@@ -123,13 +149,15 @@ def _spelling(values: Iterable[Numbers | None]) -> Spell:
 
 
 def _aligned(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    """With a line of headings. The first column is text, and the others are figures."""
+    """With a line of headings. The first column and those of `_WORDS`, which go last, are aligned to the left."""
+    headings = dict.fromkeys(heading for row in rows for heading in row)
     columns: list[list[str]] = []
-    for heading in dict.fromkeys(heading for row in rows for heading in row):
+    for heading in [each for each in headings if each not in _WORDS] + [each for each in _WORDS if each in headings]:
+        is_figure = bool(columns) and heading not in _WORDS
         cells = [printable(cell) for cell in (heading, *(row.get(heading, "") for row in rows))]
         width = max(map(cell_len, cells))
         gaps = (" " * (width - cell_len(cell)) for cell in cells)
-        columns.append([gap + cell if columns else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+        columns.append([gap + cell if is_figure else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
     return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hedgerow.history.backtest.scores import Score
 
 
-def learner_table(report: LearnerReport, excluded: Container[str] = ()) -> Table:
+def learner_table(report: LearnerReport) -> Table:
     """One learner: its combination, the plain mean, and its experts by weight."""
     horizon = "" if report.horizon is None else f" at horizon {report.horizon}"
     bound = "no bound applies" if report.regret_bound is None else f"bound {number(report.regret_bound)}"
@@ -37,7 +37,7 @@ def learner_table(report: LearnerReport, excluded: Container[str] = ()) -> Table
     for name, expert in sorted(report.experts.items(), key=lambda item: -item[1].weight):
         means = _means(expert.rounds, expert.loss, _combination_loss(report, expert))
         cells = f"{expert.rounds:,}", *means, number(expert.regret), f"{expert.weight:.1%}"
-        table.add_row(plain(f"{name} (excluded)" if name in excluded else name), *cells)
+        table.add_row(plain(f"{name} (excluded)" if expert.excluded else name), *cells)
     return table
 
 

@@ -8,7 +8,6 @@ from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.engine import Lifecycle, Verdict, check_in_time
 from hedgerow.engine.expiry import Expiry
 from hedgerow.engine.lookup.view import StreamView
-from hedgerow.engine.model.exclusions import applied
 from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.round import horizon_of
 from hedgerow.engine.model.shapes import Value
@@ -150,19 +149,15 @@ class Engine:
         self._life.release_all(stream)  # They came first, and may settle the round.
         steering.override(stream, moment.target, label, value, reason, arrival, self._life)
 
-    def exclude(self, command: Exclusion, arrival: Arrival) -> str | None:
+    def exclude(self, command: Exclusion, arrival: Arrival, enough: Callable[[], bool] = never) -> bool:
         """Take an expert out of the predictions of the streams that match, or put it back. Open rounds are revised.
 
-        It also holds for streams that start later. It cannot put back an expert whom a policy excludes: it then does
-        what it can, and returns a sentence that says so.
+        It also holds for streams that start later. Returns False if `enough` made it pause: call it again to go on.
         """
-        self._streams.add_exclusion(command)
-        for stream in self._streams.by_name.values():
-            by_hand = applied(command, stream.stream, stream.excluded_by_hand)
-            if by_hand != stream.excluded_by_hand:
-                self._life.release_all(stream)  # They came first.
-                stream.exclude(by_hand)
-                steering.follow_exclusions(stream, arrival, self._life)
+        return steering.exclude(command, arrival, self._streams, self._life, enough)
+
+    def objection_to(self, command: Exclusion) -> str | None:
+        """A sentence for the user, if the command would put back an expert whom a policy keeps out."""
         return None if command.is_excluded else steering.policy_objection(command, self._streams)
 
     def reset(self, name: str) -> None:

@@ -79,14 +79,15 @@ class Lifecycle:
         round_ = None if track is None else track.round_at(moment.target)
         used = submission
         excluded = None
-        if stream.excluded:
-            used, excluded = submission.split(stream.excluded)
+        left_out = stream.excluded if round_ is None else round_.left_out(stream.excluded)
+        if left_out:
+            used, excluded = submission.split(left_out)
         _check_unsettled(stream, moment.target, track, round_, arrival.timestamp)
         is_news = _is_news(track, round_, used, is_last)
         if excluded is not None and round_ is not None and not round_.is_news_from_excluded(excluded):
             excluded = None
         if is_news or excluded is not None:
-            deadline = None if round_ is None else round_.deadline
+            deadline = None if round_ is None or (is_news and round_.has_only_excluded()) else round_.deadline
             check_in_time(stream.plan, horizon, moment.target, stream.timed, deadline, arrival.timestamp)
 
         # The advice has passed every check. Only now does anything change.
@@ -105,13 +106,15 @@ class Lifecycle:
             track = track or self._add_track(stream, horizon)
             round_ = self._open(stream, track, moment.target, label, used, arrival.timestamp)
         elif is_news:
+            if round_.has_only_excluded():
+                round_.begin_again(arrival.timestamp)
             was_complete = round_.memo is not None and track.is_complete(round_)
             needs_prediction = not was_complete or round_.forecasts.would_change(used)  # Further nulls change nothing.
             round_.add(used)
         if excluded is not None:
             round_.add_excluded(excluded)
-        if is_news:
-            round_.note_terms(moment.deadline, arrival.timestamp, is_last)
+        if is_news or round_.has_only_excluded():
+            round_.note_terms(moment.deadline, arrival.timestamp, is_last and is_news)
         if needs_prediction:
             self._publish_or_postpone(stream, track, round_, arrival.is_quiet)
 
@@ -353,8 +356,9 @@ class Lifecycle:
         track = stream.tracks.get(lead.horizon) or self._add_track(stream, lead.horizon)
         submission = refresh.resubmit(newest.forecasts)
         round_ = self._open(stream, track, newest.target, lead.horizon, submission, outcome.timestamp)
-        for older in sources[1:]:
-            refresh.fill_gaps(round_, older.forecasts)
+        refresh.fill_gaps(round_, sources)
+        if stream.excluded:
+            round_.rearrange(stream.excluded, outcome.timestamp)
         # After a withdrawal the round is void. It is made all the same, since a value may yet follow.
         round_.note_refresh(outcome.target, newest.deadline, is_void=outcome.value is None)
         is_quiet = round_.is_void or not newest.revisions  # Replayed history stays quiet.

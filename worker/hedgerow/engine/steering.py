@@ -5,12 +5,14 @@ prediction. An excluded expert's forecasts are moved to a table of their own, so
 Neither touches a round that is past its gate or its deadline.
 """
 
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from hedgerow.engine import rejections
 from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.engine import Lifecycle, check_in_time
+from hedgerow.engine.model.exclusions import applied
 from hedgerow.engine.model.publication import Override
 from hedgerow.engine.model.round import Round, horizon_of
 from hedgerow.engine.model.shapes import Value
@@ -32,9 +34,10 @@ def override(
     life: Lifecycle,
 ) -> None:
     """Publish this value for an open round, or with None the combined value again. Raises `RejectedError`."""
+    reason = reason.encode(errors="replace").decode()  # A lone surrogate could not be stored.
     value = _checked_override(stream, given, reason)
     timestamp = _time_of(stream, arrival)
-    round_ = _round_to_override(stream, target, label)
+    round_ = _round_to_override(stream, target, label, is_clearing=value is None)
     if (None if value is None else (value, reason)) == round_.overridden_with():
         return  # A repeat.
     check_in_time(stream.plan, round_.horizon, target, stream.timed, round_.deadline, timestamp)
@@ -64,6 +67,22 @@ def follow_exclusions(stream: Stream, arrival: Arrival, life: Lifecycle) -> bool
         elif round_.is_unpublished and stream.tracks[round_.horizon].is_complete(round_):
             life.predict_again(stream, round_)  # It was waiting only for an expert who is now excluded.
     return is_any_changed
+
+
+def exclude(
+    command: Exclusion, arrival: Arrival, streams: Streams, life: Lifecycle, enough: Callable[[], bool]
+) -> bool:
+    """Carry out an `exclude` or an `include`. Returns False if `enough` stopped it. It goes on when it is repeated."""
+    streams.add_exclusion(command)
+    for stream in streams.by_name.values():
+        by_hand = applied(command, stream.stream, stream.excluded_by_hand)
+        if by_hand != stream.excluded_by_hand:
+            life.release_all(stream)  # They came first.
+            stream.exclude(by_hand)
+            follow_exclusions(stream, arrival, life)
+            if enough():
+                return False
+    return True
 
 
 def policy_objection(command: Exclusion, streams: Streams) -> str | None:
@@ -101,7 +120,8 @@ def _checked_override(stream: Stream, value: Value | None, reason: str) -> float
         return None
     if isinstance(value, str):
         raise RejectedError("invalid_value", f"the override {value!r} must be a number")
-    low, high = policy.range or (-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER)
+    widest = (0.0, 1.0) if policy.loss == "relative_entropy" else (-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER)
+    low, high = policy.range or widest
     if not low <= value <= high:
         raise RejectedError("invalid_value", f"the override {value} must be from {low:g} to {high:g}")
     if not 0 < len(reason.strip()) <= len(reason) <= limits.REASON_LENGTH:
@@ -109,11 +129,13 @@ def _checked_override(stream: Stream, value: Value | None, reason: str) -> float
     return value
 
 
-def _round_to_override(stream: Stream, target: int, label: str | int | None) -> Round:
-    """With no horizon, it is the round that was published last, unless `refresh` made that and advice made another."""
+def _round_to_override(stream: Stream, target: int, label: str | int | None, is_clearing: bool) -> Round:
+    """With no horizon, take the round that was published last, unless `refresh` made that and advice made another."""
     rounds = [each for each in stream.rounds_at(target) if each.forecasts.awake or each.publication is not None]
     if label is not None:
         rounds = [each for each in rounds if each.horizon == horizon_of(label)]
     if not rounds:
         raise rejections.nothing_to_override(spell(target, stream.timed), label)
+    if is_clearing:
+        rounds = [each for each in rounds if each.overridden_with() is not None] or rounds
     return max(rounds, key=lambda each: (each.refreshed_by is None, each.revisions > 0, each.turn, each.serial))

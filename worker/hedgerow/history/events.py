@@ -16,6 +16,7 @@ from hedgerow.engine.policy import Plan
 from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.history.read.arrays import Ints
+from hedgerow.history.read.gates import NO_GATE
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.reader import read_history
 
@@ -135,6 +136,9 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     stamps -= steps
     np.maximum.accumulate(stamps, out=stamps)
     stamps += steps
+    if history.advice.timestamp is not None:  # Advice at its gate must not be made late by a step, nor early by a lag.
+        exact = history.advice.timestamp[order[is_advice]]
+        stamps[is_advice] = np.where(exact == NO_GATE, stamps[is_advice], exact)
     return order, stamps
 
 

@@ -29,9 +29,13 @@ def plain(value: Any) -> Any:
     return value.tolist()
 
 
-def timezones(policies: Sequence[Policy], settings: Mapping[str, Any]) -> Sequence[Policy]:
-    """Policies that are good for their timezones, which reading needs before the others can be fitted."""
-    return [make_policy({"timezone": settings["timezone"]})] if "timezone" in settings else policies
+def for_reading(policies: Sequence[Policy], settings: Mapping[str, Any]) -> Sequence[Policy]:
+    """Policies that are good for their timezones and gates, which reading needs before the rest can be fitted."""
+    chosen = {key: settings[key] for key in ("timezone", "gate") if key in settings}
+    return [
+        make_policy({"streams": each.streams, "timezone": each.timezone, "gate": each.gate} | chosen)
+        for each in with_default(policies)
+    ]
 
 
 def refuse_streams(settings: Mapping[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -61,15 +61,22 @@ def parts_of(
         )
 
 
-def obey(engine: Engine, envelope: Envelope, value: bytes) -> None:
-    """Carry out a command, as of its envelope's timestamp. Raises `RejectedError` for what could not be done."""
+def obey(engine: Engine, envelope: Envelope, value: bytes, enough: Callable[[], bool]) -> bool:
+    """Carry out a command, as of its envelope's timestamp. Raises `RejectedError` for what could not be done.
+
+    An exclusion may revise more rounds than one commit should hold. So once `enough` says so, it pauses and returns
+    False. It must then be given again, before any other event.
+    """
     kind = envelope.kind
     if kind in ("import", "clone"):
         _import(engine, _decode_part(value))
     elif kind == "override":
         _override(engine, _decode(value, Override), Arrival(envelope.stamp))
     elif kind == "exclusion":
-        if objection := engine.exclude(_decode(value, Exclusion), Arrival(envelope.stamp)):
+        command = _decode(value, Exclusion)
+        if not engine.exclude(command, Arrival(envelope.stamp), enough):
+            return False
+        if objection := engine.objection_to(command):
             raise RejectedError("invalid_value", objection)
     elif kind == "imported_exclusion":
         engine.state.import_exclusion(_decode(value, Exclusion))
@@ -81,6 +88,7 @@ def obey(engine: Engine, envelope: Envelope, value: bytes) -> None:
         engine.reset(stream)
     else:
         engine.state.delete(stream)
+    return True
 
 
 def _decode(value: bytes, kind: type[Command]) -> Command:

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 from hedgerow.engine import ANYWHERE, Arrival, Engine, Verdict
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import Envelope, envelope_of, home_of
-from hedgerow.events.progress import LeftOutError, spell_indices
+from hedgerow.events.progress import LeftOutError, Progress, spell_indices
 from hedgerow.events.types import Advice, Curve, Outcome, RejectedError, SettledError
 from hedgerow.observer import Work
 from hedgerow.ports import Headers, Layout, Message, Output, Topic
@@ -30,7 +30,7 @@ _INBOX: Final = Topic.INBOX
 
 
 class _PausedError(Exception):
-    """The commit is full in the midst of a curve. Its argument is the curve's progress."""
+    """The commit is full in the midst of a curve or an exclusion. Its argument is the curve's progress."""
 
 
 @final
@@ -103,7 +103,9 @@ class Dispatcher:
             if envelope.kind in ("advice", "outcome"):
                 self._open_event(envelope, message)
             elif envelope.kind != "receipt":
-                commands.obey(self._engine, envelope, message.value() or b"")
+                is_done = commands.obey(self._engine, envelope, message.value() or b"", self._uncommitted.is_full)
+                if not is_done:
+                    raise _PausedError(Progress())
         except RejectedError as error:
             self._reject(message, error, Topic.INBOX, self._partition, message.offset())
 

@@ -29,7 +29,7 @@ MOST_TOMBSTONES = 1000  # In a commit.
 
 
 class Unfinished(Struct, frozen=True):
-    """The next event of this input is a curve, and the state holds a part of it."""
+    """The next event of this input is a curve or an exclusion, and the state holds a part of it."""
 
     topic: Topic
     progress: Progress

@@ -128,7 +128,7 @@ class StreamView:
         """
         excluded = self._stream.excluded
         held = Forecasts(NOBODY, round_.forecasts.width, round_.forecasts.classes)
-        for table in [round_.forecasts] if round_.excluded is None else [round_.forecasts, round_.excluded]:
+        for table in round_.tables():
             held.absorb(table.told_by(table.experts.names))
         submission = Submission()
         taken = 0

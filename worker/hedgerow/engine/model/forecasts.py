@@ -147,6 +147,10 @@ class Forecasts(Table):
         start = row * self.width
         return start >= 0 and not math.isnan(self.numbers[start])
 
+    def has_forecast_from(self, expert: str) -> bool:
+        row = self.experts.find(expert)
+        return row >= 0 and self.is_awake(row)
+
     def has_heard_from(self, experts: Roster) -> bool:
         """Whether all of these experts have reported."""
         if self.reported < experts.size or experts is self.experts:

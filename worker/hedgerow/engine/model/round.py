@@ -87,6 +87,33 @@ class Round(Stored):
         self.forecasts.absorb(submission)
         self.changed()
 
+    def tables(self) -> list[Forecasts]:
+        """The forecasts that count, and then any of excluded experts. No expert has reported in both."""
+        return [self.forecasts] if self.excluded is None else [self.forecasts, self.excluded]
+
+    def left_out(self, excluded: frozenset[str]) -> frozenset[str]:
+        """Whose advice this round leaves out, given who is excluded now.
+
+        The two differ if the round froze before a command. Advice that was sent in time may still come after that.
+        """
+        for name in excluded:
+            if self.forecasts.has_reported(self.forecasts.experts.find(name)):
+                excluded = excluded - {name}
+        if self.excluded is not None:
+            for name in self.excluded.reporters():
+                if name not in excluded:
+                    excluded = excluded | {name}
+        return excluded
+
+    def has_only_excluded(self) -> bool:
+        """Whether no advice has counted yet. Were the excluded experts asleep, the round would not be open."""
+        return self.excluded is not None and not self.forecasts.reported and self.publication is None
+
+    def begin_again(self, timestamp: int) -> None:
+        """Take the terms from the first advice that counts, and not from what excluded experts sent before it."""
+        self.opened_at = self.advised_at = timestamp
+        self.deadline = None
+
     def is_news_from_excluded(self, submission: Submission) -> bool:
         return self.excluded is None or self.excluded.match(submission)
 
@@ -99,18 +126,20 @@ class Round(Stored):
     def rearrange(self, excluded: frozenset[str], timestamp: int) -> bool:
         """Move forecasts between the two tables, now that these experts are excluded.
 
-        Returns whether any moved. The round must then be predicted again.
+        Returns whether a forecast moved, and not only nulls. The round must then be predicted again.
         """
         leaving = [name for name in self.forecasts.reporters() if name in excluded]
         returning = (
             [] if self.excluded is None else [name for name in self.excluded.reporters() if name not in excluded]
         )
-        if not leaving and not returning:
-            return False
+        moving = leaving + returning
+        has_forecast_moved = any(table.has_forecast_from(name) for table in self.tables() for name in moving)
         if leaving:
             self.add_excluded(self.forecasts.remove(leaving))
         if self.excluded is not None and returning:
-            self.forecasts.absorb(self.excluded.remove(returning))
+            self.absorb(self.excluded.remove(returning))
+        if not has_forecast_moved:
+            return False
         self.advised_at = max(self.advised_at, timestamp)
         self.set_memo(None)
         return True

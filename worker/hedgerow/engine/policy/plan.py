@@ -96,6 +96,19 @@ class Gate:
 
 
 @final
+class Gates:
+    """A policy's `gate`: one for all horizons, or one for each that it names. `refresh` has none."""
+
+    def __init__(self, policy: Policy) -> None:
+        named = policy.gate if isinstance(policy.gate, dict) else {}
+        self._named = {horizon: Gate(text, policy.timezone) for horizon, text in named.items()}
+        self._common = Gate(policy.gate, policy.timezone) if isinstance(policy.gate, str) else None
+
+    def of(self, horizon: str) -> Gate | None:
+        return None if horizon.startswith(REFRESH) else self._common or self._named.get(horizon)
+
+
+@final
 class Keep:
     """A policy's `keep`: how far back outcomes can be corrected."""
 
@@ -143,15 +156,13 @@ class Plan:
         self.keep = Keep(policy.keep)
         self.keeps_rounds = self.keep.targets > 0
         self.has_gate = bool(policy.gate)
-        gates = policy.gate if isinstance(policy.gate, dict) else {}
-        self._gates = {horizon: Gate(text, policy.timezone) for horizon, text in gates.items()}
-        self._common_gate = Gate(policy.gate, policy.timezone) if isinstance(policy.gate, str) else None
+        self._gates = Gates(policy)
         self.expire_ms: int = 0 if policy.expire is None else duration_ms(policy.expire)  # 0 is never.
         self._times: dict[str, Moment] = {}  # Many streams share a few targets.
 
     def gate_at(self, horizon: str, target: int) -> int | None:
         """The timestamp at which the round of this time freezes, if its horizon has a gate. `refresh` has none."""
-        gate = None if horizon.startswith(REFRESH) else self._common_gate or self._gates.get(horizon)
+        gate = self._gates.of(horizon)
         return None if gate is None else gate.closes_at(target)
 
     def read_target(self, target: str | int) -> Moment:

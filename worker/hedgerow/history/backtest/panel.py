@@ -1,7 +1,7 @@
 """One learner's scored rounds, with the forecasts that the engine took in each."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ class ScoredPanel:
     expert: NDArray[Any]
     """Who made each forecast, as a position among `experts`."""
     forecasts: Floats
+    excluded: dict[str, tuple[Ints, Floats]] = field(default_factory=dict)
+    """Each excluded expert's positions among the rounds, and its forecasts. They are scored, and are in no baseline."""
 
     def losses_of(self, predictions: Floats) -> Floats:
         """The loss in each round of a forecaster who predicted them all."""
@@ -57,7 +59,10 @@ class ScoredPanel:
     def regrets_against(self, expert: str) -> Floats:
         """The combination's loss minus the expert's in each round, and 0 where the expert slept."""
         regrets = np.zeros(len(self.rounds))
-        if expert in self.experts:
+        if expert in self.excluded:
+            rounds, forecasts = self.excluded[expert]
+            regrets[rounds] = self.losses[rounds] - round_losses(self.policy, forecasts, self.outcomes[rounds])
+        elif expert in self.experts:
             entries = np.flatnonzero(self.expert == self.experts.index(expert))
             rounds = self.start.searchsorted(entries, side="right") - 1
             theirs = round_losses(self.policy, self.forecasts[entries], self.outcomes[rounds])
@@ -115,13 +120,16 @@ def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
     forecasts = history.advice.forecast[entries]
 
     kept = run.taken[entries] & run.scored(span)[rounds - span.start].repeat(np.diff(start))
-    if policy.exclude:
-        kept &= ~np.isin(expert, history.positions_of(policy.exclude))
     is_revised = len(rounds) > span.stop - span.start
-    if is_revised or not kept.all():  # Otherwise the history's own arrays serve, with no copy.
+    excluded = {}
+    if is_revised or policy.exclude or not kept.all():  # Otherwise the history's own arrays serve, with no copy.
         round_ = rounds.repeat(np.diff(start))
         if is_revised:
             kept[kept] = _is_last(round_[kept] * len(history.experts) + expert[kept])
+        for position in history.positions_of(policy.exclude):
+            if (theirs := kept & (expert == position)).any():
+                excluded[history.experts[position]] = round_[theirs], vectors(history, policy, forecasts[theirs])
+                kept &= ~theirs
         rounds, start = np.unique(round_[kept], return_index=True)
         start = np.append(start, kept.sum())
         expert = expert[kept]
@@ -137,6 +145,7 @@ def panel_of(history: History, run: Run, span: slice) -> ScoredPanel:
         start=start,
         expert=expert if present[-1] < len(present) else present.searchsorted(expert),
         forecasts=vectors(history, policy, forecasts),
+        excluded={name: (rounds.searchsorted(theirs), values) for name, (theirs, values) in excluded.items()},
     )
 
 

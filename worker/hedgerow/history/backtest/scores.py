@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hedgerow.history.backtest import hindsight, wording
+from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of, scored_learners
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.read.arrays import Floats
@@ -86,10 +87,20 @@ def score_panel(panel: ScoredPanel) -> list[Score]:
     ]
 
 
+def score_excluded(panel: ScoredPanel) -> list[Score]:
+    """The scores of the experts whom the policy excludes."""
+    scores = []
+    for name, (rounds, forecasts) in panel.excluded.items():
+        theirs = round_losses(panel.policy, forecasts, panel.outcomes[rounds])
+        scores.append(Score.of(name, "expert", panel.policy.loss, theirs, panel.losses[rounds]))
+    return scores
+
+
 def score_run(history: History, run: Run) -> list[Score]:
-    """The scores of `score_panel`, summed over all learners."""
+    """The scores of `score_panel` and `score_excluded`, summed over all learners."""
     spans = map(history.rounds_of, scored_learners(history, run))
-    return overall(score_panel(panel_of(history, run, span)) for span in spans)
+    panels = (panel_of(history, run, span) for span in spans)
+    return overall(score_panel(panel) + score_excluded(panel) for panel in panels)
 
 
 def compare(history: History, runs: Sequence[Run]) -> Scores:
@@ -108,7 +119,7 @@ def compare(history: History, runs: Sequence[Run]) -> Scores:
             # The search is approximate. The mean is a fixed mix too, and so is an expert who never slept.
             least = min(best_mixes[i], *(score.loss for score in (mean, *experts) if score.rounds == ours.rounds))
             baselines.append(Score(BEST_MIX, "baseline", ours.loss_name, ours.rounds, least, ours.loss))
-        scores[key] = [ours, *rules, *baselines, *experts]
+        scores[key] = [ours, *rules, *baselines, *experts, *score_excluded(panels[i])]
     return scores
 
 
@@ -152,8 +163,9 @@ def score_unkept(history: History, run: Run) -> None:
         if not report.rounds or report.stream not in revised:
             continue
         span = history.rounds_of(positions[report.stream, report.horizon])
-        ours, mean, *experts = score_panel(panel_of(history, run, span))
-        for score in experts:
+        panel = panel_of(history, run, span)
+        ours, mean, *experts = score_panel(panel)
+        for score in experts + score_excluded(panel):
             if expert := report.experts.get(score.name):
                 expert.loss = score.loss
                 expert.regret = score.combination_loss - score.loss

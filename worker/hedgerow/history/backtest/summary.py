@@ -30,6 +30,9 @@ def summarise(history: History, run: Run) -> Iterator[str]:
     yield from history.notes
     if run.unmatched:
         yield f"{count(run.unmatched, 'outcome')} had no forecast."
+    if excluded := sorted({name for each in run.learners for name, expert in each.experts.items() if expert.excluded}):
+        names = _list(map(quote, excluded), len(excluded))
+        yield f"Excluded, and so scored but in no combination, mean, median or mix: {names}."
     yield from delay_warnings(history, run)
     yield from suspicions(history, run)
     if run.set_aside:

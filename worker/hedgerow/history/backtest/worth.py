@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hedgerow.engine import LearnerReport
 from hedgerow.engine.policy import Plans
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.run import Run
@@ -19,7 +20,7 @@ def reruns(run: Run) -> list[set[str]]:
     """The experts to leave out of each further run. Experts who have no stream in common can share a run."""
     streams_of = defaultdict(set)
     for learner in run.learners:
-        for expert in learner.experts:
+        for expert in _taking_part(learner):
             streams_of[expert].add(learner.stream)
     groups: list[tuple[set[str], set[str]]] = []
     for expert, streams in streams_of.items():
@@ -43,7 +44,7 @@ def measure_worth(history: History, run: Run, advance: Callable[[int], object] =
         rerun = run_backtest(history, plans, advance=advance)
         for learner in run.learners:
             key = learner.stream, learner.horizon
-            for expert in left_out.intersection(learner.experts):
+            for expert in left_out.intersection(_taking_part(learner)):
                 worth[key].append(rival_score(history, run, rerun, positions[key], expert, "without"))
     return dict(worth)
 
@@ -55,3 +56,8 @@ def worth_rows(scores: Iterable[list[Score]]) -> list[dict[str, Any]]:
         cells = (score.name, score.loss_name, score.rounds, score.loss, score.combination_loss, score.cost)
         rows.append(dict(zip(WORTH_COLUMNS, cells, strict=True)))
     return rows
+
+
+def _taking_part(learner: LearnerReport) -> list[str]:
+    """An excluded expert is in the report, but leaving it out would change nothing."""
+    return [name for name, expert in learner.experts.items() if not expert.excluded]

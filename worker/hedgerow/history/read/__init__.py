@@ -5,7 +5,7 @@
 1. `sources` loads the table into DuckDB as cells, whatever its format. No cell has a meaning yet.
 2. `layout` decides what each column means, and drops the rows that hold no data.
 3. `values` parses the cells into arrays of names, numbers and times, with one entry for each row.
-4. `timing` decides when each forecast was made, so that none can see its own outcome.
+4. `timing` decides when each forecast was made, so that none can see its own outcome. `gates` helps it.
 5. `outcomes` collects the outcomes and their revisions, from the same rows or from another source.
 6. `reader` sorts the rows into rounds.
 

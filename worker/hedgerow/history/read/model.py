@@ -88,6 +88,8 @@ class Advices:
     """Each forecast's expert, in the smallest signed type that serves."""
     forecast: Floats
     """A row for each forecast, and a column for each component."""
+    timestamp: Ints | None = None
+    """Under a gate, the exact timestamp that it judges, and else `NO_GATE`. Other advice gets one from its order."""
 
 
 @dataclass

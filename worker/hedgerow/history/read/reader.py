@@ -24,13 +24,13 @@ from hedgerow.history.read.outcomes import Releases
 from hedgerow.history.read.sources.cells import Cells
 from hedgerow.history.read.sources.files import open_cells
 from hedgerow.history.read.sources.hubs import hub_around
-from hedgerow.history.read.timing import advice_times, lag_of
+from hedgerow.history.read.timing import Timing, advice_times, lag_of
 from hedgerow.history.read.values.rows import Rows, disagreement, read_rows
 from hedgerow.history.read.values.steps import TimeSpan
 
 
 def read_history(source: Any, options: ReadOptions | None = None, policies: Sequence[Policy] = ()) -> History:
-    """Read a path or a frame. The policies give each stream's timezone.
+    """Read a path or a frame. The policies give each stream's timezone and gate.
 
     Raises `HistoryError` if the source cannot be read, or could be read in two ways.
     """
@@ -47,7 +47,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         keep_data(cells, layout)
         inferred.find_levels(cells, layout)
         rows = read_rows(cells, layout, options, policies)
-        times = advice_times(cells, layout, rows, options)
+        timing = advice_times(cells, layout, rows, options, policies)
         if not rows.advised.any():
             reasons = [*cells.notes[1:], *cells.warnings]
             raise NothingToReadError(" ".join(["the history has no forecasts that can be used.", *reasons]))
@@ -56,7 +56,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
             cells.notes.append("There is no column 'target', so each row is a round, in order.")
             del layout.roles["target"]  # The source has no such column to hand back.
         lag = lag_of(options, rows.target.timed) or TimeSpan()
-        return _assemble(cells, layout, rows, times, releases, lag.longest)
+        return _assemble(cells, layout, rows, timing, releases, lag.longest)
 
 
 def _releases(forecasts: outcomes.ForecastFile, options: ReadOptions, policies: Sequence[Policy]) -> Releases:
@@ -69,8 +69,8 @@ def _releases(forecasts: outcomes.ForecastFile, options: ReadOptions, policies: 
     return outcomes.gather(cells, layout, rows, list(layout.forecasts), rows.stream.codes)
 
 
-def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, releases: Releases, lag: int) -> History:
-    keys = rows.stream.codes, rows.horizon.codes, rows.target.values, times
+def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, timing: Timing, releases: Releases, lag: int) -> History:
+    keys = rows.stream.codes, rows.horizon.codes, rows.target.values, timing.time
     order = order_by(*keys, among=rows.advised)
     stream, horizon, target, time = (key[order] for key in keys)
     _, new_learner, new_round, new_advice = starts(stream, horizon, target, time)
@@ -80,6 +80,8 @@ def _assemble(cells: Cells, layout: ColumnLayout, rows: Rows, times: Ints, relea
     rounds = Rounds(group_of(new_learner)[heads], target[heads], outcome, source[heads])
     firsts = where(new_advice)
     advice = Advices(group_of(new_round)[firsts], time[firsts], *_forecasts(cells, layout, rows, order, new_advice))
+    if timing.timestamp is not None:
+        advice.timestamp = timing.timestamp[order][firsts]
     experts = rows.expert.names if rows.expert else list(layout.forecasts)
     if len(experts) > limits.EXPERTS and (sizes := np.diff(advice.start)).max() > limits.EXPERTS:
         place = cells.locate(int(source[firsts][sizes.argmax()]))

@@ -2,14 +2,19 @@
 
 A row's *cutoff* is the last time whose outcome its forecast could have seen, and its advice happens just after that.
 The cutoff comes from its own column, or a hub's reference date, or the row's horizon, or `--delay`. With none of those
-it is just before the target. Where a target has several cutoffs and no horizon, the horizons are inferred from them.
+it is the policy's gate, or else just before the target. Where a target has several cutoffs and no horizon, the horizons
+are inferred from them.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow.engine.policy import Policy
 from hedgerow.history.read.arrays import Ints, Mask, last_up_to, order_by, starts
+from hedgerow.history.read.gates import NO_GATE, at_the_gate, gate_timestamps, gates_of
 from hedgerow.history.read.layout.columns import ColumnLayout
 from hedgerow.history.read.layout.hub import hub_step
 from hedgerow.history.read.options import ReadOptions, count
@@ -28,8 +33,17 @@ from hedgerow.history.read.values.steps import (
 from hedgerow.history.read.values.times import NONE, Times
 
 
-def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> Ints:
-    """The time just after which each row's advice happens. A sentence that says so becomes the first note."""
+class Timing(NamedTuple):
+    """When each row's advice happens. `Advices` describes the fields."""
+
+    time: Ints
+    timestamp: Ints | None
+
+
+def advice_times(
+    cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions, policies: Sequence[Policy]
+) -> Timing:
+    """Decide when each row's advice happens. A sentence that says so becomes the first note."""
     timed = rows.target.timed
     step = None if options.step is None else parse_span(options.step, "--step", timed)
     lag = lag_of(options, timed)
@@ -41,7 +55,14 @@ def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOp
 
     cutoff, at_cutoff = _cutoffs(cells, layout, rows, options)
     uncut = rows.advised if cutoff is None else rows.advised & cutoff.empty
-    implied, otherwise = _implied_cutoffs(cells, layout, rows, uncut, step, options)
+    gates = gates_of(rows, policies)
+    gated = uncut & (gates is not None and options.delay is None and gates != NO_GATE)
+    if step is not None and gated.any():
+        gated &= ~horizon_leads(rows.horizon, step, timed)[1]  # A horizon that counts steps gives a cutoff.
+    implied, otherwise = _implied_cutoffs(cells, layout, rows, uncut & ~gated, step, options)
+    if gates is not None and gated.any():
+        implied = at_the_gate(implied, rows.target, gates, gated)
+        otherwise = "at its gate" if gated[uncut].all() else f"at its gate where it has one, and else {otherwise}"
     times = _less(implied, lag)
     if cutoff is not None:
         times = np.where(cutoff.empty, times, _less(cutoff, lag))
@@ -57,7 +78,10 @@ def advice_times(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOp
     if options.lag is not None:
         note += f" Outcomes arrive {spell_duration(options.lag)} after their target."
     cells.notes.insert(0, note)
-    return times
+    if gates is None:
+        return Timing(times, None)
+    cutoffs = implied.values if cutoff is None else np.where(cutoff.empty, implied.values, cutoff.values)
+    return Timing(times, gate_timestamps(cutoffs, times, gates))
 
 
 def lag_of(options: ReadOptions, timed: bool) -> TimeSpan | None:

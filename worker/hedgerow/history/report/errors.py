@@ -52,6 +52,8 @@ def measure_errors(
         ("baseline", MEAN): (every, panel.means()),
         ("baseline", MEDIAN): (every, panel.medians()),
     }
+    for name, rounds_and_forecasts in panel.excluded.items():
+        rivals["expert", name] = rounds_and_forecasts
     for run in others:
         policy = run.plans.match(stream).policy
         shared = np.flatnonzero(run.scored(panel.rounds))
