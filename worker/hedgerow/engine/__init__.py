@@ -32,7 +32,7 @@ from hedgerow.engine.lookup.answers import (
     Numbers,
     PastRound,
 )
-from hedgerow.engine.lookup.past import archived_rounds, stored_rounds
+from hedgerow.engine.lookup.past import archived_rounds, kept_history, open_history, policy_in, stored_rounds
 from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, too_large
 from hedgerow.engine.lookup.search import Read
 from hedgerow.engine.lookup.summary import LearnerSummary
@@ -93,6 +93,9 @@ __all__ = [
     "find_discards",
     "forecasts",
     "horizon_in",
+    "kept_history",
+    "open_history",
+    "policy_in",
     "report_of",
     "stored_rounds",
     "too_large",

@@ -100,6 +100,7 @@ class LearnerRecord(_Record, tag=LEARNER):
     stale_from: Position = NOT_STALE
     bench: BenchScores | None = None
     excluded: tuple[Name, ...] = ()
+    highest_settled: Integer | None = None
 
     @property
     def key(self) -> Key:

@@ -98,10 +98,9 @@ class PastRound(Struct, gc=False):
     """All of one round, for a history file. Times are in microseconds, and timestamps in milliseconds."""
 
     stream: str
-    horizon: Label
+    horizon: str
+    """Empty for advice that gave none."""
     target: int
-    timed: bool
-    is_open: bool
     forecasts: dict[str, Numbers | None]
     excluded: dict[str, Numbers | None]
     """The forecasts of the experts who were excluded."""
@@ -111,6 +110,8 @@ class PastRound(Struct, gc=False):
     """False for replayed history, which is predicted but not published."""
     advised_at: int | None
     """The timestamp of the last event that went into the prediction. Unknown for rounds that release 0.2 stored."""
+    cutoff: int | None
+    """The highest target that its learner had settled at the prediction. None before the first, and in release 0.2."""
     outcome: float | str | None
     valued_at: int | None
-    """The timestamp of the outcome's latest value, or of its withdrawal."""
+    """The timestamp of the outcome's latest value, or of its withdrawal. None for a round that was never settled."""

@@ -9,7 +9,7 @@ from mypy_extensions import i64, mypyc_attr, u8, u32
 
 from hedgerow.engine.model.forecasts import Forecasts
 from hedgerow.engine.model.roster import NOBODY, Roster
-from hedgerow.engine.stored.packing import Unpacker, write_count, write_difference, write_numbers
+from hedgerow.engine.stored.packing import Unpacker, write_count, write_difference, write_gap, write_numbers
 from hedgerow.rules.base.memo import IntervalMemo, Memo, ThresholdMemo
 from hedgerow.rules.base.panel import Panel
 
@@ -30,6 +30,7 @@ _EXACT: Final = 32
 _FOLLOWS_DISSENTER: Final = 64
 _HAS_TIMESTAMP: Final = 128
 _ISSUED: Final = 256
+_HAS_AHEAD: Final = 512
 
 
 @final
@@ -57,6 +58,7 @@ class Publication:
         self.missing = NOBODY  # The expected experts who had not reported.
         self.timestamp: int | None = None  # Of the event that led to it.
         self.is_issued = False  # Whether a worker made it. Otherwise that timestamp is only nominal.
+        self.ahead: int | None = None  # How far its target lay beyond the highest that its learner had settled.
 
     @staticmethod
     def of(memo: Memo, forecasts: Forecasts, experts: Roster, panel: Panel, is_complete: bool) -> "Publication":
@@ -102,6 +104,7 @@ class Publication:
         copy.missing = self.missing
         copy.timestamp = self.timestamp
         copy.is_issued = self.is_issued
+        copy.ahead = self.ahead
         return copy
 
     def save(self) -> bytes:
@@ -123,9 +126,12 @@ class Publication:
         flags |= (_HAS_BIAS if self.bias else 0) | (0 if intervals is None else _HAS_INTERVALS)
         flags |= _FOLLOWS_DISSENTER if self.follows_dissenter else 0
         flags |= (0 if self.timestamp is None else _HAS_TIMESTAMP) | (_ISSUED if self.is_issued else 0)
+        flags |= 0 if self.ahead is None else _HAS_AHEAD
         write_count(output, flags | (_HAS_CHANCES if has_chances else 0) | (_EXACT if exact else 0))
         if self.timestamp is not None:
             write_difference(output, self.timestamp - near)
+        if self.ahead is not None:
+            write_gap(output, self.ahead)
         write_numbers(output, self.memo.value)
         if self.bias:
             write_f64_le(output, self.bias)
@@ -147,6 +153,7 @@ class Publication:
         """Read what `write` wrote. Raises `ValueError` if it is cut short."""
         flags = data.count()
         timestamp = near + data.difference() if flags & _HAS_TIMESTAMP else None
+        ahead = data.gap() if flags & _HAS_AHEAD else None
         memo = Memo(0)
         memo.value = data.numbers(width)
         bias = data.number() if flags & _HAS_BIAS else 0.0
@@ -164,6 +171,7 @@ class Publication:
         publication.bias = bias
         publication.follows_dissenter = bool(flags & _FOLLOWS_DISSENTER)
         publication.timestamp = timestamp
+        publication.ahead = ahead
         publication.is_issued = bool(flags & _ISSUED)
         return publication
 

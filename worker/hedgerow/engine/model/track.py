@@ -38,6 +38,7 @@ class Track(Stored):
         self.plan = plan
         self.excluded = NO_NAMES  # The exclusions that its open rounds have been brought in line with.
         self.scored_at: int | None = None  # The timestamp of the last outcome.
+        self.highest_settled: int | None = None  # Of the targets. With it, a history says what each prediction knew.
         self.journal = Journal(stream, horizon)
         self.rounds: dict[int, Round] = {}  # The open rounds by target, oldest first.
         self._newest: Round | None = None  # Most advice is for this round, and it is quicker to reach.
@@ -100,6 +101,7 @@ class Track(Stored):
         publication.missing = self.missing(round_)
         publication.timestamp = round_.advised_at
         publication.is_issued = is_issued
+        publication.ahead = None if self.highest_settled is None else round_.target - self.highest_settled
         round_.set_prediction(publication, self.journal.position)
 
     def _expected(self) -> Roster:
@@ -113,6 +115,8 @@ class Track(Stored):
         ensemble = self.current()
         experts = ensemble.experts
         self.scored_at = timestamp
+        if self.highest_settled is None or round_.target > self.highest_settled:
+            self.highest_settled = round_.target
         self.changed()
         if self.plan.keeps_rounds:
             self.journal.make_room(self, ensemble, round_)
@@ -220,6 +224,7 @@ class Track(Stored):
             self.journal.stale_from,
             ensemble.bench,
             tuple(sorted(self.excluded)) if self.excluded else (),
+            self.highest_settled,
         )
 
     @staticmethod
@@ -228,6 +233,7 @@ class Track(Stored):
         require(len(record.experts) <= limits.EXPERTS, "a learner has too many experts")
         track = Track(stream, record.horizon, plan, Ensemble.from_snapshot(record, method_of(record.signature)))
         track.scored_at = record.scored_at
+        track.highest_settled = record.highest_settled
         track.excluded = frozenset(record.excluded) or NO_NAMES
         track.journal.load(record, pages)
         return track
