@@ -256,6 +256,17 @@ class Combiner:
     def reports(self) -> list[LearnerReport]:
         return self._engine.state.reports()
 
+    def history(self, streams: str = "*", *, start: Target | None = None, end: Target | None = None) -> Any:
+        """The kept and open rounds of the streams that match, as a frame with the columns of `hedgerow history`.
+
+        Both ends are included, and a date as `end` includes its whole day. The frame is pandas' if that is installed,
+        or else polars', or else an Arrow table. Streams of different kinds raise `HistoryError`.
+        """
+        from hedgerow.api.past import history_frame  # It loads Arrow, which few programs need.
+
+        first, last = (None if target is None else str(_target(target)) for target in (start, end))
+        return history_frame(self._engine, streams, first, last)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write an export, which `load` and `hedgerow import` take. If that fails, the old file stays whole.
 

@@ -25,6 +25,7 @@ TIMED_EXPERTS = 4096  # Of a stream under `expire`: those whose last event it re
 EXCLUSIONS = 1000  # `exclude` and `include` commands in force.
 REASON_LENGTH = 500  # Of an override.
 STREAMS = 1_000_000  # In a partition.
+REPORT_NUMBERS = 20_000_000  # Of the forecasts behind one page of `hedgerow report`.
 
 LOOKUP_PREDICTIONS = 10_000  # In one answer.
 LOOKUP_ROUNDS = 100_000  # In its range of targets, over all horizons.

@@ -7,7 +7,7 @@ Losses are sums, so the scores of several learners add up with `totals`.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, get_args
 
 import numpy as np
@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from hedgerow.history.backtest import hindsight, wording
 from hedgerow.history.backtest.losses import round_losses
-from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of, scored_learners
+from hedgerow.history.backtest.panel import ScoredPanel, losses_of, panel_of, scored_learners, vectors
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.read.arrays import Floats
+from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import quote
 
@@ -114,7 +114,7 @@ def compare(history: History, runs: Sequence[Run]) -> Scores:
     for i, (ours, mean, *experts) in plain.items():
         stream, _ = key = history.learners[i]
         rules = [rival_score(history, first, run, i, run.plans.match(stream).policy.rule, "rule") for run in others]
-        baselines = [mean, _baseline(panels[i], MEDIAN, panels[i].medians())]
+        baselines = [*_given_baselines(history, panels[i]), mean, _baseline(panels[i], MEDIAN, panels[i].medians())]
         if i in best_mixes:
             # The search is approximate. The mean is a fixed mix too, and so is an expert who never slept.
             least = min(best_mixes[i], *(score.loss for score in (mean, *experts) if score.rounds == ours.rounds))
@@ -133,6 +133,24 @@ def rival_score(history: History, first: Run, rival: Run, learner: int, name: st
         for run in (rival, first)
     )
     return Score.of(name, kind, first.plans.match(stream).policy.loss, theirs, ours)
+
+
+def baselines_in(history: History, panel: ScoredPanel) -> dict[str, tuple[Ints, Floats]]:
+    """The history's own baselines that predicted any of a panel's rounds: their places in it, and the predictions."""
+    found = {}
+    for name, values in history.baselines.items():
+        places = np.flatnonzero(~np.isnan(values[panel.rounds]).all(axis=1))
+        predictions = vectors(history, panel.policy, values[panel.rounds[places]])
+        is_whole = ~np.isnan(predictions).any(axis=1)  # It may lack a level that this policy asks for.
+        if is_whole.any():
+            found[name] = places[is_whole], predictions[is_whole]
+    return found
+
+
+def score_baselines(history: History, run: Run) -> list[Score]:
+    """The scores of the history's own baselines, summed over all learners."""
+    spans = map(history.rounds_of, scored_learners(history, run) if history.baselines else ())
+    return totals(list(_given_baselines(history, panel_of(history, run, span))) for span in spans)
 
 
 def score_leads(history: History, run: Run) -> list[Score]:
@@ -256,6 +274,12 @@ def _rank(score: Score) -> tuple[str, int, float]:
 
 def _baseline(panel: ScoredPanel, name: str, predictions: Floats) -> Score:
     return Score.of(name, "baseline", panel.policy.loss, panel.losses_of(predictions), panel.losses)
+
+
+def _given_baselines(history: History, panel: ScoredPanel) -> Iterator[Score]:
+    for name, (places, predictions) in baselines_in(history, panel).items():
+        theirs = round_losses(panel.policy, predictions, panel.outcomes[places])
+        yield Score.of(name, "baseline", panel.policy.loss, theirs, panel.losses[places])
 
 
 def _guess_weights(scores: list[Score]) -> Floats:

@@ -13,7 +13,7 @@ from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import has_leads, percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
-from hedgerow.history.backtest.scores import MEAN, against_best_expert, score_leads, score_run
+from hedgerow.history.backtest.scores import MEAN, against_best_expert, score_baselines, score_leads, score_run
 from hedgerow.history.backtest.suspects import suspicions
 from hedgerow.history.backtest.wording import local_time, number, side_by_side
 from hedgerow.history.read.model import History
@@ -33,6 +33,10 @@ def summarise(history: History, run: Run) -> Iterator[str]:
     if excluded := sorted({name for each in run.learners for name, expert in each.experts.items() if expert.excluded}):
         names = _list(map(quote, excluded), len(excluded))
         yield f"Excluded, and so scored but in no combination, mean, median or mix: {names}."
+    for score in score_baselines(history, run):
+        theirs, ours = side_by_side(*score.means)
+        rounds = count(score.rounds, "round")
+        yield f"Over the {rounds} that were {score.name}, the {score.measure} was {theirs}, and is {ours} here."
     yield from delay_warnings(history, run)
     yield from suspicions(history, run)
     if run.set_aside:

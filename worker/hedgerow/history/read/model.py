@@ -123,6 +123,8 @@ class History:
     """The notes on values that could not be used."""
     rare_levels: list[str] = field(default_factory=list)
     """The quantile levels that are used only if the policy asks for them, since most experts lack them."""
+    baselines: dict[str, Floats] = field(default_factory=dict)
+    """By name, predictions that are scored and not combined. Each has a row for each round, which may be NaN."""
 
     @property
     def has_horizons(self) -> bool:

@@ -21,6 +21,7 @@ from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.model import Advices, History, Rounds
 from hedgerow.history.read.options import HistoryError, NothingToReadError, ReadOptions, listed, quote
 from hedgerow.history.read.outcomes import Releases
+from hedgerow.history.read.published import read_published
 from hedgerow.history.read.sources.cells import Cells
 from hedgerow.history.read.sources.files import open_cells
 from hedgerow.history.read.sources.hubs import hub_around
@@ -47,6 +48,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         keep_data(cells, layout)
         inferred.find_levels(cells, layout)
         rows = read_rows(cells, layout, options, policies)
+        published = read_published(cells, layout, rows, options)
         timing = advice_times(cells, layout, rows, options, policies)
         if not rows.advised.any():
             reasons = [*cells.notes[1:], *cells.warnings]
@@ -56,7 +58,9 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
             cells.notes.append("There is no column 'target', so each row is a round, in order.")
             del layout.roles["target"]  # The source has no such column to hand back.
         lag = lag_of(options, rows.target.timed) or TimeSpan()
-        return _assemble(cells, layout, rows, timing, releases, lag.longest)
+        history = _assemble(cells, layout, rows, timing, releases, lag.longest)
+        published.add_to(history, cells.rows)
+        return history
 
 
 def _releases(forecasts: outcomes.ForecastFile, options: ReadOptions, policies: Sequence[Policy]) -> Releases:

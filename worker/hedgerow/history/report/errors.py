@@ -9,7 +9,7 @@ from hedgerow.engine.policy import Policy
 from hedgerow.history.backtest.losses import round_losses
 from hedgerow.history.backtest.panel import ScoredPanel, vectors
 from hedgerow.history.backtest.run import Run
-from hedgerow.history.backtest.scores import MEAN, MEDIAN, Role
+from hedgerow.history.backtest.scores import MEAN, MEDIAN, Role, baselines_in
 from hedgerow.history.read.arrays import Floats, Ints
 from hedgerow.history.read.model import History
 
@@ -54,6 +54,8 @@ def measure_errors(
     }
     for name, rounds_and_forecasts in panel.excluded.items():
         rivals["expert", name] = rounds_and_forecasts
+    for name, predicted in baselines_in(history, panel).items():
+        rivals["baseline", name] = predicted
     for run in others:
         policy = run.plans.match(stream).policy
         shared = np.flatnonzero(run.scored(panel.rounds))

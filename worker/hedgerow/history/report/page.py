@@ -30,16 +30,40 @@ def checkpoints(history: History) -> int:
     return int(np.clip(CHECKPOINTS_DRAWN // len(history.learners), 20, 400))
 
 
-def render(title: str, history: History, runs: Sequence[Run], summary: list[str], scores: Scores, worth: Scores) -> str:
-    """The page, as text. The first run is the combination, and must have been made with checkpoints and weights."""
+def open_curves(history: History, run: Run) -> list[View]:
+    """A chart for each learner of a history whose rounds are all open."""
+    charts = Charts(history, run, moments=0)
+    learners = history.learners[:STREAMS_DRAWN]
+    rounds_each = int(np.clip(ROUNDS_DRAWN // len(learners), 60, 2000))
+    zones = [history.timezones[stream] for stream in history.stream_of]
+    return [
+        {"stream": stream, "horizon": horizon, "zone": zones[learner], **charts.forecasts(learner, rounds_each)}
+        for learner, (stream, horizon) in enumerate(learners)
+    ]
+
+
+def render(
+    title: str,
+    history: History,
+    runs: Sequence[Run],
+    summary: list[str],
+    scores: Scores,
+    worth: Scores,
+    curves: list[View] | None = None,
+) -> str:
+    """The page, as text. The first run is the combination, and must have been made with checkpoints and weights.
+
+    With `curves`, from `open_curves`, the page is about what a deployment published, and not about a backtest.
+    """
     # Imported here, so that a backtest with no report does not wait for them.
     import jinja2
     from plotly.offline import get_plotlyjs
 
-    data = _Contents(history, runs, scores, worth).gather()
+    data = _Contents(history, runs, scores, worth).gather() | {"curves": curves}
     template = jinja2.Environment(autoescape=True).from_string(_asset("report.html"))
     return template.render(
         title=title,
+        is_backtest=curves is None,
         notes=[*summary, *runs[0].warnings()],
         style=_asset("report.css"),
         plotly=get_plotlyjs(),

@@ -90,8 +90,9 @@ function plotForecasts(parent, { targets, joined, outcomes, lines, bands, spread
   const traces = [
     ...bands.flatMap(([name, low, high]) => band(name, x, cut(low), cut(high), COLOURS[0], joined)),
     ...lines.map(([name, values], i) => line(name, x, cut(values), COLOURS[i], joined ? {} : { mode: "markers" })),
-    line("outcome", x, cut(outcomes), null, { mode: "markers", marker: { color: themed("--ink"), ...outcomeMarker } }),
   ];
+  const marker = { color: themed("--ink"), ...outcomeMarker };
+  if (outcomes) traces.push(line("outcome", x, cut(outcomes), null, { mode: "markers", marker }));
   // One absurd forecast would flatten the rest, so the experts' range does not set the scale.
   const shown = traces.flatMap((trace) => trace.y).filter((value) => value !== null).sort((a, b) => a - b);
   const margin = 0.1 * (shown.at(-1) - shown[0]);

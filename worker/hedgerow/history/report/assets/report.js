@@ -1,9 +1,11 @@
 // The page: a list of streams, and the tables and charts of the chosen view.
 // A view is a total over streams, a stream, or one of a stream's horizons. The tables' figures come as finished text.
 const byId = (id) => document.getElementById(id);
-const { timed, kind, totals, streams } = JSON.parse(byId("data").textContent);
+// Only the report on a deployment has `curves`: the published rounds that await their outcomes.
+const { timed, kind, totals, streams, curves } = JSON.parse(byId("data").textContent);
 const LISTED = 100; // Streams in the list, until more are asked for.
 const PRINTED = 2000;
+const CURVES_SHOWN = 4;
 const state = {
   view: null,
   stream: null, // The view's stream, or null for a total.
@@ -110,7 +112,7 @@ function show(view, stream, isOpen) {
 // The sections. Each function fills a section's empty body, and returns the note that goes above it.
 
 function drawScores(body, { measure, further, scores, worst }) {
-  const undrawn = "This page has charts for only some streams and horizons. Backtest this one alone to see its own.";
+  const undrawn = `This page has charts for only some streams and horizons. ${curves ? "Report on" : "Backtest"} this one alone to see its own.`;
   if (!scores) return undrawn;
   const rows = scores.map(([role, isBest, [name, rounds, theirs, ours, share], measures], i) => {
     const mark = isBest ? [" ", element("mark", {}, `best\u00a0${role}`)] : [];
@@ -158,6 +160,22 @@ function drawForecasts(body, forecasts) {
   ].join(" ");
 }
 
+function curvesOf(view, stream) {
+  const isChosen = (curve) => curve.stream === stream.name && (view === stream || curve.horizon === view.horizon);
+  return (curves ?? []).filter((curve) => !stream || isChosen(curve));
+}
+
+function drawOpen(body, chosen) {
+  for (const curve of chosen.slice(0, CURVES_SHOWN)) {
+    const names = [curve.stream, ...(curve.horizon === null ? [] : [horizonName(curve)])];
+    const rounds = `${whole(curve.allRounds)} open${timed ? `, with times in ${curve.zone}` : ""}`;
+    body.append(element("h3", {}, `${names.join(", ")}: ${rounds}`));
+    plotForecasts(body, { ...curve, outcomes: null }, timed, curve.targets.length);
+  }
+  const more = chosen.length > CURVES_SHOWN ? `These are ${CURVES_SHOWN} of ${whole(chosen.length)} curves.` : "";
+  return `What stands published for the rounds that have no outcome yet. ${more}`;
+}
+
 // All lines of one chart cover the same rounds. A best expert who skipped some has a second chart.
 function drawErrors(body, charts, type) {
   for (const chart of charts) {
@@ -192,7 +210,7 @@ function drawRegret(body, regret) {
   return [
     "The combination's summed loss minus its rival's, over that rival's rounds. Below zero is a gain.",
     `The best expert is ${regret.best}.`,
-    regret.bound ? "Click the bound in the legend to hide it." : unbounded,
+    regret.bound ? "Click the bound in the legend to hide it." : curves ? "" : unbounded,
   ].join(" ");
 }
 
@@ -219,9 +237,11 @@ function drawView() {
   // Each horizon has a learner of its own, so a stream shows the forecasts and the weights of its first.
   const learner = view.horizons?.[0] ?? view;
   const whose = view.horizons ? `At ${horizonName(learner)}. ` : "";
+  const open = curvesOf(view, stream);
   const sections = [
     ["scores", drawScores, view],
     ["worth", drawWorth, view.worth?.length && view],
+    ["open", drawOpen, open.length && open],
     ["forecasts", drawForecasts, learner.forecasts, whose],
     ["by-hour", drawByHour, view.byHour?.length && view],
     ["by-horizon", drawByHorizon, view.byHorizon?.length && view],
@@ -279,5 +299,13 @@ function start() {
   showAddressed();
 }
 
+function startWithoutScores() {
+  const open = byId("open");
+  document.querySelector("main").replaceChildren("No round has an outcome, so there is nothing to score.");
+  if (!curves?.length) return;
+  document.querySelector("main").after(open);
+  open.querySelector("p").textContent = drawOpen(open.lastElementChild, curves);
+}
+
 if (streams.length) start();
-else document.querySelector("main").replaceChildren("No round has an outcome, so there is nothing to score.");
+else startWithoutScores();
