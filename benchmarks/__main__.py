@@ -11,12 +11,13 @@ from pathlib import Path
 import click
 import structlog
 
-from benchmarks import backtest, costs, peers, race
+from benchmarks import backtest, costs, past, peers, race
 from benchmarks.track import CONTENDERS, Track
 from benchmarks.ways_in import WAYS, Ways
 from benchmarks.workloads import RACED, Daily, Workload
 from deploy.stack import Kafka, Redis
 from deploy.stack.kafka import QUICK_GROUPS
+from hedgerow.config import load_config
 
 REPEATS = 3  # Of each way in. The quickest counts, so that the first may pay for imports.
 
@@ -171,6 +172,16 @@ def history(bench: Bench) -> None:
     show("A backtest's peak memory over its file's size", ours.peak_over_file)
 
 
+def reading(bench: Bench) -> None:
+    with bench.new_track() as track:
+        rounds, size = past.fill_topic(load_config(kafka=track.kafka, name=track.name), bench.sized(1000), 8760)
+        show("Bytes of the history topic for a round", size / rounds, f"{rounds:,} rounds")
+        for command in ("history", "report"):
+            cost = past.read(track.options, command, rounds)
+            show(f"Microseconds of CPU for a round, `hedgerow {command}`", 1e6 * cost.cpu_s / rounds)
+            show(f"MB of peak memory, `hedgerow {command}`", cost.peak_kb / 1024)
+
+
 def growth(bench: Bench) -> None:
     def cpu_s(load: Workload, warm_up_ticks: int) -> float:
         with bench.new_track() as track:
@@ -199,7 +210,20 @@ def resources(bench: Bench) -> None:
 
 SECTIONS = {
     each.__name__: each
-    for each in (throughput, latency, scale, memory, ways, curves, corrections, keep, history, growth, resources)
+    for each in (
+        throughput,
+        latency,
+        scale,
+        memory,
+        ways,
+        curves,
+        corrections,
+        keep,
+        history,
+        reading,
+        growth,
+        resources,
+    )
 }
 
 

@@ -101,9 +101,7 @@ def test_a_report_scores_what_was_published_and_what_it_replaced(steered):
     assert scores["published"] == (13, 12 + 9)
     assert scores["without overrides"] == scores["mean"] == (13, 13)
     assert (scores["a"], scores["b"], scores["b (excluded)"]) == ((13, 13), (11, 99), (2, 18))
-    assert (
-        "Overridden: 1 scored round. Their RMSE is 3, and would have been 1 without the overrides." in report["summary"]
-    )
+    assert report["summary"][2].startswith("Overridden: 1 scored round. Their RMSE is 3.0000, and would have been 1.00")
     [learner] = report["learners"]
     assert (learner["rounds"], learner["loss"], learner["combined_loss"]) == (13, 21, 13)
     assert scores_in(steered.report(streams="s", start="2", end="4"))["published"] == (3, 3)

@@ -5,6 +5,7 @@ then the topic, up to where it ends by that time. A round that moves meanwhile i
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from hedgerow.adapters.kafka.view import KafkaView
 from hedgerow.config import Config
@@ -43,6 +44,7 @@ def _messages(kafka: KafkaView, show: Show) -> Iterator[Message]:
     total = sum(held.end - held.first for held in ranges.values())
     reached = {partition: held.first for partition, held in ranges.items()}
     done = 0
+    message: Any  # It is confluent-kafka's, which knows its partition.
     for message in kafka.read(Topic.HISTORY, ranges):
         done += message.offset() - reached[message.partition()]
         reached[message.partition()] = message.offset()
