@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from hedgerow import Combiner
+from hedgerow.cli.rounds import print_explanation, print_forecasts
 from hedgerow.errors import ConfigError
 from tests.driver import Driver, rejected
 
@@ -152,3 +153,19 @@ def test_include_says_that_a_policy_keeps_the_expert_out(pattern):
     driver = Driver({"streams": "air/*", "exclude": ["broken"]}).include("broken", "load/*")
     with rejected("invalid_value", "the policy for 'air/\\*' still excludes 'broken'"):
         driver.include("broken", pattern)
+
+
+def test_the_terminal_names_who_is_missing(capsys):
+    look_up = desk(experts=["a", "vendor"]).advise(NOON, {"a": 1}, stamp=GATE).wait().look_up()
+    print_forecasts(look_up.forecasts())
+    print_explanation(look_up.explain(NOON))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1].split()[-2:] == ["2026-01-05T11:00:00Z", "vendor"]
+    assert lines[-2:] == ["Issued: 2026-01-05T11:00:00Z", "Missing: vendor"]
+
+
+def test_no_clip_is_blamed_for_a_prediction_whose_only_expert_is_excluded(capsys):
+    driver = Driver(rule="mean").advise(1, {"broken": 50}, complete=True).exclude("broken").advise(1, {"broken": 60})
+    print_explanation(driver.look_up().explain(1))
+    printed = capsys.readouterr().out
+    assert "stands until another expert forecasts" in printed and "clipped" not in printed
