@@ -96,6 +96,8 @@ class Round(Stored):
 
         The two differ if the round froze before a command. Advice that was sent in time may still come after that.
         """
+        if not excluded and self.excluded is None:
+            return excluded
         for name in excluded:
             if self.forecasts.has_reported(self.forecasts.experts.find(name)):
                 excluded = excluded - {name}
