@@ -6,14 +6,14 @@ from pathlib import Path
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from deploy.grafana import fleet, stream
+from deploy.grafana import desk, fleet, stream
 
 FOLDER = Path(__file__).parent / "dashboards"
 SCHEMA_VERSION = 41  # That of the Grafana in compose.yml. Later ones migrate it as they load it.
 
 
 def files() -> dict[Path, str]:
-    boards = {"fleet": fleet.dashboard(), "stream": stream.dashboard()}
+    boards = {"desk": desk.dashboard(), "fleet": fleet.dashboard(), "stream": stream.dashboard()}
     return {FOLDER / f"{name}.json": _text_of(board) for name, board in boards.items()}
 
 

@@ -16,7 +16,7 @@ def dashboard() -> Dashboard:
         "Which experts count, and which are in trouble?": _experts(),
         "Which streams get no outcomes?": _outcomes(),
         "Were the readings right?": _readings(),
-        "What became of the events?": _fates(),
+        "What became of the events?": _events(),
     }
     return board("hedgerow-fleet", "Hedgerow fleet", [variable("policy", "hedgerow_streams", or_all=True)], rows)
 
@@ -94,7 +94,7 @@ def _experts() -> list[Panel]:
     named = f'label_replace({weights}, "expert", "(others)", "expert", "")'
     return [
         stacked("Share of the weight", "The mean over all learners.", {"{{expert}}": named}),
-        listing("Silent experts", "They sent nothing to the last three settled rounds.", silent, "learners"),
+        listing("Silent experts", "They missed the last three rounds they were due in.", silent, "learners"),
         graph("Forecasts set aside", "Predictions a second that left out an absurd forecast.", aside, "cps"),
     ]
 
@@ -129,7 +129,7 @@ def _readings() -> list[Panel]:
     ]
 
 
-def _fates() -> list[Panel]:
+def _events() -> list[Panel]:
     letters = {"{{reason}}": _rate("dead_letters_total", "reason")}
     unused = {
         "repeated {{kind}}": _rate("repeated_events_total", "kind"),
@@ -139,13 +139,13 @@ def _fates() -> list[Panel]:
     drops = {"dropped {{what}}s": _rate("dropped_total", "what"), "expired {{what}}s": _rate("expired_total", "what")}
     friction = {
         "forwarded": _rate("forwarded_events_total"),
-        "misstamped": _rate("misstamped_events_total"),
+        "wrong timestamps": _rate("misstamped_events_total"),
         "aborted transactions": _rate("aborts_total"),
     }
-    mend = "To end forwarding, key events by stream and set partitioner=murmur2_random in librdkafka producers."
+    fix = "To end forwarding, key events by stream and set partitioner=murmur2_random in librdkafka producers."
     return [
-        graph("Dead letters", "Each says what to mend.", letters, "cps", 12),
+        graph("Dead letters", "Each says what to fix.", letters, "cps", 12),
         graph("Not learned from", "Repeats, and outcomes with no round or no value.", unused, "cps", 12),
         graph("Drops", "At a limit, or under `expire`. `hedgerow status` names streams at a limit.", drops, "cps", 12),
-        graph("Friction", mend, friction, "cps", 12),
+        graph("Friction", fix, friction, "cps", 12),
     ]

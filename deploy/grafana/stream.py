@@ -34,20 +34,20 @@ def _now() -> list[Panel]:
         number("Regret", "Of the worst horizon. Below 0 beats every expert.", f"max({_series('regret')})"),
         number("Loss against the average", "Of the worst horizon.", f"max({_against_average('overall')})"),
         number("Experts", "Counted once in each horizon.", experts),
-        number("Silent experts", "They sent nothing to the last three settled rounds.", f"{silent} or vector(0)"),
+        number("Silent experts", "They missed the last three rounds they were due in.", f"{silent} or vector(0)"),
         number("Waiting for an outcome", "How long one has been due, with none scored.", wait, "s"),
     ]
 
 
 def _history() -> list[Panel]:
-    last = {"prediction {{horizon}}": _series("last_prediction"), "outcome {{horizon}}": _series("last_outcome")}
+    errors = {"{{measure}} {{horizon}}": _series("published_error", "measure", 'period="recent"')}
     weights = f"sum by (expert) ({_series('expert_weight', 'expert')}) / on () group_left count({_series('regret')})"
     regret = {"regret {{horizon}}": _series("regret"), "bound {{horizon}}": _series("regret_bound")}
     each = {"{{expert}} {{horizon}}": _series("expert_regret", "expert")}
     ratios = {f"{period} {{{{horizon}}}}": _against_average(period) for period in ("overall", "recent")}
     coverage = {"{{level}} {{horizon}}": _series("coverage_ratio", "level")}
     return [
-        graph("Prediction against outcome", "The last scored round at each scrape.", last, span=24),
+        graph("Recent error", "Of what was published, over about 100 rounds, in the data's unit.", errors, span=24),
         stacked("Weights", "With every expert awake. The mean over the chosen horizons.", {"{{expert}}": weights}, 12),
         graph("Regret against its bound", "The bound shows only while a theorem covers the stream.", regret, span=12),
         graph("Regret against each expert", "Below 0, the combination has lost less than the expert.", each, span=12),

@@ -59,6 +59,18 @@ groups:
           summary: Redis keeps losing the state, so look-ups fail.
           runbook: Raise Redis's maxmemory, and set maxmemory-policy to noeviction. See docs/operator/runbook.md#look-ups-are-stale-or-fail
 
+      # It needs no outcome, so it fires while there is still time to act. The first sum also covers the streams that
+      # have no series of their own, and the second is the fresher.
+      - alert: HedgerowForecastMissing
+        expr: |
+          sum by (namespace, job, expert) (hedgerow_policy_expert_missing_rounds) > 0
+          or sum by (namespace, job, expert) (hedgerow_expert_missing_rounds) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The expert {{ or $labels.expert "(one of many)" }} is missing from {{ $value }} open round(s).'
+          runbook: "`hedgerow streams` names the streams. Run that model again before the gate. See docs/operator/runbook.md#a-forecast-is-missing"
+
       - record: job:hedgerow_silent_learners:sum
         expr: sum by (namespace, job, policy, expert) (hedgerow_policy_expert_silent_learners)
 
@@ -71,7 +83,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The expert {{ or $labels.expert "(one of many)" }} has gone silent in {{ $value }} learner(s).'
-          runbook: Check the job that runs that model. If it is retired, add it to the policy's `exclude`, or wait a day. See docs/operator/runbook.md#an-expert-is-silent
+          runbook: Check the job that runs that model. If it is retired, run `hedgerow exclude`, or wait a day. See docs/operator/runbook.md#an-expert-is-silent
 
       - record: job:hedgerow_has_advice:5m
         expr: sum by (namespace, job) (increase(hedgerow_events_total{kind="advice"}[5m])) > bool 0

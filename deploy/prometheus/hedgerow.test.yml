@@ -42,7 +42,7 @@ tests:
       - {series: 'hedgerow_dead_letters_total{job="new", reason="malformed"}', values: 0x18 1x10}
       - {series: 'hedgerow_dead_letters_total{job="old", reason="malformed"}', values: 0 7x30}
       - {series: 'hedgerow_dropped_total{job="full", what="round"}', values: 0x18 1x10}
-      - {series: 'hedgerow_dropped_total{job="mended", what="round"}', values: 7x30}
+      - {series: 'hedgerow_dropped_total{job="fixed", what="round"}', values: 7x30}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -52,6 +52,21 @@ tests:
           - {labels: '{alertname="HedgerowRedisEvicts", job="evicting"}', value: 1}
           - {labels: '{alertname="HedgerowDeadLetters", job="new"}', value: 1}
           - {labels: '{alertname="HedgerowDropsAtLimit", job="full"}', value: 1}
+
+  - name: a run is withheld, in a shown stream or a hidden one, and another is three minutes late
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_expert_missing_rounds{job="a", stream="east", expert="gam"}', values: _ 24x9 stale}
+      - {series: 'hedgerow_policy_expert_missing_rounds{job="a", policy="*", expert="gam"}', values: _ _ 24x8 stale}
+      - {series: 'hedgerow_policy_expert_missing_rounds{job="a", policy="*", expert="hidden"}', values: _ 48x9 stale}
+      - {series: 'hedgerow_expert_missing_rounds{job="a", stream="east", expert="slow"}', values: _ 24x2 stale}
+    alert_rule_test:
+      - {alertname: HedgerowForecastMissing, eval_time: 5m, exp_alerts: []}
+      - {alertname: HedgerowForecastMissing, eval_time: 12m, exp_alerts: []}
+    promql_expr_test:
+      - expr: count by (expert) (ALERTS{alertname="HedgerowForecastMissing", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{expert="gam"}', value: 1}, {labels: '{expert="hidden"}', value: 1}]
 
   - name: an expert stops, is let go after a day, and stops in one more learner
     interval: 1m
@@ -66,7 +81,7 @@ tests:
           - exp_labels: {job: a, policy: "*", expert: gam, severity: warning}
             exp_annotations:
               summary: The expert gam has gone silent in 2 learner(s).
-              runbook: Check the job that runs that model. If it is retired, add it to the policy's `exclude`, or wait a day.
+              runbook: Check the job that runs that model. If it is retired, run `hedgerow exclude`, or wait a day. See docs/operator/runbook.md#an-expert-is-silent
       - {alertname: HedgerowExpertSilent, eval_time: 25h, exp_alerts: []}
     promql_expr_test:
       - expr: count by (expert) (ALERTS{alertname="HedgerowExpertSilent", alertstate="firing"})

@@ -100,9 +100,14 @@ def combined(driver):
 
 
 def learned(driver, but_for=""):
-    """The reports of the learners that have scored a round. The figures of one expert may be left out."""
+    """The reports of the learners that have scored a round. The figures of one expert may be left out.
+
+    The errors of what was published are always left out, since they score overrides.
+    """
     return {
-        report.horizon: replace(report, experts={k: v for k, v in report.experts.items() if k != but_for})
+        report.horizon: replace(
+            report, published=None, experts={k: v for k, v in report.experts.items() if k != but_for}
+        )
         for report in driver.reports()
         if report.rounds
     }

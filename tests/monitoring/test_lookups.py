@@ -1,6 +1,7 @@
 """Look-ups through HTTP and the commands. Every answer is checked against the OpenAPI document."""
 
 import json
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +55,7 @@ def closed(schemas):
 
 def look(address, url):
     status, body = get(address, url)
-    operation = OPENAPI["paths"][f"/{url.split('/')[1]}/{{stream}}"]["get"]
+    operation = OPENAPI["paths"][re.sub(r"(?<=.)/.*", "/{stream}", urlsplit(url).path)]["get"]
     schema = operation["responses"][str(status)]["content"]["application/json"]["schema"]
     Draft202012Validator(schema | {"components": closed(OPENAPI["components"]["schemas"])}).validate(json.loads(body))
     if status == 200:
@@ -142,7 +143,7 @@ def test_http_and_the_commands_give_what_was_published(site):
 def test_a_person_can_read_a_curve_and_a_round(site):
     site.play(*load_events())
     headings, first, *others = words("forecast", "load")
-    assert " ".join(headings) == "Target Horizon Revision Prediction 90% interval Above 100"
+    assert " ".join(headings) == "Target Horizon Revision Prediction 90% interval Above 100 Issued"
     assert (first[:3], len(others)) == ([hour(40), "refresh-1h", "0"], 7)
 
     text = printed("explain", "load", hour(30))
@@ -162,9 +163,10 @@ def test_a_person_can_read_a_curve_and_a_round(site):
 
 def test_quantiles_and_classes_have_a_column_each(site):
     site.play(advice("spread", -1, a={"0.1": 1.0, "0.9": 2.0}), advice("match", 1, a={"Target": 0.75, "A": 0.25}))
-    assert words("forecast", "spread") == [["Target", "Revision", "[0.1]", "[0.9]"], ["-1", "0", "1.0000", "2.0000"]]
+    spread, match = ([line[:4] for line in words("forecast", stream)] for stream in ("spread", "match"))
+    assert spread == [["Target", "Revision", "[0.1]", "[0.9]"], ["-1", "0", "1.0000", "2.0000"]]
     assert ["a", "1.0000", "2.0000", "100.0%"] in words("explain", "spread", "-1")
-    assert words("forecast", "match") == [["Target", "Revision", "[A]", "[Target]"], ["1", "0", "0.25000", "0.75000"]]
+    assert match == [["Target", "Revision", "[A]", "[Target]"], ["1", "0", "0.25000", "0.75000"]]
     site.play(Outcome("match", 1, "A"))
     assert ["Outcome:", "A"] in words("explain", "match", "1")
     assert site.look("/rounds/match?target=1")[1]["outcome"] == "A"

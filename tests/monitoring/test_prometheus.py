@@ -48,7 +48,7 @@ class Watched:
 
 @pytest.fixture(scope="module")
 def watched(kafka, redis_url, tmp_path_factory):
-    folder, config = tmp_path_factory.mktemp("watched"), "[[policy]]\nintervals = [0.9]\n"
+    folder, config = tmp_path_factory.mktemp("watched"), "[[policy]]\nintervals = [0.9]\nthresholds = [101]\n"
     with Deployment(kafka, redis_url, unique_name(), folder, config) as deployment:
         worker = deployment.create_topics().start_worker().wait_until_serving()
         with Prometheus(folder / "prometheus", targets=[worker.address], rule_files=[RULES]) as prometheus:
@@ -60,6 +60,17 @@ def watched(kafka, redis_url, tmp_path_factory):
             deployment.flush()
             eventually(lambda: watched.query("hedgerow_scored_rounds") == {STREAM: 63, ODD_STREAM: 63})
             yield watched
+
+
+@pytest.fixture(scope="module")
+def steered(watched):
+    """Then an open round lacks an expert, and is overridden, and another expert is excluded."""
+    deployment = watched.deployment
+    deployment.play([{"stream": STREAM, "target": 63, "forecasts": {"new": 100.0}, "complete": True}])
+    eventually(lambda: watched.query("hedgerow_expert_missing_rounds"))
+    deployment.run("override", STREAM, 63, 90, "--reason", "strike")
+    deployment.run("exclude", "broken")
+    return watched
 
 
 def test_it_scrapes_the_regret_and_weights_that_redis_holds(watched):
@@ -98,8 +109,28 @@ def options(watched, variable):
     return lines, {found[1] for line in lines if (found := re.search(variable["regex"].strip("/"), line))}
 
 
-@pytest.mark.parametrize("name", ["fleet", "stream"])
-def test_every_panel_and_variable_has_data(watched, name):
+def test_a_missing_feed_shows_everywhere_before_any_outcome(steered):
+    deployment = steered.deployment
+    becomes(lambda: steered.query('ALERTS{alertname="HedgerowForecastMissing"}', "expert"), {"good": 1})
+    line = {"last_target": 63, "last_outcome_target": 62, "open_rounds": 1, "missing": ["good"], "excluded": ["broken"]}
+    page = {"streams": [{"stream": STREAM, **line}], "next": None}
+    becomes(lambda: without_age(steered.worker.get("/streams?match=fr/*")), page)
+    assert f"Missing feeds: good in {STREAM}\nExcluded: broken in" in deployment.run("status").stdout
+    assert re.search(r"warn +feeds\W+good' is missing", deployment.run("doctor").stdout)
+
+
+def test_the_desks_rmse_is_that_of_the_reports(steered):
+    panels = json.loads((DEPLOY / "grafana" / "dashboards" / "desk.json").read_text())["panels"]
+    [query] = [panel["targets"][0]["expr"] for panel in panels if panel["title"] == "RMSE over the time range"]
+    held = steered.deployment.wait_for(STREAM, 63)
+    rmse = {name: (expert["loss"] / expert["rounds"]) ** 0.5 for name, expert in held["experts"].items()}
+    rmse["(combination)"] = held["published"]["lifetime"]["rmse"]
+    becomes(lambda: steered.query(interpolate(query), "expert"), pytest.approx(rmse))
+
+
+@pytest.mark.parametrize("name", ["desk", "fleet", "stream"])
+def test_every_panel_and_variable_has_data(steered, name):
+    watched = steered
     dashboard = json.loads((DEPLOY / "grafana" / "dashboards" / f"{name}.json").read_text())
     queries = [(panel["title"], target["expr"]) for panel in dashboard["panels"] for target in panel.get("targets", ())]
     assert len(queries) >= len([panel for panel in dashboard["panels"] if panel["type"] != "row"]) > 10
@@ -114,7 +145,7 @@ def test_every_panel_and_variable_has_data(watched, name):
 
 
 def test_a_link_keeps_every_variable_that_both_dashboards_have():
-    fleet, stream = map(json.loads, files().values())
+    _, fleet, stream = map(json.loads, files().values())
     shared = set.intersection(*({each["name"] for each in board["templating"]["list"]} for board in (fleet, stream)))
     urls = re.findall(r'"url": "(/d/[^"]+)"', "".join(files().values()))
     assert urls and all(set(re.findall(r"\$\{(\w+):queryparam\}", url)) == shared for url in urls)

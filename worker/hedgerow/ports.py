@@ -145,6 +145,9 @@ class Store(Protocol):
     def starting_with(self, partition: int, prefix: bytes) -> Mapping[bytes, bytes]:
         """The records whose fields start with the prefix."""
 
+    def some_starting_with(self, partition: int, prefix: bytes, cursor: int) -> tuple[int, Mapping[bytes, bytes]]:
+        """One short step of that scan, from a cursor that is 0 at first. Also returns the next, which is 0 at last."""
+
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]: ...
 
     def get_with_position(self, partition: int, fields: Sequence[bytes]) -> tuple[bytes | None, list[bytes | None]]:

@@ -11,12 +11,12 @@ from hedgerow.errors import HedgerowError
 @click.option("--horizon", help="Show this learner's experts. '' is the one with no horizon.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> None:
-    """Show a stream's weights, losses and regret, as Redis holds them."""
+    """Show a stream's errors, weights and regret, as Redis holds them."""
     from rich.console import Console
 
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.age import print_age, print_json
-    from hedgerow.cli.tables import horizons_table, learner_table
+    from hedgerow.cli.tables import errors_table, horizons_table, learner_table
     from hedgerow.engine import Learners, horizon_in, report_of
     from hedgerow.engine.policy import REFRESH
     from hedgerow.storage.redis_copy import ask_for_learners
@@ -31,6 +31,8 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     if as_json:
         print_json(advised[0] if len(advised) == 1 else Learners(reports), found.age_s)
         return
+    if (errors := errors_table(reports)) is not None:
+        Console().print(errors)
     if len(advised) == 1:
         Console().print(learner_table(advised[0]))
     if len(reports) > 1:

@@ -10,7 +10,7 @@ import click
 from rich.cells import cell_len
 
 from hedgerow.cli.tables import printable
-from hedgerow.engine import Explanation, Label, Numbers
+from hedgerow.engine import Explanation, Label, Numbers, StreamLine
 from hedgerow.events.types import Prediction
 from hedgerow.history.backtest.wording import number
 
@@ -32,6 +32,21 @@ def print_explanation(round_: Explanation) -> None:
     _print_lines([printable(f"{round_.stream} at {round_.target}{horizon}"), ""])
     _print_lines(_aligned(_expert_rows(round_, spell)))
     _print_lines(["", *map(printable, _remarks(round_, spell))])
+
+
+def print_streams(streams: Sequence[StreamLine]) -> None:
+    _print_lines(_aligned(list(map(_stream_row, streams))))
+
+
+def _stream_row(line: StreamLine) -> Row:
+    return {
+        "Stream": line.stream,
+        "Last target": "" if line.last_target is None else str(line.last_target),
+        "Last outcome": "" if line.last_outcome_target is None else str(line.last_outcome_target),
+        "Open": f"{line.open_rounds:,}",
+        "Missing": ", ".join(line.missing),
+        "Excluded": ", ".join(line.excluded),
+    }
 
 
 def _prediction_row(prediction: Prediction, spell: Spell) -> Row:

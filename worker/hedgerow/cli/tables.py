@@ -20,6 +20,28 @@ if TYPE_CHECKING:
     from hedgerow.history.backtest.scores import Score
 
 
+def errors_table(reports: Sequence[LearnerReport]) -> Table | None:
+    """The errors of what a stream's learners published, in the data's unit. None if none has been scored."""
+    ordered = sorted(reports, key=lambda each: horizon_order(each.horizon))
+    scored = [(report, report.published) for report in ordered if report.published is not None]
+    if not scored:
+        return None
+    table = _table(reports[0].stream, "Rounds", "RMSE", "MAE", "Bias", names="Published")
+    table.min_width = 60
+    table.caption = plain("Bias is the prediction less the outcome. Recent: about the last 100 rounds.")
+    for report, published in scored:
+        horizon = "" if report.horizon is None else f"{report.horizon}, "
+        periods = ("recent", "", published.recent), ("lifetime", f"{published.rounds:,}", published.lifetime)
+        for period, rounds, errors in periods:
+            table.add_row(plain(horizon + period), rounds, *map(number, (errors.rmse, errors.mae, errors.bias)))
+    if uncounted := sum(max(report.rounds - published.rounds, 0) for report, published in scored):
+        table.caption.append(
+            f"\nThese count from the first round that release 0.3 or later scored, and leave out replayed history: "
+            f"{uncounted:,} of the rounds below are not in them."
+        )
+    return table
+
+
 def learner_table(report: LearnerReport) -> Table:
     """One learner: its combination, the plain mean, and its experts by weight."""
     horizon = "" if report.horizon is None else f" at horizon {report.horizon}"

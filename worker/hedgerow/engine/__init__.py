@@ -31,9 +31,11 @@ from hedgerow.engine.lookup.answers import (
     Learners,
     Numbers,
     PastRound,
+    StreamLine,
+    StreamList,
 )
 from hedgerow.engine.lookup.past import archived_rounds, kept_history, open_history, policy_in, stored_rounds
-from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, too_large
+from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, line_of, too_large
 from hedgerow.engine.lookup.search import Read
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.lookup.view import StreamView
@@ -80,6 +82,8 @@ __all__ = [
     "Span",
     "Stored",
     "Stream",
+    "StreamLine",
+    "StreamList",
     "StreamView",
     "Submission",
     "Tally",
@@ -94,6 +98,7 @@ __all__ = [
     "forecasts",
     "horizon_in",
     "kept_history",
+    "line_of",
     "open_history",
     "policy_in",
     "report_of",

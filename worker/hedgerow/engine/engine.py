@@ -41,6 +41,7 @@ from hedgerow.rules.base.panel import Panel
 
 _UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past an unmatched outcome, it may stop waiting.
 RELEARN_AFTER_MS: Final = 1000  # Since the last correction, so that a batch that trickles in is relearned once.
+_LONG_WAIT_MS: Final = 60_000  # Under a longer `wait`, an expert counts as missing before the round is published.
 _EARLY_MS: Final = 1_800_000  # An outcome that was sent this long before its target is suspect.
 
 # What became of an outcome. It is *presumed* a repeat where its target lies in a span that has gaps.
@@ -162,8 +163,11 @@ class Lifecycle:
             self._publish(stream, track, round_, is_complete, is_quiet)
             if stream.targets.held:
                 self._release_ready(stream, None)
-        elif not round_.is_unpublished:
+            return
+        if not round_.is_unpublished:
             self._postpone(stream, round_)
+        if stream.plan.wait_ms > _LONG_WAIT_MS:
+            stream.note_lack(round_, track.missing(round_))
 
     def _postpone(self, stream: Stream, round_: Round) -> None:
         """Have the round published once the policy's `wait` is over, or at its gate if that comes first."""
@@ -209,9 +213,11 @@ class Lifecycle:
         if round_.is_unpublished:
             stream.remove_unpublished(round_)
             self._cancel_wait(stream, round_)
+        missing = track.missing(round_)
+        stream.note_lack(round_, missing)
         if not round_.forecasts.awake:
             return
-        track.predict(round_, self._panel, is_complete, is_issued=self.now_ms > 0)
+        track.predict(round_, self._panel, is_complete, missing, is_issued=self.now_ms > 0)
         if len(stream.tracks) > 1:
             round_.set_turn(stream.next_serial())
         if is_quiet:
@@ -236,6 +242,7 @@ class Lifecycle:
         if standing != "first":
             return self._take_another(stream, outcome, standing, arrival)
         self._note_oddities(stream, outcome)
+        stream.note_outcome(target)
 
         rounds = stream.rounds_at(target)
         is_in_order = arrival.origin is None
@@ -324,6 +331,8 @@ class Lifecycle:
         for round_ in rounds:
             self._settle_round(stream, round_, outcome, ordinal)
             is_doubted |= round_.is_doubted
+        if rounds:
+            stream.pass_over(outcome.target)
         if is_doubted:
             self.tally.fates["doubted_outcome"] += 1
             self.publisher.doubt(stream, outcome.target)

@@ -58,6 +58,18 @@ StretchFields = tuple[Integer, Integer, Annotated[int, Meta(ge=-1)], Annotated[i
 # For each expert, over the rounds in which it was excluded: their number, its loss, the regret and the recent regret
 # against it, and the learner's count of rounds at the last of them.
 BenchScores = dict[Name, tuple[Count, float, float, float, Count]]
+# The number of errors, the sums of their squares, sizes and values, and those sums discounted. See `ErrorSums`.
+ErrorFields = tuple[Count, float, float, float, float, float, float]
+# The first target that an expert skipped, how long it stayed away, and how often that recurs. See `Rhythms`.
+Pause = tuple[Integer, Integer, Integer]
+
+
+class RhythmsRecord(Struct, array_like=True, gc=False):
+    """Part of a learner. See `Rhythms`."""
+
+    away_since: dict[Name, Integer]
+    last_pauses: dict[Name, Pause]
+    known: dict[Name, Pause]
 
 
 class HeadRecord(_Record, tag=HEAD):
@@ -79,6 +91,10 @@ class HeadRecord(_Record, tag=HEAD):
     stretches: tuple[StretchFields, ...] = ()
     excluded: tuple[Name, ...] = ()  # By the policy, or by hand.
     excluded_by_hand: tuple[Name, ...] = ()
+    last_target: Integer | None = None
+    last_outcome_target: Integer | None = None
+    open_rounds: Count = 0  # This and the next only sum up the rounds' records, for the list of streams.
+    missing: tuple[Name, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -101,6 +117,9 @@ class LearnerRecord(_Record, tag=LEARNER):
     bench: BenchScores | None = None
     excluded: tuple[Name, ...] = ()
     highest_settled: Integer | None = None
+    errors: ErrorFields | None = None
+    rhythms: RhythmsRecord | None = None
+    returning: dict[Name, Count] | None = None
 
     @property
     def key(self) -> Key:
@@ -152,6 +171,7 @@ class RoundRecord(_Record, tag=ROUND):
     missing: tuple[Name, ...] = ()  # Of the publication.
     override: OverrideRecord | None = None
     excluded: ForecastsRecord | None = None
+    lacks: tuple[Name, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -221,6 +241,8 @@ class SnapshotRecord(Struct, array_like=True, gc=False):
     expected: tuple[Name, ...] | None
     missed: dict[Name, Count] | None
     bench: BenchScores | None = None
+    errors: ErrorFields | None = None
+    rhythms: RhythmsRecord | None = None
 
 
 class JournalRecord(_Record, tag=JOURNAL):

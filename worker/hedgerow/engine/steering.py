@@ -66,6 +66,8 @@ def follow_exclusions(stream: Stream, arrival: Arrival, life: Lifecycle) -> bool
             life.predict_again(stream, round_)
         elif round_.is_unpublished and stream.tracks[round_.horizon].is_complete(round_):
             life.predict_again(stream, round_)  # It was waiting only for an expert who is now excluded.
+        else:
+            stream.note_lack(round_, stream.tracks[round_.horizon].missing(round_))
     return is_any_changed
 
 

@@ -30,4 +30,5 @@ REPORT_NUMBERS = 20_000_000  # Of the forecasts behind one page of `hedgerow rep
 LOOKUP_PREDICTIONS = 10_000  # In one answer.
 LOOKUP_ROUNDS = 100_000  # In its range of targets, over all horizons.
 LOOKUP_BYTES = 64_000_000  # Of the answer, and of the records that it reads from Redis.
+LISTED_STREAMS = 1000  # About so many fill a page of the list. A pattern in a look-up over HTTP may match no more.
 LOOKUPS_AT_ONCE = 2  # In a worker. Others wait their turn.

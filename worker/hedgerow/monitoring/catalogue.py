@@ -39,7 +39,7 @@ REDIS_LOSSES = _add("redis_losses_total", "", "Times that Redis lost a partition
 LATENCY = _add(
     "advice_latency_seconds",
     "",
-    "From the stamp of sampled advice to the commit that took it, which also publishes a complete round's prediction.",
+    "From sampled advice's timestamp to the commit that took it, which also publishes a complete round's prediction.",
     "histogram",
 )
 COMMIT = _add("commit_seconds", "", "How long Kafka took to commit a transaction.", "histogram")
@@ -47,7 +47,7 @@ ABORTS = _add("aborts_total", "", "Transactions that failed or had an unknown re
 REWINDS = _add("rewinds_total", "", "Restores that found Kafka older than Redis: Kafka has lost commits.")
 
 _add = _Section("What became of the events?")
-EVENTS = _add("events_total", "kind", "Input events that have met their fate, dead letters included.")
+EVENTS = _add("events_total", "kind", "Input events that were processed, dead letters included.")
 PREDICTIONS = _add("predictions_total", "", "Predictions published, revisions included.")
 DEAD_LETTERS = _add("dead_letters_total", "reason", "Events sent to the dead-letter topic.")
 REPEATS = _add("repeated_events_total", "kind", "Events that said nothing new.")
@@ -55,7 +55,7 @@ UNMATCHED = _add("unmatched_outcomes_total", "", "Outcomes that found no open ro
 DOUBTED = _add("doubted_outcomes_total", "", "Outcomes that seemed false. They were scored, and not learned from.")
 CORRECTIONS = _add("corrections_total", "kind", "Outcomes that were corrected or withdrawn.")
 SUPERSEDED = _add(
-    "superseded_outcomes_total", "", "Outcomes passed over, since their target has another value that is stamped later."
+    "superseded_outcomes_total", "", "Outcomes ignored because their target has a value with a later timestamp."
 )
 MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
 FORWARDED = _add(
@@ -67,10 +67,10 @@ FORWARDED = _add(
 MISSTAMPED = _add(
     "misstamped_events_total",
     "",
-    "Events stamped in the future, or long before the event ahead of them. Check the producers' clocks.",
+    "Events whose timestamp is in the future, or long before that of the event ahead. Check the producers' clocks.",
 )
 STALE = _add("stale_outcomes_total", "", "Outcomes with no open round that are older than all their stream remembers.")
-EARLY = _add("early_outcomes_total", "", "Outcomes stamped over 30 minutes before their own target. Check timezones.")
+EARLY = _add("early_outcomes_total", "", "Outcomes sent over 30 minutes before their own target. Check timezones.")
 FAR = _add("far_outcomes_total", "", "Outcomes whose integer target leaps far beyond its stream's others. Check units.")
 DROPPED = _add("dropped_total", "what", "Rounds closed unscored; experts, horizons and outcomes dropped at a limit.")
 EXPIRED = _add("expired_total", "what", "Streams, experts and open rounds that a policy's `expire` removed.")
@@ -91,10 +91,12 @@ LOSS_RATIO = _add(
 )
 OVER_BOUND = _add("learners_over_bound", "policy", "Learners whose regret exceeds its bound. A theorem says none.")
 INTERVALS_SCORED = _add("scored_intervals", "policy level", "Prediction intervals whose outcome is known.")
-INTERVALS_HELD = _add("covering_intervals", "policy level", "Those of them that held their outcome.")
+INTERVALS_HELD = _add("covering_intervals", "policy level", "Scored intervals that contained their outcome.")
 THRESHOLDS_SCORED = _add("scored_exceedances", "policy threshold", "Exceedance probabilities whose outcome is known.")
 THRESHOLDS_LOSS = _add(
-    "exceedance_loss", "policy threshold", "Their summed squared error. The ratio is the Brier score."
+    "exceedance_loss",
+    "policy threshold",
+    "The summed squared error of those probabilities. Over their count, the Brier score.",
 )
 
 _add = _Section("Which experts count, and which are in trouble?")
@@ -103,7 +105,10 @@ EXPERT_WEIGHT_SUM = _add("policy_expert_weight", "policy expert", "The expert's 
 EXPERT_SILENCES = _add(
     "policy_expert_silent_learners",
     "policy expert",
-    "Learners to whose last three settled rounds the expert sent nothing, not even null.",
+    "Learners in which the expert sent nothing, not even null, to the last three settled rounds it was due in.",
+)
+EXPERT_MISSING_SUM = _add(
+    "policy_expert_missing_rounds", "policy expert", "Open rounds that lack the expert, over all streams. Absent at 0."
 )
 SET_ASIDE = _add("set_aside_total", "expert", "Predictions that left out the expert's forecast as absurd.")
 
@@ -116,12 +121,27 @@ WAITING = _add(
 )
 OUTCOME_WAIT = _add("outcome_wait_seconds", "stream", "How long the stream has had an outcome due and has scored none.")
 
+_add = _Section("What is about to be bid?")
+MISSING_ROUNDS = _add(
+    "expert_missing_rounds", "stream expert", "Open rounds that lack an expected expert. Absent at 0."
+)
+EXCLUDED = _add("expert_excluded", "stream expert", "1 for an expert that is excluded from the stream, else absent.")
+OVERRIDDEN = _add("overridden_rounds", "stream", "Open rounds whose value was set by hand. Absent at 0.")
+EXCEEDANCE_AHEAD = _add(
+    "exceedance_ahead", "stream threshold", "The highest probability of passing the threshold, over the open rounds."
+)
+
 _add = _Section("How is this stream doing?")
 _LEARNER = "stream horizon"
 REGRET = _add("regret", _LEARNER, "The combination's loss minus an expert's, for the expert where it is largest.")
 BOUND = _add("regret_bound", _LEARNER, "What the regret cannot exceed. Absent while no theorem covers the stream.")
 ROUNDS = _add("scored_rounds", _LEARNER, "Rounds that the learner has scored.")
 LOSS = _add("loss", f"{_LEARNER} of period", "Summed loss of the combination or the average; overall or recent.")
+ERROR = _add(
+    "published_error",
+    f"{_LEARNER} measure period",
+    "The rmse, mae or bias of the published numbers, in the data's unit; overall or recent.",
+)
 LAST_PREDICTION = _add(
     "last_prediction",
     _LEARNER,
@@ -134,6 +154,8 @@ BRIER = _add(
 )
 WEIGHT = _add("expert_weight", f"{_LEARNER} expert", "What the expert would get in a round with every expert awake.")
 EXPERT_REGRET = _add("expert_regret", f"{_LEARNER} expert", "The combination's loss minus the expert's, while awake.")
+EXPERT_ROUNDS = _add("expert_scored_rounds", f"{_LEARNER} expert", "Scored rounds that it forecast, even if excluded.")
+EXPERT_LOSS = _add("expert_loss", f"{_LEARNER} expert", "The expert's loss, summed over those rounds.")
 SILENT = _add("expert_silent", f"{_LEARNER} expert", "1 for an expert that is silent in this learner, else absent.")
 
 _add = _Section("How complete is this picture?")

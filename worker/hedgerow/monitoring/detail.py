@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from msgspec.structs import asdict
+
 from hedgerow.config import MetricsConfig
 from hedgerow.engine import LearnerSummary, StreamView
 from hedgerow.monitoring import catalogue as metrics
@@ -57,6 +59,7 @@ def _stream(name: str, stream: StreamView, worst_horizon: str, budget: int) -> t
     """As many learners as fit, and always the worst one."""
     learners = sorted(stream.learners(), key=lambda learner: learner.horizon != worst_horizon)
     samples: list[Sample] = [(metrics.OUTCOME_WAIT, (name,), max(time.time() - stream.waiting_since_ms() / 1000, 0.0))]
+    samples += _fitting(_ahead(name, stream), budget // 2)
     size = cost(samples)
     for done, learner in enumerate(learners):
         share = min(max((budget - size) // (len(learners) - done), LEARNER_BYTES), budget - size)
@@ -68,16 +71,48 @@ def _stream(name: str, stream: StreamView, worst_horizon: str, budget: int) -> t
     return samples, size
 
 
+def _ahead(name: str, stream: StreamView) -> Iterator[list[Sample]]:
+    """The series about the open rounds, the most urgent first."""
+    for expert, rounds in sorted(stream.missing_rounds().items(), key=lambda item: -item[1]):
+        yield [(metrics.MISSING_ROUNDS, (name, expert), rounds)]
+    if overridden := stream.overridden_rounds():
+        yield [(metrics.OVERRIDDEN, (name,), overridden)]
+    for threshold, chance in stream.exceedance_ahead().items():
+        yield [(metrics.EXCEEDANCE_AHEAD, (name, threshold), chance)]
+    for expert in stream.excluded():
+        yield [(metrics.EXCLUDED, (name, expert), 1)]
+
+
+def _fitting(groups: Iterator[list[Sample]], budget: int) -> Iterator[Sample]:
+    """The first groups, as far as they fit."""
+    for group in groups:
+        budget -= cost(group)
+        if budget < 0:
+            return
+        yield from group
+
+
 def _learner(learner: LearnerSummary, labels: tuple[str, str], budget: int) -> tuple[list[Sample], int]:
-    """As many experts as fit, and always one."""
+    """As many experts as fit, and always one. The errors and the experts' losses get the room that is left."""
     samples = list(_ledger(learner, labels))
     size = cost(samples)
     for done, more in enumerate(_experts(learner, labels)):
         if size + (more_size := cost(more)) > budget and done:
-            break
+            return samples, size
         samples += more
         size += more_size
-    return samples, size
+    scores = list(_fitting(_scores(learner, labels), budget - size))
+    return samples + scores, size + cost(scores)
+
+
+def _scores(learner: LearnerSummary, labels: tuple[str, str]) -> Iterator[list[Sample]]:
+    report = learner.report()
+    if report.published is not None:
+        for period, errors in (("recent", report.published.recent), ("overall", report.published.lifetime)):
+            yield [(metrics.ERROR, (*labels, measure, period), value) for measure, value in asdict(errors).items()]
+    for name, expert in sorted(report.experts.items(), key=lambda item: (not item[1].excluded, -item[1].weight)):
+        own = (*labels, name)
+        yield [(metrics.EXPERT_ROUNDS, own, expert.rounds), (metrics.EXPERT_LOSS, own, expert.loss)]
 
 
 def _ledger(learner: LearnerSummary, labels: tuple[str, str]) -> Iterator[Sample]:

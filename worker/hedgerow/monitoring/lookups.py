@@ -7,18 +7,21 @@ Each answer says how old it is.
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from hedgerow.engine import Forecasts, Learners, explain, forecasts, report_of
+from hedgerow.engine import Learners, explain, report_of
 from hedgerow.errors import NotFoundError
 from hedgerow.events import limits
+from hedgerow.events.spreadsheets import predictions_csv
 from hedgerow.events.types import RejectedError
 from hedgerow.monitoring.monitor import Monitor
 from hedgerow.ports import Store, UnavailableError
 from hedgerow.storage.freshness import with_age
+from hedgerow.storage.listing import forecasts_matching, list_streams
 from hedgerow.storage.redis_copy import ask, ask_for_learners
 
 WAIT_S = 5.0  # For a turn.
@@ -29,8 +32,13 @@ BUSY_SHARE = 0.1  # Of a core: the most that look-ups take while the worker is b
 _LOST_PLUS = re.compile(r"([T ]\d\d[\d:.,]*) (\d\d(:?\d\d)?)$")
 
 
+class Csv(NamedTuple):
+    text: str
+    age_s: float | None
+
+
 class LookUps:
-    """Each look-up takes a stream's name and a URL's query, blocks, and returns a JSON object.
+    """Each look-up takes a URL's query, and most take a stream's name. It blocks, and returns a JSON object or CSV.
 
     It raises `RejectedError` for a wrong query, `NotFoundError` for what does not exist, and another `HedgerowError` if
     Redis has no answer that can be trusted.
@@ -42,17 +50,26 @@ class LookUps:
         self._rested_at_s = 0.0
         self._turns = threading.Semaphore(limits.LOOKUPS_AT_ONCE)
 
-    def forecasts(self, stream: str, query: str) -> dict[str, Any]:
-        given = _parameters(query, "from", "to", "horizon")
+    def forecasts(self, stream: str, query: str) -> dict[str, Any] | Csv:
+        given = _parameters(query, "from", "to", "horizon", "format")
+        if given.get("format", "json") not in ("json", "csv"):
+            raise RejectedError("malformed", "`format` must be json or csv")
         arguments = stream, _target(given.get("from")), _target(given.get("to")), given.get("horizon")
-        return self._ask(stream, lambda read: Forecasts(forecasts(read, *arguments)))
+        with self._turn():
+            found = forecasts_matching(self._store, *arguments, self._monitor.redis_behind_s, is_limited=True)
+            if given.get("format") == "csv":
+                return Csv(predictions_csv(found.answer.predictions), found.age_s)
+            return with_age(found.answer, found.age_s)
 
     def rounds(self, stream: str, query: str) -> dict[str, Any]:
         given = _parameters(query, "target", "horizon")
         target = _target(given.get("target"))
         if target is None:
             raise RejectedError("malformed", "`target` is missing: add one, as in ?target=2026-01-05T18:00Z")
-        return self._ask(stream, lambda read: explain(read, stream, target, given.get("horizon")))
+        question = partial(explain, stream=stream, target=target, horizon=given.get("horizon"))
+        with self._turn():
+            found = ask(self._store, stream, question, self._monitor.redis_behind_s)
+            return with_age(found.answer, found.age_s)
 
     def streams(self, stream: str, _query: str) -> dict[str, Any]:
         with self._turn():
@@ -61,9 +78,12 @@ class LookUps:
                 raise NotFoundError(f"unknown stream {stream!r}: Redis has no learner for it")
             return with_age(Learners(list(map(report_of, found.answer))), found.age_s)
 
-    def _ask(self, stream: str, question: Callable[[Any], object]) -> dict[str, Any]:
+    def stream_list(self, query: str) -> dict[str, Any]:
+        given = _parameters(query, "match", "after")
         with self._turn():
-            found = ask(self._store, stream, question, self._monitor.redis_behind_s)
+            found = list_streams(
+                self._store, given.get("match") or "*", given.get("after"), self._monitor.redis_behind_s
+            )
             return with_age(found.answer, found.age_s)
 
     @contextmanager

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from hedgerow.engine import Explanation, Forecasts, Learners
+from hedgerow.engine import Explanation, Forecasts, Learners, StreamList
 from hedgerow.events import limits
 from hedgerow.storage.freshness import AGE_FIELD
 from hedgerow.version import VERSION
 
 Json = dict[str, Any]
+
+AGE_HEADER = "Hedgerow-Age-Seconds"  # An answer in CSV has no other place for its age.
 
 _SCHEMAS = "#/components/schemas/{name}"
 _SPELLING = "An ISO 8601 time or date, in the policy's timezone unless it has an offset; or an integer."
@@ -32,8 +34,9 @@ class Refusal(msgspec.Struct):
 
 
 def openapi() -> Json:
-    _, schemas = msgspec.json.schema_components([Forecasts, Explanation, Learners, Refusal], ref_template=_SCHEMAS)
-    for answer in (Forecasts, Explanation, Learners):
+    answers = Forecasts, Explanation, Learners, StreamList
+    _, schemas = msgspec.json.schema_components([*answers, Refusal], ref_template=_SCHEMAS)
+    for answer in answers:
         schemas[answer.__name__]["properties"][AGE_FIELD] = _AGE
         schemas[answer.__name__]["required"].append(AGE_FIELD)
     return {
@@ -47,7 +50,8 @@ def openapi() -> Json:
         "paths": {
             "/forecasts/{stream}": _forecasts(),
             "/rounds/{stream}": _rounds(),
-            "/streams/{stream}": _look_up("learners", "Weights, losses and regret at each horizon.", Learners, []),
+            "/streams": _streams(),
+            "/streams/{stream}": _look_up("learners", "Errors, weights and regret by horizon.", Learners, [_stream()]),
             "/metrics": _text("metrics", "Metrics, for Prometheus.", {"200": "In the text format."}),
             "/healthz": _text("health", "Whether the loop turns.", {"200": "It does.", "503": "It has stalled."}),
             "/readyz": _text("readiness", "Whether the worker serves.", {"200": "It does.", "503": "It does not."}),
@@ -58,16 +62,34 @@ def openapi() -> Json:
 
 def _forecasts() -> Json:
     parameters = [
+        _stream("If no stream has this name, it is a pattern, and the answer covers each stream that matches."),
         _query("from", f"The first target. Without it, only open rounds count. {_SPELLING}"),
         _query("to", f"The last target. A date includes its whole day. {_SPELLING}"),
         _query("horizon", "Only this horizon. An empty one is that of advice with none."),
+        _query("format", "With csv, a line for each prediction.") | {"schema": {"enum": ["json", "csv"]}},
     ]
     summary = f"For each of up to {limits.LOOKUP_PREDICTIONS:,} targets, the prediction that was published last."
-    return _look_up("forecasts", summary, Forecasts, parameters)
+    path = _look_up("forecasts", summary, Forecasts, parameters)
+    answer = path["get"]["responses"]["200"]
+    answer["content"]["text/csv"] = {"schema": {"type": "string"}}
+    answer["headers"] = {AGE_HEADER: {"description": f"With CSV, its {AGE_FIELD}.", "schema": {"type": "number"}}}
+    return path
+
+
+def _streams() -> Json:
+    parameters = [
+        _query("match", "A pattern of names, as in a policy. By default, all streams."),
+        _query("after", "The `next` of the page before."),
+    ]
+    summary = (
+        f"A page of about {limits.LISTED_STREAMS:,} streams. Read on until `next` is null, even past an empty one."
+    )
+    return _look_up("streams", summary, StreamList, parameters)
 
 
 def _rounds() -> Json:
     parameters = [
+        _stream(),
         _query("target", _SPELLING) | {"required": True},
         _query("horizon", "By default, that of the last prediction. An empty one is that of advice with none."),
     ]
@@ -75,7 +97,6 @@ def _rounds() -> Json:
 
 
 def _look_up(name: str, summary: str, answer: type, parameters: list[Json]) -> Json:
-    stream = _query("stream", "Percent-encoded. A slash may stay as it is.") | {"in": "path", "required": True}
     responses = {
         "200": _json(answer, "The answer."),
         "400": _json(Refusal, "A parameter is wrong, or the answer would be past a limit."),
@@ -84,7 +105,7 @@ def _look_up(name: str, summary: str, answer: type, parameters: list[Json]) -> J
         "404": _json(Refusal, "There is no such stream, horizon or round."),
         "503": _json(Refusal, "Redis is away, has no whole state or is far behind, or the worker is busy."),
     }
-    operation = {"operationId": name, "summary": summary, "parameters": [stream, *parameters], "responses": responses}
+    operation = {"operationId": name, "summary": summary, "parameters": parameters, "responses": responses}
     return {"get": {**operation, "security": [{"token": []}]}}
 
 
@@ -92,6 +113,11 @@ def _text(name: str, summary: str, meanings: dict[str, str]) -> Json:
     content = {"text/plain": {"schema": {"type": "string"}}}
     responses = {status: {"description": meaning, "content": content} for status, meaning in meanings.items()}
     return {"get": {"operationId": name, "summary": summary, "responses": responses}}
+
+
+def _stream(more: str = "") -> Json:
+    description = f"Percent-encoded. A slash may stay as it is. {more}".strip()
+    return _query("stream", description) | {"in": "path", "required": True}
 
 
 def _query(name: str, description: str) -> Json:

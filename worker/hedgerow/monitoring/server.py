@@ -29,15 +29,15 @@ from hedgerow.config import LOOKUP_TOKEN, lookup_token
 from hedgerow.errors import HedgerowError, NotFoundError
 from hedgerow.events.types import RejectedError
 from hedgerow.monitoring.connections import BoundedServer
-from hedgerow.monitoring.lookups import LookUps
+from hedgerow.monitoring.lookups import Csv, LookUps
 from hedgerow.monitoring.monitor import Monitor
-from hedgerow.monitoring.openapi import openapi
+from hedgerow.monitoring.openapi import AGE_HEADER, openapi
 from hedgerow.ports import Store
 
 CONNECTIONS = 128
 REQUEST_BYTES = 128 * 1024  # Of a request's first line and headers together.
 
-_PATHS = b"try /metrics, /healthz, /readyz, /streams/NAME, /forecasts/NAME, /rounds/NAME or /openapi.json\n"
+_PATHS = b"try /metrics, /healthz, /readyz, /streams, /streams/NAME, /forecasts/NAME, /rounds/NAME or /openapi.json\n"
 _NO_TOKEN_SET = (
     f"look-ups are off, since this worker listens beyond loopback and has no token: set {LOOKUP_TOKEN} or "
     f"{LOOKUP_TOKEN}_FILE for it, and send the header `Authorization: Bearer TOKEN`"
@@ -82,6 +82,7 @@ class _Server(BoundedServer):
             "forecasts": look_ups.forecasts,
             "rounds": look_ups.rounds,
         }
+        self.stream_list = look_ups.stream_list
         self.token = token
         # The address that it listens on counts, and not the client's: a sidecar proxy connects from loopback.
         self.is_on_loopback = ip_address(self.socket.getsockname()[0]).is_loopback
@@ -174,6 +175,8 @@ class _Handler(BaseHTTPRequestHandler):
             return refusal
         if kind in server.look_ups and slash:
             return server.unless_busy(partial(_look_up, server.look_ups[kind], unquote(name), query))
+        if kind == "streams":
+            return server.unless_busy(partial(_look_up, server.stream_list, query))
         return _Response(HTTPStatus.NOT_FOUND, _PATHS)
 
     def _metrics(self) -> _Response:
@@ -203,15 +206,19 @@ def _without_parameters(look_up: Callable[[str, str], object], stream: str, quer
     return look_up(stream, query)
 
 
-def _look_up(look_up: Callable[[str, str], object], stream: str, query: str) -> _Response:
+def _look_up(look_up: Callable[..., object], *arguments: str) -> _Response:
     try:
-        return _json(HTTPStatus.OK, look_up(stream, query))
+        answer = look_up(*arguments)
     except RejectedError as error:
         return _error(HTTPStatus.BAD_REQUEST, str(error))
     except NotFoundError as error:
         return _error(HTTPStatus.NOT_FOUND, str(error))
     except HedgerowError as error:
         return _error(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    if isinstance(answer, Csv):
+        headers = {} if answer.age_s is None else {AGE_HEADER: str(answer.age_s)}
+        return _Response(HTTPStatus.OK, answer.text.encode(), "text/csv; charset=utf-8", headers)
+    return _json(HTTPStatus.OK, answer)
 
 
 def _error(status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None) -> _Response:

@@ -52,9 +52,12 @@ class Shortlist:
         self._losing = _Top(config.max_streams)
         self._starved = _Top(config.max_streams)
         self._deserted = _Top(config.max_streams)
+        self._lacking = _Top(config.max_streams)
         self.pinned_streams = 0
 
-    def offer(self, partition: int, stream: str, horizon: str, badness: float, wait_ms: float, silent: int) -> None:
+    def offer(
+        self, partition: int, stream: str, horizon: str, badness: float, wait_ms: float, silent: int, missing: int
+    ) -> None:
         if stream in self._named:
             return  # A scrape finds it by its name, with no need of a survey.
         favour = _INCUMBENT if stream in self._incumbents else 1.0
@@ -69,11 +72,15 @@ class Shortlist:
             self._starved.add(wait_ms * favour, Chosen(partition, stream, horizon, False))
         if silent and self._deserted.wants(silent * favour):
             self._deserted.add(silent * favour, Chosen(partition, stream, horizon, False))
+        if missing and self._lacking.wants(missing * favour):
+            self._lacking.add(missing * favour, Chosen(partition, stream, horizon, False))
 
     def pinned(self) -> list[Chosen]:
         return self._pinned.ranked()
 
     def worst(self) -> list[Chosen]:
         """Each kind of trouble takes its turn, so that a common one cannot hide a rare one."""
-        turns = zip_longest(self._losing.ranked(), self._starved.ranked(), self._deserted.ranked())
+        turns = zip_longest(
+            self._lacking.ranked(), self._losing.ranked(), self._starved.ranked(), self._deserted.ranked()
+        )
         return list(dict.fromkeys([each for turn in turns for each in turn if each]))

@@ -53,7 +53,8 @@ class Survey:
         totals = self._policies.get(policy)
         if totals is None:
             totals = self._policies[policy] = Totals()
-        totals.add_stream(stream.open_rounds, wait_ms)
+        missing = stream.missing_rounds()
+        totals.add_stream(stream.open_rounds, wait_ms, missing)
         worst = 0.0
         worst_horizon = ""
         silences = 0
@@ -64,4 +65,4 @@ class Survey:
             if badness > worst:
                 worst = badness
                 worst_horizon = learner.horizon
-        self.shortlist.offer(partition, name, worst_horizon, worst, wait_ms, silences)
+        self.shortlist.offer(partition, name, worst_horizon, worst, wait_ms, silences, len(missing))

@@ -60,13 +60,21 @@ class ExpertTotals:
         self.learners = 0
         self.weight = 0.0
         self.silences = 0  # The learners in which it is silent.
+        self.missing = 0  # The open rounds that lack it.
+
+    def trouble(self) -> tuple[int, int, float]:
+        """Orders the experts, the most troubled last."""
+        return self.missing, self.silences, self.weight
 
     def samples(self, policy: str, name: str) -> list[Sample]:
-        return [
+        samples: list[Sample] = [
             (metrics.EXPERT_LEARNERS, (policy, name), self.learners),
             (metrics.EXPERT_WEIGHT_SUM, (policy, name), self.weight),
             (metrics.EXPERT_SILENCES, (policy, name), self.silences),
         ]
+        if self.missing:
+            samples.append((metrics.EXPERT_MISSING_SUM, (policy, name), self.missing))
+        return samples
 
 
 @final
@@ -90,10 +98,12 @@ class Totals:
         self.brier_scored: dict[str, float] = {}
         self.experts: dict[str, ExpertTotals] = {}
 
-    def add_stream(self, open_rounds: int, wait_ms: float) -> None:
+    def add_stream(self, open_rounds: int, wait_ms: float, missing: dict[str, int]) -> None:
         self.streams += 1
         self.open_rounds += open_rounds
         self.waits.add(wait_ms)
+        for name, rounds in missing.items():
+            self._expert(name).missing += rounds
 
     def add_learner(self, learner: LearnerSummary, silent: list[str]) -> float:
         """Returns how badly it does: about 0.5 when it is level with the average lately, and 2 over its bound."""
@@ -166,7 +176,7 @@ class Totals:
 
 
 def expert_samples(policies: Mapping[str, Totals]) -> Iterator[Sample]:
-    """Under each policy, the silent and the heaviest experts by turns, and the rest as one."""
+    """Under each policy, the absent and the heaviest experts by turns, and the rest as one."""
     budget = EXPERTS_BYTES
     for done, policy in enumerate(sorted(policies, key=lambda name: len(policies[name].experts))):
         experts = dict(policies[policy].experts)
@@ -184,9 +194,9 @@ def expert_samples(policies: Mapping[str, Totals]) -> Iterator[Sample]:
 
 
 def _by_interest(experts: Mapping[str, ExpertTotals], count: int) -> list[str]:
-    silent = nlargest(count, experts, key=lambda name: (experts[name].silences, experts[name].weight))
+    absent = nlargest(count, experts, key=lambda name: experts[name].trouble())
     heavy = nlargest(count, experts, key=lambda name: experts[name].weight)
-    by_turns = dict.fromkeys([name for pair in zip(silent, heavy, strict=True) for name in pair])
+    by_turns = dict.fromkeys([name for pair in zip(absent, heavy, strict=True) for name in pair])
     return [name for name in by_turns if name != OTHERS][:count]
 
 
@@ -196,6 +206,7 @@ def _summed(experts: list[ExpertTotals]) -> ExpertTotals:
         total.learners += expert.learners
         total.weight += expert.weight
         total.silences += expert.silences
+        total.missing += expert.missing
     return total
 
 

@@ -18,7 +18,7 @@ from hedgerow.engine import describe_discards
 from hedgerow.engine.policy import Plans
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.operations.policies import discards_of
-from hedgerow.operations.status import dropping_streams
+from hedgerow.operations.status import dropping_streams, feeds_in
 from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.changelog import decode_checkpoint
 from hedgerow.storage.freshness import Freshness
@@ -37,6 +37,7 @@ NEEDS = {
 }
 _MOVE = "run `hedgerow export`, then `hedgerow import` under a new --name"
 _RECENT_DAYS = 7
+_NAMED_FEEDS = 10
 
 
 class Finding(NamedTuple):
@@ -67,6 +68,7 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         "state": _state,
         "policies": _policies,
         "limits": _limits,
+        "feeds": _feeds,
         "workers": _workers,
     }
     for name, check in checks.items():
@@ -214,6 +216,16 @@ def _limits(kafka: KafkaView) -> Findings:
         if recent := [each.stream for each in dropping_streams(heads) if each.last_at > since_ms]:
             yield _warn(f"{len(recent):,} stream(s), such as {recent[0]!r}, dropped data lately: see `hedgerow status`")
         yield _ok(f"no stream has reached one in {_RECENT_DAYS} days")
+
+
+def _feeds(kafka: KafkaView) -> Findings:
+    with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
+        store = RedisStore(kafka.config)
+        heads = (head for partition in range(store.partitions() or 0) for head in read_heads(store, partition))
+        for feed in feeds_in((head.stream, head.missing) for head in heads)[:_NAMED_FEEDS]:
+            where = f"{feed.streams:,} stream(s), such as {feed.example!r}"
+            yield _warn(f"{feed.expert!r} is missing from open rounds of {where}: see `hedgerow streams`")
+        yield _ok("no open round lacks an expected expert")
 
 
 def _workers(kafka: KafkaView) -> Findings:

@@ -33,6 +33,12 @@ class StreamDrops(Struct):
     last_at: int  # In milliseconds since 1970.
 
 
+class Feed(Struct):
+    expert: str
+    streams: int  # In how many it is missing, or excluded.
+    example: str  # One of those streams.
+
+
 class Status(Struct):
     name: str
     workers: list[str]
@@ -41,6 +47,8 @@ class Status(Struct):
     more_dead_letters: bool  # Whether there are older ones, which were not counted.
     drops: list[StreamDrops]  # The latest first.
     redis_error: str | None
+    missing: list[Feed] = []  # The most widely missed first.
+    excluded: list[Feed] = []
 
 
 def status_of(config: Config) -> Status:
@@ -59,13 +67,28 @@ def status_of(config: Config) -> Status:
             partitions[number].unread[topic.name.lower()] = max(held.end - offset, 0)
     status = Status(config.name, sorted(workers.values()), partitions, *_dead_letters(kafka), [], None)
     checkpoints = checkpoints_in(committed)
+    heads: list[HeadRecord] = []
     try:
         for partition in partitions:
-            status.drops += dropping_streams(_add_redis(partition, store, checkpoints.get(partition.partition)))
+            its_heads = _add_redis(partition, store, checkpoints.get(partition.partition))
+            heads += [head for head in its_heads if head.drops or head.missing or head.excluded]
     except (UnavailableError, UnsoundError) as error:
         status.redis_error = str(error)
-    status.drops.sort(key=lambda each: -each.last_at)
+    status.drops = sorted(dropping_streams(heads), key=lambda each: -each.last_at)
+    status.missing = feeds_in((head.stream, head.missing) for head in heads)
+    status.excluded = feeds_in((head.stream, head.excluded) for head in heads)
     return status
+
+
+def feeds_in(streams: Iterable[tuple[str, Iterable[str]]]) -> list[Feed]:
+    """Turn streams with some experts each into experts with their counts of streams, the highest first."""
+    feeds: dict[str, Feed] = {}
+    for stream, experts in streams:
+        for expert in experts:
+            feed = feeds.setdefault(expert, Feed(expert, 0, stream))
+            feed.streams += 1
+            feed.example = min(feed.example, stream)
+    return sorted(feeds.values(), key=lambda feed: (-feed.streams, feed.expert))
 
 
 def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:

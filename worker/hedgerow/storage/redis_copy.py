@@ -9,7 +9,7 @@ that it has needed so far are fetched at once. Even a partition that is written 
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from hedgerow.engine import Read, too_large
-from hedgerow.engine.records import FORMAT, HEAD, LEARNER, NO_STREAM, HeadRecord, Key, LearnerRecord, Record
+from hedgerow.engine.records import FORMAT, HEAD, LEARNER, HeadRecord, Key, LearnerRecord, Record
 from hedgerow.errors import NotFoundError, UnsoundError
 from hedgerow.events import limits
 from hedgerow.events.envelope import home_of
@@ -92,8 +92,17 @@ def read_heads(store: Store, partition: int) -> list[HeadRecord]:
     """Read the head of each of a partition's streams. They need not all be of one commit."""
     if (position := decode_position(store.position(partition))) is None:
         return []
-    state = State(position.format)
-    state.add_hash_entries(store.starting_with(partition, encode_field((HEAD, NO_STREAM)).removesuffix(b'"]')).items())
+    return decode_heads(store.starting_with(partition, head_prefix("")), position.format)
+
+
+def head_prefix(start: str) -> bytes:
+    """What the field of a stream's head starts with, if the stream's name starts so."""
+    return encode_field((HEAD, start)).removesuffix(b'"]')
+
+
+def decode_heads(entries: Mapping[bytes, bytes], format_: int) -> list[HeadRecord]:
+    state = State(format_)
+    state.add_hash_entries(entries.items())
     return [each for each in state.records().values() if isinstance(each, HeadRecord)]
 
 
@@ -112,7 +121,7 @@ def ask(store: Store, stream: str, question: Callable[[Read], Answer], worker_be
 
     def attempt(reading: _Reading) -> Found[Answer]:
         if not lists_open_rounds(reading.position.format):
-            raise UnavailableError("Redis's copy is still as an earlier release wrote it: start a worker of this one")
+            raise OlderCopyError
         return reading.fresh_answer(question, worker_behind_s)
 
     return _until_steady(store, stream, attempt, waits_for_copy=True)
@@ -134,7 +143,7 @@ def read_learners(store: Store, stream: str) -> list[LearnerRecord] | None:
     """Like `ask_for_learners`, but return None at once if Redis lacks the stream or has no copy."""
     try:
         return ask_for_learners(store, stream, waits_for_copy=False).answer
-    except (NotFoundError, _NoCopyError):
+    except (NotFoundError, NoCopyError):
         return None
 
 
@@ -144,7 +153,7 @@ def read_head(store: Store, stream: str) -> HeadRecord | None:
         return _until_steady(
             store, stream, lambda reading: reading.answer(lambda read: _head(read, stream)), waits_for_copy=False
         )
-    except (NotFoundError, _NoCopyError):
+    except (NotFoundError, NoCopyError):
         return None
 
 
@@ -155,11 +164,26 @@ def _head(read: Read, stream: str) -> HeadRecord:
     raise NotFoundError(f"unknown stream {stream!r}: Redis has no state for it")
 
 
+def trusted_age(freshness: Freshness, worker_behind_s: float) -> float | None:
+    """The age of a copy. Raises `UnavailableError` if it is too far behind the workers to answer from."""
+    if freshness.is_far_behind(worker_behind_s):
+        how_far = "far" if freshness.age_s is None else f"{freshness.age_s:,.0f} s"
+        raise UnavailableError(
+            f"Redis's copy is {how_far} behind the workers, which cannot write to it: run `hedgerow doctor`"
+        )
+    return freshness.age_s
+
+
+class OlderCopyError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("Redis's copy is still as an earlier release wrote it: start a worker of this one")
+
+
 class _UnsteadyError(UnavailableError):
     """Redis answers, but has no whole state to give just now."""
 
 
-class _NoCopyError(_UnsteadyError):
+class NoCopyError(_UnsteadyError):
     def __init__(self) -> None:
         super().__init__(
             "Redis has no copy of the state: check the deployment's name, that a worker runs, and that Redis has room"
@@ -177,7 +201,7 @@ def _until_steady(store: Store, stream: str, attempt: Callable[["_Reading"], Ans
         try:
             return attempt(_Reading(store, stream, fields))
         except _UnsteadyError as error:
-            is_hopeless = isinstance(error, _NoCopyError) and not waits_for_copy
+            is_hopeless = isinstance(error, NoCopyError) and not waits_for_copy
             if is_hopeless or (tries >= LEAST_TRIES and time.monotonic() > deadline):
                 raise
         time.sleep(PAUSE_S)
@@ -200,21 +224,16 @@ class _Reading:
         self._size = 0
         self._has_moved = False
         if (partitions := store.partitions()) is None:
-            raise _NoCopyError
+            raise NoCopyError
         self._partition = home_of(stream, partitions)
         self._freshness = Freshness.read(store, self._partition)  # First, so the records are no older than it says.
         self._raw_position = self._fetch(list(fields))
         if (position := decode_position(self._raw_position)) is None:
-            raise _NoCopyError
+            raise NoCopyError
         self.position = position
 
     def fresh_answer(self, question: Callable[[Read], Answer], worker_behind_s: float) -> Found[Answer]:
-        age_s = self._freshness.age_s
-        if self._freshness.is_far_behind(worker_behind_s):
-            how_far = "far" if age_s is None else f"{age_s:,.0f} s"
-            raise UnavailableError(
-                f"Redis's copy is {how_far} behind the workers, which cannot write to it: run `hedgerow doctor`"
-            )
+        age_s = trusted_age(self._freshness, worker_behind_s)
         return Found(self.answer(question), age_s)
 
     def answer(self, question: Callable[[Read], Answer]) -> Answer:

@@ -27,6 +27,9 @@ class MemoryStore:
     def starting_with(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
         return {name: value for name, value in self._hash(partition).records.items() if name.startswith(prefix)}
 
+    def some_starting_with(self, partition: int, prefix: bytes, cursor: int) -> tuple[int, dict[bytes, bytes]]:
+        return 0, self.starting_with(partition, prefix)
+
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         return list(map(self._hash(partition).records.get, fields))
 

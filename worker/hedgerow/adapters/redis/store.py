@@ -175,8 +175,13 @@ class RedisStore:
             yield records
 
     def starting_with(self, partition: int, prefix: bytes) -> dict[bytes, bytes]:
+        return {field: value for records in self._scan(partition, prefix) for field, value in records.items()}
+
+    def some_starting_with(self, partition: int, prefix: bytes, cursor: int) -> tuple[int, dict[bytes, bytes]]:
         pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", prefix) + b"*"
-        return {field: value for records in self._scan(partition, pattern) for field, value in records.items()}
+        with self._translated():
+            cursor, records = self._redis.hscan(self._key(partition), cursor, pattern, count=2000)
+        return cursor, records
 
     def get(self, partition: int, fields: Sequence[bytes]) -> list[bytes | None]:
         with self._translated():
@@ -252,11 +257,10 @@ class RedisStore:
         if not self._claim(partition):
             raise UnavailableError(SHARED)
 
-    def _scan(self, partition: int, pattern: bytes | None = None) -> Iterator[dict[bytes, bytes]]:
+    def _scan(self, partition: int, prefix: bytes = b"") -> Iterator[dict[bytes, bytes]]:
         cursor = None
         while cursor != 0:
-            with self._translated():
-                cursor, records = self._redis.hscan(self._key(partition), cursor or 0, pattern, count=2000)
+            cursor, records = self.some_starting_with(partition, prefix, cursor or 0)
             yield records
 
     def _run(self, script: str, keys: list[str], arguments: list[Any]) -> bool:

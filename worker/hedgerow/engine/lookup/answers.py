@@ -24,6 +24,22 @@ class ExpertReport(Struct):
     """Whether it is excluded now. The sums above include the rounds in which it was."""
 
 
+class Errors(Struct):
+    """In the data's unit. An error is the published number less the outcome."""
+
+    rmse: float
+    mae: float
+    bias: float
+
+
+class Accuracy(Struct):
+    """How the numbers that readers saw have done, overrides included. Of quantiles, it is the median."""
+
+    rounds: Annotated[int, Meta(description="Not those that were replayed, or that a release before 0.3 scored.")]
+    recent: Annotated[Errors, Meta(description="Each round counts 1% less than the next.")]
+    lifetime: Errors
+
+
 class LearnerReport(Struct):
     stream: str
     horizon: str | None
@@ -45,12 +61,32 @@ class LearnerReport(Struct):
     """By level, the share of scored intervals that held their outcome. Empty until one is scored."""
     brier: dict[str, float] = {}
     """By threshold, the mean squared error of the probability of passing it. Empty until one is scored."""
+    published: Accuracy | None = None
+    """None until a published number is scored."""
 
 
 class Learners(Struct):
     """A stream's learners, one for each horizon."""
 
     learners: list[LearnerReport]
+
+
+class StreamLine(Struct):
+    """One stream at a glance."""
+
+    stream: str
+    last_target: Annotated[str | int | None, Meta(description="The highest that has had advice.")]
+    last_outcome_target: Annotated[str | int | None, Meta(description="The highest that has had an outcome.")]
+    open_rounds: int
+    missing: Annotated[list[str], Meta(description="The expected experts whom an open round lacks.")]
+    excluded: Annotated[list[str], Meta(description="By the policy, or by hand.")]
+
+
+class StreamList(Struct):
+    """One page of streams."""
+
+    streams: Annotated[list[StreamLine], Meta(description="Sorted by name within the page.")]
+    next: Annotated[str | None, Meta(description="Pass it as `after` for the next page. Null on the last.")]
 
 
 class Forecasts(Struct):

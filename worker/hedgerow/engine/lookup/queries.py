@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import msgspec
 
-from hedgerow.engine.lookup.answers import Contribution, Explanation, Label
+from hedgerow.engine.lookup.answers import Contribution, Explanation, Label, StreamLine
 from hedgerow.engine.lookup.search import Found, Read, Wanted, kept_rounds, open_rounds
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.policy.plan import Plan
@@ -81,6 +81,14 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
         missing=prediction.missing if prediction else None,
         override=prediction.override if prediction else None,
     )
+
+
+def line_of(head: HeadRecord) -> StreamLine:
+    """A stream as the list of streams shows it."""
+    targets = [
+        None if each is None else spell(each, head.timed) for each in (head.last_target, head.last_outcome_target)
+    ]
+    return StreamLine(head.stream, targets[0], targets[1], head.open_rounds, list(head.missing), list(head.excluded))
 
 
 def horizon_in(stream: str, horizons: Sequence[str], label: Label) -> str | None:

@@ -1,13 +1,17 @@
 """How one learner is doing. Reports and metrics are both made from this."""
 
 import math
-from typing import final
+from itertools import islice
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
 from hedgerow.engine.lookup.answers import ExpertReport, LearnerReport
 from hedgerow.engine.model.ensemble import EXPECTED_FOR_ROUNDS, Ensemble
+from hedgerow.engine.model.round import Round
 from hedgerow.engine.policy.plan import Plan
+
+_NEWEST_ROUNDS: Final = 200  # The open rounds in which a silent expert is looked for.
 
 
 @final
@@ -15,7 +19,16 @@ from hedgerow.engine.policy.plan import Plan
 class LearnerSummary:
     """It copies next to nothing, so read it before the engine's next event."""
 
-    def __init__(self, stream: str, horizon: str, ensemble: Ensemble, plan: Plan, excluded: frozenset[str]) -> None:
+    def __init__(
+        self,
+        stream: str,
+        horizon: str,
+        ensemble: Ensemble,
+        plan: Plan,
+        excluded: frozenset[str],
+        returning: dict[str, int] | None = None,
+        open_rounds: dict[int, Round] | None = None,
+    ) -> None:
         self.horizon = horizon
         self.experts = ensemble.experts.names  # In the order of the ledger's columns, and of `weights`.
         self.ledger = ensemble.learner.published_ledger()  # The scores of the predictions that readers saw.
@@ -23,6 +36,8 @@ class LearnerSummary:
         self._stream = stream
         self._ensemble = ensemble
         self._plan = plan
+        self._returning = returning
+        self._open_rounds = open_rounds
 
     def has_learned(self) -> bool:
         return self._ensemble.learner.ledger.rounds > 0
@@ -53,16 +68,31 @@ class LearnerSummary:
         return largest if largest > -math.inf else 0.0
 
     def silent(self) -> list[str]:
-        """The experts whom the learner or its policy knows, and who reported in none of the last three rounds."""
+        """The experts whom the learner or its policy knows, and who missed the last three rounds they were due in.
+
+        Rounds that they missed while excluded do not count, and one who is back in an open round is not silent.
+        """
         if self.ledger.rounds < EXPECTED_FOR_ROUNDS:
             return []
         known = self._ensemble.experts
         heard = self._ensemble.expected
         silent = [name for row, name in enumerate(known.names) if known.place_in(heard, row) < 0]
         silent += [name for name in self._plan.expected.names if heard.find(name) < 0 and known.find(name) < 0]
+        if not silent:
+            return silent
         policy = self._plan.policy
         retired = {name for heir in heard.names for name in policy.predecessors(heir)} if policy.successors else ()
-        return [name for name in silent if name not in self.excluded and name not in retired]
+        excused = {*retired, *self.excluded, *(self._returning or ()), *self._back_in_open_rounds()}
+        return [name for name in silent if name not in excused]
+
+    def _back_in_open_rounds(self) -> set[str]:
+        reporters: set[str] = set()
+        for round_ in islice(reversed((self._open_rounds or {}).values()), _NEWEST_ROUNDS):
+            if round_.forecasts.experts is not self._ensemble.expected:  # Otherwise it has only the usual experts.
+                reporters.update(round_.forecasts.reporters())
+            if round_.excluded is not None:
+                reporters.update(round_.excluded.reporters())
+        return reporters
 
     def intervals_scored(self) -> float:
         return self._ensemble.learner.intervals_scored()
@@ -118,4 +148,5 @@ class LearnerSummary:
             experts=experts,
             coverage={level: held / scored for level, held, scored in self.intervals()},
             brier={threshold: loss / scored for threshold, loss, scored in self.thresholds()},
+            published=self._ensemble.errors.accuracy(),
         )

@@ -55,25 +55,52 @@ class StreamView:
         """Cheap, and changes nothing. So the last second's corrections may not show yet."""
         return [track.summary() for track in self._stream.tracks.values()]
 
-    def waiting_since_ms(self) -> float:
-        """Since when the stream has had an outcome due, and has scored none. It may lie ahead, or be infinite.
+    def excluded(self) -> list[str]:
+        return sorted(self._stream.excluded)
 
-        A round that later outcomes have passed over is a gap in the readings, and no sign that they have stopped.
+    def missing_rounds(self) -> dict[str, int]:
+        """For each expert who is missing, how many open rounds lack it."""
+        return self._stream.missing_rounds()
+
+    def overridden_rounds(self) -> int:
+        """How many of its open rounds are published with a value that was set by hand."""
+        return len([round_ for round_ in self._rounds_ahead() if round_.overridden_with() is not None])
+
+    def exceedance_ahead(self) -> dict[str, float]:
+        """For each threshold, the highest probability that an open round's last prediction gives it."""
+        highest: dict[str, float] = {}
+        for round_ in self._rounds_ahead():
+            if round_.publication is not None:
+                for threshold, chance in zip(self.plan.thresholds, round_.publication.memo.chances(), strict=False):
+                    highest[threshold] = max(highest.get(threshold, 0.0), chance)
+        return highest
+
+    def waiting_since_ms(self) -> float:
+        """Since when the stream has had an outcome due, and has scored none. It may lie ahead, or be infinite."""
+        due = math.inf
+        if not self._stream.open_rounds:
+            return due
+        for round_ in self._rounds_ahead():
+            due = min(due, float(round_.deadline or round_.opened_at))
+        return max(due, float(self._scored_at()))
+
+    def _rounds_ahead(self) -> list[Round]:
+        """The open rounds, less those that later outcomes have passed over, which are gaps in the readings.
+
         A round that opened after the last outcome has not been passed over, whatever its target.
         """
-        stream = self._stream
-        due = math.inf
-        if not stream.open_rounds:
-            return due
-        scored = 0.0
-        for track in stream.tracks.values():
-            scored = max(scored, float(track.scored_at or 0))
-        passed = stream.targets.fingerprints.highest_lately()
-        for track in stream.tracks.values():
-            for round_ in track.rounds.values():
-                if passed is None or round_.target > passed or float(round_.opened_at) > scored:
-                    due = min(due, float(round_.deadline or round_.opened_at))
-        return max(due, scored)
+        rounds = self._stream.rounds()
+        passed = self._stream.targets.fingerprints.highest_lately()
+        if passed is None:
+            return rounds
+        scored_at = self._scored_at()
+        return [round_ for round_ in rounds if round_.target > passed or round_.opened_at > scored_at]
+
+    def _scored_at(self) -> int:
+        latest = 0
+        for track in self._stream.tracks.values():
+            latest = max(latest, track.scored_at or 0)
+        return latest
 
     # Its rounds. They are live: read them, and do not change them.
 

@@ -11,17 +11,20 @@ import msgspec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.model import bench
+from hedgerow.engine.model.errors import ErrorSums
 from hedgerow.engine.model.forecasts import Forecasts
 from hedgerow.engine.model.publication import Publication
+from hedgerow.engine.model.rhythms import Rhythms
 from hedgerow.engine.model.roster import NOBODY, roster_of, sorted_roster
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.records import BenchScores, LearnerRecord, SnapshotRecord
 from hedgerow.events import limits
+from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.learner import Learner
 from hedgerow.rules.method import Method
 
-EXPECTED_FOR_ROUNDS: Final = 3  # An expert who misses this many rounds in a row is no longer waited for.
+EXPECTED_FOR_ROUNDS: Final = 3  # An expert who misses this many due rounds in a row is no longer waited for.
 
 
 @final
@@ -30,9 +33,15 @@ class Ensemble:
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         self.experts = NOBODY  # In the order of the learner's rows.
-        self.expected = NOBODY  # The experts who reported in one of the last three settled rounds.
+        self.expected = NOBODY  # The experts who reported in one of the last three settled rounds they were due in.
         self.missed: dict[str, int] | None = None  # For those of them who missed the last, how many in a row.
+        self.rhythms: Rhythms | None = None
         self.bench: BenchScores | None = None  # How the excluded experts have done.
+        self.errors = ErrorSums()
+
+    def is_due(self, expert: str, target: int) -> bool:
+        """False where the expert's own rhythm skips this target."""
+        return self.rhythms is None or self.rhythms.is_due(expert, target)
 
     def predict(self, round_: Round, panel: Panel, is_complete: bool) -> Publication:
         """Combine a round's forecasts, of which it needs at least one. Neither the round nor the learner changes.
@@ -60,11 +69,13 @@ class Ensemble:
             return False
         forecasts = round_.forecasts
         if not round_.is_void and forecasts.reported:  # Otherwise only excluded experts have reported.
-            self._note_who_reported(forecasts)
+            self._note_who_reported(round_.target, forecasts)
         memo = round_.memo
         if memo is None or round_.publication is None or not forecasts.can_score(value):
             return False
         published = round_.publication.memo
+        if round_.revisions and not isinstance(value, str):
+            self._note_error(round_, published, value)
         outcome = float(forecasts.classes.find(value)) if isinstance(value, str) else value
         are_all_known = forecasts.seat(self.experts, panel)
         if round_.is_void:
@@ -90,11 +101,21 @@ class Ensemble:
         if not names.isdisjoint(self.experts.names):
             self._dismiss(names)
         self.expected = sorted_roster(set(self.expected.names) - names)
+        if self.rhythms is not None:
+            self.rhythms.forget(names)
         if self.bench is not None:
             self.bench = {name: scores for name, scores in self.bench.items() if name not in names}
 
     def to_snapshot(self) -> SnapshotRecord:
-        return SnapshotRecord(self.learner.save(), self.experts.names, self.expected_names(), self.missed, self.bench)
+        return SnapshotRecord(
+            self.learner.save(),
+            self.experts.names,
+            self.expected_names(),
+            self.missed,
+            self.bench,
+            self.errors.to_fields(),
+            None if self.rhythms is None else self.rhythms.to_record(),
+        )
 
     def expected_names(self) -> tuple[str, ...] | None:
         """The expected experts as a record has them: None where they are just the learner's."""
@@ -108,9 +129,27 @@ class Ensemble:
         ensemble.expected = ensemble.experts if record.expected is None else roster_of(record.expected)
         ensemble.missed = record.missed
         ensemble.bench = record.bench
+        if record.errors is not None:
+            ensemble.errors.load(record.errors)
+        if record.rhythms is not None:
+            ensemble.rhythms = Rhythms.from_record(record.rhythms)
         return ensemble
 
-    def _note_who_reported(self, forecasts: Forecasts) -> None:
+    def _note_error(self, round_: Round, published: Memo, outcome: float) -> None:
+        """Of quantiles, only the median is a forecast of the outcome itself."""
+        override = round_.override
+        if override is not None and override.value is not None:
+            self.errors.add(override.value - outcome)
+        elif len(published.value) == 1:
+            self.errors.add(published.value[0] - outcome)
+        else:
+            levels = self.learner.method.settings.quantiles
+            if 0.5 in levels:
+                self.errors.add(published.value[levels.index(0.5)] - outcome)
+
+    def _note_who_reported(self, target: int, forecasts: Forecasts) -> None:
+        if self.rhythms is not None:
+            self.rhythms.note_reports(target, forecasts)
         if forecasts.reported == self.expected.size and forecasts.has_heard_from(self.expected):
             self.missed = None
             return
@@ -121,7 +160,12 @@ class Ensemble:
                 present += 1
                 continue
             name = self.expected.names[place]
-            rounds = 1 if self.missed is None else self.missed.get(name, 0) + 1
+            if self.rhythms is None:
+                self.rhythms = Rhythms()
+            self.rhythms.note_absence(name, target)
+            rounds = 0 if self.missed is None else self.missed.get(name, 0)
+            if self.rhythms.is_due(name, target):
+                rounds += 1
             if rounds < EXPECTED_FOR_ROUNDS:
                 missed[name] = rounds
         self.missed = missed or None

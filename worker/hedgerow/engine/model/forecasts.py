@@ -151,6 +151,10 @@ class Forecasts(Table):
         row = self.experts.find(expert)
         return row >= 0 and self.is_awake(row)
 
+    def has_heard(self, expert: str) -> bool:
+        """Whether the expert of this name has reported."""
+        return self.has_reported(self.experts.find(expert))
+
     def has_heard_from(self, experts: Roster) -> bool:
         """Whether all of these experts have reported."""
         if self.reported < experts.size or experts is self.experts:

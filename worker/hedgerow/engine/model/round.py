@@ -10,7 +10,7 @@ from hedgerow.engine.lookup.index import IndexPage
 from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.publication import Override, Publication
-from hedgerow.engine.model.roster import NOBODY, roster_of
+from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.engine.records import Key, OverrideRecord, RoundRecord
@@ -46,6 +46,7 @@ class Round(Stored):
         # The advice.
         self.forecasts = forecasts
         self.excluded: Forecasts | None = None  # What excluded experts have sent. The rule never sees it.
+        self.lacks = NOBODY  # The experts who count as missing from it. Only `Stream.note_lack` changes this.
         self.opened_at = 0  # The timestamp of the first advice.
         self.advised_at = 0  # That of the latest event that changed `forecasts`.
         self.heard_at = 0  # Under `expire`, the stream's clock at the last advice.
@@ -161,6 +162,10 @@ class Round(Stored):
         self.deadline = deadline
         self.is_declared_complete = True
         self.set_void(is_void)
+
+    def set_lacks(self, experts: Roster) -> None:
+        self.lacks = experts
+        self.changed()
 
     def hear(self, clock: int) -> None:
         self.heard_at = clock
@@ -342,6 +347,7 @@ class Round(Stored):
             () if publication is None else publication.missing.names,
             None if override is None else OverrideRecord(override.value, override.reason, override.timestamp),
             None if self.excluded is None else self.excluded.to_record(),
+            self.lacks.names,
         )
 
     @staticmethod
@@ -365,6 +371,7 @@ class Round(Stored):
         round_.predicted_at = record.predicted_at
         round_.refreshed_by = record.refreshed_by
         round_.is_void = record.is_void
+        round_.lacks = roster_of(record.lacks)
         if record.override is not None:
             round_.override = Override(record.override.value, record.override.reason, record.override.timestamp)
         if record.excluded is not None:

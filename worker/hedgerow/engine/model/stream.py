@@ -9,10 +9,12 @@ from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
 from hedgerow.engine.lookup.index import LISTED_IN_HEAD, IndexPage, append_page, remove_page
+from hedgerow.engine.model.absences import Absences
 from hedgerow.engine.model.activity import Activity
 from hedgerow.engine.model.drops import Drops
 from hedgerow.engine.model.ensemble import Ensemble
 from hedgerow.engine.model.outcome import ReceivedOutcome
+from hedgerow.engine.model.roster import NOBODY, Roster
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.targets import NOTHING, Targets
 from hedgerow.engine.model.track import NO_NAMES, Track
@@ -46,6 +48,9 @@ class Stream(Stored):
         self.scattered_until: int | None = None  # Up to this timestamp, events come from several partitions.
         self.excluded_by_hand = NO_NAMES
         self.excluded = plan.excluded  # By the policy, or by hand.
+        self.last_target: int | None = None  # The highest that has had advice.
+        self.last_outcome_target: int | None = None  # The highest that has had an outcome.
+        self.absences: Absences | None = None
         self.drops: Drops | None = None
         self.activity: Activity | None = None
         self._recent: Track | None = None  # The next event most likely has this horizon too.
@@ -65,6 +70,8 @@ class Stream(Stored):
 
     def set_timed(self, timed: bool) -> None:
         self.timed = timed
+        self.last_target = None
+        self.last_outcome_target = None
         self.changed()
 
     def follow_timezone(self) -> None:
@@ -148,6 +155,10 @@ class Stream(Stored):
         """Count and list a round, new or stored."""
         track.add_round(round_)
         self.open_rounds += 1
+        if self.last_target is None or round_.target > self.last_target:
+            self.last_target = round_.target
+        if round_.lacks.size:
+            self._count_lack(round_)
         if round_.listed_in is None:
             self._unlisted += 1
         else:
@@ -155,6 +166,7 @@ class Stream(Stored):
 
     def close(self, track: Track, round_: Round) -> None:
         """Remove a round that is settled or dropped."""
+        self.note_lack(round_, NOBODY)
         track.remove_round(round_)
         self.open_rounds -= 1
         round_.erase()
@@ -219,7 +231,44 @@ class Stream(Stored):
                     rounds.append(round_)
         return rounds
 
+    # Missing experts.
+
+    def note_lack(self, round_: Round, experts: Roster) -> None:
+        """Say which experts an open round now lacks."""
+        if experts is round_.lacks:
+            return
+        if self.absences is not None and round_.lacks.size:
+            self.absences.remove(round_)
+            if not self.absences.counts:
+                self.absences = None
+        round_.set_lacks(experts)
+        if experts.size:
+            self._count_lack(round_)
+        self.changed()
+
+    def pass_over(self, settled_target: int) -> None:
+        """Stop counting the experts whom the rounds up to this target lack."""
+        if self.absences is not None:
+            for round_ in self.absences.up_to(settled_target):
+                self.note_lack(round_, NOBODY)
+
+    def missing_rounds(self) -> dict[str, int]:
+        """For each expert who is missing and not excluded, how many open rounds lack it."""
+        if self.absences is None:
+            return {}
+        return {name: rounds for name, rounds in self.absences.counts.items() if name not in self.excluded}
+
+    def _count_lack(self, round_: Round) -> None:
+        if self.absences is None:
+            self.absences = Absences()
+        self.absences.add(round_)
+
     # Outcomes.
+
+    def note_outcome(self, target: int) -> None:
+        if self.last_outcome_target is None or target > self.last_outcome_target:
+            self.last_outcome_target = target
+            self.changed()
 
     def add_waiting(self, outcome: ReceivedOutcome, is_held: bool) -> None:
         outcome.wait(self.next_serial(), is_held)
@@ -318,6 +367,10 @@ class Stream(Stored):
             targets.retention.stretch_fields(),
             tuple(sorted(self.excluded)) if self.excluded else (),
             tuple(sorted(self.excluded_by_hand)) if self.excluded_by_hand else (),
+            self.last_target,
+            self.last_outcome_target,
+            self.open_rounds,
+            () if self.absences is None else tuple(sorted(self.missing_rounds())),
         )
 
     @staticmethod
@@ -326,6 +379,8 @@ class Stream(Stored):
         stream = Stream(head.stream, plan, head.timed)
         stream.timezone = head.timezone
         stream.exclude(frozenset(head.excluded_by_hand))
+        stream.last_target = head.last_target
+        stream.last_outcome_target = head.last_outcome_target
         stream.origin = head.origin
         stream.scattered_until = head.scattered_until
         stream.drops = None if head.drops is None else Drops.from_record(head.drops)

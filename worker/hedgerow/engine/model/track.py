@@ -9,7 +9,8 @@ from hedgerow.engine.journal.journal import Journal, Place
 from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.summary import LearnerSummary
-from hedgerow.engine.model.ensemble import Ensemble
+from hedgerow.engine.model.ensemble import EXPECTED_FOR_ROUNDS, Ensemble
+from hedgerow.engine.model.errors import ErrorSums
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.round import NAME_BYTES, Round
 from hedgerow.engine.policy.plan import Plan
@@ -37,6 +38,7 @@ class Track(Stored):
         self.horizon = horizon  # "" for advice that gives none.
         self.plan = plan
         self.excluded = NO_NAMES  # The exclusions that its open rounds have been brought in line with.
+        self.returning: dict[str, int] | None = None  # See `_follow_returning`.
         self.scored_at: int | None = None  # The timestamp of the last outcome.
         self.highest_settled: int | None = None  # Of the targets. With it, a history says what each prediction knew.
         self.journal = Journal(stream, horizon)
@@ -58,7 +60,9 @@ class Track(Stored):
 
     def summary(self) -> LearnerSummary:
         """How the learner stood when it last learned. This never relearns, so monitoring changes nothing."""
-        return LearnerSummary(self.stream, self.horizon, self._ensemble, self.plan, self.excluded)
+        return LearnerSummary(
+            self.stream, self.horizon, self._ensemble, self.plan, self.excluded, self.returning, self.rounds
+        )
 
     def stored_method(self) -> Method:
         """The settings that the learner has learned under. They differ from the plan's only just after loading."""
@@ -84,25 +88,34 @@ class Track(Stored):
         expected = self._expected()
         if round_.is_declared_complete or (expected.size > 0 and round_.forecasts.has_heard_from(expected)):
             return True
-        return bool(self.excluded) and not self.excluded.issuperset(expected.names) and not self.missing(round_).size
+        if not self.excluded and self._ensemble.rhythms is None:
+            return False
+        for name in expected.names:
+            if self._is_missing(name, round_):
+                return False
+        return any(round_.forecasts.has_heard(name) for name in expected.names)
 
     def missing(self, round_: Round) -> Roster:
-        """The experts who are expected and not excluded, and who have not reported in this round."""
+        """The experts who are expected, due and not excluded, and who have not reported in this round."""
         expected = self._expected()
-        forecasts = round_.forecasts
-        if forecasts.has_heard_from(expected):
+        if round_.forecasts.has_heard_from(expected):
             return NOBODY
-        absent = [name for name in expected.names if not forecasts.has_reported(forecasts.experts.find(name))]
-        return roster_of(tuple([name for name in absent if name not in self.excluded]))
+        absent = [name for name in expected.names if self._is_missing(name, round_)]
+        return roster_of(tuple(absent)) if absent else NOBODY
 
-    def predict(self, round_: Round, panel: Panel, is_complete: bool, is_issued: bool) -> None:
+    def predict(self, round_: Round, panel: Panel, is_complete: bool, missing: Roster, is_issued: bool) -> None:
         """Give a round that has a forecast its new prediction. `is_issued` says that its timestamps are true."""
         publication = self.current().predict(round_, panel, is_complete)
-        publication.missing = self.missing(round_)
+        publication.missing = missing
         publication.timestamp = round_.advised_at
         publication.is_issued = is_issued
         publication.ahead = None if self.highest_settled is None else round_.target - self.highest_settled
         round_.set_prediction(publication, self.journal.position)
+
+    def _is_missing(self, name: str, round_: Round) -> bool:
+        if round_.forecasts.has_heard(name) or name in self.excluded:
+            return False
+        return self._ensemble.is_due(name, round_.target)
 
     def _expected(self) -> Roster:
         usual = self.current().expected  # A withdrawal may have changed who that is.
@@ -123,7 +136,20 @@ class Track(Stored):
         round_.is_doubted = ensemble.learn(round_, panel)
         if self.plan.keeps_rounds:
             self.journal.append(round_)
+        if self.returning is not None:
+            self._follow_returning(self.returning, round_)
         return 0 if ensemble.experts is experts else _count_missing(experts, ensemble.experts)
+
+    def _follow_returning(self, returning: dict[str, int], round_: Round) -> None:
+        """Count the rounds that experts miss after their exclusion ends. Only those can make them silent."""
+        still_awaited: dict[str, int] = {}
+        for name, missed in returning.items():
+            was_benched = round_.excluded is not None and round_.excluded.has_heard(name)
+            if not was_benched and self._ensemble.is_due(name, round_.target):
+                missed += 1
+            if missed < EXPECTED_FOR_ROUNDS and not round_.forecasts.has_heard(name):
+                still_awaited[name] = missed
+        self.returning = still_awaited or None
 
     def renew(self, place: Place, valued_at: int) -> None:
         """Give a kept round's outcome a later timestamp. Nothing need be relearned."""
@@ -148,6 +174,7 @@ class Track(Stored):
         ensemble = self.current()
         ensemble.experts = NOBODY
         ensemble.bench = None
+        ensemble.errors = ErrorSums()
         ensemble.learner = self.plan.method.start()
         self.journal.note_fresh_start(self, ensemble)
         self.changed()
@@ -196,6 +223,7 @@ class Track(Stored):
         return self.journal.clear(self)
 
     def set_excluded(self, experts: frozenset[str]) -> None:
+        self.returning = (self.returning or {}) | dict.fromkeys(sorted(self.excluded - experts), 0) or None
         self.excluded = experts
         self.changed()
 
@@ -225,6 +253,9 @@ class Track(Stored):
             ensemble.bench,
             tuple(sorted(self.excluded)) if self.excluded else (),
             self.highest_settled,
+            ensemble.errors.to_fields(),
+            None if ensemble.rhythms is None else ensemble.rhythms.to_record(),
+            self.returning,
         )
 
     @staticmethod
@@ -235,6 +266,7 @@ class Track(Stored):
         track.scored_at = record.scored_at
         track.highest_settled = record.highest_settled
         track.excluded = frozenset(record.excluded) or NO_NAMES
+        track.returning = record.returning
         track.journal.load(record, pages)
         return track
 

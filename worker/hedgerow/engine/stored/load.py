@@ -109,12 +109,29 @@ def _assemble(records: list[Record], plans: Plans) -> Stream:
             stream.activity = Activity.from_record(record, name)
     targets = stream.targets
     targets.load(head, name, sorted([each for each in records if isinstance(each, PageRecord)], key=by_number))
+    _find_last_targets(stream, head)
 
     require(all(each.open_rounds for each in stream.index), "its index has a page of closed rounds")
     require(len(stream.pieces()) == len(records), "a record appears twice")
     require(len(learners) <= limits.HORIZONS and stream.open_rounds <= limits.MOST_OPEN_ROUNDS, "it is over a limit")
     require(len(targets.held) + len(targets.unmatched) <= 2 * limits.UNSCORED_OUTCOMES, "too many outcomes wait")
     return stream
+
+
+def _find_last_targets(stream: Stream, head: HeadRecord) -> None:
+    """A head that an earlier release wrote does not say what they are, so the other records must."""
+    targets = stream.targets
+    if stream.last_outcome_target is None:
+        settled = [targets.fingerprints.highest()] if targets.fingerprints.pages else []
+        stream.last_outcome_target = max([*settled, *targets.held, *targets.unmatched], default=None)
+    if head.last_target is None:
+        scored = [track for track in stream.tracks.values() if track.scored_at is not None]
+        highest = [
+            each.journal.highest_target() if each.journal.pages else stream.last_outcome_target for each in scored
+        ]
+        stream.last_target = max([each for each in [stream.last_target, *highest] if each is not None], default=None)
+    for target in (stream.last_target, stream.last_outcome_target):
+        _check_target(target or 0, stream.timed)
 
 
 def _add_round(stream: Stream, record: RoundRecord) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.events.spreadsheets import as_text, percent
 from hedgerow.history.backtest.run import Predictions, Run
 from hedgerow.history.read.arrays import Floats
 from hedgerow.history.read.model import History
@@ -63,11 +63,6 @@ def weighted(history: History, runs: Sequence[Run]) -> dict[str, Any]:
                 name = f"weight_{name}"
         columns[name] = column.ravel()
     return columns
-
-
-def percent(coverage: float) -> str:
-    """A coverage as it stands in a name: 0.9 is "90"."""
-    return f"{100 * coverage:.12g}"
 
 
 def write_csv(
@@ -127,8 +122,3 @@ def _cells(column: NDArray[Any]) -> NDArray[Any]:
     if column.dtype == object:
         return np.array([name and as_text(name) for name in column], object)
     return np.ascontiguousarray(column)
-
-
-def as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{name}" if name[0] in "=+-@" and not re.fullmatch(r"[-+]?[\d.]+", name) else name

@@ -8,9 +8,10 @@ from operator import attrgetter
 
 import numpy as np
 
+from hedgerow.events.spreadsheets import percent
 from hedgerow.history.backtest.delay import delay_warnings
 from hedgerow.history.backtest.feed import run_backtest
-from hedgerow.history.backtest.output import has_leads, percent
+from hedgerow.history.backtest.output import has_leads
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.backtest.scores import MEAN, against_best_expert, score_baselines, score_leads, score_run

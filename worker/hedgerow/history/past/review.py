@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 
 from hedgerow.engine import PastRound
 from hedgerow.events import limits
-from hedgerow.history.backtest.output import percent
+from hedgerow.events.spreadsheets import percent
 from hedgerow.history.backtest.panel import losses_of
 from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.backtest.scores import MEAN, Score, Scores, compare, overall, totals

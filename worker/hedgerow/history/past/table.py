@@ -22,8 +22,8 @@ import pyarrow.parquet
 from hedgerow.engine import Numbers, PastRound
 from hedgerow.engine.policy import Plans
 from hedgerow.events import limits
+from hedgerow.events.spreadsheets import as_text
 from hedgerow.events.targets import spell_time
-from hedgerow.history.backtest.output import as_text
 from hedgerow.history.past.collection import Collection, Contents, Learner
 from hedgerow.history.read.layout.columns import ForecastHeader
 from hedgerow.history.read.options import HistoryError, ReadOptions

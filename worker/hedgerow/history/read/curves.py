@@ -1,5 +1,7 @@
 """Reading a curve: a table with a row for each target, which is to be sent as one event.
 
+A file with a column of streams, as Nixtla's libraries write it, holds a curve for each.
+
 It is read by the same steps as a history, with two differences. A time with no zone stays without one, for the worker's
 policy to place. And a cell may hold a class or JSON, so a column that is not of plain numbers keeps its text.
 """
@@ -16,14 +18,21 @@ from hedgerow.events.limits import CURVE_TARGETS
 from hedgerow.events.rejections import too_many_targets
 from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.history.read.layout.bounds import bounds_among
-from hedgerow.history.read.layout.columns import OUTCOME_NAMES, ColumnLayout, OutcomeHeader, Roles, is_index
+from hedgerow.history.read.layout.columns import (
+    OUTCOME_NAMES,
+    USUAL_NAMES,
+    ColumnLayout,
+    OutcomeHeader,
+    Roles,
+    is_index,
+)
 from hedgerow.history.read.layout.margins import keep_data
 from hedgerow.history.read.layout.wording import fold
 from hedgerow.history.read.options import HistoryError, ReadOptions, listed, quote
 from hedgerow.history.read.sources.cells import Cells, text
 from hedgerow.history.read.sources.files import open_cells
 from hedgerow.history.read.values.local_times import settle_clock_changes
-from hedgerow.history.read.values.names import read_horizons
+from hedgerow.history.read.values.names import Names, read_horizons, read_names
 from hedgerow.history.read.values.numbers import read_numbers
 from hedgerow.history.read.values.times import read_times
 
@@ -48,6 +57,20 @@ class CurveTable:
     columns: dict[str, list[float | str | None]]
     """A column that holds no plain numbers keeps its text."""
     notes: list[str]
+    streams: list[str] | None = None
+    """Each row's stream, in a file of several."""
+
+    def by_stream(self) -> dict[str, "CurveTable"]:
+        """Split a file of several streams. Each keeps the order of its rows."""
+        rows: dict[str, list[int]] = {}
+        for row, stream in enumerate(self.streams or ()):
+            rows.setdefault(stream, []).append(row)
+        return {stream: self._with_rows(own) for stream, own in rows.items()}
+
+    def _with_rows(self, rows: list[int]) -> "CurveTable":
+        horizons = None if self.horizons is None else [self.horizons[row] for row in rows]
+        columns = {name: [column[row] for row in rows] for name, column in self.columns.items()}
+        return CurveTable([self.targets[row] for row in rows], horizons, columns, [])
 
 
 @dataclass
@@ -55,13 +78,16 @@ class _CurveHeader(OutcomeHeader):
     """Interprets a curve's header. Every column gets the outcome's role, so it stays text and makes its row count."""
 
     has_experts: bool
+    has_streams: bool
 
     def lacks(self, header: Sequence[str]) -> list[str]:
         return [] if "target" in self.roles(header) else ["target"]
 
     def roles(self, header: Sequence[str]) -> Roles:
-        keys = ("target", "horizon") if self.has_experts else ("target",)
-        return {fold(name): [i] for i, name in enumerate(header) if fold(name) in keys}
+        wanted = ["target", *["horizon"] * self.has_experts, *["stream"] * self.has_streams]
+        places = {fold(name): i for i, name in enumerate(header)}
+        found = {role: [places[name] for name in USUAL_NAMES[role] if name in places] for role in wanted}
+        return {role: columns[:1] for role, columns in found.items() if columns}
 
     def values(self, header: Sequence[str]) -> list[int]:
         taken = [column for [column] in self.roles(header).values()]
@@ -71,8 +97,11 @@ class _CurveHeader(OutcomeHeader):
         roles = self.roles(header)
         named = [name for name in header if name]
         if "target" not in roles:
-            raise HistoryError(f"it needs a header with the column `target`: the columns are {listed(named)}")
-        if len({fold(name) if fold(name) in roles else name for name in named}) < len(named):
+            raise HistoryError(f"it needs a header with the column `target` or `ds`: the columns are {listed(named)}")
+        if self.has_streams and "stream" not in roles:
+            raise HistoryError("it has no column `stream` or `unique_id`: add one, or give the command a STREAM")
+        keys = {fold(header[column]) for [column] in roles.values()}
+        if len({fold(name) if fold(name) in keys else name for name in named}) < len(named):
             raise HistoryError("two of its columns have one name")
         values = self.values(header)
         if self.has_experts and (strays := [header[i] for i in values if fold(header[i]) in _NO_EXPERTS]):
@@ -81,14 +110,15 @@ class _CurveHeader(OutcomeHeader):
         return ColumnLayout(roles | {"outcome": roles["target"] + values}, self.kind, unnamed=unnamed)
 
 
-def read_curve(path: Path, has_experts: bool, encoding: str = "utf-8") -> CurveTable:
+def read_curve(path: Path, has_experts: bool, encoding: str = "utf-8", has_streams: bool = False) -> CurveTable:
     """Read a curve of forecasts, or of outcomes. Raises `HistoryError`, with advice that needs no further option."""
-    expected = _CurveHeader(ReadOptions(encoding=encoding), "classes", has_experts)
+    expected = _CurveHeader(ReadOptions(encoding=encoding), "classes", has_experts, has_streams)
     try:
         with open_cells(path, expected) as cells:
             layout = expected.lay_out(cells.header)
             keep_data(cells, layout)
-            if len(cells.rows) > CURVE_TARGETS:
+            streams = _streams(cells, layout)
+            if len(cells.rows) and np.bincount(streams.codes).max() > CURVE_TARGETS:
                 raise too_many_targets()
             notes = cells.notes.copy()
             values = expected.values(cells.header)
@@ -96,17 +126,26 @@ def read_curve(path: Path, has_experts: bool, encoding: str = "utf-8") -> CurveT
                 notes.append(f"These columns are bounds, and are not sent: {listed(sorted(bounds))}.")
                 values = [i for i in values if cells.header[i] not in bounds]
             columns = _columns(cells, values, has_experts)
-            return CurveTable(_targets(cells, layout), _horizons(cells, layout), columns, notes)
+            names = [streams.names[code] for code in streams.codes] if has_streams else None
+            return CurveTable(_targets(cells, layout, streams), _horizons(cells, layout), columns, notes, names)
     except HistoryError as error:
         raise HistoryError(_for_a_curve(str(error).replace(str(path), "the file"))) from None
 
 
-def _targets(cells: Cells, layout: ColumnLayout) -> list[object]:
+def _streams(cells: Cells, layout: ColumnLayout) -> Names:
+    columns = layout.roles.get("stream", [])
+    streams = read_names(cells, columns)
+    if columns:
+        cells.refuse(streams.where(lambda name: not name), columns[0], "is no stream: fill it in, or remove the row")
+    return streams
+
+
+def _targets(cells: Cells, layout: ColumnLayout, streams: Names) -> list[object]:
     every = np.ones(len(cells.rows), bool)
     found = read_times(cells, layout, ReadOptions(), ([_NO_ZONE], np.zeros(len(every), np.int64)))
     times = found["target"]
     cells.refuse(times.empty, layout.time_column, "is no target: fill it in, or remove the row")
-    settle_clock_changes(cells, layout, found, [], every)
+    settle_clock_changes(cells, layout, found, [streams.codes], every)
     targets = times.values.tolist()
     if not times.timed:
         return list(targets)

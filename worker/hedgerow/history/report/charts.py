@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hedgerow.history.backtest.output import percent
+from hedgerow.events.spreadsheets import percent
 from hedgerow.history.backtest.panel import ScoredPanel
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.wording import MOST_DIGITS

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.events.spreadsheets import percent
 from hedgerow.history.backtest import wording
-from hedgerow.history.backtest.output import percent
 from hedgerow.history.backtest.panel import combination_losses
 from hedgerow.history.backtest.run import Run, coverage_of
 from hedgerow.history.backtest.scores import (
