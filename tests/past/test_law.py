@@ -149,7 +149,7 @@ def test_refreshed_rounds_are_listed_and_a_backtest_makes_them_again(tmp_path):
 @pytest.mark.parametrize("names", [("gam", "ar"), ("gam", "gam_lower"), ("outcome", "hedgerow_x"), ("index", "expert")])
 def test_a_combiners_history_obeys_the_law_whatever_its_experts_are_called(names):
     rng = random.Random(0)
-    combiner = hedgerow.Combiner()
+    combiner = hedgerow.Combiner(gate="5d")  # It has no clock, so it takes advice whose cutoff is past that.
     said = []
     for day in range(1, 21):
         said.append(combiner.advise(f"2026-01-{day:02}", {name: rng.gauss(10, 2) for name in names}).value)
@@ -157,6 +157,6 @@ def test_a_combiners_history_obeys_the_law_whatever_its_experts_are_called(names
             combiner.observe(f"2026-01-{day - 3:02}", rng.gauss(11, 1))
     frame = combiner.history()
     assert list(frame.drop_duplicates("target").hedgerow_combined) == said
-    assert list(hedgerow.backtest(frame).predictions.prediction) == pytest.approx(said, rel=0, abs=1e-9)
+    assert list(hedgerow.backtest(frame, gate="5d").predictions.prediction) == pytest.approx(said, rel=0, abs=1e-9)
     assert combiner.history(start="2026-01-05", end="2026-01-06").target.nunique() == 2
     assert combiner.history("other/*").empty

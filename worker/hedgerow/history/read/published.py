@@ -1,12 +1,14 @@
 """The columns that `hedgerow history` adds to a file: what a deployment published, and whom it had excluded by hand."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from hedgerow.engine.policy import REFRESH
+from hedgerow.engine.policy import REFRESH, Policy
 from hedgerow.history.read.arrays import Floats, Ints
+from hedgerow.history.read.gates import gates_of
 from hedgerow.history.read.layout.columns import ColumnLayout
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import ReadOptions, count
@@ -24,12 +26,12 @@ NOT_ISSUED = np.iinfo(np.int64).max
 
 
 class Published(NamedTuple):
-    """Each array has an entry for each of the table's rows, or is None where the table lacks its column."""
+    """Each array has an entry for each of the table's rows, or is None where there is no need for it."""
 
     values: Floats | None = None
     """A column for each component, with NaN where nothing was published."""
     issued: Ints | None = None
-    """A timestamp, or `NOT_ISSUED`."""
+    """Under a gate, a timestamp by which the row's forecasts had come, or `NOT_ISSUED`."""
 
     def add_to(self, history: History, rows: Ints) -> None:
         """Give the history that was read from these rows of the source its baseline, and its advice's timestamps."""
@@ -41,18 +43,24 @@ class Published(NamedTuple):
             history.advice.timestamp = np.minimum(history.advice.timestamp, issued[history.advice.round])
 
 
-def read_published(cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions) -> Published:
+def read_published(
+    cells: Cells, layout: ColumnLayout, rows: Rows, options: ReadOptions, policies: Sequence[Policy]
+) -> Published:
     """Read the columns that the table has. Forecasts that the deployment did not combine are taken out of `rows`."""
     columns = {name: layout.unused.pop(name, None) for name in (PUBLISHED, COMBINED, ISSUED, EXCLUDED)}
     if any(column is not None for column in columns.values()):
         _leave_out_refreshed(cells, rows)
     if (excluded := columns[EXCLUDED]) is not None:
         _leave_out_excluded(cells, layout, rows, excluded)
-    published, issued = columns[PUBLISHED], columns[ISSUED]
-    return Published(
-        None if published is None else _values(cells, layout, rows, published, options),
-        None if issued is None else _timestamps(cells, issued),
-    )
+    if (published := columns[PUBLISHED]) is None:
+        return Published()
+    values = _values(cells, layout, rows, published, options)
+    if (issued := columns[ISSUED]) is None or (gates := gates_of(rows, policies)) is None:
+        return Published(values)
+    # A combiner has no clock, so it gives no time of issue, and all that it publishes is in time.
+    timestamps = _timestamps(cells, issued)
+    is_clockless = (timestamps == NOT_ISSUED) & ~np.isnan(values).all(axis=1)
+    return Published(values, np.where(is_clockless, gates, timestamps))
 
 
 def _leave_out_refreshed(cells: Cells, rows: Rows) -> None:

@@ -48,7 +48,7 @@ def read_history(source: Any, options: ReadOptions | None = None, policies: Sequ
         keep_data(cells, layout)
         inferred.find_levels(cells, layout)
         rows = read_rows(cells, layout, options, policies)
-        published = read_published(cells, layout, rows, options)
+        published = read_published(cells, layout, rows, options, policies)
         timing = advice_times(cells, layout, rows, options, policies)
         if not rows.advised.any():
             reasons = [*cells.notes[1:], *cells.warnings]
