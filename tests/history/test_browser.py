@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.history.test_command import CLASSES, QUANTILES
+from tests.past.desk import Desk
 
 HOSTILE = [
     "</script><!--<img src=x>",
@@ -29,14 +30,13 @@ def browser():
 
 
 @pytest.fixture
-def open_report(browser, backtest, tmp_path):
-    """Backtests a file's content and opens its report. Keywords describe the device, as for Playwright's pages."""
+def open_page(browser, tmp_path):
+    """Opens the test's report.html. Keywords describe the device, as for Playwright's pages."""
     path = tmp_path / "report.html"
     pages = []
     trouble = []
 
-    def open_it(content, *options, **device):
-        backtest(content, "--report", path, *options)
+    def open_it(**device):
         page = browser.new_page(**{"viewport": {"width": 1500, "height": 2400}, "offline": True} | device)
         pages.append(page)
         page.set_default_timeout(120_000)
@@ -50,6 +50,17 @@ def open_report(browser, backtest, tmp_path):
     for page in pages:
         page.close()
     assert not trouble
+
+
+@pytest.fixture
+def open_report(open_page, backtest, tmp_path):
+    """Backtests a file's content and opens its report."""
+
+    def open_it(content, *options, **device):
+        backtest(content, "--report", tmp_path / "report.html", *options)
+        return open_page(**device)
+
+    return open_it
 
 
 def history(streams, horizons, experts, size):
@@ -95,7 +106,7 @@ def test_every_section_is_drawn_and_names_stay_text(open_report):
     page = open_report(history(HOSTILE, HOSTILE, HOSTILE, 30), "--worth", "--set=intervals=[0.5]")
     assert set(page.locator("tr.stream td:first-child").all_text_contents()) == set(HOSTILE)
     page.locator("tr.stream").first.click()
-    assert shown(page) == [section.get_attribute("id") for section in page.locator("section").all()]
+    assert shown(page) == [section.get_attribute("id") for section in page.locator("section:not(#open)").all()]
     assert set(page.locator("#weights .legendtext").all_text_contents()) == set(HOSTILE)
     assert set(page.locator("#by-horizon .xtick").all_text_contents()) == set(HOSTILE)
     for text in (hover(page, "weights"), *page.locator("#scores, #worth, #worst").all_text_contents()):
@@ -396,3 +407,17 @@ def test_separate_events_are_not_joined_by_lines(open_report, content, options):
     page = open_report(content, *options)
     assert page.locator("#forecasts .scatterlayer .point").count() >= 4
     assert page.locator("#forecasts .scatterlayer :is(.js-line, .js-fill)").count() == 0
+
+
+@pytest.mark.parametrize("settled", [5, 0])
+def test_a_deployments_report_draws_its_open_curve(open_page, tmp_path, settled):
+    desk = Desk(rule="mean").play(range(settled), HOSTILE[0])
+    for target in (10, 11):
+        desk.advise(target, {"a": 1, "b": 3}, HOSTILE[0], complete=True)
+    desk.override(11, 7, HOSTILE[0])
+    (tmp_path / "report.html").write_text(desk.page(), "utf-8")
+    page = open_page()
+    curve = traces(page, "open")["prediction"]
+    assert (curve["x"], curve["y"]) == ([10, 11], [2, 7])
+    expect(page.locator("#open h3")).to_have_text(f"{HOSTILE[0]}: 2 open")
+    assert ("combination (published)" in rows(page, "scores")) == (settled > 0)
