@@ -42,6 +42,29 @@ groups:
           summary: "A stream has reached a limit, and is dropping {{ $labels.what }}s."
           runbook: The worker's log names the streams and what to fix, and so does `hedgerow status`. For rounds, raise the policy's `open_rounds`. See docs/operator/runbook.md#a-stream-drops-data-at-a-limit
 
+      - alert: HedgerowCorrectionsTooLate
+        expr: |
+          sum by (namespace, job) (increase(hedgerow_late_corrections_total[1h]) + increase(hedgerow_stale_outcomes_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Readings are arriving for targets that are no longer kept, and are not learned.
+          runbook: The worker's log and `hedgerow status` name the streams, and the `keep` that would have covered them. See docs/operator/runbook.md#corrections-come-too-late
+
+      # A worker grows for weeks, until its streams keep all that they may. Its first hours say nothing of that trend.
+      - alert: HedgerowMemoryFilling
+        expr: |
+          process_resident_memory_bytes > 0.8 * hedgerow_memory_limit_bytes
+          or (
+            predict_linear(process_resident_memory_bytes[1d], 7 * 86400) > hedgerow_memory_limit_bytes
+            and process_resident_memory_bytes > 0.5 * hedgerow_memory_limit_bytes
+            and time() - process_start_time_seconds > 86400
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker has used 80% of its memory, or will have used all of it within a week.
+          runbook: Run `hedgerow doctor` for the full size. Then add memory or workers, or lower `keep`. See docs/operator/runbook.md#memory-fills-up
+
       - alert: HedgerowRedisBehind
         expr: hedgerow_redis_behind_seconds > 30
         for: 2m

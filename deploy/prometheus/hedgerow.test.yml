@@ -68,6 +68,36 @@ tests:
         eval_time: 6m
         exp_samples: [{labels: '{expert="gam"}', value: 1}, {labels: '{expert="hidden"}', value: 1}]
 
+  - name: corrections that come too late
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_late_corrections_total{job="late"}', values: 0x18 96x10}
+      - {series: 'hedgerow_stale_outcomes_total{job="late"}', values: 0x30}
+      - {series: 'hedgerow_late_corrections_total{job="ancient"}', values: 0x30}
+      - {series: 'hedgerow_stale_outcomes_total{job="ancient"}', values: 0x18 1x10}
+      - {series: 'hedgerow_late_corrections_total{job="fixed"}', values: 96x30}
+      - {series: 'hedgerow_stale_outcomes_total{job="fixed"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="HedgerowCorrectionsTooLate", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{job="late"}', value: 1}, {labels: '{job="ancient"}', value: 1}]
+
+  - name: memory that is nearly full, that grows, and that is steady
+    interval: 5m
+    input_series:
+      - {series: 'process_resident_memory_bytes{job="full"}', values: 8500x320}
+      - {series: 'hedgerow_memory_limit_bytes{job="full"}', values: 10000x320}
+      - {series: 'process_resident_memory_bytes{job="growing"}', values: 5000+3x320}
+      - {series: 'hedgerow_memory_limit_bytes{job="growing"}', values: 10000x320}
+      - {series: 'process_start_time_seconds{job="growing"}', values: 0x320}
+      - {series: 'process_resident_memory_bytes{job="steady"}', values: 7000x320}
+      - {series: 'hedgerow_memory_limit_bytes{job="steady"}', values: 10000x320}
+      - {series: 'process_start_time_seconds{job="steady"}', values: 0x320}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="HedgerowMemoryFilling", alertstate="firing"})
+        eval_time: 25h
+        exp_samples: [{labels: '{job="full"}', value: 1}, {labels: '{job="growing"}', value: 1}]
+
   - name: an expert stops, is let go after a day, and stops in one more learner
     interval: 1m
     input_series:

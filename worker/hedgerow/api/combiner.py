@@ -113,7 +113,11 @@ class Combiner:
         Returns the predictions that `refresh` made, or None if it made none.
         """
         outcome = values.outcome(stream, target, value, withdraw)
-        self._engine.settle(outcome, arrival_for(self._engine, outcome.stream, [outcome.target]))
+        try:
+            self._engine.settle(outcome, arrival_for(self._engine, outcome.stream, [outcome.target]))
+        except RejectedError:
+            self._engine.take_tally()  # The error says it all, so the next call has nothing to warn of.
+            raise
         return self._take(outcome.stream) or None
 
     def observe_curve(
@@ -364,9 +368,10 @@ class Combiner:
         return predictions
 
     def _warn_of_troubles(self, but_for: frozenset[str], stacklevel: int) -> None:
-        for trouble, stream in self._engine.take_tally().troubles:
+        tally = self._engine.take_tally()
+        for trouble, stream in tally.troubles:
             if trouble not in but_for:
-                event, cause = TROUBLES[trouble]
+                event, cause = TROUBLES[trouble][0], tally.cause_of(trouble, [stream])
                 warnings.warn(f"in the stream {stream!r}, {event}: {cause}", RuntimeWarning, stacklevel=stacklevel)
 
 

@@ -8,8 +8,8 @@ from itertools import accumulate, chain
 import msgspec
 from msgspec.structs import asdict, replace
 
-from hedgerow.engine import Engine
-from hedgerow.engine.policy import Plan, Plans, Policy, with_default
+from hedgerow.engine import Engine, Retention
+from hedgerow.engine.policy import Keep, Plan, Plans, Policy, with_default
 from hedgerow.engine.records import JOURNAL, Exclusion, HeadRecord, JournalRecord, LearnerRecord, Record
 from hedgerow.errors import ConfigError, DiscardError
 from hedgerow.events import limits
@@ -52,15 +52,17 @@ def restore(engine: Engine, streams: Streams, exclusions: Iterable[Exclusion], m
     return list(consequences)
 
 
-def _most_kept(streams: Streams) -> int:
-    """A `keep` under which no stream loses a target."""
-    most = limits.KEPT_TARGETS
+def _most_kept(streams: Streams) -> int | None:
+    """A `keep` under which no stream loses a target. That is the default, if it will do."""
+    most = 0
+    is_default_enough = True
     for records in streams.values():
-        first = _head_of(records).kept_from
-        for page in records:
-            if isinstance(page, JournalRecord):
-                most = max(most, page.last_ordinal + 1 - first)
-    return min(most, limits.MOST_KEPT_TARGETS)
+        head = _head_of(records)
+        most = max(most, head.with_rounds - head.kept_from)
+        retention = Retention(Keep(None))
+        retention.load(head.with_rounds, head.kept_from, head.stretches)
+        is_default_enough &= not retention.trim()
+    return None if is_default_enough else max(most, limits.KEPT_TARGETS)
 
 
 def _head_of(records: list[Record]) -> HeadRecord:

@@ -3,6 +3,8 @@
 A daily job's frames overlap. Sending a row twice would do no harm, but it would be reported as late, and an old reading
 could undo its own correction. So the engine is asked what it knows of each target, and only the rest is sent. That
 goes by the engine's state alone, so it works on a worker's export too.
+
+The last value of each forgotten target is always sent, since only the engine can tell whether it is a late correction.
 """
 
 from dataclasses import replace
@@ -28,6 +30,7 @@ class Seen:
         self._round_streams = history.streams_of_rounds()
         self._round_known = self._ask(self._round_streams, history.rounds.target)
         self._outcome_known = self._ask(history.outcomes.stream, history.outcomes.target)
+        self._is_forgotten = np.array([bool(each and each.stage == "forgotten") for each in self._outcome_known], bool)
         self.open_rounds = self._find_open_rounds()
         """The history's rounds that the engine has open, by their positions in the history."""
 
@@ -38,9 +41,15 @@ class Seen:
         is_new_advice[self._taken_advice()] = False
         is_known = np.array([each is not None and each.has_learned_value() for each in self._outcome_known], bool)
         is_new_outcome = self._new_outcomes(is_known, is_new_advice)
+        if self._is_forgotten.any():
+            is_new_outcome = (is_new_outcome & ~self._is_forgotten) | self._outcomes_to_check(is_known)
         outcomes = history.outcomes.take(is_new_outcome)
         outcomes.was_settled = is_known[is_new_outcome]
         return replace(history, outcomes=outcomes), np.append(is_new_advice, np.ones(len(outcomes.target), bool))
+
+    def streams_with_forgotten_targets(self) -> list[str]:
+        codes = np.unique(self._history.outcomes.stream[self._is_forgotten])
+        return [self._history.streams[code] for code in codes.tolist()]
 
     def _ask(self, streams: Ints, targets: Ints) -> list[Known | None]:
         """What the engine knows of each target, or None where it lacks the stream. The targets come by stream."""
@@ -100,15 +109,27 @@ class Seen:
 
         # Of a target's releases that count, the first may just be the value that the engine has.
         outcomes = self._history.outcomes
+        timestamps = stamps_of(outcomes.time, self._history.timed)
         counted = known[is_new[known]]
         is_first_counted = np.append(True, (np.diff(outcomes.stream[counted]) | np.diff(outcomes.target[counted])) != 0)
         for release in counted[is_first_counted].tolist():
-            is_new[release] = not self._is_repeat(release)
+            is_new[release] = not self._is_repeat(release) or self._renews(release, int(timestamps[release]))
         if outcomes.are_dated:
-            timestamps = stamps_of(outcomes.time, self._history.timed)
             for release in np.flatnonzero(is_new & is_known).tolist():
                 is_new[release] = not self._is_superseded(release, int(timestamps[release]))
         return is_new
+
+    def _outcomes_to_check(self, is_known: Mask) -> Mask:
+        """The forgotten targets' last values, and for each of their streams one repeat, which shows where they lead."""
+        outcomes = self._history.outcomes
+        is_last = ~np.roll(outcomes.is_revision, -1)
+        chosen: Mask = is_last & self._is_forgotten
+        wanting = set(outcomes.stream[chosen].tolist())
+        for release in np.flatnonzero(is_last & is_known)[::-1].tolist():
+            if outcomes.stream[release] in wanting and self._is_repeat(release):
+                wanting.remove(outcomes.stream[release])
+                chosen[release] = True
+        return chosen
 
     def _idle_outcomes(self, is_known: Mask, is_new_advice: Mask) -> Mask:
         """The outcomes that have no round, and lead up to known ones. They are a table of readings, sent again."""
@@ -152,7 +173,18 @@ class Seen:
         value = list(history.components)[int(number)] if history.kind == "classes" else number
         return known is not None and known.has_value(value)
 
+    def _renews(self, release: int, timestamp: int) -> bool:
+        """Whether a repeat is dated later than the value that the engine has."""
+        known = self._outcome_known[release]
+        is_later = (
+            known is not None and known.valued_at is not None and timestamp + self._lag_ms(release) > known.valued_at
+        )
+        return is_later and self._history.outcomes.are_dated
+
     def _is_superseded(self, release: int, timestamp: int) -> bool:
         known = self._outcome_known[release]
+        return known is not None and known.is_newer_than(timestamp + self._lag_ms(release))
+
+    def _lag_ms(self, release: int) -> int:
         view = self._views[self._history.outcomes.stream[release]]
-        return bool(known and view and known.is_newer_than(timestamp + outcome_lag_ms(self._history.lag, view.plan)))
+        return 0 if view is None else outcome_lag_ms(self._history.lag, view.plan)

@@ -66,7 +66,10 @@ def refuse_other_targets(engine: Engine, history: History) -> None:
 def take(engine: Engine, history: History) -> Run:
     """Feed the events that the engine has not had."""
     seen = Seen(engine, history)
-    return carry_on(engine, *seen.the_rest(), seen.open_rounds)
+    run = carry_on(engine, *seen.the_rest(), seen.open_rounds)
+    for name in seen.streams_with_forgotten_targets():
+        engine.stop_waiting(name)  # No more of those outcomes will come, so it can judge them.
+    return run
 
 
 def _advised_streams(engine: Engine) -> list[str]:

@@ -55,6 +55,13 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
         _report(config, history, receipts)
 
 
+def _name_the_keep(config: Config, history: "History") -> None:
+    from hedgerow.operations.status import reach_needed
+
+    if reach := reach_needed(config, history.streams):
+        click.echo(f"`{reach.setting()}` would have covered them.")
+
+
 def _report(config: Config, history: "History", receipts: Counter["Entry"]) -> None:
     from hedgerow.history.replay import settled_targets
     from hedgerow.operations.replays import doubted_streams
@@ -69,6 +76,10 @@ def _report(config: Config, history: "History", receipts: Counter["Entry"]) -> N
         click.echo(f"They took {count(receipts['corrected'], 'correction')}.")
     if receipts["unkept"]:
         click.echo(f"The rejected include {count(receipts['unkept'], 'correction')} too late for the policy's `keep`.")
+    if receipts["too_late"]:
+        click.echo(f"They passed over {count(receipts['too_late'], 'correction')} too late for the policy's `keep`.")
+    if receipts["unkept"] or receipts["too_late"]:
+        _name_the_keep(config, history)
     if receipts["presumed"] and not doubted:
         click.echo(f"The repeats include {receipts['presumed']:,} presumed, among targets no longer told apart.")
     if receipts["unmatched"]:

@@ -55,6 +55,12 @@ def command(config: Config, lists_all: bool, as_json: bool) -> None:
         dropped = ", ".join(count(number, what) for what, number in drops.dropped.items())
         last = datetime.fromtimestamp(drops.last_at / 1000, UTC)
         click.echo(plain(f"  {drops.stream}: {dropped}, the last at {last:%Y-%m-%d %H:%M} UTC").plain)
+    if status.late_corrections:
+        click.echo(f"Corrections that came too late, in {count(len(status.late_corrections), 'stream')}:")
+    for late in status.late_corrections[:_SHOWN_DROPS]:
+        last = datetime.fromtimestamp(late.last_at / 1000, UTC)
+        line = f"  {late.stream}: {late.count:,}, the last at {last:%Y-%m-%d %H:%M} UTC. They needed `{late.keep}`"
+        click.echo(plain(line).plain)
     if status.redis_error:
         click.echo(plain(status.redis_error).plain)
 

@@ -11,7 +11,7 @@ Read it in this order:
 - `engine`: the life of a round.
 - `steering`: overrides and exclusions.
 - `model`: the state, and who owns each fact.
-- `journal`: how corrections are learned.
+- `journal`: how corrections are learned. `late`: how those that come too late are reported.
 - `stored` and `records`: how the state is saved and loaded.
 - `policy` and `lookup`: the user's settings, and the user's questions.
 
@@ -37,11 +37,13 @@ from hedgerow.engine.lookup.answers import (
 from hedgerow.engine.lookup.past import archived_rounds, kept_history, open_history, policy_in, stored_rounds
 from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, line_of, too_large
 from hedgerow.engine.lookup.search import Read
+from hedgerow.engine.lookup.size import full_size
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.lookup.view import StreamView
 from hedgerow.engine.model.columns import Columns
 from hedgerow.engine.model.exclusions import exclusion
 from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.retention import Retention, days_back
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.spans import Span
 from hedgerow.engine.model.stream import ANYWHERE, Stream
@@ -78,6 +80,7 @@ __all__ = [
     "PredictionList",
     "Publisher",
     "Read",
+    "Retention",
     "Round",
     "Span",
     "Stored",
@@ -91,11 +94,13 @@ __all__ = [
     "Verdict",
     "archived_rounds",
     "check_stream",
+    "days_back",
     "describe_discards",
     "exclusion",
     "explain",
     "find_discards",
     "forecasts",
+    "full_size",
     "horizon_in",
     "kept_history",
     "line_of",

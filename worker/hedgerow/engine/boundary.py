@@ -31,7 +31,7 @@ class Engine:
 
     No method blocks, does I/O or reads a clock, and none is safe to call from two threads at once. An event or a
     command that cannot be used raises `RejectedError`, and has then changed nothing. (Whatever had expired by its
-    timestamp is gone all the same.)
+    timestamp is gone all the same, and a correction that is too late is counted.)
     """
 
     def __init__(self, plans: Plans, publisher: Publisher) -> None:

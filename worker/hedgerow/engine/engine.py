@@ -22,10 +22,11 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Final, Literal, final
 
-from hedgerow.engine import refresh, rejections
+from hedgerow.engine import late, refresh, rejections
 from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.journal import corrections
 from hedgerow.engine.journal.page import JournalPage
+from hedgerow.engine.model.checksums import is_checksum_of
 from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.round import Round, horizon_of
@@ -45,7 +46,7 @@ _LONG_WAIT_MS: Final = 60_000  # Under a longer `wait`, an expert counts as miss
 _EARLY_MS: Final = 1_800_000  # An outcome that was sent this long before its target is suspect.
 
 # What became of an outcome. It is *presumed* a repeat where its target lies in a span that has gaps.
-Verdict = Literal["learned", "corrected", "repeated", "presumed", "unmatched"]
+Verdict = Literal["learned", "corrected", "repeated", "presumed", "unmatched", "too_late"]
 
 
 @final
@@ -61,6 +62,7 @@ class Lifecycle:
         self._gate_timers: Timers[Round] = Timers()
         self._outcome_timers: Timers[ReceivedOutcome] = Timers()
         self._relearn_timers: Timers[Track] = Timers()
+        self._late = late.LateOutcomes()
         self._panel = Panel()  # Scratch space for the rules.
 
     # 1. Advice opens a round, or adds to one.
@@ -235,6 +237,8 @@ class Lifecycle:
         outcome = ReceivedOutcome(stream.stream, target, value, arrival.timestamp, self.now_ms)
         outcome.valued_at = arrival.timestamp if arrival.is_undated else arrival.true_timestamp() or 0
         standing = corrections.judge(stream, outcome, arrival)
+        if standing == "unkept":
+            raise self._refuse_unkept(stream, target, arrival)
 
         stream.note_origin(arrival.origin, arrival.timestamp)
         if stream.plan.expire_ms:
@@ -247,7 +251,7 @@ class Lifecycle:
         rounds = stream.rounds_at(target)
         is_in_order = arrival.origin is None
         if not rounds:
-            return self._take_unmatched(stream, outcome, is_in_order)
+            return self._take_unmatched(stream, outcome, arrival)
         if is_in_order and stream.targets.held:
             self.release_all(stream)
             rounds = stream.rounds_at(target)  # Those outcomes may have refreshed this target.
@@ -263,16 +267,16 @@ class Lifecycle:
         elif not stream.timed and stream.targets.is_far_ahead(outcome.target):
             self.tally.troubles["far_outcome", stream.stream] += 1
 
-    def _take_unmatched(self, stream: Stream, outcome: ReceivedOutcome, is_in_order: bool) -> Verdict:
+    def _take_unmatched(self, stream: Stream, outcome: ReceivedOutcome, arrival: Arrival) -> Verdict:
         targets = stream.targets
         known = targets.find_quickly(outcome.target)
-        self.tally.fates["unmatched_outcome"] += 1
-        if known.stage == "forgotten" or targets.is_before_all(outcome.target):
-            self.tally.troubles["stale_outcome", stream.stream] += 1
         if known.stage == "forgotten":
-            return "presumed" if known.is_presumed else "repeated"
+            return self._take_forgotten(stream, outcome, known.is_presumed, arrival)
+        self.tally.fates["unmatched_outcome"] += 1
+        if targets.is_before_all(outcome.target):
+            self.tally.troubles["stale_outcome", stream.stream] += 1
         self._publish_all(stream)
-        if is_in_order:
+        if arrival.origin is None:
             targets.settle(stream, outcome, 0, stream.timed)
         else:
             stream.add_waiting(outcome, is_held=False)
@@ -381,6 +385,7 @@ class Lifecycle:
         """Take an outcome for a target that has had one."""
         if standing != "correction":
             self.tally.fates["repeated_outcome"] += 1
+            self._late.note_repeat(stream)
             if standing == "renewal":
                 corrections.renew(stream, outcome)
             elif standing == "superseded" and not arrival.is_from_table:
@@ -394,6 +399,29 @@ class Lifecycle:
             self._relearn_timers.start(track, RELEARN_AFTER_MS, self.now_ms)
         self.tally.fates["withdrawn" if outcome.value is None else "corrected"] += 1
         return "corrected"
+
+    def _refuse_unkept(self, stream: Stream, target: int, arrival: Arrival) -> RejectedError:
+        """Report a correction of a target that is remembered and not kept, and return its rejection."""
+        if not arrival.is_quiet:  # A replay goes on to revise a quiet outcome.
+            late.report(stream, target, 1, self.tally, self.now_ms)
+        fingerprint = stream.targets.find(target).fingerprint or 0.0
+        reach = stream.targets.reach_of(target, stream.timed)
+        return rejections.not_kept(target, stream.timed, stream.plan, fingerprint, reach)
+
+    def _take_forgotten(self, stream: Stream, outcome: ReceivedOutcome, is_presumed: bool, arrival: Arrival) -> Verdict:
+        """Nothing can be learned from it. The only question is whether the user must hear of it."""
+        checksum = stream.targets.checksums.find(outcome.target)
+        if arrival.is_quiet:
+            pass  # The history's last word on the target follows.
+        elif checksum is None:
+            self._late.note_unchecked(stream, outcome, self.now_ms)
+        elif is_checksum_of(checksum, outcome.value):
+            self._late.note_repeat(stream)
+        else:
+            late.report(stream, outcome.target, 1, self.tally, self.now_ms)
+            return "too_late"
+        self.tally.fates["repeated_outcome"] += 1
+        return "presumed" if is_presumed and checksum is None else "repeated"
 
     # 6. A round that gets no outcome is dropped.
 
@@ -435,7 +463,10 @@ class Lifecycle:
 
     def let_go(self, stream: Stream, track: Track) -> None:
         """Archive the track's rounds that are no longer needed for a correction."""
-        self._archive(stream, track.let_go(stream.targets.retention.kept_from))
+        pages = track.let_go(stream.targets.retention.kept_from)
+        self._archive(stream, pages)
+        for page in pages:
+            page.empty()  # The commit and Redis still need its key, and may be slow to let go of it.
 
     def _archive(self, stream: Stream, pages: list[JournalPage]) -> None:
         for page in pages:
@@ -461,6 +492,7 @@ class Lifecycle:
             stream = streams[outcome.stream]
             while outcome.target in stream.targets.held:
                 self._release_first(stream)
+        self._late.end_due_runs(caught_up_ms, self.tally, self.now_ms)
         self.relearn_due(caught_up_ms, enough)
 
     def relearn_due(self, now_ms: int, enough: Callable[[], bool]) -> None:
@@ -473,12 +505,14 @@ class Lifecycle:
 
     def has_timers_due(self, now_ms: int) -> bool:
         is_round_due = self._round_timers.any_due(now_ms) or self._gate_timers.any_due(now_ms)
-        return is_round_due or self._outcome_timers.any_due(now_ms) or self._relearn_timers.any_due(now_ms)
+        is_outcome_due = self._outcome_timers.any_due(now_ms) or self._late.is_any_due(now_ms)
+        return is_round_due or is_outcome_due or self._relearn_timers.any_due(now_ms)
 
     def stop_waiting(self, stream: Stream) -> None:
         """Learn the stream's held outcomes, and publish its postponed rounds, now."""
         self.release_all(stream)
         self._publish_all(stream)
+        self._late.end_run(stream, self.tally, self.now_ms)
 
     def start_timers(self, stream: Stream) -> None:
         """Take over a stream that was loaded. Its waits start again."""
@@ -492,6 +526,7 @@ class Lifecycle:
 
     def abandon(self, stream: Stream) -> None:
         """Let go of a stream that is being removed: cancel its timers, and archive all its rounds."""
+        self._late.end_run(stream, self.tally, self.now_ms)
         for round_ in stream.unpublished:
             self._cancel_wait(stream, round_)
         for outcome in stream.targets.held.values():

@@ -28,6 +28,7 @@ JOURNAL: Final = 7
 INDEX: Final = 8
 APPENDIX: Final = 9
 EXCLUSIONS: Final = 10
+CHECKSUMS: Final = 16
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to learn.
@@ -42,6 +43,29 @@ class _Record(Struct, array_like=True, gc=False):
     stream: NameOrEmpty
 
 
+class Reach(Struct, array_like=True, frozen=True, gc=False):
+    """How far back a `keep` must go: in days where targets are times, and otherwise in targets."""
+
+    length: Annotated[int, Meta(ge=0)]
+    timed: bool
+
+    def setting(self) -> str:
+        """As a policy would say it."""
+        return f'keep = "{self.length}d"' if self.timed else f"keep = {self.length}"
+
+    def further(self, other: "Reach | None") -> "Reach":
+        """Whichever of the two goes further back. A duration counts as further than a number."""
+        return self if other is None or (self.timed, self.length) >= (other.timed, other.length) else other
+
+
+class LateRecord(Struct, array_like=True, frozen=True, gc=False):
+    """Part of a stream's drops: the corrections that came too late for `keep`."""
+
+    count: Count
+    reach: Reach  # It would have covered them all.
+    last_at: Integer
+
+
 class DropsRecord(Struct, array_like=True, gc=False):
     """Part of a head. See `Drops`."""
 
@@ -49,6 +73,7 @@ class DropsRecord(Struct, array_like=True, gc=False):
     last_at: Integer
     highest: Integer | None
     revisions: Count
+    late: LateRecord | None = None
 
 
 # The lowest and highest target, the step and the count. See `Span`.
@@ -187,6 +212,23 @@ class PageRecord(_Record, tag=PAGE):
     @property
     def key(self) -> Key:
         return PAGE, self.stream, self.number
+
+
+class ChecksumsRecord(_Record, tag=CHECKSUMS):
+    """See `ChecksumPage`."""
+
+    number: Count
+    low: Integer
+    high: Integer
+    last: Integer
+    gaps: bytes
+    checksums: bytes
+    earlier: tuple[Count, Count] | None
+    last_earlier: Integer | None
+
+    @property
+    def key(self) -> Key:
+        return CHECKSUMS, self.stream, self.number
 
 
 class OutcomeRecord(_Record, tag=OUTCOME):
@@ -345,6 +387,7 @@ Record = (
     | LearnerRecord
     | RoundRecord
     | PageRecord
+    | ChecksumsRecord
     | OutcomeRecord
     | ImportPartRecord
     | ActivityRecord

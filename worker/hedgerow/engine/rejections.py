@@ -3,6 +3,7 @@
 import math
 
 from hedgerow.engine.policy.plan import Plan
+from hedgerow.engine.records import Reach
 from hedgerow.events import limits
 from hedgerow.events.targets import spell, spell_timestamp
 from hedgerow.events.types import MissedError, RejectedError, SettledError
@@ -59,11 +60,11 @@ def older_value(target: int, timed: bool, timestamp: int, valued_at: int) -> Rej
     return RejectedError("conflicting_outcome", f"{message}: check the clocks, and send this again if it is right")
 
 
-def not_kept(target: int, timed: bool, plan: Plan, fingerprint: float) -> RejectedError:
+def not_kept(target: int, timed: bool, plan: Plan, fingerprint: float, reach: Reach) -> RejectedError:
     has = "another outcome" if plan.policy.shape == "classes" else f"the outcome {fingerprint}"
     state = "was withdrawn" if not math.isfinite(fingerprint) else f"already has {has}"
     message = f"target {spell(target, timed)} {state}, and is not kept: {_only_kept(plan, timed)}"
-    return RejectedError("conflicting_outcome", message)
+    return RejectedError("conflicting_outcome", f"{message}, and this needed `{reach.setting()}`")
 
 
 def nothing_to_withdraw(target: int, timed: bool, plan: Plan) -> RejectedError:

@@ -1,9 +1,11 @@
 """Counts of what became of events, apart from predictions and rejections. They feed the metrics and the warnings."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hedgerow.engine.records import Reach
 from hedgerow.events import limits
 
 Fate = Literal[
@@ -17,7 +19,7 @@ Fate = Literal[
 ]
 Dropped = Literal["round", "expert", "horizon", "outcome"]
 Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
-Trouble = Dropped | Oddity | Literal["superseded_outcome"]
+Trouble = Dropped | Oddity | Literal["superseded_outcome", "late_correction"]
 Expired = Literal["stream", "expert", "round"]
 
 # For each trouble, what happened and the likely cause.
@@ -42,6 +44,10 @@ TROUBLES: dict[Trouble, tuple[str, str]] = {
         "outcomes are older than all that their stream remembers, and teach it nothing",
         "history was sent again, a correction came too late for `keep`, or the targets are in another unit",
     ),
+    "late_correction": (
+        "corrections came too late, and were not learned",
+        "their targets are no longer kept: raise the policy's `keep`",
+    ),
     "superseded_outcome": (
         "outcomes were passed over, since their targets have other values with later timestamps",
         "old readings were sent again: a correction must have a later timestamp than the value that it corrects",
@@ -64,6 +70,18 @@ class Tally:
     set_aside: Counter[str] = field(default_factory=Counter)  # Predictions made without an expert's forecast.
     expired: Counter[Expired] = field(default_factory=Counter)
     troubles: Counter[tuple[Trouble, str]] = field(default_factory=Counter)  # By kind and stream.
+    reaches: dict[str, Reach] = field(default_factory=dict)  # By stream, the `keep` that its late outcomes needed.
+
+    def note_reach(self, stream: str, reach: Reach) -> None:
+        self.reaches[stream] = reach.further(self.reaches.get(stream))
+
+    def cause_of(self, trouble: Trouble, streams: Iterable[str]) -> str:
+        """The likely cause of a trouble in these streams, with the `keep` that would have avoided it."""
+        cause = TROUBLES[trouble][1]
+        reach = None
+        for stream in streams if trouble in ("late_correction", "stale_outcome") else ():
+            reach = self.reaches[stream].further(reach) if stream in self.reaches else reach
+        return cause if reach is None else f"{cause}. `{reach.setting()}` would have covered them"
 
     def add(self, other: "Tally") -> None:
         self.fates.update(other.fates)
@@ -71,3 +89,5 @@ class Tally:
         self.set_aside.update(other.set_aside)
         self.expired.update(other.expired)
         self.troubles.update(other.troubles)
+        for stream, reach in other.reaches.items():
+            self.note_reach(stream, reach)

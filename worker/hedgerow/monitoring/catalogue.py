@@ -34,6 +34,7 @@ HEALTHY = _add("healthy", "", "1 while the worker's loop turns, as /healthz says
 READY = _add("ready", "", "1 while the worker serves its partitions and can commit, as /readyz says.")
 PARTITIONS = _add("partitions", "", "Partitions that the worker serves.")
 LAG = _add("lag_records", "", "Input records that are not yet processed. Absent during a rebalance or a restore.")
+MEMORY_LIMIT = _add("memory_limit_bytes", "", "The container's memory limit, or else the machine's memory.")
 REDIS_BEHIND = _add("redis_behind_seconds", "", "The age of the oldest commit that Redis lacks.")
 REDIS_LOSSES = _add("redis_losses_total", "", "Times that Redis lost a partition's copy, as by eviction or a flush.")
 LATENCY = _add(
@@ -57,6 +58,7 @@ CORRECTIONS = _add("corrections_total", "kind", "Outcomes that were corrected or
 SUPERSEDED = _add(
     "superseded_outcomes_total", "", "Outcomes ignored because their target has a value with a later timestamp."
 )
+LATE = _add("late_corrections_total", "", "Corrections that were not learned, since their targets are no longer kept.")
 MISSING = _add("missing_outcomes_total", "", "Outcomes whose value was null. Their rounds stay open.")
 FORWARDED = _add(
     "forwarded_events_total",

@@ -43,6 +43,7 @@ class Counters:
         self._expired = by_label(metrics.EXPIRED, get_args(Expired))
         self._oddities = {
             "stale_outcome": counter(metrics.STALE),
+            "late_correction": counter(metrics.LATE),
             "early_outcome": counter(metrics.EARLY),
             "far_outcome": counter(metrics.FAR),
             "superseded_outcome": counter(metrics.SUPERSEDED),

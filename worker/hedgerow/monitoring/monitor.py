@@ -12,6 +12,7 @@ from hedgerow.monitoring import catalogue as metrics
 from hedgerow.monitoring.catalogue import Sample
 from hedgerow.monitoring.counters import Counters
 from hedgerow.monitoring.detail import detail
+from hedgerow.monitoring.memory import memory_limit
 from hedgerow.monitoring.shortlist import Chosen
 from hedgerow.monitoring.survey import Engines, Survey
 from hedgerow.observer import Observer, Work
@@ -90,6 +91,7 @@ class Monitor(Observer):
     def _samples(self, engines: Engines | None) -> Iterator[Sample]:
         yield metrics.HEALTHY, (), self.healthy
         yield metrics.READY, (), self.ready
+        yield metrics.MEMORY_LIMIT, (), memory_limit()
         yield metrics.PARTITIONS, (), len(engines or ())
         if engines is None:
             return

@@ -16,9 +16,11 @@ from hedgerow.adapters.redis.store import SHARED, RedisStore
 from hedgerow.config import Config
 from hedgerow.engine import describe_discards
 from hedgerow.engine.policy import Plans
+from hedgerow.engine.records import HeadRecord
 from hedgerow.errors import ConfigError, HedgerowError
 from hedgerow.operations.policies import discards_of
-from hedgerow.operations.status import dropping_streams, feeds_in
+from hedgerow.operations.sizing import project
+from hedgerow.operations.status import dropping_streams, feeds_in, late_corrections
 from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.changelog import decode_checkpoint
 from hedgerow.storage.freshness import Freshness
@@ -38,6 +40,7 @@ NEEDS = {
 _MOVE = "run `hedgerow export`, then `hedgerow import` under a new --name"
 _RECENT_DAYS = 7
 _NAMED_FEEDS = 10
+_LARGE_STREAM_BYTES = 1_000_000
 
 
 class Finding(NamedTuple):
@@ -69,6 +72,8 @@ def examine(config: Config) -> Iterator[tuple[str, Finding]]:
         "policies": _policies,
         "limits": _limits,
         "feeds": _feeds,
+        "corrections": _corrections,
+        "size": _size,
         "workers": _workers,
     }
     for name, check in checks.items():
@@ -208,24 +213,62 @@ def _policies(kafka: KafkaView) -> Findings:
         yield _ok("they discard nothing that is stored")
 
 
+def _heads(config: Config) -> Iterator[HeadRecord]:
+    store = RedisStore(config)
+    return (head for partition in range(store.partitions() or 0) for head in read_heads(store, partition))
+
+
+def _is_recent(timestamp_ms: int) -> bool:
+    return timestamp_ms > 1000 * (time.time() - _RECENT_DAYS * 86_400)
+
+
 def _limits(kafka: KafkaView) -> Findings:
-    since_ms = 1000 * (time.time() - _RECENT_DAYS * 86_400)
     with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
-        store = RedisStore(kafka.config)
-        heads = (head for partition in range(store.partitions() or 0) for head in read_heads(store, partition))
-        if recent := [each.stream for each in dropping_streams(heads) if each.last_at > since_ms]:
+        if recent := [each.stream for each in dropping_streams(_heads(kafka.config)) if _is_recent(each.last_at)]:
             yield _warn(f"{len(recent):,} stream(s), such as {recent[0]!r}, dropped data lately: see `hedgerow status`")
         yield _ok(f"no stream has reached one in {_RECENT_DAYS} days")
 
 
 def _feeds(kafka: KafkaView) -> Findings:
     with suppress(HedgerowError):  # The first check of Redis has said why it cannot be asked.
-        store = RedisStore(kafka.config)
-        heads = (head for partition in range(store.partitions() or 0) for head in read_heads(store, partition))
-        for feed in feeds_in((head.stream, head.missing) for head in heads)[:_NAMED_FEEDS]:
+        for feed in feeds_in((head.stream, head.missing) for head in _heads(kafka.config))[:_NAMED_FEEDS]:
             where = f"{feed.streams:,} stream(s), such as {feed.example!r}"
             yield _warn(f"{feed.expert!r} is missing from open rounds of {where}: see `hedgerow streams`")
         yield _ok("no open round lacks an expected expert")
+
+
+def _corrections(kafka: KafkaView) -> Findings:
+    with suppress(HedgerowError):
+        if recent := [each for each in late_corrections(_heads(kafka.config)) if _is_recent(each.last_at)]:
+            yield _warn(
+                f"{len(recent):,} stream(s) lately had some that came too late to be learned. In {recent[0].stream!r}, "
+                f"`{recent[0].keep}` would have covered them: see `hedgerow status`"
+            )
+        yield _ok(f"none has come too late in {_RECENT_DAYS} days")
+
+
+def _size(kafka: KafkaView) -> Findings:
+    with suppress(HedgerowError):
+        store = RedisStore(kafka.config)
+        size = project(store, Plans(kafka.config.policies))
+        if size is None:
+            return
+        workers = len(kafka.group().members) or 1
+        outlook = (
+            f"once its streams keep all that they may, the state takes about {_spell_bytes(size.redis_bytes)} of Redis, "
+            f"and {_spell_bytes(size.worker_bytes / workers)} in each of {workers} worker(s)"
+        )
+        if (room := store.memory_limit()) and size.redis_bytes > room:
+            yield _warn(f"{outlook}. Redis's maxmemory is {_spell_bytes(room)}: raise it, or lower `keep`")
+        elif size.largest_bytes > _LARGE_STREAM_BYTES:
+            largest = f"{size.largest!r} alone stores {_spell_bytes(size.largest_bytes)}"
+            yield _ok(f"{outlook}. Then {largest}: a lower `keep`, or fewer horizons, would save most of that")
+        else:
+            yield _ok(outlook)
+
+
+def _spell_bytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
 def _workers(kafka: KafkaView) -> Findings:

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from msgspec import Struct
 
 from hedgerow.adapters.kafka.view import KafkaView, OffsetRange
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.engine.records import HeadRecord
+from hedgerow.engine.records import HeadRecord, Reach
 from hedgerow.errors import HedgerowError, UnsoundError
 from hedgerow.operations.letters import read_letters
 from hedgerow.ports import INPUTS, Topic, UnavailableError
 from hedgerow.storage.changelog import Checkpoint
-from hedgerow.storage.redis_copy import decode_position, read_heads
+from hedgerow.storage.redis_copy import decode_position, read_head, read_heads
 from hedgerow.storage.restore import checkpoints_in
 
 _NEWEST_OFFSETS = 2000  # Of each partition of the dead letters.
@@ -39,6 +40,13 @@ class Feed(Struct):
     example: str  # One of those streams.
 
 
+class LateCorrections(Struct):
+    stream: str
+    count: int  # Over the stream's life.
+    keep: str  # The setting that would have covered them all.
+    last_at: int
+
+
 class Status(Struct):
     name: str
     workers: list[str]
@@ -49,6 +57,7 @@ class Status(Struct):
     redis_error: str | None
     missing: list[Feed] = []  # The most widely missed first.
     excluded: list[Feed] = []
+    late_corrections: list[LateCorrections] = []  # The latest first.
 
 
 def status_of(config: Config) -> Status:
@@ -75,6 +84,7 @@ def status_of(config: Config) -> Status:
     except (UnavailableError, UnsoundError) as error:
         status.redis_error = str(error)
     status.drops = sorted(dropping_streams(heads), key=lambda each: -each.last_at)
+    status.late_corrections = sorted(late_corrections(heads), key=lambda each: -each.last_at)
     status.missing = feeds_in((head.stream, head.missing) for head in heads)
     status.excluded = feeds_in((head.stream, head.excluded) for head in heads)
     return status
@@ -97,6 +107,25 @@ def dropping_streams(heads: Iterable[HeadRecord]) -> list[StreamDrops]:
         for each in heads
         if each.drops and each.drops.counts
     ]
+
+
+def late_corrections(heads: Iterable[HeadRecord]) -> list[LateCorrections]:
+    return [
+        LateCorrections(each.stream, late.count, late.reach.setting(), late.last_at)
+        for each in heads
+        if each.drops and (late := each.drops.late)
+    ]
+
+
+def reach_needed(config: Config, streams: Iterable[str]) -> Reach | None:
+    """The `keep` that would have covered these streams' late corrections, as far as Redis can say."""
+    store = RedisStore(config)
+    reach = None
+    with suppress(HedgerowError):
+        for head in filter(None, (read_head(store, stream) for stream in streams)):
+            if head.drops and head.drops.late:
+                reach = head.drops.late.reach.further(reach)
+    return reach
 
 
 def _add_redis(status: PartitionStatus, store: RedisStore, checkpoint: Checkpoint | None) -> list[HeadRecord]:

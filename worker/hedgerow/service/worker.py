@@ -332,15 +332,27 @@ class Worker:
                 if restored.is_older_than_redis:
                     self._observer.rewound()
                 partition = Partition(number, restored, restorer.layout, self._equipment, self._clock.now_ms())
+                del restored  # Its records include all that the policies have just shed.
             # A first commit fixes where reading began and how many partitions there are.
             partition.has_work |= checkpoint != committed or not restorer.has_offsets(number) or self._must_commit
             partitions[number] = partition
+            if partition.uncommitted.output_bytes:
+                self._commit_alone(partition)
             yield
         self._broker.read_from({(topic, p): partitions[p].merge.offsets[topic] for p in numbers for topic in INPUTS})
         self.partitions, self._resting, self._serving = partitions, {}, True
         self._observer.serving({number: partition.engine for number, partition in partitions.items()})
         streams = sum(partition.engine.state.stream_count() for partition in partitions.values())
         log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)
+
+    def _commit_alone(self, partition: Partition) -> None:
+        """Commit what a new policy has shed or published, so that it is out of memory before the next partition loads."""
+        self.partitions = {partition.number: partition}
+        partition.has_work = True
+        try:
+            self._commit()
+        finally:
+            self.partitions = {}
 
     def _warn_about_producers(self, work: list[Work]) -> None:
         if any(each.forwarded for each in work):

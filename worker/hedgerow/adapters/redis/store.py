@@ -150,14 +150,22 @@ class RedisStore:
 
     def evictions(self) -> list[Eviction]:
         """Ask each primary whether it may evict the state. One that denies this user INFO is left out."""
+        return [
+            Eviction(info["maxmemory_policy"], info.get("evicted_keys", 0))
+            for info in self._infos()
+            if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys")
+        ]
+
+    def memory_limit(self) -> int | None:
+        """The primaries' maxmemory, all together. None if any has none, or they do not say."""
+        limits = [info.get("maxmemory", 0) for info in self._infos()]
+        return sum(limits) if limits and all(limits) else None
+
+    def _infos(self) -> list[dict[str, Any]]:
         with self._translated(), suppress(redis.ResponseError):
             client = self._redis
             servers = map(client.get_redis_connection, client.get_primaries()) if self.is_cluster else [client]
-            return [
-                Eviction(info["maxmemory_policy"], info.get("evicted_keys", 0))
-                for info in (server.info() for server in servers)
-                if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys")
-            ]
+            return [server.info() for server in servers]
         return []
 
     @property

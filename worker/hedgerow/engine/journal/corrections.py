@@ -17,8 +17,9 @@ from hedgerow.engine.model.track import Track
 from hedgerow.events.types import RejectedError
 
 # A withdrawal is a correction too. A *renewal* repeats the value with a later timestamp. An outcome is *superseded*
-# if it is an old reading that comes again after its correction.
-Standing = Literal["first", "repeat", "renewal", "superseded", "correction"]
+# if it is an old reading that comes again after its correction. It is *unkept* if it would be a correction, but its
+# target is only remembered.
+Standing = Literal["first", "repeat", "renewal", "superseded", "correction", "unkept"]
 
 
 def judge(stream: Stream, outcome: ReceivedOutcome, arrival: Arrival) -> Standing:
@@ -88,7 +89,7 @@ def _standing_of(stream: Stream, outcome: ReceivedOutcome, known: Known, arrival
     if arrival.is_from_table and known.had_value(outcome.value):
         return "superseded"  # A table that is read again must not undo a correction that was made since.
     if not known.is_correctable:
-        raise rejections.not_kept(target, stream.timed, stream.plan, known.fingerprint)
+        return "unkept"
     if timestamp is None or not known.is_newer_than(timestamp):
         return "correction"
     if arrival.is_from_table or known.had_value(outcome.value):

@@ -18,6 +18,11 @@ _MOST_BETWEEN_SNAPSHOTS: Final = 16 * PAGE_ROUNDS
 Unpacked = dict[JournalPage, list[Round]]  # The pages that earlier searches have read.
 
 
+def rounds_between_snapshots(open_rounds: i64) -> i64:
+    """Each round that is open at a snapshot must store its memo. So the later outcomes come, the fewer we take."""
+    return min(max(3 * open_rounds, _FEWEST_BETWEEN_SNAPSHOTS), _MOST_BETWEEN_SNAPSHOTS)
+
+
 @final
 class Place:
     """A copy of a kept round, and where it lies. To change the round, change the copy and call `Track.correct`."""
@@ -215,10 +220,8 @@ class Journal:
         return dropped
 
     def _is_snapshot_due(self, round_: Round) -> bool:
-        """Each round that is open at a snapshot must store its memo. So the later outcomes come, the fewer we take."""
         open_for = 0 if round_.memo is None else self.position - round_.predicted_at
-        interval = min(max(3 * open_for, _FEWEST_BETWEEN_SNAPSHOTS), _MOST_BETWEEN_SNAPSHOTS)
-        return self.position - self._last_snapshot >= interval
+        return self.position - self._last_snapshot >= rounds_between_snapshots(open_for)
 
     def _index_at(self, position: i64) -> i64:
         """The index of the page that has this position."""

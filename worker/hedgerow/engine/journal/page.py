@@ -162,6 +162,12 @@ class JournalPage(Stored):
         if (self._entries(), self.first_timestamp) != before:
             self.changed()
 
+    def empty(self) -> None:
+        """Free the memory of a page that has been erased."""
+        self._set_entries(b"")
+        self.count = 0
+        self.snapshot = None
+
     # The record.
 
     def estimated_bytes(self) -> i64:

@@ -46,6 +46,16 @@ def is_fingerprint_of(known: float, value: Value | None) -> bool:
     return math.isclose(known, value, rel_tol=0.5 * 10.0**-_DIGITS) or f"{known:.{_DIGITS}g}" == f"{value:.{_DIGITS}g}"
 
 
+def fingerprints_like(value: Value | None) -> list[float]:
+    """The fingerprints that the same value may have had. For a number, they are the ends of that range."""
+    if value is None:
+        return [WITHDRAWN]
+    if isinstance(value, str):
+        return [fingerprint_of(value), float(zlib.crc32(value.encode()))]
+    slack = value * 10.0 ** (1 - _DIGITS)
+    return [value - slack, value + slack]
+
+
 @final
 @mypyc_attr(acyclic=True)
 class FingerprintPage(Stored):
@@ -67,6 +77,10 @@ class FingerprintPage(Stored):
 
     def targets(self) -> list[int]:
         return [self.target(index) for index in range(self.count())]
+
+    def settled_targets(self) -> list[int]:
+        """The targets that are not vacant, sorted."""
+        return sorted({self.target(index) for index in range(self.count()) if self.fingerprint(index) != VACANT})
 
     def append(self, target: i64, fingerprint: float) -> None:
         self._set(self._entries, target, fingerprint, b"")
@@ -123,15 +137,16 @@ class Fingerprints:
         """The highest of the last 17 to 32 targets. So a stray one soon stops counting."""
         return max([max(page.targets()) for page in self.pages[-2:]]) if self.pages else None
 
-    def add(self, head: Stored, target: i64, fingerprint: float) -> list[int] | None:
-        """Remember a target. If that pushes the oldest page out, returns its targets that are not vacant."""
+    def add(self, head: Stored, target: i64, fingerprint: float) -> FingerprintPage | None:
+        """Remember a target. If that pushes the oldest page out, returns that page."""
         forgotten = None
         page = self._last
         if page is None or page.count() == _PAGE_ENTRIES:
             if page is not None:
                 self._gauge(page)
             if len(self.pages) * _PAGE_ENTRIES > limits.SETTLED_TARGETS:
-                forgotten = self._forget_oldest()
+                forgotten = self.pages.pop(0)
+                forgotten.erase()
             page = self._last = FingerprintPage(head.stream, self.count // _PAGE_ENTRIES, b"")
             self.pages.append(page)
             head.adopt(page)
@@ -161,11 +176,6 @@ class Fingerprints:
 
     def _page_at(self, ordinal: i64) -> FingerprintPage:
         return self.pages[ordinal // _PAGE_ENTRIES - self.pages[0].number]
-
-    def _forget_oldest(self) -> list[int]:
-        page = self.pages.pop(0)
-        page.erase()
-        return sorted({page.target(index) for index in range(_PAGE_ENTRIES) if page.fingerprint(index) != VACANT})
 
     def _gauge(self, full: FingerprintPage) -> None:
         """Judge from a full page how fast the targets advance."""

@@ -12,12 +12,18 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.policy.plan import Keep
-from hedgerow.engine.records import StretchFields
+from hedgerow.engine.records import Reach, StretchFields
 from hedgerow.engine.stored.changes import require
 from hedgerow.events import limits
 
 _MOST_STRETCHES: Final = 8
 _UNEVEN: Final = -1
+_DAY_US: Final = 86_400_000_000
+
+
+def days_back(target: int, newest: int) -> Reach:
+    """The `keep` that covers a time, in a stream that has settled the newest."""
+    return Reach(max(-((target - newest) // _DAY_US), 1), True)
 
 
 @final
@@ -85,11 +91,7 @@ class Retention:
         """Keep a target that was settled with so many rounds. Older ones make way for it."""
         self.settled += 1
         if timed and self.keep.span_us:
-            stretches = self._stretches = self._stretches or []
-            self._rounds += rounds
-            if not stretches or not stretches[-1].extend(target, rounds):
-                _make_room(stretches)
-                stretches.append(Stretch(target, target, 0, 1, rounds))
+            self._note_time(target, rounds)
         self.trim()
 
     def trim(self) -> bool:
@@ -119,7 +121,10 @@ class Retention:
     def load(self, settled: i64, kept_from: i64, stretches: tuple[StretchFields, ...]) -> None:
         """Raises `ValueError`."""
         kept = settled - kept_from
-        require(kept >= 0 and len(stretches) <= _MOST_STRETCHES, "its kept targets are impossible")
+        require(
+            0 <= kept <= limits.MOST_KEPT_TARGETS and len(stretches) <= _MOST_STRETCHES,
+            "its kept targets are impossible",
+        )
         require(not stretches or sum([each[3] for each in stretches]) == kept, "its kept targets are impossible")
         self.settled = settled
         self.kept_from = kept_from
@@ -137,6 +142,20 @@ class Retention:
         targets = self.settled - self.kept_from
         self._set_stretches(((newest, newest, _UNEVEN, targets, max(rounds, targets)),))
 
+    def take_times(self, kept: dict[int, tuple[int, int]]) -> None:
+        """Take the kept targets, each with its number of rounds, by ordinal. A dropped horizon may have left gaps."""
+        entry = kept[min(kept)] if kept else (0, 1)
+        for ordinal in range(self.kept_from, self.settled):
+            entry = kept.get(ordinal, entry)
+            self._note_time(entry[0], entry[1])
+
+    def _note_time(self, target: int, rounds: i64) -> None:
+        stretches = self._stretches = self._stretches or []
+        self._rounds += rounds
+        if not stretches or not stretches[-1].extend(target, rounds):
+            _make_room(stretches, target, self.keep.span_us)
+            stretches.append(Stretch(target, target, 0, 1, rounds))
+
     def _set_stretches(self, fields: tuple[StretchFields, ...]) -> None:
         if fields:
             self._stretches = [Stretch(low, high, step, targets, rounds) for low, high, step, targets, rounds in fields]
@@ -144,12 +163,27 @@ class Retention:
 
     def _is_oldest_wanted(self, stretches: list[Stretch]) -> bool:
         has_room = self._rounds <= self.keep.most_rounds and self.settled - self.kept_from <= limits.MOST_KEPT_TARGETS
-        return has_room and stretches[0].is_oldest_within(self.keep.span_us, stretches[-1].high)
+        return has_room and stretches[0].is_oldest_within(self.keep.span_us, _newest(stretches, self.keep.span_us))
 
 
-def _make_room(stretches: list[Stretch]) -> None:
+def _newest(stretches: list[Stretch], span_us: int) -> int:
+    """The time from which `keep` counts back. One target that leaps far ahead may be mistyped, so it takes a second."""
+    last = stretches[-1]
+    if last.targets > 1:
+        previous = last.high - last.step
+    elif len(stretches) > 1:
+        previous = stretches[-2].high
+    else:
+        return last.high
+    return previous if last.high - previous > span_us else last.high
+
+
+def _make_room(stretches: list[Stretch], newest: int, span_us: int) -> None:
     """If there are as many stretches as may be, join the two neighbours that have the fewest targets."""
     if len(stretches) == _MOST_STRETCHES:
         sizes = [stretches[index].targets + stretches[index + 1].targets for index in range(len(stretches) - 1)]
         index = sizes.index(min(sizes))
+        for stretch in stretches[index : index + 2]:
+            if stretch.targets <= 2 and stretch.high > newest + span_us:
+                stretch.high = newest  # A stray in the future would keep the joined stretch for ever.
         stretches[index].join(stretches.pop(index + 1))

@@ -31,6 +31,10 @@ class Span:
         """Whether every target that it covers was settled."""
         return self.count == (self.high - self.low) // (self.step or 1) + 1
 
+    def count_from(self, target: int) -> int:
+        """At most how many of its settled targets are this one, or higher."""
+        return 0 if target > self.high else min(self.count, (self.high - target) // (self.step or 1) + 1)
+
     def take(self, target: int) -> bool:
         """Count a target that it covers, or that is the next at either end. Returns whether it was one."""
         if target == self.high + self.step:

@@ -322,6 +322,7 @@ class Stream(Stored):
         pieces.extend(self.targets.held.values())
         pieces.extend(self.targets.unmatched.values())
         pieces.extend(self.targets.fingerprints.pages)
+        pieces.extend(self.targets.checksums.pages)
         pieces.extend(self.index)
         for track in self.tracks.values():
             pieces.extend(track.journal.pages)

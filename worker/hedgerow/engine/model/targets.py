@@ -8,7 +8,7 @@ A stream cannot remember every target in full, so it remembers less of each as n
     waiting      an outcome not yet learned        taken if earlier    a correction
     kept         the settled rounds, in journals   late                a correction
     remembered   a fingerprint of the outcome      late                a conflict, if the target had a round
-    forgotten    a span that covers the target     late                ignored
+    forgotten    a span, and perhaps a checksum    late                ignored, and reported if it is news
 """
 
 from typing import Any, Final, Literal, final
@@ -16,14 +16,15 @@ from typing import Any, Final, Literal, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.journal.journal import Place, Unpacked
+from hedgerow.engine.model.checksums import Checksums
 from hedgerow.engine.model.fingerprints import VACANT, Fingerprints, fingerprint_of, is_fingerprint_of
 from hedgerow.engine.model.outcome import ReceivedOutcome
-from hedgerow.engine.model.retention import Retention
+from hedgerow.engine.model.retention import Retention, days_back
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.spans import Span, add_targets
 from hedgerow.engine.model.track import Track
 from hedgerow.engine.policy.plan import Keep
-from hedgerow.engine.records import HeadRecord, PageRecord
+from hedgerow.engine.records import HeadRecord, PageRecord, Reach
 from hedgerow.engine.stored.changes import Stored, require
 from hedgerow.events import limits
 
@@ -80,6 +81,7 @@ class Targets:
         self.held: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with open rounds, in the order of learning.
         self.unmatched: dict[int, ReceivedOutcome] = NOTHING  # Outcomes with no round, oldest first.
         self.fingerprints = Fingerprints()
+        self.checksums = Checksums()
         self.spans: list[Span] = []
         self.retention = Retention(keep)
         self.amendable_from = 0  # The lowest ordinal of a fingerprint that may change, if its target had no round.
@@ -152,6 +154,19 @@ class Targets:
         """Whether the stream has forgotten outcomes, and the target is lower than all that it remembers."""
         return bool(self.spans) and not self.is_beyond(target) and target < self.fingerprints.lowest()
 
+    def reach_of(self, target: int, timed: bool) -> Reach:
+        """The `keep` under which a settled target would still be kept."""
+        if timed:
+            return days_back(target, self.fingerprints.highest_lately() or target)
+        place = self._first_place(target, None)
+        if place is not None:
+            return Reach(self.retention.settled + len(self.held) - place.round.ordinal, False)
+        ordinal = self.fingerprints.ordinal_of(target)
+        if ordinal >= 0:
+            return Reach(self.fingerprints.count + len(self.held) - ordinal, False)
+        later = [page.count() for page in self.fingerprints.pages] + [span.count_from(target) for span in self.spans]
+        return Reach(sum(later) + len(self.held), False)
+
     # Waiting outcomes.
 
     def add_waiting(self, outcome: ReceivedOutcome) -> None:
@@ -176,14 +191,18 @@ class Targets:
             self._is_any_settled = True
         forgotten = self.fingerprints.add(head, outcome.target, _fingerprint(outcome.value, rounds > 0))
         if forgotten is not None:
-            add_targets(self.spans, forgotten)
+            add_targets(self.spans, forgotten.settled_targets())
+            self.checksums.add(head, forgotten, self.retention.settled - self.retention.kept_from)
         if rounds:
             self.retention.add(outcome.target, rounds, timed)
         self.amendable_from = max(self.amendable_from, self.fingerprints.count - self.retention.keep.targets)
         head.changed()
 
     def correct(self, target: int, value: Value | None, has_round: bool) -> None:
-        self.fingerprints.replace(target, _fingerprint(value, has_round))
+        if self.fingerprints.ordinal_of(target) >= 0:
+            self.fingerprints.replace(target, _fingerprint(value, has_round))
+        else:
+            self.checksums.replace(target, fingerprint_of(value))
 
     def apply_keep(self, head: Stored) -> bool:
         """Take up a `keep` that may have changed. Returns whether any target is no longer kept."""
@@ -208,15 +227,21 @@ class Targets:
             self._highest = max([self.fingerprints.highest(), *[span.high for span in self.spans]])
             self._is_any_settled = True
         if head.timed and self.retention.lacks_times():
-            rounds = sum([track.journal.count_from(head.kept_from) for track in self._tracks.values()])
-            self.retention.assume_times(self.fingerprints.highest_lately() or 0, rounds)
+            self._find_times()
 
-    def _will_be_kept(self, waiting: ReceivedOutcome) -> bool:
-        """Whether its target would be kept if all the held outcomes were learned now."""
-        if not waiting.is_held:
-            return self.retention.keep.targets > 0
-        ordinal = self.retention.settled + list(self.held).index(waiting.target)
-        return ordinal >= self._kept_from_once_released()
+    def _find_times(self) -> None:
+        """Tell the retention when its targets are. It was stored under a `keep` that only counted them."""
+        retention = self.retention
+        journals = [track.journal for track in self._tracks.values()]
+        if retention.settled - retention.kept_from <= retention.keep.least_timed:  # All stay, so unpack nothing.
+            rounds = sum([journal.count_from(retention.kept_from) for journal in journals])
+            retention.assume_times(self.fingerprints.highest_lately() or 0, rounds)
+            return
+        kept: dict[int, tuple[int, int]] = {}
+        for page in [page for journal in journals for page in journal.pages]:
+            for round_ in page.read(with_memos=False):
+                kept[round_.ordinal] = round_.target, kept.get(round_.ordinal, (0, 0))[1] + 1
+        retention.take_times(kept)
 
     def _kept_from_once_released(self) -> int:
         """The held outcomes came first, and will push kept targets out. No result may depend on whether they wait."""

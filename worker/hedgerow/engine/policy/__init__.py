@@ -7,12 +7,13 @@
 Other packages import the policy types from here.
 """
 
-from hedgerow.engine.policy.plan import REFRESH, Gates, Moment, Plan, Plans
+from hedgerow.engine.policy.plan import REFRESH, Gates, Keep, Moment, Plan, Plans
 from hedgerow.engine.policy.policy import Policy, duration_ms, first_match, policy_for, with_default
 
 __all__ = [
     "REFRESH",
     "Gates",
+    "Keep",
     "Moment",
     "Plan",
     "Plans",

@@ -23,6 +23,7 @@ from hedgerow.engine.policy.change import Discards, SettingsChange, discards_in
 from hedgerow.engine.policy.plan import Plans, plan_for
 from hedgerow.engine.records import (
     ActivityRecord,
+    ChecksumsRecord,
     HeadRecord,
     IndexRecord,
     JournalRecord,
@@ -110,6 +111,7 @@ def _assemble(records: list[Record], plans: Plans) -> Stream:
     targets = stream.targets
     targets.load(head, name, sorted([each for each in records if isinstance(each, PageRecord)], key=by_number))
     _find_last_targets(stream, head)
+    targets.checksums.load(name, sorted([each for each in records if isinstance(each, ChecksumsRecord)], key=by_number))
 
     require(all(each.open_rounds for each in stream.index), "its index has a page of closed rounds")
     require(len(stream.pieces()) == len(records), "a record appears twice")

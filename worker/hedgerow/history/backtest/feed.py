@@ -15,7 +15,7 @@ from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
 from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.backtest.scores import score_unkept
 from hedgerow.history.events import chunk_spans, label, order_of, outcome_lag_ms
-from hedgerow.history.keeping import find_unkept, keeping_least
+from hedgerow.history.keeping import Unkept, find_unkept, keeping_least
 from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History, spans
 from hedgerow.history.read.options import HistoryError, quote
@@ -41,6 +41,7 @@ def run_backtest(
         feeder.recorder.keep_weights(history.experts, _for_a_vec(starts))
     trail = _feed(feeder, history, checkpoints, advance, only)
     run = _gather(feeder, history, plans, feeder.engine.state.reports(), trail)
+    run.unkept = find_unkept(history, run.releases, plans)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
     if only is None:
@@ -189,7 +190,7 @@ def _gather(
         taken=taken,
         outcomes=outcomes,
         releases=releases,
-        unkept=find_unkept(history, releases, plans),
+        unkept=Unkept(np.zeros(len(releases.target), bool)),
         unmatched=feeder.unmatched,
         weights=np.asarray(recorder.weights),
         weighted=np.asarray(recorder.weighted),

@@ -1,0 +1,73 @@
+"""How many bytes a stream will store once it keeps all that it may, judged by a few of its records."""
+
+from typing import Final
+
+from hedgerow.engine import records
+from hedgerow.engine.journal.journal import rounds_between_snapshots
+from hedgerow.engine.journal.page import PAGE_ROUNDS, JournalPage
+from hedgerow.engine.lookup.search import Read
+from hedgerow.engine.policy.plan import Keep
+from hedgerow.engine.records import HeadRecord, JournalRecord, LearnerRecord
+from hedgerow.events import limits
+
+_SAMPLED_HORIZONS: Final = 4
+_FINGERPRINTS_BYTES: Final = 2500
+_CHECKSUM_BYTES: Final = 2.5  # With its share of the page.
+_OPEN_ROUND_BYTES: Final = 250  # What an open round takes beyond a kept one.
+
+
+def full_size(read: Read, head: HeadRecord, keep: Keep) -> float:
+    """It takes the stream to go on as it has so far. One that has settled no round counts as it is now."""
+    horizons = head.horizons[
+        len(head.horizons) // (2 * _SAMPLED_HORIZONS) :: len(head.horizons) // _SAMPLED_HORIZONS or 1
+    ]
+    found = read([(records.LEARNER, head.stream, horizon) for horizon in horizons])
+    learners = [each for each in found if isinstance(each, LearnerRecord)]
+    if not learners:
+        return 0.0
+    targets = _kept_targets(head, keep)
+    rounds_each = targets * _rounds_per_target(head) / len(head.horizons)
+    sizes = [_track_size(read, learner, rounds_each) for learner in learners]
+    checksums = _CHECKSUM_BYTES * (targets + limits.CHECKED_TARGETS)
+    return _FINGERPRINTS_BYTES + checksums + len(head.horizons) * sum(sizes) / len(sizes)
+
+
+def _rounds_per_target(head: HeadRecord) -> float:
+    """A young stream's first targets lack their longer horizons, so go by its latest."""
+    if not head.stretches:
+        return float(len(head.horizons))
+    return max([rounds / targets for _, _, _, targets, rounds in head.stretches[-2:]])
+
+
+def _kept_targets(head: HeadRecord, keep: Keep) -> float:
+    if not head.timed or not keep.span_us:
+        return float(keep.targets)
+    kept = head.with_rounds - head.kept_from
+    span = head.stretches[-1][1] - head.stretches[0][0] if head.stretches else 0
+    within_span = keep.span_us * (kept - 1) / span + 1 if span > 0 else float(kept)
+    fitting = min(within_span, keep.most_rounds / _rounds_per_target(head), float(limits.MOST_KEPT_TARGETS))
+    return max(fitting, float(keep.least_timed))
+
+
+def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float:
+    """Its learner, its open and kept rounds, those that wait for a snapshot before they can go, and the snapshots."""
+    learner_bytes = len(learner.state) + len(learner.signature) + sum([len(name) for name in learner.experts])
+    last = learner.first_page + learner.pages - 1
+    found = read([(records.JOURNAL, learner.stream, learner.horizon, last)]) if learner.pages else []
+    pages = [JournalPage.from_record(each, each.stream) for each in found if isinstance(each, JournalRecord)]
+    if not pages or not pages[0].count or not kept_rounds:
+        return float(learner_bytes)
+    page = pages[0]
+    rounds = page.read()
+    newest = rounds[-1]
+    open_rounds = page.start() + page.count - newest.predicted_at
+    memo_bytes = 0 if newest.memo is None else len(newest.memo.save())
+    memos = sum([len(each.memo.save()) for each in rounds if each.memo is not None])
+    between = rounds_between_snapshots(open_rounds)
+    page_bytes = len(page.settings) + sum([len(name) + 1 for name in page.names.names]) + _OPEN_ROUND_BYTES // 4
+    round_bytes = (page.size - memos) / page.count + page_bytes / PAGE_ROUNDS
+    stored_rounds = kept_rounds + between / 2
+    snapshots = stored_rounds / between + 0.5
+    at_each_snapshot = learner_bytes + min(open_rounds, between) * (memo_bytes or round_bytes)
+    open_bytes = open_rounds * (2 * round_bytes + _OPEN_ROUND_BYTES)
+    return learner_bytes + open_bytes + stored_rounds * round_bytes + snapshots * at_each_snapshot

@@ -1,0 +1,58 @@
+"""Projects how large a deployment's state will be once its streams keep all the rounds that they may.
+
+A young stream says little by its size, but much by its shape: how far apart its targets are, how many rounds each has,
+and how large a round and a learner are. The projection reads that from a sample of the streams in Redis.
+"""
+
+import random
+from dataclasses import dataclass
+
+from hedgerow.engine import Read, full_size
+from hedgerow.engine.policy import Plans
+from hedgerow.engine.records import HeadRecord
+from hedgerow.ports import Store
+from hedgerow.storage.redis_copy import ask, read_heads
+
+SAMPLED_STREAMS = 200
+# What a stored byte takes in memory, as `docs/background/performance.md` measures it.
+IN_REDIS = 1.2
+IN_A_WORKER = 1.4
+
+
+@dataclass
+class Projection:
+    stored_bytes: float
+    largest: str  # The stream that will store most, of those that were sampled.
+    largest_bytes: float
+
+    @property
+    def redis_bytes(self) -> float:
+        return IN_REDIS * self.stored_bytes
+
+    @property
+    def worker_bytes(self) -> float:
+        """Over all workers, and besides what each needs with no streams."""
+        return IN_A_WORKER * self.stored_bytes
+
+
+def project(store: Store, plans: Plans) -> Projection | None:
+    """Returns None if Redis has no stream. Raises `HedgerowError` if it cannot be asked."""
+    heads = [head for partition in range(store.partitions() or 0) for head in read_heads(store, partition)]
+    if not heads:
+        return None
+    # The few streams with the most horizons may be most of the state, so they all count. The others are sampled.
+    heads.sort(key=lambda head: -len(head.horizons))
+    widest, others = heads[: SAMPLED_STREAMS // 2], heads[SAMPLED_STREAMS // 2 :]
+    sample = random.Random(0).sample(others, min(len(others), SAMPLED_STREAMS // 2))
+    sizes = {head.stream: _full_size(store, head, plans) for head in widest + sample}
+    total = sum(sizes[head.stream] for head in widest)
+    total += sum(sizes[head.stream] * len(others) / len(sample) for head in sample)
+    largest = max(sizes, key=sizes.__getitem__)
+    return Projection(total, largest, sizes[largest])
+
+
+def _full_size(store: Store, head: HeadRecord, plans: Plans) -> float:
+    def question(read: Read) -> float:
+        return full_size(read, head, plans.match(head.stream).keep)
+
+    return ask(store, head.stream, question).answer
