@@ -70,7 +70,9 @@ class Driver:
 
     @classmethod
     def around_combiner(cls, combiner):
-        return cls.around(combiner._engine)
+        driver = cls.around(combiner._engine)
+        driver._outbox = combiner._predictions
+        return driver
 
     @staticmethod
     def policies_of(plans):

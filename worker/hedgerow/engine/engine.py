@@ -38,6 +38,7 @@ from hedgerow.engine.publisher import Publisher
 from hedgerow.engine.tally import Dropped, Tally
 from hedgerow.engine.timers import Timers
 from hedgerow.events import limits
+from hedgerow.events.types import RejectedError
 from hedgerow.rules.base.panel import Panel
 
 _UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past an unmatched outcome, it may stop waiting.

@@ -255,7 +255,7 @@ def _size(kafka: KafkaView) -> Findings:
             return
         workers = len(kafka.group().members) or 1
         outlook = (
-            f"once its streams keep all that they may, the state takes about {_spell_bytes(size.redis_bytes)} of Redis, "
+            f"when its streams are full, the state will take about {_spell_bytes(size.redis_bytes)} of Redis, "
             f"and {_spell_bytes(size.worker_bytes / workers)} in each of {workers} worker(s)"
         )
         if (room := store.memory_limit()) and size.redis_bytes > room:

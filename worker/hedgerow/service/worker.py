@@ -346,7 +346,7 @@ class Worker:
         log.info("serving", partitions=numbers, streams=streams, restored_in_ms=self._clock.now_ms() - started_ms)
 
     def _commit_alone(self, partition: Partition) -> None:
-        """Commit what a new policy has shed or published, so that it is out of memory before the next partition loads."""
+        """Commit what a new policy has shed or published, so that it leaves memory before the next partition loads."""
         self.partitions = {partition.number: partition}
         partition.has_work = True
         try:

@@ -60,12 +60,12 @@ def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float
     page = pages[0]
     rounds = page.read()
     newest = rounds[-1]
-    open_rounds = page.start() + page.count - newest.predicted_at
+    open_rounds = int(page.start() + page.count - newest.predicted_at)
     memo_bytes = 0 if newest.memo is None else len(newest.memo.save())
     memos = sum([len(each.memo.save()) for each in rounds if each.memo is not None])
-    between = rounds_between_snapshots(open_rounds)
+    between = int(rounds_between_snapshots(open_rounds))
     page_bytes = len(page.settings) + sum([len(name) + 1 for name in page.names.names]) + _OPEN_ROUND_BYTES // 4
-    round_bytes = (page.size - memos) / page.count + page_bytes / PAGE_ROUNDS
+    round_bytes = (int(page.size) - memos) / len(rounds) + page_bytes / PAGE_ROUNDS
     stored_rounds = kept_rounds + between / 2
     snapshots = stored_rounds / between + 0.5
     at_each_snapshot = learner_bytes + min(open_rounds, between) * (memo_bytes or round_bytes)

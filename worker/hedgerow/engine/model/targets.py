@@ -243,6 +243,13 @@ class Targets:
                 kept[round_.ordinal] = round_.target, kept.get(round_.ordinal, (0, 0))[1] + 1
         retention.take_times(kept)
 
+    def _will_be_kept(self, waiting: ReceivedOutcome) -> bool:
+        """Whether its target would be kept if all the held outcomes were learned now."""
+        if not waiting.is_held:
+            return self.retention.keep.targets > 0
+        ordinal = self.retention.settled + list(self.held).index(waiting.target)
+        return ordinal >= self._kept_from_once_released()
+
     def _kept_from_once_released(self) -> int:
         """The held outcomes came first, and will push kept targets out. No result may depend on whether they wait."""
         if not self.held:
