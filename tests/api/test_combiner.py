@@ -125,12 +125,12 @@ def test_a_drop_at_a_limit_warns():
     assert [each.filename for each in caught] == [__file__]
 
 
-def test_a_stale_outcome_warns():
+def test_a_late_correction_warns():
     combiner = Combiner("mean")
     for target in range(250):
         combiner.advise(target, {"a": 1})
         combiner.observe(target, 1)
-    with pytest.warns(RuntimeWarning, match="older than all"):
+    with pytest.warns(RuntimeWarning, match="too late.*`keep = 250`"):
         combiner.observe(0, 2)
 
 

@@ -144,9 +144,9 @@ def test_what_comes_too_late_to_be_used_earns_a_warning():
     combiner.update(history(range(200)))
     combiner.observe(200, 1.0)
     before = state(combiner)
-    with pytest.warns(RuntimeWarning, match="target 150: .*`keep`") as conflict:
+    with pytest.warns(RuntimeWarning, match="`keep = 50`") as conflict:
         combiner.update(pd.DataFrame({"target": [150], "outcome": [0.0]}))
-    with pytest.warns(RuntimeWarning, match="older than all") as stale:
+    with pytest.warns(RuntimeWarning, match="too late.*`keep = 198`") as stale:
         combiner.update(pd.DataFrame({"target": [3], "outcome": [0.0]}))
     with pytest.warns(RuntimeWarning, match="target 200: .*already has its outcome"):
         assert combiner.update(pd.DataFrame({"target": [200], "a": [1.0]})).empty

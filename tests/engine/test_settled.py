@@ -106,7 +106,7 @@ def test_an_outcome_older_than_all_that_is_remembered_is_stale():
     driver = played(range(100, 500)).advise(7, ONE, complete=True)
     driver.settle(7, 0.0).settle(499, 0.0).settle(600, 0.0)
     assert driver.tally.troubles == {}
-    assert driver.settle(100, 5.0).settle(3, 0.0).tally.troubles == {("stale_outcome", "s"): 2}
+    assert driver.settle(3, 0.0).tally.troubles == {("stale_outcome", "s"): 1}
 
 
 def test_the_floor_of_release_0_1_is_one_span():

@@ -118,7 +118,7 @@ def test_the_keep_that_it_names_is_the_least_that_learns_every_revision(seed):
     forecasts = forecasts_of(generator, NUMBERS)
     releases = releases_of(generator, NUMBERS).merge(forecasts[["stream", "target"]].drop_duplicates())
     history, forgetful = run_of(forecasts, releases, {"keep": 0})
-    named = forgetful.unkept.keep
+    named = forgetful.unkept.reach.length
     assert f"`keep = {named}`" in forgetful.warnings()[0]
     for keep in (named - 1, named):
         _, run = run_of(forecasts, releases, {"keep": keep})
@@ -164,7 +164,7 @@ def test_it_keeps_rounds_only_as_far_back_as_revisions_reach():
     forecasts, releases = steady(100)
     for outcomes, most in ((releases, 0), (revised(releases, 50, 53, 98), 6)):
         history = read_history(forecasts, ReadOptions(outcomes=outcomes))
-        assert keeping_least(Plans(), history.outcomes).match("default").keep <= most
+        assert keeping_least(Plans(), history.outcomes).match("default").keep.targets <= most
 
 
 def test_releases_that_cannot_be_placed_are_pointed_out():

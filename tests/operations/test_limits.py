@@ -11,7 +11,7 @@ CONFIG = '[[policy]]\nstreams = "brief"\nexpire = "1s"\n[[policy]]\nrule = "mean
 def test_drops_odd_outcomes_and_expiry_show_in_the_log_the_metrics_status_and_doctor(deployment):
     deployment.config.write_text(CONFIG)
     deployment.create_topics(1)
-    deployment.play([*rounds(range(350), stream="old"), outcome(0, stream="old"), outcome(10**9, stream="old")])
+    deployment.play([*rounds(range(350), stream="old"), outcome(-1, stream="old"), outcome(10**9, stream="old")])
     deployment.play([outcome(0, stream="local") | {"target": "2999-01-01T00:00"}, advice(0, stream="brief")])
     deployment.play([advice(target, stream="full") for target in range(5)])
     worker = deployment.start_worker().wait_until_serving()
