@@ -37,7 +37,7 @@ def correctable(driver, minutes):
     learned = []
     for minute in minutes:
         with suppress(RejectedError):
-            twin.settle(at(minute), 2.0, stamp=driver.stamp)
+            twin.settle(at(minute), 2.0, stamp=10**6)
         if twin.take_tally().fates["corrected"]:
             learned.append(minute)
     return learned

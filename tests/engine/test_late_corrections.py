@@ -121,3 +121,11 @@ def test_damaged_checksums_are_refused():
     next(each for each in records if isinstance(each, ChecksumsRecord)).checksums = b"short"
     with pytest.raises(UnsoundError, match="checksums"):
         Driver(rule="mean", keep=20).import_(records)
+
+
+def test_a_stream_that_release_0_2_stored_has_no_checksums_and_still_tells_a_history_from_a_lone_value():
+    for values, troubles in ((VALUES, {}), ({TARGETS[500]: 0.0}, {("stale_outcome", "s"): 1})):
+        driver = Driver(rule="mean", keep=20).load([each for each in stored() if not isinstance(each, ChecksumsRecord)])
+        for target, value in values.items():
+            driver.settle(target, value)
+        assert driver.finish().tally.troubles == troubles

@@ -99,7 +99,7 @@ def test_a_target_in_a_joined_span_is_refused_as_one_that_may_have_been_scored()
     driver = played(target for target in range(500) if target % 7 < 5)
     with rejected("late_advice", "no longer tells apart"):
         driver.advise(5, ONE)
-    assert verdict(driver, 4) == "presumed"
+    assert (verdict(driver, 4), verdict(driver, 5)) == ("repeated", "presumed")
 
 
 def test_an_outcome_older_than_all_that_is_remembered_is_stale():

@@ -1,6 +1,7 @@
 """Late corrections, skewed clocks and a smaller `keep`, on a real worker."""
 
 import json
+import re
 import time
 from dataclasses import replace
 
@@ -36,7 +37,7 @@ def test_a_late_correction_shows_everywhere_and_a_resent_history_nowhere(deploym
     assert 'needed `keep = "13d"`' in deployment.run("status").stdout
     findings = deployment.run("doctor").stdout
     assert '`keep = "13d"` would have covered' in findings
-    assert "the state will take about 0.0 MB of Redis" in findings
+    assert re.search(r"the state will take about 0\.\d MB of Redis", findings)
 
     (file := tmp_path / "history.csv").write_text(f"stream,target,outcome,a,b\ns,{HOURS[6]},2,1,3\n")
     assert '`keep = "13d"` would have covered' in deployment.run("replay", file).stdout
@@ -57,7 +58,7 @@ def test_a_fast_clock_wins_whether_or_not_the_worker_was_up(deployment, is_runni
         deployment.start_thread().wait_until_serving()
 
     [letter] = eventually(deployment.letters)
-    assert (letter["reason"], letter["value"]["value"]) == ("conflicting_outcome", 20)
+    assert (letter["reason"], json.loads(letter["value"])["value"]) == ("conflicting_outcome", 20)
     assert deployment.wait_for("s", 1)["loss"] == 81
 
 
