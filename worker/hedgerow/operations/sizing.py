@@ -14,9 +14,9 @@ from hedgerow.ports import Store
 from hedgerow.storage.redis_copy import ask, read_heads
 
 SAMPLED_STREAMS = 200
-# What a stored byte takes in memory, as `docs/background/performance.md` measures it.
+# The most that a stored byte took in memory, over the shapes of stream in `docs/background/performance.md`.
 IN_REDIS = 1.2
-IN_A_WORKER = 1.4
+IN_A_WORKER = 1.7
 
 
 @dataclass
