@@ -36,10 +36,11 @@ _COMPILED = (
     "storage/encoding.py",
     "storage/unsent.py",
 )
-# Plain data, which compiling would not speed up. mypyc cannot compile a msgspec struct at all.
+# Plain data and a rough estimate, which compiling would not speed up. mypyc cannot compile a msgspec struct at all.
 _DATA = (
     "rules/settings.py",
     "engine/lookup/answers.py",
+    "engine/lookup/size.py",
     "engine/policy/policy.py",
     "engine/records.py",
     "engine/tally.py",

@@ -77,7 +77,7 @@ class PublishedRounds:
             taken=np.ones(len(weights), bool),
             outcomes=history.rounds.outcome,
             releases=NO_OUTCOMES,
-            unkept=Unkept(np.zeros(0, bool), 0),
+            unkept=Unkept(np.zeros(0, bool)),
             unmatched=0,
             weights=weights,
             weighted=np.where(np.isnan(weights), -1, history.advice.expert),
