@@ -125,7 +125,7 @@ def test_revisions_are_replayed_as_they_are_backtested(kafka, redis_url, name, t
         shop.start_worker().wait_until_serving()
         said = shop.run("replay", save(forecasts), "--publish", *outcomes).output
         assert f"took {60 * len(STREAMS) - too_late} corrections" in said
-        assert ("`keep = 3`" in said) == ("`keep = 3`" in result.stderr) == bool(too_late)
+        assert ('`keep = "2d"`' in said) == ('`keep = "2d"`' in result.stderr) == bool(too_late)
         first = published(shop)
         assert values(first) == expected(result.rows)
         # The last corrections are learned a second after they came.
