@@ -22,6 +22,9 @@ class Oracle:
     def state(self, partition):
         return next(reversed(self.history[partition].values()))
 
+    def records(self, partition):
+        return self._states[partition].records().values()
+
     def committed(self, outputs):
         parts = defaultdict(list)
         for topic, partition, _, value, _ in outputs:

@@ -5,6 +5,7 @@ from functools import cache
 from unittest.mock import patch
 
 import structlog
+from msgspec.structs import replace
 
 from hedgerow.engine.policy import Plans
 from tests.driver import report_on_record
@@ -71,7 +72,16 @@ def simulate(seed, trace=lambda *_: None):
             assert canonical(learners) == canonical(expected.learners[stream]), f"{stream} learned differently"
     assert ending.dead_letters == expected.dead_letters, "dead letters were lost or doubled"
     assert ending.forwarded == expected.forwarded, "forwarded events were lost or doubled"
+    assert ending.history.keys() == expected.history.keys(), "the history has other rounds"
+    for round_, past in ending.history.items():
+        assert round_[0] in UNORDERED or _gist(past) == _gist(expected.history[round_]), f"{round_} has another history"
+        assert past.outcome == expected.history[round_].outcome, f"{round_} ends with another outcome"
     return world
+
+
+def _gist(past):
+    """How many revisions a round has had depends on timing."""
+    return replace(past, prediction=past.prediction and replace(past.prediction, revision=0))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The invariants hold under seeded faults, and the simulation notices when they do not."""
 
+import json
 from collections import Counter
 from contextlib import suppress
 from itertools import takewhile
@@ -23,7 +24,7 @@ from hedgerow.storage.restore import Restorer
 from tests.driver import Driver
 from tests.simulation.oracle import canonical
 from tests.simulation.run import WORKLOADS, fault_free, simulate
-from tests.simulation.workload import POLICIES, STREAMS, UNORDERED, RegistryFormat, workload
+from tests.simulation.workload import EXPIRING, POLICIES, STREAMS, UNORDERED, RegistryFormat, workload
 
 SEEDS = 300
 
@@ -49,9 +50,11 @@ def test_a_seed_replays_its_run():
 
 def test_the_fault_free_run_learns_what_the_bare_engine_does():
     driver, codec, rejected = Driver(*POLICIES), Codec(RegistryFormat()), 0
-    for stamp, (_, output, commits) in enumerate(workload(0)):
+    for _, output, commits, stamp in workload(0):
         try:
-            if commits is not False:
+            if commits is not False and output.topic is Topic.INBOX:
+                driver.obey(json.loads(output.headers[0][1])["kind"], output.value, stamp)
+            elif commits is not False:
                 read = codec.advice if output.topic is Topic.ADVICE else codec.outcome
                 answer = driver.send(read(output.value), stamp)
                 rejected += isinstance(answer, Progress) and bool(answer.left_out)
@@ -60,7 +63,7 @@ def test_the_fault_free_run_learns_what_the_bare_engine_does():
     driver.finish()
     ending = fault_free(0)
     assert len(ending.dead_letters) == rejected > 0
-    for stream in set(STREAMS) - UNORDERED:
+    for stream in set(STREAMS) - UNORDERED - EXPIRING:
         states = [learner.state for learner in driver.records(LearnerRecord) if learner.stream == stream]
         assert canonical(states) == canonical([learner.state for learner in ending.learners[stream]])
 

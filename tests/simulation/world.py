@@ -7,15 +7,18 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from hedgerow.adapters.memory import Cluster, MemoryStore
+from hedgerow.engine import archived_rounds, stored_rounds
+from hedgerow.engine.records import by_stream
 from hedgerow.ports import INPUTS, Topic
 from hedgerow.storage.encoding import encode_field
+from hedgerow.storage.history import read_history
 from hedgerow.storage.redis_copy import read_learners
 from tests.deployment import last_predictions
 from tests.driver import Driver
 from tests.simulation.oracle import Oracle, canonical, records_of, segment_of
 from tests.simulation.process import Process
 from tests.simulation.scheduler import Scheduler
-from tests.simulation.workload import PARTITIONS, STREAMS
+from tests.simulation.workload import EXPIRING, PARTITIONS, STREAMS
 
 SESSION_MS = 600
 PATIENCE_MS = 60_000
@@ -26,6 +29,7 @@ class Ending(NamedTuple):
     learners: dict
     dead_letters: list
     forwarded: list
+    history: dict  # Every round that is in the topic or in the state, by stream, horizon and target.
 
 
 class World:
@@ -119,10 +123,10 @@ class World:
         return [(topic, partition) for topic in INPUTS for partition in range(PARTITIONS)]
 
     def _produce(self):
-        for after_ms, output, commits in self._sends:
+        for after_ms, output, commits, timestamp in self._sends:
             self.scheduler.sleep(after_ms / 1000)
             transaction = None if commits is None else self.cluster.begin()
-            self.cluster.produce([output], self.scheduler.time_ms, transaction)
+            self.cluster.produce([output], timestamp, transaction)
             if transaction:
                 (self.cluster.commit if commits else self.cluster.abort)(transaction)
         self._sent = True
@@ -146,13 +150,24 @@ class World:
         return process.silent_since_ms is not None and now_ms > process.silent_since_ms + SESSION_MS
 
     def _ending(self):
-        learners = {stream: read_learners(self.store, stream) for stream in STREAMS}
+        learners = {stream: read_learners(self.store, stream) for stream in set(STREAMS) - EXPIRING}
         return Ending(
             last_predictions(json.loads(record.value()) for record in self.cluster.read(Topic.PREDICTIONS)),
             learners,
             sorted((record.value(), record.headers()) for record in self.cluster.read(Topic.DEAD_LETTERS)),
             sorted(self._forwarded()),
+            self._history(),
         )
+
+    def _history(self):
+        archive = read_history(self.cluster.read(Topic.HISTORY))
+        rounds = [each for _, record in archive for each in archived_rounds(record)]
+        for partition in range(PARTITIONS):
+            for records in by_stream(self.oracle.records(partition)).values():
+                rounds += stored_rounds(records)
+        history = {(each.stream, each.horizon, each.target): each for each in rounds}
+        assert len(history) == len(rounds), "a round is in the history twice"
+        return history
 
     def _forwarded(self):
         for transaction, outputs in self._written.items():

@@ -146,7 +146,7 @@ class Engine:
         moment = self._streams.plan_of(name).read_target(target)
         if stream is None or moment.timed != stream.timed:
             raise rejections.nothing_to_override(target, label)
-        self._life.release_all(stream)  # They came first, and may settle the round.
+        self._life.stop_waiting(stream)  # What waits came first, and may settle the round.
         steering.override(stream, moment.target, label, value, reason, arrival, self._life)
 
     def exclude(self, command: Exclusion, arrival: Arrival, enough: Callable[[], bool] = never) -> bool:

@@ -194,10 +194,7 @@ class Lifecycle:
         self._publish(stream, track, round_, track.is_complete(round_), is_quiet=was_quiet or round_.is_void)
 
     def publish_again(self, stream: Stream, round_: Round) -> None:
-        """Publish the round now. It is predicted anew only if it has news, since that would change what is learned."""
-        if round_.is_unpublished and round_.forecasts.awake:
-            self._publish_postponed(stream, round_)
-            return
+        """Publish the round's last prediction once more. Predicting it anew would change what is learned."""
         if len(stream.tracks) > 1:
             round_.set_turn(stream.next_serial())
         round_.count_revision()

@@ -47,27 +47,31 @@ def override(
 
 def follow_exclusions(stream: Stream, arrival: Arrival, life: Lifecycle) -> bool:
     """Bring the open rounds in line with who is now excluded. Returns whether any round changed."""
-    excluded = stream.excluded
-    rounds: list[Round] = []
-    for track in stream.tracks.values():
-        if track.excluded != excluded:
-            track.set_excluded(excluded)
-            stream.changed()  # Its head lists them too.
-            rounds.extend(track.rounds.values())
-    if not rounds:
+    tracks = [track for track in stream.tracks.values() if track.excluded != stream.excluded]
+    if not tracks:
         return False
     timestamp = _time_of(stream, arrival)
+    rounds: list[Round] = []
+    for round_ in sorted([each for track in tracks for each in track.rounds.values()], key=attrgetter("serial")):
+        if not _is_frozen(stream, round_, timestamp):
+            rounds.append(round_)
+        elif round_.is_unpublished:
+            life.predict_again(stream, round_)  # It ends as it would have if its timer had fired first.
+    for track in tracks:
+        track.set_excluded(stream.excluded)
+    stream.changed()  # Its head lists them too.
+
     is_any_changed = False
-    for round_ in sorted(rounds, key=attrgetter("serial")):
-        if _is_frozen(stream, round_, timestamp):
-            continue
-        if round_.rearrange(excluded, timestamp):
-            is_any_changed = True
+    for round_ in rounds:
+        track = stream.tracks[round_.horizon]
+        has_moved = round_.rearrange(stream.excluded, timestamp)
+        is_any_changed |= has_moved
+        if has_moved or round_.is_unpublished:
             life.predict_again(stream, round_)
-        elif round_.is_unpublished and stream.tracks[round_.horizon].is_complete(round_):
-            life.predict_again(stream, round_)  # It was waiting only for an expert who is now excluded.
-        else:
-            stream.note_lack(round_, stream.tracks[round_.horizon].missing(round_))
+            continue
+        stream.note_lack(round_, track.missing(round_))
+        if round_.restate(track.missing(round_), track.is_complete(round_)) and round_.revisions:
+            life.publish_again(stream, round_)
     return is_any_changed
 
 
@@ -132,7 +136,7 @@ def _checked_override(stream: Stream, value: Value | None, reason: str) -> float
 
 
 def _round_to_override(stream: Stream, target: int, label: str | int | None, is_clearing: bool) -> Round:
-    """With no horizon, take the round that was published last, unless `refresh` made that and advice made another."""
+    """With no horizon, take the round that had advice last. A round that `refresh` made is the last resort."""
     rounds = [each for each in stream.rounds_at(target) if each.forecasts.awake or each.publication is not None]
     if label is not None:
         rounds = [each for each in rounds if each.horizon == horizon_of(label)]
@@ -140,4 +144,4 @@ def _round_to_override(stream: Stream, target: int, label: str | int | None, is_
         raise rejections.nothing_to_override(spell(target, stream.timed), label)
     if is_clearing:
         rounds = [each for each in rounds if each.overridden_with() is not None] or rounds
-    return max(rounds, key=lambda each: (each.refreshed_by is None, each.revisions > 0, each.turn, each.serial))
+    return max(rounds, key=lambda each: (each.refreshed_by is None, each.revisions > 0, each.advised_at, each.turn))

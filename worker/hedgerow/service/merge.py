@@ -19,6 +19,7 @@ from hedgerow.events.envelope import envelope_of
 from hedgerow.ports import INPUTS, Fetch, Message, Topic
 
 _MESSAGE_OVERHEAD_BYTES: Final = 250
+_JITTER_MS: Final = 1000  # Timestamps that are out of order by more than this do not all set the order.
 _AHEAD_MS: Final = 60_000
 _BEHIND_MS: Final = 600_000
 _NEVER: Final = -(2**63)
@@ -66,7 +67,7 @@ class Input:
         for message in messages:
             stamp = _enclosed_stamp(message) if is_inbox else message.timestamp()[1]
             due = max(self.order[-1], stamp) if self.order else stamp
-            is_steady = is_steady and due - stamp <= _AHEAD_MS
+            is_steady = is_steady and due - stamp <= _JITTER_MS
             if stamp > now_ms + _AHEAD_MS or stamp < min(self._last_stamp, now_ms) - _BEHIND_MS:
                 suspect += 1
             self._last_stamp = stamp
@@ -85,7 +86,7 @@ class Input:
         if self.has_more_to_fetch and not self.paused:
             start = max(len(self.order) - LOOKAHEAD, 0)
             before = self.order[start - 1] if start else self._last_due
-            self.ready = bisect_right(self.order, before + _AHEAD_MS, start)
+            self.ready = bisect_right(self.order, before + _JITTER_MS, start)
 
     def compact(self) -> None:
         """Free the messages that have been taken."""

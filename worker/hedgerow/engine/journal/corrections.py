@@ -85,7 +85,7 @@ def _standing_of(stream: Stream, outcome: ReceivedOutcome, known: Known, arrival
         return "first"
     if known.has_value(outcome.value):
         is_later = timestamp is not None and known.valued_at is not None and timestamp > known.valued_at
-        return "renewal" if is_later else "repeat"
+        return "renewal" if is_later and known.is_correctable else "repeat"
     if arrival.is_from_table and known.had_value(outcome.value):
         return "superseded"  # A table that is read again must not undo a correction that was made since.
     if not known.is_correctable:

@@ -190,6 +190,16 @@ class Round(Stored):
         self.predicted_at = position
         self.changed()
 
+    def restate(self, missing: Roster, is_complete: bool) -> bool:
+        """Say anew whom the last prediction lacked, now that others are excluded. Returns whether that differs."""
+        publication = self.publication
+        if publication is None or not self.forecasts.awake or missing.names == publication.missing.names:
+            return False
+        publication.missing = missing
+        publication.is_complete = is_complete
+        self.changed()
+        return True
+
     def set_override(self, override: Override) -> None:
         self.override = override
         self.changed()
