@@ -164,7 +164,7 @@ def test_it_reports_what_was_learned_and_fails_where_new_rounds_were_not(kafka, 
         return shop.run("replay", save(f"stream,target,horizon,outcome,a\n{rows}"), "--step=1", status=status).output
 
     with Deployment(kafka, redis_url, name, tmp_path, '[[policy]]\nrule = "mean"\nrange = [0, 9]\n') as shop:
-        assert "they wait in the inbox" in replay_rounds(range(1000, 1200))
+        assert "Queued. Start a worker." in replay_rounds(range(1000, 1200))
         shop.start_worker().wait_until_serving()
         assert "learned from 200 outcomes, found 10 repeated, and rejected 0" in replay_rounds(range(800, 1010))
         shop.wait_for("s", 400)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.service import worker as worker_module
 from hedgerow.storage.history import read_history
 from tests.deployment import eventually
@@ -21,7 +22,7 @@ def curves(stream="s"):
     yield {"stream": stream, "targets": HOURS, "values": [1.0] * len(HOURS)}
 
 
-def test_a_late_correction_shows_everywhere_and_a_resent_history_nowhere(deployment, tmp_path):
+def test_a_late_correction_shows_everywhere_and_a_resent_history_nowhere(deployment, tmp_path, monkeypatch):
     advice, readings = curves()
     deployment.create_topics(1).play([advice, readings, readings])
     worker = deployment.start_worker().wait_until_serving()
@@ -38,6 +39,9 @@ def test_a_late_correction_shows_everywhere_and_a_resent_history_nowhere(deploym
     findings = deployment.run("doctor").stdout
     assert '`keep = "13d"` would have covered' in findings
     assert re.search(r"the state will take about 0\.\d MB of Redis", findings)
+    assert "maxmemory" not in findings
+    monkeypatch.setattr(RedisStore, "memory_limit", lambda _: 50_000)  # The shared Redis must keep its settings.
+    assert "raise it, or lower `keep`" in deployment.run("doctor").stdout
 
     (file := tmp_path / "history.csv").write_text(f"stream,target,outcome,a,b\ns,{HOURS[6]},2,1,3\n")
     assert '`keep = "13d"` would have covered' in deployment.run("replay", file).stdout
