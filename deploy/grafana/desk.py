@@ -88,7 +88,7 @@ def _accuracy() -> list[Panel]:
         listing(
             "RMSE over the time range",
             "Each over the rounds that it forecast, excluded experts too. It is the root of the mean loss, so read it "
-            "only for streams under square loss.",
+            "only for streams under square loss. Where Prometheus has less than the range, it covers all rounds.",
             f"sqrt({losses})",
             "RMSE",
             span=12,

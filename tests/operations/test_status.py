@@ -43,13 +43,19 @@ def test_a_deployment_is_followed_from_health_to_lost_input(deployment, name):
     status = status_of(deployment)
 
     assert [each["worker"] for each in status["partitions"]] == status["workers"] * 2
-    assert deployment.run("status").stdout.startswith(f"{name}: 1 worker, 2 streams\n")
+    assert deployment.run("status").stdout.splitlines()[:3] == [
+        f"{name}: 1 worker, 2 streams",
+        "Partitions: 2, all keeping up, 0 unread",
+        "Missing feeds: none",
+    ]
+    assert "Worker" in deployment.run("status", "--partitions").stdout
     assert findings(deployment, 0) == []
 
     assert worker.stop() == 0
     deployment.play(rounds(range(3, 7), stream="b"))
     [behind] = [each for each in status_of(deployment)["partitions"] if each["unread"]["advice"]]
     assert (behind["worker"], behind["unread"]) == (None, {"advice": 4, "outcomes": 4, "inbox": 0})
+    assert "Partitions: 2, 2 in trouble, 8 unread" in deployment.run("status").stdout
 
     for done in deployment.admin.delete_records([TopicPartition(f"{name}.advice", behind["partition"], -1)]).values():
         done.result()
