@@ -12,7 +12,14 @@ from tests.deployment import PATIENCE_S
 from tests.pages import blocks
 
 # A worker answers a moment after it is sent something. These only read, so they can be asked until it has.
-LOOK_UPS = ("hedgerow forecast", "hedgerow explain", "hedgerow inspect", "curl")
+LOOK_UPS = (
+    "hedgerow forecast",
+    "hedgerow explain",
+    "hedgerow inspect",
+    "hedgerow report",
+    "hedgerow dead-letters",
+    "curl",
+)
 LAYOUT = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 

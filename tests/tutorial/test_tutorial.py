@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from deploy.stack import free_port
-from hedgerow import Combiner
 from tests.deployment import Deployment
 from tests.pages import Block
 from tests.tutorial.reader import Reader
@@ -15,14 +14,14 @@ PAGE = "start/tutorial.md"
 
 @pytest.fixture
 def reader(kafka, redis_url, name, tmp_path, monkeypatch):
-    """One whose services, deployments and ports are this test's own."""
-    live, shadow = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    """One whose services, deployment and port are this test's own."""
+    address = f"127.0.0.1:{free_port()}"
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("HEDGEROW_NAME", raising=False)
     monkeypatch.setenv("HEDGEROW_KAFKA", kafka)
     monkeypatch.setenv("HEDGEROW_REDIS", redis_url)
-    monkeypatch.setenv("HEDGEROW_LISTEN", live)
-    with Reader(PAGE, {"desk-": f"{name}-", "127.0.0.1:9464": live, "127.0.0.1:9465": shadow}) as reader:
+    monkeypatch.setenv("HEDGEROW_LISTEN", address)
+    with Reader(PAGE, {"desk-": f"{name}-", "localhost:9092": kafka}) as reader:
         yield reader
 
 
@@ -30,17 +29,14 @@ def test_the_tutorial_shows_what_happens(reader, kafka, redis_url, name, tmp_pat
     reader.follow_page()
 
     # The rest is what the page says and does not show.
-    assert "last_week" in Path("report.html").read_text("utf-8")
-    assert Combiner.load("now.jsonl").report("load").rounds == (90 + 7 + 1) * 24
+    assert all("last_week" in Path(f"{month}.html").read_text("utf-8") for month in ("november", "december"))
 
     daily_job = reader.variables["daily_job"]
     assert daily_job("2014-12-26").equals(daily_job("2014-12-26"))
 
-    live, shadow = (Deployment(kafka, redis_url, f"{name}-{role}", tmp_path) for role in ("live", "shadow"))
-    assert ["yesterday" in each["weights"] for each in live.predictions()] == [True] * 48
-    assert ["yesterday" in each["weights"] for each in shadow.predictions()] == [False] * 24
-    assert not live.dead_letters()
-    assert [letter["reason"] for letter in shadow.dead_letters()] == ["late_advice"]
+    live = Deployment(kafka, redis_url, f"{name}-live", tmp_path)
+    assert ["last_week" in each["weights"] for each in live.predictions()] == [False] * 24 + [True] * 4 * 24
+    assert [letter["reason"] for letter in live.dead_letters()] == ["late_advice"]
 
 
 @pytest.mark.parametrize(
