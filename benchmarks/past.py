@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from benchmarks.workloads import Workload
 from hedgerow.adapters.kafka.admin import Admin
+from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.config import Config
 from hedgerow.engine.policy import Policy
 from hedgerow.engine.records import HistoryRecord, JournalRecord
@@ -30,7 +31,7 @@ class Reading:
 
 def fill_topic(config: Config, streams: int, hours: int) -> tuple[int, int]:
     """Write copies of a page that a worker made, for each stream and every 16 hours. Returns the rounds and bytes."""
-    Admin(config).layout()
+    patiently(Admin(config).layout)
     page = _full_page()
     producer = Producer({**config.kafka_settings, "enable.idempotence": True})
     size = 0
