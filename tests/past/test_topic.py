@@ -1,5 +1,6 @@
 """The history topic: what a worker writes to it, and how it must be set up."""
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from hedgerow.engine.records import FORMAT
 from hedgerow.errors import HedgerowError
 from hedgerow.events.types import Advice, Outcome
 from hedgerow.operations.doctor import examine
+from hedgerow.operations.snapshot import Snapshots
 from hedgerow.ports import Output, Topic
 from hedgerow.service.embedded import Embedded
 from hedgerow.storage.encoding import pack
@@ -113,3 +115,23 @@ def test_an_upgrade_adds_the_topic_and_doctor_says_if_it_keeps_too_little(deploy
     assert [finding.level for finding in findings] == ["fail", "warn", "warn"]
     for finding, saying in zip(findings, ["would drop rounds", "only 7 days", "only 1,000 bytes"], strict=True):
         assert saying in finding.text
+
+
+def test_rounds_that_a_worker_archives_in_the_midst_of_a_read_come_once(deployment, monkeypatch, tmp_path):
+    deployment.config.write_text('[[policy]]\nrule = "mean"\nkeep = 1')
+    deployment.create_topics(1).feed(60, ["s"]).start_thread()
+    deployment.wait_for("s", 60)
+    take = Snapshots.take
+
+    def take_between_commits(snapshots, partition):
+        """Some rounds go to the topic just before the state is read, and some just after."""
+        deployment.feed(10, ["s"]).wait_for("s", 70)
+        snapshot = take(snapshots, partition)
+        deployment.feed(60, ["s"]).wait_for("s", 130)
+        return snapshot
+
+    monkeypatch.setattr(Snapshots, "take", take_between_commits)
+    deployment.run("history", tmp_path / "history.parquet")
+    history = pd.read_parquet(tmp_path / "history.parquet")
+    outcomes = [(event["target"], event["value"]) for _, event in deployment.sent if "value" in event]
+    assert list(zip(history.target, history.outcome, strict=True)) == outcomes[:128]
