@@ -119,7 +119,7 @@ def test_an_upgrade_adds_the_topic_and_doctor_says_if_it_keeps_too_little(deploy
 
 def test_rounds_that_a_worker_archives_in_the_midst_of_a_read_come_once(deployment, monkeypatch, tmp_path):
     deployment.config.write_text('[[policy]]\nrule = "mean"\nkeep = 1')
-    deployment.create_topics(1).feed(60, ["s"]).start_thread()
+    deployment.create_topics(1).feed(60, ["s"]).start_worker()
     deployment.wait_for("s", 60)
     take = Snapshots.take
 
