@@ -101,6 +101,7 @@ def test_the_worker_and_every_tool_work_and_show_no_secret(secured, deployment, 
     letter = json.loads(tool("dead-letters", "--json")) | {"value": {"stream": "s", "target": 9, "value": None}}
     assert "took 1 event" in tool("dead-letters", "--resend", "-", input=json.dumps(letter))
     assert "1 stream" in tool("export", file)
+    assert "Wrote 5 rounds" in tool("history", f"{file}.csv")
     assert "Deleted" in tool("delete", "s")
     assert "Imported" in tool("import", file)
     shown += [worker.get("/metrics"), caplog.text]
