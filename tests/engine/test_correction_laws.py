@@ -32,7 +32,7 @@ def weights(driver):
 def last_of(predictions, desk):
     """A null leaves its round open to be refreshed, where a withdrawal does not."""
     live = [each for each in predictions if desk.final.get(each.target, 0) is not None]
-    return {f"{each.horizon} {each.target}": msgspec.structs.replace(each, revision=0) for each in live}
+    return {f"{each.horizon} {each.target}": msgspec.structs.replace(each, revision=0, issued=None) for each in live}
 
 
 def assert_twins(desk, policy, steps=None, origin=0):

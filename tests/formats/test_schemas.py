@@ -93,6 +93,9 @@ def real_predictions():
             target = day if stream == "classes" else f"2026-02-{day:02}"
             driver.send(Advice(stream, target, forecasts, horizon), 0)
             driver.send(Outcome(stream, target, value), 0)
+    driver.set_clock(1).advise("2026-03-01", {"a": 10.0}, "numbers", complete=True).override(
+        "2026-03-01", 9.0, stream="numbers"
+    )
     return driver.published()
 
 
