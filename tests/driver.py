@@ -12,7 +12,7 @@ from hedgerow.engine import ANYWHERE, Arrival, Dropped, Engine, PredictionList, 
 from hedgerow.engine import report_of as report_on_record
 from hedgerow.engine.engine import RELEARN_AFTER_MS
 from hedgerow.engine.lookup.queries import FAR_FROM_DISSENTER, FAR_FROM_OTHERS
-from hedgerow.engine.policy import Plans, Policy
+from hedgerow.engine.policy import Derivations, Plans, Policy
 from hedgerow.engine.records import HeadRecord, LearnerRecord, Record, RoundRecord
 from hedgerow.engine.tally import Fate
 from hedgerow.events.envelope import Envelope
@@ -51,11 +51,13 @@ class Driver:
     A method that has no answer to give returns the driver, so that calls chain.
     """
 
-    def __init__(self, *policies, **keys):
+    def __init__(self, *policies, derived=None, **keys):
+        self.derived = derived or {}  # Lists of `totals` and `periods`, as tables.
         self.policies = [msgspec.convert(each, Policy) for each in policies or [{"rule": "adahedge", **keys}]]
         self.now_ms = 0
         self._outbox = PredictionList()
-        self.engine = Engine(Plans(self.policies), self._outbox)  # Tests only pass it on, as to a monitor.
+        plans = Plans(self.policies, msgspec.convert(self.derived, Derivations))
+        self.engine = Engine(plans, self._outbox)  # Tests only pass it on, as to a monitor.
         self.stamp = 0  # The last that `advise` or `settle` used.
         self.stored = {}  # Encoded records by key, as the commits have left them.
         self.predictions = []  # All that `published` has returned.
@@ -151,6 +153,20 @@ class Driver:
 
     def has_timers_due(self, now_ms=2**62):
         return self.engine.has_timers_due(now_ms)
+
+    # Totals and periods across partitions.
+
+    def own_only(self, *streams):
+        """Have the news for any other stream wait for `take_news`, as if another partition owned it."""
+        self.engine.share_streams(lambda name: None if name in streams else 1)
+        return self
+
+    def take_news(self):
+        return self.engine.take_news().get(1, [])
+
+    def receive_news(self, news):
+        self.engine.receive_news(news)
+        return self
 
     # An operator's commands.
 
@@ -292,14 +308,14 @@ class Driver:
     def restart(self, *policies, **keys):
         """Commit, and carry on with a new engine that has only what was stored, under new policies if any are given."""
         self.commit()
-        heir = Driver(*policies, **keys) if policies or keys else Driver(*self.policies)
+        heir = Driver(*policies or ([] if keys else self.policies), derived=self.derived, **keys)
         heir.set_clock(self.now_ms)
         self.engine, self.policies, self._outbox = heir.engine, heir.policies, heir._outbox
         return self.load(map(_decode, sorted(self.stored.values())))  # Redis returns records in no order.
 
     def copy(self, *policies):
         """A second driver that has loaded this one's records, under these policies or the same."""
-        return Driver(*policies or self.policies).load(self.records())
+        return Driver(*policies or self.policies, derived=self.derived).load(self.records())
 
     # Short cuts to states that would take long to reach. Nothing is stored of them.
 

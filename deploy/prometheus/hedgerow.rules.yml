@@ -65,6 +65,13 @@ groups:
           summary: A worker has used 80% of its memory, or will have used all of it within a week.
           runbook: Run `hedgerow doctor` for the full size. Then add memory or workers, or lower `keep`. See docs/operator/runbook.md#memory-fills-up
 
+      - alert: HedgerowPartsUnused
+        expr: sum by (namespace, job, trouble) (increase(hedgerow_part_troubles_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A total or a period could not use its parts: {{ $labels.trouble }}."
+          runbook: The worker's log names the derived streams, and `hedgerow streams` their missing parts. See docs/operator/runbook.md#a-total-lacks-its-parts
+
       - alert: HedgerowRedisBehind
         expr: hedgerow_redis_behind_seconds > 30
         for: 2m

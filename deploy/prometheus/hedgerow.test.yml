@@ -43,6 +43,7 @@ tests:
       - {series: 'hedgerow_dead_letters_total{job="old", reason="malformed"}', values: 0 7x30}
       - {series: 'hedgerow_dropped_total{job="full", what="round"}', values: 0x18 1x10}
       - {series: 'hedgerow_dropped_total{job="fixed", what="round"}', values: 7x30}
+      - {series: 'hedgerow_part_troubles_total{job="late", trouble="late_part"}', values: 0x18 1x10}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -52,6 +53,7 @@ tests:
           - {labels: '{alertname="HedgerowRedisEvicts", job="evicting"}', value: 1}
           - {labels: '{alertname="HedgerowDeadLetters", job="new"}', value: 1}
           - {labels: '{alertname="HedgerowDropsAtLimit", job="full"}', value: 1}
+          - {labels: '{alertname="HedgerowPartsUnused", job="late"}', value: 1}
 
   - name: a run is withheld, in a shown stream or a hidden one, and another is three minutes late
     interval: 1m

@@ -25,6 +25,9 @@ def test_the_demo_beats_the_average_alike_in_memory_and_on_real_services(kafka, 
     errors = [float(error) for error in re.findall(r"^ *\d+h +[\d,]+ +([\d.]+)", embedded, re.MULTILINE)]
     assert len(errors) == 3
     assert errors == sorted(errors, reverse=True)  # The shorter the lead, the smaller.
+    days = re.findall(r"^ *2014-12-\d\d +(\d+) +(\d+)% +(\d+|none yet)", embedded, re.MULTILINE)
+    assert [outcome == "none yet" for _, _, outcome in days] == [False] * 4 + [True]
+    assert int(max(days, key=lambda day: int(day[0]))[1]) > int(min(days, key=lambda day: int(day[0]))[1])
 
     assert demo("--kafka", kafka, "--redis", redis_url) == embedded
     with Deployment(kafka, redis_url, name, tmp_path) as deployment:

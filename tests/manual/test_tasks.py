@@ -16,7 +16,7 @@ from tests.deployment import Deployment, eventually
 from tests.pages import DOCS, blocks
 from tests.tutorial.reader import Reader
 
-NEED_NO_SERVICE = ["forecaster/backtest.md", "forecaster/daily-job.md", "forecaster/policy.md"]
+NEED_NO_SERVICE = ["forecaster/backtest.md", "forecaster/daily-job.md", "forecaster/policy.md", "forecaster/totals.md"]
 START_A_WORKER = ["forecaster/day-ahead.md", "operator/deploy.md"]
 NEED_A_WORKER = [
     "forecaster/corrections.md",

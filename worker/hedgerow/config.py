@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Derivations, Period, Policy, Total
 from hedgerow.errors import ConfigError
 
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=249)]
@@ -115,6 +115,8 @@ class Config(_TomlTable, frozen=True):
     topic_overrides: TopicsConfig = field(default=TopicsConfig(), name="topics")
     metrics: MetricsConfig = MetricsConfig()
     policies: tuple[Policy, ...] = field(default=(), name="policy")
+    totals: tuple[Total, ...] = field(default=(), name="total")
+    periods: tuple[Period, ...] = field(default=(), name="period")
 
     def __post_init__(self) -> None:
         if reserved := sorted(key for key in self.kafka if key.removeprefix("topic.") in RESERVED_KAFKA_KEYS):
@@ -135,6 +137,10 @@ class Config(_TomlTable, frozen=True):
 
     def __repr__(self) -> str:
         return f"Config(name={self.name!r}, ...)"  # [kafka] may hold passwords.
+
+    @property
+    def derivations(self) -> Derivations:
+        return Derivations(self.totals, self.periods)
 
     @property
     def topics(self) -> Topics:

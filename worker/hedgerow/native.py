@@ -41,6 +41,7 @@ _DATA = (
     "rules/settings.py",
     "engine/lookup/answers.py",
     "engine/lookup/size.py",
+    "engine/policy/derivations.py",
     "engine/policy/policy.py",
     "engine/records.py",
     "engine/tally.py",

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from hedgerow.api import saving, updating
-from hedgerow.api.policies import configured, overlaid, with_rule
+from hedgerow.api.policies import configured, derived_in, overlaid, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.tables import Tables
 from hedgerow.api.timestamps import UNDATED, arrival_for
@@ -67,7 +67,7 @@ class Combiner:
     _versions: Versions
 
     def __init__(self, rule: str | None = None, *, config: str | PathLike[str] | None = None, **settings: Any) -> None:
-        self._start(Plans(overlaid(configured(config), with_rule(rule, settings))), {}, {})
+        self._start(Plans(overlaid(configured(config), with_rule(rule, settings)), derived_in(config)), {}, {})
 
     def advise(
         self, target: Target, forecasts: Mapping[str, Any], *, stream: str = "default", horizon: str | int | None = None
@@ -298,7 +298,8 @@ class Combiner:
         reader = archive.Reader(Path(path))
         streams = {entry.stream: records for _, entry, records in reader.streams()}
         policies = saving.policies_of(reader.header, streams) if config is None else configured(config)
-        plans = Plans(overlaid(policies, settings))
+        derivations = archive.derivations_from(reader.header.derivations) if config is None else derived_in(config)
+        plans = Plans(overlaid(policies, settings), derivations)
         combiner = cls.__new__(cls)
         notes = [f"the export was incomplete: {reason}" for reason in reader.trailer.incomplete]
         notes += combiner._start(plans, reader.header.reading, streams, reader.trailer.exclusions, accept_policy_change)
@@ -313,20 +314,23 @@ class Combiner:
         streams = {entry.stream: entry.records for entry in saving.entries_of(self._engine)}
         settings = {"format": header.format, "policies": header.policies, "reading": header.reading}
         exclusions = msgspec.to_builtins(self._engine.state.exclusions())
+        settings["derivations"] = header.derivations
         return {**settings, "streams": streams, "exclusions": exclusions, "versions": self._versions}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"])
         streams = {name: decode_stream(data, state["format"]) for name, data in state["streams"].items()}
         exclusions = msgspec.convert(state.get("exclusions", []), list[Exclusion])
-        self._start(Plans([make_policy(table) for table in state["policies"]]), state["reading"], streams, exclusions)
+        derivations = archive.derivations_from(state.get("derivations", {}))
+        plans = Plans([make_policy(table) for table in state["policies"]], derivations)
+        self._start(plans, state["reading"], streams, exclusions)
         self._versions = dict(state.get("versions", {}))
 
     def _policies(self) -> list[Policy]:
         return [plan.policy for plan in self._engine.plans.all]
 
     def _header(self) -> archive.Header:
-        return archive.header_of("combiner", self._policies(), self._reading)
+        return archive.header_of("combiner", self._policies(), self._reading, self._engine.plans.derivations)
 
     def _start(
         self,
@@ -348,6 +352,7 @@ class Combiner:
     def _steer(self, expert: str, streams: str, is_excluded: bool) -> list[Prediction]:
         command = exclusion(expert, streams, is_excluded)
         self._engine.exclude(command, UNDATED)
+        self._engine.finish_deriving()
         self._engine.state.take_changes()
         predictions = self._predictions.take()
         if objection := self._engine.objection_to(command):
@@ -355,12 +360,12 @@ class Combiner:
         return predictions
 
     def _take(self, name: str, complaint: str | None = None) -> list[Prediction]:
-        """Finish an event of this stream: give its warnings, and return its predictions."""
+        """Finish an event of this stream: give its warnings, and return its predictions, but not its totals'."""
         engine = self._engine
         # An outcome from a worker's export may have been waiting for this advice. And the event had no true time.
         engine.stop_waiting(name, restart_expiry=True)
         engine.state.take_changes()
-        predictions = self._predictions.take()
+        predictions = [each for each in self._predictions.take() if each.stream == name]
         if complaint:
             warnings.warn(f"in the stream {name!r}, {complaint}", RuntimeWarning, stacklevel=3)
         if engine.tally.troubles:

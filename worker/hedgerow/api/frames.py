@@ -9,18 +9,18 @@ from typing import Any, Literal
 from warnings import warn
 
 from hedgerow.api.combiner import Combiner, trained
-from hedgerow.api.policies import configured, for_all_streams, with_rule
+from hedgerow.api.policies import configured, derived_in, for_all_streams, with_rule
 from hedgerow.api.reading import Reading, options_of, reading_of
 from hedgerow.api.tables import Tables
 from hedgerow.engine import LearnerReport
-from hedgerow.engine.policy import Plans, Policy
+from hedgerow.engine.policy import Derivations, Plans, Policy
+from hedgerow.history.backtest.derived import with_derived
 from hedgerow.history.backtest.feed import run_backtest
 from hedgerow.history.backtest.output import weighted
-from hedgerow.history.backtest.run import Run
 from hedgerow.history.backtest.scores import Score, Scores, compare, overall
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
-from hedgerow.history.policies import fit, for_reading
+from hedgerow.history.policies import fitted_plans, for_reading
 from hedgerow.history.read.model import History
 from hedgerow.history.read.options import Duration
 from hedgerow.history.read.reader import read_history
@@ -33,9 +33,21 @@ class Backtest:
     For a file they are dictionaries of columns, which `pandas.DataFrame` and `polars.DataFrame` both take.
     """
 
-    def __init__(self, source: Any, history: History, run: Run, reading: Reading, policies: Sequence[Policy]) -> None:
-        self._history = history
-        self._run = run
+    def __init__(
+        self,
+        source: Any,
+        read: History,
+        plans: Plans,
+        reading: Reading,
+        policies: Sequence[Policy],
+        derivations: Derivations,
+    ) -> None:
+        self._read = read
+        self._history = history = with_derived(read, plans)
+        self._run = run = run_backtest(history, plans)
+        if lines := run.warnings():
+            warn("\n".join(lines), stacklevel=3)
+        self._derivations = derivations
         self._reading = reading
         self._policies = policies
         tables = Tables(source, history)
@@ -49,7 +61,7 @@ class Backtest:
     @cached_property
     def combiner(self) -> Combiner:
         """As the history leaves it, with its last rounds open. The history is run again, to keep what it must."""
-        return trained(self._history, Plans(self._policies), self._reading)
+        return trained(self._read, Plans(self._policies, self._derivations), self._reading)
 
     @cached_property
     def scores(self) -> Any:
@@ -141,7 +153,6 @@ def backtest(
     policies = configured(config)
     settings = with_rule(rule, settings)
     read = read_history(history, options_of(reading, outcomes=outcomes), for_reading(policies, settings))
-    run = run_backtest(read, Plans(fit(read, policies, settings)))
-    if lines := run.warnings():
-        warn("\n".join(lines), stacklevel=2)
-    return Backtest(history, read, run, reading, for_all_streams(run.plans, policies, settings))
+    derivations = derived_in(config)
+    plans = fitted_plans(read, policies, derivations, settings)
+    return Backtest(history, read, plans, reading, for_all_streams(plans, policies, settings), derivations)

@@ -8,13 +8,17 @@ from typing import Any
 import msgspec
 
 from hedgerow.config import load_config
-from hedgerow.engine.policy import Plan, Plans, Policy, with_default
+from hedgerow.engine.policy import NO_DERIVATIONS, Derivations, Plan, Plans, Policy, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.history.policies import make_policy, refuse_streams
 
 
 def configured(config: str | PathLike[str] | None) -> Sequence[Policy]:
     return () if config is None else load_config(Path(config)).policies
+
+
+def derived_in(config: str | PathLike[str] | None) -> Derivations:
+    return NO_DERIVATIONS if config is None else load_config(Path(config)).derivations
 
 
 def with_rule(rule: str | None, settings: dict[str, Any]) -> dict[str, Any]:

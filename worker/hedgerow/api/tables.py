@@ -1,6 +1,7 @@
 """Tables for the user: frames of the library that a history came in, or for a file, dictionaries of columns."""
 
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime
 from functools import cached_property
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from hedgerow.events.targets import spell_time
+from hedgerow.history.backtest.derived import NO_ROW
 from hedgerow.history.backtest.output import has_leads, predicted
 from hedgerow.history.backtest.run import Run
 from hedgerow.history.events import label
@@ -47,7 +49,22 @@ class Tables:
         for role in keys.keys() & history.columns.keys() if self._library else ():
             column = self._column(role)
             keys[role] = column.iloc[rows].reset_index(drop=True) if self._library == "pandas" else column.gather(rows)
+        if self._library and len(added := np.flatnonzero(rows == NO_ROW)):
+            self._name_derived_rounds(keys, added, learners[added], history.rounds.target[chosen][added])
         return keys
+
+    def _name_derived_rounds(self, keys: Columns, places: Ints, learners: Ints, targets: Ints) -> None:
+        """Put in, at these places, the keys of rounds that no row of the source has."""
+        streams, horizons = zip(*(self._history.learners[learner] for learner in learners), strict=True)
+        theirs = self._keys_like_the_sources(list(zip(streams, targets.tolist(), strict=True)))
+        theirs["horizon"] = list(map(label, horizons))
+        for role in keys.keys() & self._history.columns.keys():
+            order = np.arange(len(keys[role]))
+            order[places] = len(order) + np.arange(len(places))
+            joined = self._joined(keys[role], theirs[role])
+            keys[role] = (
+                joined.iloc[order].reset_index(drop=True) if self._library == "pandas" else joined.gather(order)
+            )
 
     def predictions(self, run: Run) -> Any:
         """A row for each round that has advice or was refreshed."""
@@ -64,7 +81,7 @@ class Tables:
         columns = self._predictions(run, np.flatnonzero(np.append(has_value, ~is_earlier)))
         if is_earlier.any():
             further = self._keys_like_the_sources(refreshed.earlier)
-            further["horizon"] = refreshed.horizons[is_earlier].tolist()
+            further["horizon"] = [horizon or None for horizon in refreshed.horizons[is_earlier]]
             further |= _rows(predicted(history, [run]), len(run.values) + np.flatnonzero(is_earlier))
             columns = {name: self._joined(column, further[name]) for name, column in columns.items()}
         names = {role: history.header[column] or role for role, column in history.columns.items()}
@@ -95,7 +112,9 @@ class Tables:
         targets: list[Any] = [target for _, target in rounds]
         keys = {"stream": streams, "target": self._targets(np.array(targets))}
         if history.timed:
-            zones = dict(zip(history.streams, map(ZoneInfo, history.timezones), strict=True))
+            # A derived stream may not be in the history.
+            zones: dict[str, ZoneInfo] = defaultdict(lambda: ZoneInfo(history.timezones[0]))
+            zones.update(zip(history.streams, map(ZoneInfo, history.timezones), strict=True))
             moments = (datetime.fromisoformat(spell_time(target)).astimezone(zones[name]) for name, target in rounds)
             targets = [moment.date() if history.dates else moment for moment in moments]
         for role, values in (("stream", streams), ("target", targets)):

@@ -42,7 +42,9 @@ def fitted(engine: Engine, history: History, predictions: PredictionList) -> Eng
         return engine
     if _advised_streams(engine):
         raise ConfigError(f"the history holds {history.kind}, and the combiner has learned from other forecasts")
-    heir = Engine(Plans([changed.get(policy.streams, policy) for policy in policies]), predictions)
+    heir = Engine(
+        Plans([changed.get(policy.streams, policy) for policy in policies], engine.plans.derivations), predictions
+    )
     heir.state.load([piece.to_record() for piece in engine.state.pieces()])
     return heir
 

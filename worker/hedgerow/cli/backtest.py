@@ -56,13 +56,13 @@ def command(
     """
     import msgspec
 
-    from hedgerow.engine.policy import Plans
+    from hedgerow.history.backtest.derived import with_derived
     from hedgerow.history.backtest.feed import run_backtest
     from hedgerow.history.backtest.output import predicted, weighted, write_csv
     from hedgerow.history.backtest.scores import compare, overall, totals
     from hedgerow.history.backtest.summary import summarise
     from hedgerow.history.backtest.worth import measure_worth, reruns, worth_rows
-    from hedgerow.history.policies import fit, for_reading
+    from hedgerow.history.policies import fitted_plans, for_reading
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.report.page import checkpoints, render
 
@@ -73,7 +73,8 @@ def command(
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
         history = read_history(file, read_options, for_reading(config.policies, variants[0]))
-        plans = [Plans(fit(history, config.policies, variant)) for variant in variants]
+        plans = [fitted_plans(history, config.policies, config.derivations, variant) for variant in variants]
+        history = with_derived(history, plans[0])
         progress.update(task, description="Backtesting", total=history.events * len(plans))
         advance = partial(progress.advance, task)
         moments = checkpoints(history) if report else 0

@@ -39,11 +39,14 @@ def _show(config: Config) -> None:
     from hedgerow.demo import screen
     from hedgerow.demo.series import CREDIT, DAY_AHEAD, bundled_events, with_refresh
     from hedgerow.demo.stage import embedded, on_services, perform
+    from hedgerow.demo.tomorrow import DAILY, last_days, with_curves, with_daily_mean
+    from hedgerow.storage.redis_copy import ask
 
-    console, events = Console(highlight=False), bundled_events()
+    console, events = Console(highlight=False), list(with_curves(bundled_events()))
     real, named = "bootstrap.servers" in config.kafka, config.name != Config().name
     name = config.name if named else f"hedgerow-demo-{secrets.token_hex(4)}"
     config = replace(config, name=name, topic_overrides=TopicsConfig(), policies=with_refresh(config.policies))
+    config = with_daily_mean(config)
     console.print(f"Starting a worker {'on Kafka and Redis' if real else 'in memory'}.")
     place = on_services(config, keep=named) if real else nullcontext(embedded(config))
     with place as stage, Live(console=console, transient=True) if console.is_terminal else nullcontext() as live:
@@ -54,7 +57,9 @@ def _show(config: Config) -> None:
                 time.sleep(_FRAME_S)
             else:
                 console.print(screen.leaders(reports, sent, len(events)), soft_wrap=True)
+        days = ask(stage.store, DAILY, lambda read: last_days(read, events[-1][0])).answer
     console.print("", *map(screen.errors, reports))
     console.print("Combination: its error over that row's rounds. A negative change is a gain.\n")
     console.print(screen.leads([learner for learner in learners if learner.stream == DAY_AHEAD]))
+    console.print("", screen.chances(days))
     console.print(f"\n{CREDIT}")

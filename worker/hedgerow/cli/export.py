@@ -26,7 +26,7 @@ def command(config: Config, file: Path, allow_incomplete: bool) -> None:
         with archive.replacing(file) as draft:
             snapshots = Snapshots(config)
             partitions = map(snapshots.take, range(snapshots.partitions))
-            trailer = archive.write(draft, config.name, partitions, config.policies)
+            trailer = archive.write(draft, config.name, partitions, config.policies, config.derivations)
             reasons = "".join(f"\n  {reason}" for reason in trailer.incomplete[:_MOST_REASONS])
             if reasons and not allow_incomplete:
                 raise HedgerowError(f"the export is incomplete, and is written only with --allow-incomplete:{reasons}")

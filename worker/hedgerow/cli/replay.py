@@ -28,6 +28,8 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
     FILE is read as `hedgerow backtest` reads it. It reports what the workers learned, and exits 1 if they could not
     learn rounds that they had never seen. A second replay changes nothing.
     """
+    from hedgerow.engine.policy import Plans
+    from hedgerow.history.events import with_periods_ended
     from hedgerow.history.read.reader import read_history
     from hedgerow.history.replay import misfits, replay_events
     from hedgerow.operations.replays import await_receipts, send_replay
@@ -35,6 +37,7 @@ def command(config: Config, file: Path, read_options: ReadOptions, publish: bool
     with progress_bar() as progress:
         task = progress.add_task("Reading", total=None)
         history = read_history(file, read_options, config.policies)
+        history = with_periods_ended(history, Plans(config.policies, config.derivations))
         events = replay_events(history, config.policies, publish)
         progress.update(task, description="Sending")
         replay = send_replay(config, progress.track(events, history.events, task_id=task))

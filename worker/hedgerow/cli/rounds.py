@@ -31,6 +31,9 @@ def print_explanation(round_: Explanation) -> None:
     horizon = "" if round_.horizon is None else f", horizon {round_.horizon}"
     _print_lines([printable(f"{round_.stream} at {round_.target}{horizon}"), ""])
     _print_lines(_aligned(_expert_rows(round_, spell)))
+    if round_.parts:
+        parts = [{"Part": name, "Prediction": spell(value)} for name, value in round_.parts.items()]
+        _print_lines(["", *_aligned(parts)])
     _print_lines(["", *map(printable, _remarks(round_, spell))])
 
 

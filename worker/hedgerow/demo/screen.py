@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 
 from rich import box
 from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from hedgerow.engine import LearnerReport
+from hedgerow.demo.tomorrow import LIMIT, ZONE
+from hedgerow.engine import Explanation, LearnerReport
 from hedgerow.engine.policy import REFRESH
 
 _BAR = 24
@@ -63,6 +65,19 @@ def leads(reports: Sequence[LearnerReport]) -> Table:
         error = _error(report, report.loss, report.rounds)
         lead = str(report.horizon).removeprefix(REFRESH)
         table.add_row(lead, f"{report.rounds:,}", f"{error:.2f}", f"{error / day_ahead - 1:+.1%}")
+    return table
+
+
+def chances(days: Sequence[Explanation]) -> Table:
+    """The last days' predictions of the daily mean, each made the evening before."""
+    columns = (Column(name, justify="right") for name in ("Predicted mean", f"Chance above {LIMIT:g}", "Outcome"))
+    title = f"{days[0].stream}: tomorrow's mean, at 23:00 each evening"
+    table = Table("Day in Beijing", *columns, title=title, title_justify="left", box=box.HORIZONTALS)
+    for day in days:
+        date = datetime.fromisoformat(str(day.target)).astimezone(ZONE).date()
+        [chance] = (day.exceedance or {}).values()
+        outcome = "none yet" if day.outcome is None else f"{day.outcome:.0f}"
+        table.add_row(date.isoformat(), f"{day.value:.0f}", f"{chance:.0%}", outcome)
     return table
 
 

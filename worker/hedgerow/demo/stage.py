@@ -13,15 +13,14 @@ from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.kafka.clients import PRODUCER, connect
 from hedgerow.adapters.redis.store import RedisStore
 from hedgerow.config import Config
-from hedgerow.demo.series import Stamped
 from hedgerow.engine import LearnerReport, report_of
 from hedgerow.engine.policy import Plans
 from hedgerow.errors import HedgerowError
 from hedgerow.events.codec import Codec
-from hedgerow.events.types import Advice, Outcome
+from hedgerow.events.types import Advice, AdviceCurve, Outcome
 from hedgerow.observer import Observer, Work
 from hedgerow.operations.inbox import wait_for_layout
-from hedgerow.ports import Clock, Store
+from hedgerow.ports import Clock, Store, Topic
 from hedgerow.service.embedded import Embedded, InlineExecutor
 from hedgerow.service.partition import Equipment
 from hedgerow.service.worker import Worker
@@ -29,18 +28,20 @@ from hedgerow.storage.redis_copy import read_learners
 
 PATIENCE_S = 60
 
+Event = Advice | AdviceCurve | Outcome
+
 
 class Stage(Protocol):
     @property
     def store(self) -> Store: ...
 
-    def send(self, event: Advice | Outcome, stamp: int) -> None: ...
+    def send(self, event: Event, stamp: int) -> None: ...
 
     def catch_up(self) -> None:
         """Turn the worker until all that was sent is in the store."""
 
 
-def perform(stage: Stage, events: Sequence[Stamped], acts: int) -> Iterator[tuple[int, list[LearnerReport]]]:
+def perform(stage: Stage, events: Sequence[tuple[int, Event]], acts: int) -> Iterator[tuple[int, list[LearnerReport]]]:
     """Send the events in parts. After each, yields how many have gone, and the learners as the store has them."""
     streams = sorted({event.stream for _, event in events})
     if any(read_learners(stage.store, stream) for stream in streams):
@@ -56,7 +57,7 @@ def perform(stage: Stage, events: Sequence[Stamped], acts: int) -> Iterator[tupl
 
 
 def embedded(config: Config) -> Stage:
-    return Embedded(config.policies)
+    return Embedded(config.policies, derivations=config.derivations)
 
 
 @contextmanager
@@ -79,23 +80,31 @@ class _Services(Observer):
         super().__init__()
         self.store, self._topics, self._clock, self._unserved = store, config.topics, Clock(), 0
         self._producer = connect(Producer, config, PRODUCER)
-        equipment = Equipment(Plans(config.policies), Codec(), store, InlineExecutor(), InlineExecutor())
+        equipment = Equipment(
+            Plans(config.policies, config.derivations), Codec(), store, InlineExecutor(), InlineExecutor()
+        )
         self.worker = Worker(KafkaBroker(config), equipment, self._clock, self)
 
-    def send(self, event: Advice | Outcome, stamp: int) -> None:
-        topic = self._topics.advice if isinstance(event, Advice) else self._topics.outcomes
+    def send(self, event: Event, stamp: int) -> None:
+        topic = self._topics.outcomes if isinstance(event, Outcome) else self._topics.advice
         self._producer.produce(topic, msgspec.json.encode(event), event.stream, timestamp=stamp)
         self._unserved += 1
 
     def catch_up(self) -> None:
         self._producer.flush(PATIENCE_S)
         deadline = time.monotonic() + PATIENCE_S
-        while self._unserved > 0:
+        while self._unserved > 0 or self._has_news_in_flight():
             if time.monotonic() > deadline:
                 raise HedgerowError("the demo's events were not served: is Kafka up, and the --name free of workers?")
             self.worker.turn()
         for partition in self.worker.partitions.values():
             partition.mirror.flush(self._clock.now_ms(), 0)
+
+    def _has_news_in_flight(self) -> bool:
+        """Whether a total or a period has yet to hear from a part in another partition."""
+        merges = [partition.merge for partition in self.worker.partitions.values()]
+        is_unread = any(merge.offsets[Topic.INBOX] < merge.forwarded_end for merge in merges)
+        return is_unread or any(partition.has_work for partition in self.worker.partitions.values())
 
     def committed(self, work: list[Work], took_s: float) -> None:
         self._unserved -= sum(each.advice + each.outcomes for each in work)

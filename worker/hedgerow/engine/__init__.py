@@ -10,6 +10,7 @@ Read it in this order:
 - `boundary`: `Engine`, and the contract of each of its methods.
 - `engine`: the life of a round.
 - `steering`: overrides and exclusions.
+- `derived`: totals and periods.
 - `model`: the state, and who owns each fact.
 - `journal`: how corrections are learned. `late`: how those that come too late are reported.
 - `stored` and `records`: how the state is saved and loaded.
@@ -44,7 +45,7 @@ from hedgerow.engine.model.columns import Columns
 from hedgerow.engine.model.exclusions import exclusion
 from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.retention import Retention, days_back
-from hedgerow.engine.model.round import Round
+from hedgerow.engine.model.round import PARTS, Round
 from hedgerow.engine.model.spans import Span
 from hedgerow.engine.model.stream import ANYWHERE, Stream
 from hedgerow.engine.model.targets import Known
@@ -57,6 +58,7 @@ from hedgerow.engine.tally import TROUBLES, Dropped, Expired, Tally, Trouble
 
 __all__ = [
     "ANYWHERE",
+    "PARTS",
     "TROUBLES",
     "Arrival",
     "Columns",

@@ -4,6 +4,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+FROM_PARTS: Final = -2  # The origin of what a derived stream makes of its parts. It says nothing of its own events.
+
 # The year 2200. A later timestamp is in the wrong unit, and must not make a value impossible to correct.
 _LATEST_MS: Final = 7_258_118_400_000
 

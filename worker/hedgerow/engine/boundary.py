@@ -5,6 +5,7 @@ from typing import Final, final
 
 from hedgerow.engine import clone, curves, rejections, steering
 from hedgerow.engine.arrival import Arrival
+from hedgerow.engine.derived.deriver import Deriver
 from hedgerow.engine.engine import Lifecycle, Verdict, check_in_time
 from hedgerow.engine.expiry import Expiry
 from hedgerow.engine.lookup.view import StreamView
@@ -15,7 +16,7 @@ from hedgerow.engine.model.stream import Stream
 from hedgerow.engine.model.streams import Streams
 from hedgerow.engine.policy.plan import Moment, Plans
 from hedgerow.engine.publisher import Publisher
-from hedgerow.engine.records import Exclusion, Record
+from hedgerow.engine.records import Exclusion, PartNews, Record
 from hedgerow.engine.stored.load import load_stream
 from hedgerow.engine.stored.state import EngineState, never
 from hedgerow.engine.tally import Tally
@@ -38,9 +39,11 @@ class Engine:
         self._streams = Streams(plans)
         self._life = Lifecycle(publisher)
         self._expiry = Expiry(self._streams, self._life)
+        self._deriver = Deriver(self._streams, self._life)
+        self._derives = plans.recipes is not None
         self._submission = Submission()
         self.plans: Final = plans
-        self.state: Final = EngineState(self._streams, self._life)  # For storing the streams, and loading them.
+        self.state: Final = EngineState(self._streams, self._life, self._deriver)  # For storing and loading.
 
     # Events.
 
@@ -68,7 +71,11 @@ class Engine:
                 return
             plan = self._streams.plan_of(name)
             check_in_time(plan, horizon_of(label), moment.target, moment.timed, None, arrival.timestamp)
-        self._life.advise(self._stream_for(name, moment, arrival), moment, label, submission, is_last, arrival)
+        stream = self._stream_for(name, moment, arrival)
+        if self._derives:
+            self._deriver.advise(stream, moment, label, submission, is_last, arrival)
+        else:
+            self._life.advise(stream, moment, label, submission, is_last, arrival)
 
     def settle(self, outcome: Outcome, arrival: Arrival) -> Verdict | None:
         """Take an outcome, a correction or a withdrawal, and say what became of it. A mere null has no verdict."""
@@ -87,9 +94,12 @@ class Engine:
         """Like `settle`, for a value that is already checked. None is a withdrawal."""
         if value is None:
             stream = self._unexpired(name, arrival)
-            if stream is None or stream.is_untouched():
+            if stream is None or (stream.is_untouched() and stream.assembly is None):
                 raise rejections.nothing_to_withdraw(moment.target, moment.timed, self._streams.plan_of(name))
-        return self._life.settle(self._stream_for(name, moment, arrival), moment.target, value, arrival)
+        stream = self._stream_for(name, moment, arrival)
+        if self._derives:
+            return self._deriver.settle(stream, moment.target, value, arrival)
+        return self._life.settle(stream, moment.target, value, arrival)
 
     def take_curve(
         self, curve: Curve, arrival: Arrival, progress: Progress | None = None, enough: Callable[[], bool] = never
@@ -104,6 +114,29 @@ class Engine:
             entries.check()
         return entries.take(self, arrival, progress or _NO_PROGRESS, enough)
 
+    # Totals and periods. An engine that has all the streams needs only `finish_deriving`.
+
+    def share_streams(self, other_home: Callable[[str], int | None]) -> None:
+        """Say which partition owns a stream, or None if this engine does. News for the others is kept for them."""
+        self._deriver.other_home = other_home
+
+    def take_news(self) -> dict[int, list[PartNews]]:
+        """By partition, the news since the last call. Take it just before the changes, and commit it with them."""
+        self._deriver.deliver()
+        news = self._deriver.outgoing
+        self._deriver.outgoing = {}
+        return news
+
+    def receive_news(self, news: list[PartNews]) -> None:
+        """Take another engine's news. What cannot be used is counted in the tally."""
+        for each in news:
+            self._deriver.receive(each)
+        self._deriver.deliver()
+
+    def finish_deriving(self) -> None:
+        """Bring the derived streams up to date with their parts now, and not after the policy's `wait`."""
+        self._deriver.finish()
+
     # Time. A caller with no clock needs none of this but `stop_waiting`.
 
     def set_clock(self, now_ms: int) -> None:
@@ -116,6 +149,8 @@ class Engine:
         Once `enough` says so, the rest is left for the next call.
         """
         self._life.tick(self._streams.by_name, caught_up_ms, enough)
+        if self._derives:
+            self._deriver.tick(caught_up_ms, enough)
 
     def sweep(self, caught_up_ms: int, enough: Callable[[], bool] = never) -> None:
         """Apply `expire` to the streams that get no events. The arguments are as for `tick`."""
@@ -123,7 +158,7 @@ class Engine:
 
     def has_timers_due(self, now_ms: int) -> bool:
         """Whether `tick` would do anything, were the inputs read up to now."""
-        return self._life.has_timers_due(now_ms)
+        return self._life.has_timers_due(now_ms) or self._deriver.has_timers_due(now_ms)
 
     def stop_waiting(self, name: str, restart_expiry: bool = False) -> None:
         """Publish and learn at once whatever waits in this stream.
@@ -132,9 +167,12 @@ class Engine:
         """
         stream = self._streams.get(name)
         if stream is not None:
-            if restart_expiry:
-                stream.stop_expiry()
+            self._deriver.stop_waiting(stream)
             self._life.stop_waiting(stream)
+            if self._derives:
+                self._deriver.finish()
+            if restart_expiry:
+                self._streams.stop_expiry(stream)
 
     # Operators' commands.
 
@@ -146,15 +184,20 @@ class Engine:
         moment = self._streams.plan_of(name).read_target(target)
         if stream is None or moment.timed != stream.timed:
             raise rejections.nothing_to_override(target, label)
+        self._deriver.stop_waiting(stream)
         self._life.stop_waiting(stream)  # What waits came first, and may settle the round.
         steering.override(stream, moment.target, label, value, reason, arrival, self._life)
+        self._deriver.deliver()
 
     def exclude(self, command: Exclusion, arrival: Arrival, enough: Callable[[], bool] = never) -> bool:
         """Take an expert out of the predictions of the streams that match, or put it back. Open rounds are revised.
 
         It also holds for streams that start later. Returns False if `enough` made it pause: call it again to go on.
         """
-        return steering.exclude(command, arrival, self._streams, self._life, enough)
+        self._deriver.finish()  # What is due came first.
+        is_done = steering.exclude(command, arrival, self._streams, self._life, enough)
+        self._deriver.deliver()
+        return is_done
 
     def objection_to(self, command: Exclusion) -> str | None:
         """A sentence for the user, if the command would put back an expert whom a policy keeps out."""
@@ -164,6 +207,7 @@ class Engine:
         """Forget what a stream's learners have learned. Its open rounds and its settled targets stay."""
         stream = self._streams.get(name)
         if stream is not None:
+            self._deriver.stop_waiting(stream)
             clone.reset(stream, self._life)
 
     def clone(self, source: list[Record], name: str) -> None:

@@ -24,6 +24,7 @@ from typing import Final, Literal, final
 
 from hedgerow.engine import late, refresh, rejections
 from hedgerow.engine.arrival import Arrival
+from hedgerow.engine.derived.post import Post
 from hedgerow.engine.journal import corrections
 from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.model.checksums import is_checksum_of
@@ -57,6 +58,7 @@ class Lifecycle:
     def __init__(self, publisher: Publisher) -> None:
         self.publisher = publisher
         self.tally = Tally()
+        self.post = Post()  # For the totals and periods that a stream is a part of.
         self.now_ms = 0  # The caller's clock, from which timers start. 0 where there is none.
         self._caught_up_ms = 0  # Every event that was visible at this time has been taken.
         self._round_timers: Timers[Round] = Timers()
@@ -86,8 +88,9 @@ class Lifecycle:
         left_out = stream.excluded if round_ is None else round_.left_out(stream.excluded)
         if left_out:
             used, excluded = submission.split(left_out)
-        _check_unsettled(stream, moment.target, track, round_, arrival.timestamp)
-        is_news = _is_news(track, round_, used, is_last)
+        check_unsettled(stream, moment.target, track, round_, arrival.timestamp)
+        has_new_parts = submission.parts is not None and (round_ is None or round_.parts != submission.parts)
+        is_news = _is_news(track, round_, used, is_last) or has_new_parts
         if excluded is not None and round_ is not None and not round_.is_news_from_excluded(excluded):
             excluded = None
         if is_news or excluded is not None:
@@ -100,7 +103,7 @@ class Lifecycle:
             self.advise(stream, moment, label, submission, is_last, arrival)  # The stream has changed, so look again.
             return
         if stream.plan.expire_ms:
-            self._hear(stream, arrival, submission.experts[: submission.rows], round_)
+            self.hear(stream, arrival, submission.experts[: submission.rows], round_)
         if not is_news and excluded is None:
             self.tally.fates["repeated_advice"] += 1
             return
@@ -117,9 +120,11 @@ class Lifecycle:
             round_.add(used)
         if excluded is not None:
             round_.add_excluded(excluded)
+        if has_new_parts:
+            round_.set_parts(submission.parts)
         if is_news or round_.has_only_excluded():
             round_.note_terms(moment.deadline, arrival.timestamp, is_last and is_news)
-        if needs_prediction:
+        if needs_prediction or has_new_parts:
             self._publish_or_postpone(stream, track, round_, arrival.is_quiet)
 
     def _open(
@@ -149,7 +154,7 @@ class Lifecycle:
             self._drop_a_track(stream)
         return stream.add_track(horizon)
 
-    def _hear(self, stream: Stream, arrival: Arrival, experts: list[str], round_: Round | None) -> None:
+    def hear(self, stream: Stream, arrival: Arrival, experts: list[str], round_: Round | None) -> None:
         """Note that these have had an event, so that they do not expire."""
         clock = arrival.expiry_clock(self.now_ms)
         activity = stream.start_expiry(clock, self.now_ms)
@@ -199,6 +204,8 @@ class Lifecycle:
             round_.set_turn(stream.next_serial())
         round_.count_revision()
         self.publisher.publish(stream, round_)
+        if stream.wholes:
+            self.post.tell_prediction(stream, round_, is_quiet=False)
 
     def _publish_all(self, stream: Stream) -> None:
         if stream.unpublished:
@@ -220,6 +227,8 @@ class Lifecycle:
         track.predict(round_, self._panel, is_complete, missing, is_issued=self.now_ms > 0)
         if len(stream.tracks) > 1:
             round_.set_turn(stream.next_serial())
+        if stream.wholes:
+            self.post.tell_prediction(stream, round_, is_quiet)
         if is_quiet:
             return
         round_.count_revision()
@@ -240,7 +249,7 @@ class Lifecycle:
 
         stream.note_origin(arrival.origin, arrival.timestamp)
         if stream.plan.expire_ms:
-            self._hear(stream, arrival, [], None)
+            self.hear(stream, arrival, [], None)
         if standing != "first":
             return self._take_another(stream, outcome, standing, arrival)
         self._note_oddities(stream, outcome)
@@ -274,6 +283,8 @@ class Lifecycle:
         if targets.is_before_all(outcome.target):
             self.tally.troubles["stale_outcome", stream.stream] += 1
         self._publish_all(stream)
+        if stream.wholes:
+            self.post.tell_outcome(stream, outcome)
         if arrival.origin is None:
             targets.settle(stream, outcome, 0, stream.timed)
         else:
@@ -289,13 +300,13 @@ class Lifecycle:
             if oldest.arrived_at > self._caught_up_ms - _UNMATCHED_FOR_MS:
                 if len(targets.unmatched) <= limits.UNSCORED_OUTCOMES:
                     return
-                self._count_drops(stream, "outcome", 1)
+                self.count_drops(stream, "outcome", 1)
             self.remove_waiting(stream, oldest)
             targets.settle(stream, oldest, 0, stream.timed)
 
     def _hold(self, stream: Stream, outcome: ReceivedOutcome) -> None:
         if len(stream.targets.held) >= limits.UNSCORED_OUTCOMES:
-            self._count_drops(stream, "outcome", 1)
+            self.count_drops(stream, "outcome", 1)
             self._release_first(stream)
         stream.add_waiting(outcome, is_held=True)
         self._outcome_timers.start(outcome, stream.plan.hold_ms, self.now_ms)
@@ -327,6 +338,8 @@ class Lifecycle:
 
     def _learn(self, stream: Stream, rounds: list[Round], outcome: ReceivedOutcome) -> None:
         self._publish_all(stream)  # No prediction may use an outcome that came after its advice.
+        if stream.wholes:
+            self.post.tell_outcome(stream, outcome)
         ordinal = stream.targets.retention.settled
         stream.targets.settle(stream, outcome, len(rounds), stream.timed)
         is_doubted = False
@@ -356,7 +369,7 @@ class Lifecycle:
         else:
             self._archive_round(stream, round_)
         if dismissed:
-            self._count_drops(stream, "expert", dismissed)
+            self.count_drops(stream, "expert", dismissed)
 
     def _refresh(self, stream: Stream, lead: Lead, outcome: ReceivedOutcome) -> None:
         """Predict the target that lies one lead after this outcome's again, in a round at the lead's own horizon."""
@@ -367,6 +380,7 @@ class Lifecycle:
         track = stream.tracks.get(lead.horizon) or self._add_track(stream, lead.horizon)
         submission = refresh.resubmit(newest.forecasts)
         round_ = self._open(stream, track, newest.target, lead.horizon, submission, outcome.timestamp)
+        round_.set_parts(newest.parts)
         refresh.fill_gaps(round_, sources)
         if stream.excluded:
             round_.rearrange(stream.excluded, outcome.timestamp)
@@ -392,6 +406,8 @@ class Lifecycle:
         if stream.plan.leads and len(stream.targets.held) <= stream.plan.keep.targets:
             self.release_all(stream)  # They came first, so the rounds that they refresh must not use this correction.
         self._publish_all(stream)
+        if stream.wholes:
+            self.post.tell_outcome(stream, outcome)
         for track in corrections.correct(stream, outcome):
             self._relearn_timers.cancel(track, RELEARN_AFTER_MS)
             self._relearn_timers.start(track, RELEARN_AFTER_MS, self.now_ms)
@@ -427,7 +443,7 @@ class Lifecycle:
         """Drop the open rounds whose targets are furthest past, until only so many are left."""
         while stream.open_rounds > most:
             self.drop_round(stream, stream.lowest_round())
-            self._count_drops(stream, "round", 1)
+            self.count_drops(stream, "round", 1)
 
     def drop_round(self, stream: Stream, round_: Round) -> None:
         """Close a round unscored. Advice that it has had is published first."""
@@ -449,10 +465,10 @@ class Lifecycle:
         track = min(stream.tracks.values(), key=_claim_to_stay)
         if track.rounds:
             self.tally.dropped["round"] += len(track.rounds)
-        self._count_drops(stream, "horizon", 1)
+        self.count_drops(stream, "horizon", 1)
         self.drop_track(stream, track)
 
-    def _count_drops(self, stream: Stream, what: Dropped, count: int) -> None:
+    def count_drops(self, stream: Stream, what: Dropped, count: int) -> None:
         stream.changing_drops().count(what, count, self.now_ms)
         self.tally.dropped[what] += count
         self.tally.troubles[what, stream.stream] += count
@@ -536,7 +552,7 @@ class Lifecycle:
                 self._archive_round(stream, round_)
 
 
-def _check_unsettled(stream: Stream, target: int, track: Track | None, round_: Round | None, timestamp: int) -> None:
+def check_unsettled(stream: Stream, target: int, track: Track | None, round_: Round | None, timestamp: int) -> None:
     """Raise `RejectedError` for advice that was sent after its target's outcome."""
     if stream.targets.has_outcome_before(target, timestamp):
         raise rejections.after_outcome(target, stream.timed, track is not None)

@@ -23,6 +23,9 @@ class Publisher:
     def doubt(self, stream: Stream, target: int) -> None:
         """Be told that a learner took this target's outcome for a false reading."""
 
+    def derive_outcome(self, stream: Stream, target: int, value: float | str | None) -> None:
+        """Be told that a derived stream's target has this outcome from its parts. None withdraws it."""
+
     def archive(self, record: HistoryRecord) -> None:
         """Receive rounds that have left their stream, and so can no longer change. The record may be kept."""
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from hedgerow.events.limits import EXCLUSIONS as MOST_EXCLUSIONS
-from hedgerow.events.limits import NAME_LENGTH, REASON_LENGTH
+from hedgerow.events.limits import LARGEST_NUMBER, NAME_LENGTH, REASON_LENGTH
 from hedgerow.events.types import Integer, Name, Number
 
 FORMAT: Final = 3
@@ -29,6 +29,9 @@ INDEX: Final = 8
 APPENDIX: Final = 9
 EXCLUSIONS: Final = 10
 CHECKSUMS: Final = 16
+ASSEMBLY: Final = 20
+GATHERING: Final = 21
+QUEUED: Final = 22
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to learn.
@@ -36,6 +39,7 @@ NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to
 Key = tuple[int | str, ...]  # A tag, the stream, and what tells the record from the stream's others.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Position = Annotated[int, Meta(ge=-1, lt=2**53)]  # In a journal.
+Predicted = Annotated[float, Meta(ge=-10 * LARGEST_NUMBER, le=10 * LARGEST_NUMBER)]  # A bias may add to a forecast.
 NameOrEmpty = Annotated[str, Meta(max_length=NAME_LENGTH)]
 
 
@@ -168,6 +172,16 @@ class ForecastsRecord(Struct, array_like=True, gc=False):
     numbers: bytes
 
 
+class Parts(Struct, array_like=True, frozen=True, gc=False):
+    """Part of a derived round: its parts' predictions, from which the expert `parts` got its forecast."""
+
+    values: tuple[Predicted, ...]
+    is_exact: bool  # Whether that forecast needs no correction, as a sum or a mean does not.
+    names: tuple[Name, ...]  # Of a total's parts.
+    shares: tuple[Annotated[float, Meta(ge=0, le=1)], ...]  # Of any gap between their sum and the round's value.
+    offsets: tuple[Annotated[int, Meta(ge=0, le=2**42)], ...] = ()  # Of a period's steps, from its start.
+
+
 class RoundRecord(_Record, tag=ROUND):
     """An open round. See `Round` and `Forecasts`."""
 
@@ -197,6 +211,7 @@ class RoundRecord(_Record, tag=ROUND):
     override: OverrideRecord | None = None
     excluded: ForecastsRecord | None = None
     lacks: tuple[Name, ...] = ()
+    parts: Parts | None = None
 
     @property
     def key(self) -> Key:
@@ -375,6 +390,84 @@ class ExclusionsRecord(_Record, tag=EXCLUSIONS):
         return EXCLUSIONS, self.stream
 
 
+class AssemblyRecord(_Record, tag=ASSEMBLY):
+    """See `Assembly` and `Shares`."""
+
+    parts: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    signature: str
+    covariances: tuple[Annotated[float, Meta(ge=-1e200, le=1e200)], ...]
+    lessons: Count
+    latest_period: Integer | None
+
+    @property
+    def key(self) -> Key:
+        return ASSEMBLY, self.stream
+
+
+class TrayRecord(Struct, array_like=True, gc=False):
+    """Part of a gathering. See `Tray`."""
+
+    label: Name | Integer | None
+    values: bytes  # Little-endian doubles.
+    timestamp: Integer
+    deadline: Integer | None
+    is_quiet: bool
+    was_used: bool
+    turn: Count
+
+
+class GatheringRecord(_Record, tag=GATHERING):
+    """See `Gathering`."""
+
+    target: Integer
+    serial: Count
+    predictions: tuple[TrayRecord, ...]
+    outcomes: TrayRecord
+    has_own_outcome: bool
+    ordinal: Position
+    lesson: Count | None
+    is_taught: bool
+
+    @property
+    def key(self) -> Key:
+        return GATHERING, self.stream, self.target
+
+
+class QueuedRecord(_Record, tag=QUEUED):
+    """See `QueuedEvent`. It is advice if it has forecasts, and otherwise an outcome."""
+
+    serial: Count
+    target: Integer
+    timestamp: Integer
+    origin: Integer | None
+    replayed_at: Integer
+    is_quiet: bool
+    value: Number | None = None
+    forecasts: dict[Name, Number | None] | None = None
+    label: Name | Integer | None = None
+    deadline: Integer | None = None
+    is_last: bool = False
+
+    @property
+    def key(self) -> Key:
+        return QUEUED, self.stream, self.serial
+
+
+class PartNews(Struct, array_like=True, gc=False, omit_defaults=True):
+    """A part's prediction or outcome, on its way to a derived stream. It is no part of the state."""
+
+    stream: Name  # The derived one.
+    part: Name
+    target: Integer  # The part's.
+    timed: bool
+    timestamp: Integer  # Of the event that led to it.
+    value: Predicted | None  # None withdraws an outcome, or is no plain number.
+    is_outcome: bool
+    label: Name | Integer | None = None
+    deadline: Integer | None = None
+    is_quiet: bool = False
+
+
 class HistoryRecord(Struct, array_like=True, gc=False):
     """Rounds that have left their stream for good, with all that is needed to read them. It is no part of the state."""
 
@@ -394,6 +487,9 @@ Record = (
     | JournalRecord
     | IndexRecord
     | ExclusionsRecord
+    | AssemblyRecord
+    | GatheringRecord
+    | QueuedRecord
 )
 
 

@@ -49,6 +49,8 @@ def _advised_rounds(stream: Stream, target: int, timestamp: int) -> list[Round]:
         round_ = track.rounds.get(target)
         if round_ is None or track.horizon.startswith(REFRESH) or not _has_usable_forecast(round_, stream.excluded):
             continue
+        if round_.is_exact():  # No reading could change it. Its parts' refreshed rounds make its own.
+            continue
         if round_.deadline is None or timestamp <= round_.deadline:
             rounds.append(round_)
     return rounds

@@ -49,6 +49,10 @@ def nothing_to_override(target: str | int, label: str | int | None) -> RejectedE
     return RejectedError("invalid_value", message)
 
 
+def unfit_part() -> RejectedError:
+    return RejectedError("invalid_value", "this does not fit the parts of the total or the period")
+
+
 def too_many_exclusions() -> RejectedError:
     message = f"at most {limits.EXCLUSIONS:,} exclusions may be in force: use wider patterns, or include some experts"
     return RejectedError("limit", message)

@@ -19,7 +19,8 @@ Fate = Literal[
 ]
 Dropped = Literal["round", "expert", "horizon", "outcome"]
 Oddity = Literal["stale_outcome", "early_outcome", "far_outcome"]
-Trouble = Dropped | Oddity | Literal["superseded_outcome", "late_correction"]
+PartTrouble = Literal["late_part", "unfit_part", "stalled_parts"]
+Trouble = Dropped | Oddity | PartTrouble | Literal["superseded_outcome", "late_correction"]
 Expired = Literal["stream", "expert", "round"]
 
 # For each trouble, what happened and the likely cause.
@@ -59,6 +60,18 @@ TROUBLES: dict[Trouble, tuple[str, str]] = {
     "far_outcome": (
         "outcomes have targets far beyond all others of their stream",
         "the targets are in another unit, such as milliseconds for seconds",
+    ),
+    "late_part": (
+        "predictions or outcomes came too late for a total or a period",
+        "its round was frozen or settled, or is no longer kept: check the `gate` and `keep` of the derived stream",
+    ),
+    "unfit_part": (
+        "predictions or outcomes do not fit a total or a period",
+        "parts must be plain numbers, with one kind of target, on the period's steps, and within the policy's `range`",
+    ),
+    "stalled_parts": (
+        "a total or a period stopped waiting for its parts, and took its own events",
+        "a part has stopped, or its worker is far behind: `hedgerow streams` names the missing parts",
     ),
 }
 

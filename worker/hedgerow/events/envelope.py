@@ -11,7 +11,17 @@ from hedgerow.ports import Headers, Message
 HEADER = "hedgerow.1"  # The number is the format's version.
 
 Kind = Literal[
-    "advice", "outcome", "reset", "delete", "import", "clone", "receipt", "override", "exclusion", "imported_exclusion"
+    "advice",
+    "outcome",
+    "reset",
+    "delete",
+    "import",
+    "clone",
+    "receipt",
+    "override",
+    "exclusion",
+    "imported_exclusion",
+    "parts",
 ]
 
 
@@ -40,3 +50,9 @@ def envelope_of(message: Message) -> Envelope | None:
 def home_of(stream: str, partitions: int) -> int:
     """The partition that owns a stream: where Java's producer would put it."""
     return murmur2(stream.encode(), partitions)
+
+
+def other_home(partition: int, partitions: int, stream: str) -> int | None:
+    """The partition that owns a stream, unless it is this one."""
+    home = home_of(stream, partitions)
+    return None if home == partition else home

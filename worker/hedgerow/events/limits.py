@@ -25,6 +25,9 @@ LARGEST_STREAM_BYTES = 750_000_000  # That an import can carry.
 TIMED_EXPERTS = 4096  # Of a stream under `expire`: those whose last event it remembers.
 EXCLUSIONS = 1000  # `exclude` and `include` commands in force.
 REASON_LENGTH = 500  # Of an override.
+PARTS = 10_000  # Of a total, and steps of a period.
+QUEUED_EVENTS = 100_000  # Of a derived stream: its own, while they wait for its parts to catch up.
+PARTS_PATIENCE_MS = 60_000  # How long those wait, once the parts have fallen silent.
 STREAMS = 1_000_000  # In a partition.
 REPORT_NUMBERS = 20_000_000  # Of the forecasts behind one page of `hedgerow report`.
 

@@ -102,6 +102,9 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     issued: Annotated[str | None, Meta(description="The timestamp of the event that led to it, in UTC.")] = None
     missing: Annotated[list[str] | None, Meta(description="The expected experts who had not reported.")] = None
     override: Annotated[Overridden | None, Meta(description="Present where `value` was set by hand.")] = None
+    parts: Annotated[
+        dict[str, float] | None, Meta(description="A total's parts, moved so that they add up to `value`.")
+    ] = None
 
 
 class RejectedError(HedgerowError):

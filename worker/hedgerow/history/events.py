@@ -1,5 +1,6 @@
 """A history as the events that a worker would have received, in the order in which they happened."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from hedgerow.engine import Submission
-from hedgerow.engine.policy import Plan
+from hedgerow.engine.policy import Plan, Plans
 from hedgerow.events.targets import spell_date, spell_time
 from hedgerow.events.types import Advice, Outcome, RejectedError
 from hedgerow.history.read.arrays import Ints
@@ -140,6 +141,20 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
         exact = history.advice.timestamp[order[is_advice]]
         stamps[is_advice] = np.where(exact == NO_GATE, stamps[is_advice], exact)
     return order, stamps
+
+
+def with_periods_ended(history: History, plans: Plans) -> History:
+    """A period's target is its start, and yet its own outcome is not known before its last step's is."""
+    if plans.recipes is None or not history.timed:
+        return history
+    outcomes = history.outcomes
+    times = outcomes.time.copy()
+    for position, name in enumerate(history.streams):
+        if (recipe := plans.recipes.recipe_of(name)) is not None and recipe.calendar is not None:
+            for release in range(*outcomes.stream.searchsorted([position, position + 1])):
+                if window := recipe.calendar.window_at(int(outcomes.target[release])):
+                    times[release] = max(times[release], window.start + window.offsets[-1])
+    return dataclasses.replace(history, outcomes=dataclasses.replace(outcomes, time=times))
 
 
 def stamps_of(times: Ints, timed: bool) -> Ints:

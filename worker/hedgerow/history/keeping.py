@@ -54,6 +54,8 @@ def find_unkept(history: History, outcomes: Outcomes, plans: Plans) -> Unkept:
 
 def keeping_least(plans: Plans, outcomes: Outcomes) -> Plans:
     """Plans that learn these outcomes alike, and keep little more than that takes."""
+    if plans.derivations:  # A late reading or an outcome of its own may correct a derived stream.
+        return plans
     # Twice, since a target whose first release is rejected is settled by a revision, up to that many targets later.
     enough = 2 * _furthest_revision(outcomes)
     return Plans(

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from hedgerow.engine.policy import REFRESH, Plan, Policy, first_match, with_default
+from hedgerow.engine.policy import REFRESH, Derivations, Plan, Plans, Policy, first_match, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.history.read.layout.columns import level_name
 from hedgerow.history.read.model import History
@@ -43,11 +43,25 @@ def refuse_streams(settings: Mapping[str, Any]) -> None:
         raise ConfigError("`streams` cannot be set: the settings apply to every stream")
 
 
-def fit(history: History, policies: Sequence[Policy], settings: Mapping[str, Any]) -> list[Policy]:
-    """Those that some stream of the history matches, in order. The others need not suit the settings."""
+def fitted_plans(
+    history: History, policies: Sequence[Policy], derivations: Derivations, settings: Mapping[str, Any]
+) -> Plans:
+    """The plans of a backtest, with the totals and periods that the history's streams go into."""
+    recipes = Plans(policies, derivations).recipes if derivations else None
+    derived = [] if recipes is None else recipes.derived_from(history.streams)
+    names = set(derived)
+    totals = tuple(total for total in derivations.totals if total.stream in names)
+    periods = tuple(each for each in derivations.periods if any(name.endswith(f"/{each.name}") for name in derived))
+    return Plans(fit(history, policies, settings, derived), Derivations(totals, periods))
+
+
+def fit(
+    history: History, policies: Sequence[Policy], settings: Mapping[str, Any], derived: Sequence[str] = ()
+) -> list[Policy]:
+    """The policies that the history's streams or these derived ones match, in order. The others need not suit."""
     refuse_streams(settings)
     candidates = with_default(policies)
-    used = {first_match(candidates, name) for name in history.streams}
+    used = {first_match(candidates, name) for name in [*history.streams, *derived]}
     return [_fit(history, msgspec.to_builtins(candidates[i]), settings) for i in sorted(used)]
 
 

@@ -74,6 +74,11 @@ MISSTAMPED = _add(
 STALE = _add("stale_outcomes_total", "", "Outcomes with no open round that are older than all their stream remembers.")
 EARLY = _add("early_outcomes_total", "", "Outcomes sent over 30 minutes before their own target. Check timezones.")
 FAR = _add("far_outcomes_total", "", "Outcomes whose integer target leaps far beyond its stream's others. Check units.")
+PART_TROUBLES = _add(
+    "part_troubles_total",
+    "trouble",
+    "Parts that were late or unfit for a total or a period, and waits for them that failed.",
+)
 DROPPED = _add("dropped_total", "what", "Rounds closed unscored; experts, horizons and outcomes dropped at a limit.")
 EXPIRED = _add("expired_total", "what", "Streams, experts and open rounds that a policy's `expire` removed.")
 

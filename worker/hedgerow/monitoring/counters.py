@@ -47,6 +47,7 @@ class Counters:
             "early_outcome": counter(metrics.EARLY),
             "far_outcome": counter(metrics.FAR),
             "superseded_outcome": counter(metrics.SUPERSEDED),
+            **by_label(metrics.PART_TROUBLES, ("late_part", "unfit_part", "stalled_parts")),
         }
         self._fates = {
             "repeated_advice": repeats["advice"],

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hedgerow.engine import Discards, check_stream, find_discards
-from hedgerow.engine.policy import Plans, Policy, policy_for
+from hedgerow.engine.policy import NO_DERIVATIONS, Derivations, Plans, Policy, policy_for
 from hedgerow.engine.records import FORMAT, NO_STREAM, Exclusion, ExclusionsRecord, Record, by_stream
 from hedgerow.errors import ConfigError, HedgerowError, UnsoundError
 from hedgerow.events.limits import EXCLUSIONS, EXPORT_HEADER_BYTES, LARGEST_STREAM_BYTES
@@ -29,6 +29,7 @@ class Header(Struct, tag="hedgerow-export", omit_defaults=True):
     name: str  # Of the deployment.
     policies: list[dict[str, Any]] = []  # As `[[policy]]` tables. Release 0.1 wrote none.
     reading: dict[str, Any] = {}  # How a combiner reads frames.
+    derivations: dict[str, Any] = {}  # The totals and the periods.
 
 
 class Entry(Struct, tag="stream"):
@@ -48,8 +49,13 @@ _ANY_PLANS = Plans()
 _decode = msgspec.json.Decoder(Header | Entry | Trailer).decode
 
 
-def header_of(name: str, policies: Sequence[Policy], reading: dict[str, Any] | None = None) -> Header:
-    return Header(FORMAT, name, msgspec.to_builtins(list(policies)), reading or {})
+def header_of(
+    name: str,
+    policies: Sequence[Policy],
+    reading: dict[str, Any] | None = None,
+    derivations: Derivations = NO_DERIVATIONS,
+) -> Header:
+    return Header(FORMAT, name, msgspec.to_builtins(list(policies)), reading or {}, msgspec.to_builtins(derivations))
 
 
 def policies_in(header: Header) -> list[Policy]:
@@ -59,16 +65,29 @@ def policies_in(header: Header) -> list[Policy]:
         raise ConfigError(f"the file's policies: {error}") from None
 
 
+def derivations_from(tables: dict[str, Any]) -> Derivations:
+    try:
+        return msgspec.convert(tables, Derivations)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"the file's totals and periods: {error}") from None
+
+
 def entry_of(stream: str, records: list[Record]) -> Entry:
     return Entry(stream, pack(records), FORMAT)
 
 
-def write(file: BinaryIO, name: str, snapshots: Iterable["Snapshot"], policies: Sequence[Policy] = ()) -> Trailer:
+def write(
+    file: BinaryIO,
+    name: str,
+    snapshots: Iterable["Snapshot"],
+    policies: Sequence[Policy] = (),
+    derivations: Derivations = NO_DERIVATIONS,
+) -> Trailer:
     """Export a deployment. The snapshots are those of partition 0, 1 and so on."""
     incomplete: list[str] = []
     exclusions: list[Exclusion] = []
     entries = _sound_entries(snapshots, incomplete, exclusions)
-    return write_entries(file, header_of(name, policies), entries, incomplete, exclusions)
+    return write_entries(file, header_of(name, policies, None, derivations), entries, incomplete, exclusions)
 
 
 def write_entries(
@@ -227,7 +246,7 @@ def _checked_records(entry: Entry) -> list[Record]:
 
 def _settings(header: Header) -> bytes:
     """What the checksum covers of a header."""
-    settings = header.policies, header.reading
+    settings = [header.policies, header.reading, *filter(None, [header.derivations])]
     return msgspec.json.encode(settings, order="sorted") if any(settings) else b""
 
 

@@ -93,7 +93,7 @@ def _part(name: str, check: Callable[[], Findings]) -> Iterator[tuple[str, Findi
 
 
 def _configuration(config: Config) -> Findings:
-    Plans(config.policies)
+    Plans(config.policies, config.derivations)
     codec_for(config)
     check_settings(config)
     patterns = [policy.streams for policy in config.policies]

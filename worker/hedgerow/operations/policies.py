@@ -42,7 +42,7 @@ def refuse_discards(config: Config, observer: Observer) -> None:
 
 def discards_of(kafka: KafkaView, on_progress: Callable[[], None] = lambda: None) -> Discards:
     """Find what the configured policies would discard. Reads only partitions last committed under other policies."""
-    plans = Plans(kafka.config.policies)
+    plans = Plans(kafka.config.policies, kafka.config.derivations)
     checkpoints = checkpoints_in(kafka.committed())
     numbers = [number for number, checkpoint in checkpoints.items() if checkpoint.policies != plans.digest]
     if not checkpoints:  # The group's offsets may have expired.

@@ -62,6 +62,10 @@ class Learner(Stateful):
         memo = self.rule.blank_memo(panel.width)
         memo.rounds_before = self.ledger.rounds
         self.rule.predict(self.ledger, panel, memo)
+        if panel.is_exact:
+            memo.value[0] = panel.forecasts[0]
+            panel.weights[0] = 1.0
+            panel.bias = 0.0
         if tuning.has_quantiles:
             _uncross(memo.value)
         if self.intervals is not None:

@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from hedgerow.engine import ANYWHERE, Arrival, Engine, Verdict
 from hedgerow.events.codec import Codec
-from hedgerow.events.envelope import Envelope, envelope_of, home_of
+from hedgerow.events.envelope import Envelope, envelope_of, other_home
 from hedgerow.events.progress import LeftOutError, Progress, spell_indices
 from hedgerow.events.types import Advice, Curve, Outcome, RejectedError, SettledError
 from hedgerow.observer import Work
@@ -14,6 +14,7 @@ from hedgerow.ports import Headers, Layout, Message, Output, Topic
 from hedgerow.service import commands
 from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.merge import MOST_AT_ONCE, Merge
+from hedgerow.service.news import news_outputs, read_news
 from hedgerow.service.receipts import Receipts
 from hedgerow.storage.changelog import Unfinished
 
@@ -70,6 +71,12 @@ class Dispatcher:
                 merge.interrupt()
         return found
 
+    def forward_news(self) -> None:
+        """Send what the engine's streams have to tell to totals and periods in other partitions."""
+        room = self._layout.largest_bytes[_INBOX] - RECORD_OVERHEAD_BYTES
+        for output in news_outputs(self._engine.take_news(), room):
+            self._emit(output)
+
     def take_work(self) -> Work:
         """What has been done since the last call."""
         work = self.work
@@ -102,6 +109,10 @@ class Dispatcher:
                 raise RejectedError("malformed", "the inbox is internal: send events to the advice or outcomes topic")
             if envelope.kind in ("advice", "outcome"):
                 self._open_event(envelope, message)
+            elif envelope.kind == "parts":
+                news = read_news(message.value() or b"")
+                self._spare_entries -= len(news)
+                self._engine.receive_news(news)
             elif envelope.kind != "receipt":
                 is_done = commands.obey(self._engine, envelope, message.value() or b"", self._uncommitted.is_full)
                 if not is_done:
@@ -161,10 +172,7 @@ class Dispatcher:
             raise LeftOutError(progress.reason, progress.complaint(curve), progress.indices())
 
     def _other_home(self, stream: str) -> int | None:
-        if self._engine.holds(stream):
-            return None
-        home = home_of(stream, self._partitions)
-        return None if home == self._partition else home
+        return None if self._engine.holds(stream) else other_home(self._partition, self._partitions, stream)
 
     def _origin(self, message: Message, partition: int) -> int:
         """Events with no key share a partition only by chance, so their order in it proves nothing."""

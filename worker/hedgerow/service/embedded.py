@@ -9,7 +9,7 @@ import msgspec
 from hedgerow.adapters.memory.broker import MemoryBroker
 from hedgerow.adapters.memory.cluster import Cluster
 from hedgerow.adapters.memory.store import MemoryStore
-from hedgerow.engine.policy import Plans, Policy
+from hedgerow.engine.policy import NO_DERIVATIONS, Derivations, Plans, Policy
 from hedgerow.events.codec import Codec
 from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, Prediction
 from hedgerow.observer import Observer
@@ -31,10 +31,11 @@ class Embedded:
         observer: Observer | None = None,
         clock: Clock | None = None,
         codec: Codec | None = None,
+        derivations: Derivations = NO_DERIVATIONS,
     ) -> None:
         self.cluster, self.store, self.clock = Cluster(partitions), MemoryStore(), clock or Clock()
         self._codec, self._read = codec or Codec(), [0] * partitions
-        equipment = Equipment(Plans(policies), self._codec, self.store, InlineExecutor(), InlineExecutor())
+        equipment = Equipment(Plans(policies, derivations), self._codec, self.store, InlineExecutor(), InlineExecutor())
         self.worker = Worker(MemoryBroker(self.cluster, self.clock), equipment, self.clock, observer or Observer())
 
     def send(self, event: Advice | Outcome | Curve, stamp: int | None = None) -> None:

@@ -65,9 +65,12 @@ class Input:
         is_steady = True
         suspect = 0
         for message in messages:
-            stamp = _enclosed_stamp(message) if is_inbox else message.timestamp()[1]
+            envelope = envelope_of(message) if is_inbox else None
+            stamp = message.timestamp()[1] if not is_inbox else 0 if envelope is None else envelope.stamp
+            # News of parts comes from workers that are at different times. That is no sign of a wrong clock.
+            is_news = envelope is not None and envelope.kind == "parts"
             due = max(self.order[-1], stamp) if self.order else stamp
-            is_steady = is_steady and due - stamp <= _JITTER_MS
+            is_steady = is_steady and (is_news or due - stamp <= _JITTER_MS)
             if stamp > now_ms + _AHEAD_MS or stamp < min(self._last_stamp, now_ms) - _BEHIND_MS:
                 suspect += 1
             self._last_stamp = stamp
@@ -177,11 +180,6 @@ class Merge:
                 self._goal = self._latest = None if goal is self._latest else self._latest
                 return goal[0]
         return None
-
-
-def _enclosed_stamp(message: Message) -> int:
-    envelope = envelope_of(message)
-    return 0 if envelope is None else envelope.stamp
 
 
 def _by_majority(stamps: list[int], floor: int) -> list[int]:

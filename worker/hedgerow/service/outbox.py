@@ -32,8 +32,8 @@ class Outbox(Publisher):
         prediction = round_.to_prediction(stream.plan, stream.timed)
         value = self._codec.encode(prediction)
         if len(value) > self.largest_bytes:
-            log.warning(f"a prediction goes without its weights: {MAKE_ROOM}")
-            value = self._codec.encode(replace(prediction, weights={}, set_aside=None))
+            log.warning(f"a prediction goes without its weights and parts: {MAKE_ROOM}")
+            value = self._codec.encode(replace(prediction, weights={}, set_aside=None, parts=None))
         self._encoded.append((stream.stream, value))
         self._uncommitted.output_bytes += len(value)
 

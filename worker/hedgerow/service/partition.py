@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from hedgerow.engine import Engine
 from hedgerow.engine.policy import Plans
 from hedgerow.events.codec import Codec
+from hedgerow.events.envelope import other_home
 from hedgerow.observer import Work
 from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
 from hedgerow.service.commit_size import Uncommitted
@@ -45,6 +47,7 @@ class Partition:
         self._fit_to(layout)  # A change of policy may publish while the state loads.
         self.engine = Engine(equipment.plans, self._outbox)
         self.engine.set_clock(now_ms)
+        self.engine.share_streams(partial(other_home, number, layout.partitions))
         self.uncommitted.state = self.engine.state
         consequences = self.engine.state.load(restored.records.values(), equipment.accept_policy_change)
         for consequence, learners in consequences.items():
@@ -78,6 +81,7 @@ class Partition:
         if (caught_up_ms := self.merge.caught_up_ms()) is not None:
             self.engine.tick(caught_up_ms, self.uncommitted.is_full)
             self.engine.sweep(caught_up_ms, self.uncommitted.is_full)
+        self._dispatcher.forward_news()
         self.has_work = self.has_work or self._has_changes()
 
     def claim_gaps(self) -> None:
@@ -87,6 +91,7 @@ class Partition:
     def seal(self, transaction: Transaction, now_ms: int, copy_bytes: int) -> Work:
         """Add everything since the last commit to the transaction. A rotation may add about `copy_bytes`."""
         dispatcher = self._dispatcher
+        dispatcher.forward_news()  # A change of policy makes some before any event is processed.
         changes = self.engine.state.take_changes()
         predictions = self._outbox.take()
         transaction.predictions += predictions

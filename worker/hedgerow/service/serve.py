@@ -36,7 +36,7 @@ def serve(
     accept_policy_change: bool = False,
 ) -> None:
     """Run a worker until `stopping` says so."""
-    plans, codec = Plans(config.policies), codec_for(config)
+    plans, codec = Plans(config.policies, config.derivations), codec_for(config)
     # Even making a client can fail, until a token callback gives a token.
     if (broker := once_available(partial(KafkaBroker, config), observer, stopping)) is None:
         return

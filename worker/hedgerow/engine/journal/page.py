@@ -6,6 +6,7 @@ the page's first round, and names as places in one list. `_write` and `_read` de
 
 from typing import Final, final
 
+import msgspec
 from librt.strings import BytesWriter, write_f64_le
 from mypy_extensions import i64, mypyc_attr
 
@@ -15,7 +16,7 @@ from hedgerow.engine.model.forecasts import Forecasts
 from hedgerow.engine.model.publication import Override, Publication
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.round import Round
-from hedgerow.engine.records import Appendix, HistoryRecord, JournalRecord, Key, Record, SnapshotRecord
+from hedgerow.engine.records import Appendix, HistoryRecord, JournalRecord, Key, Parts, Record, SnapshotRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
 from hedgerow.engine.stored.packing import (
     Unpacker,
@@ -48,6 +49,7 @@ _HAS_REPLACED: Final = 8192
 _STEERED: Final = 16384
 _OVERRIDDEN: Final = 32768
 _HAS_EXCLUDED: Final = 65536
+_HAS_PARTS: Final = 131072
 
 
 @final
@@ -315,6 +317,8 @@ class JournalPage(Stored):
             self._write_names(output, excluded.classes)
             write_count(output, int(excluded.binary))
             write_numbers(output, excluded.numbers)
+        if round_.parts is not None:
+            write_bytes(output, msgspec.msgpack.encode(round_.parts))
 
     def _read(self, data: Unpacker, method: Method, position: i64, with_memos: bool) -> Round:
         flags = data.count()
@@ -372,6 +376,8 @@ class JournalPage(Stored):
             excluded = round_.excluded = Forecasts(NOBODY, classes.size or method.width, classes)
             excluded.binary = bool(data.count())
             excluded.fill(experts, data.numbers(experts.size * excluded.width))
+        if flags & _HAS_PARTS:
+            round_.parts = msgspec.msgpack.decode(data.data(), type=Parts)
 
     def _write_names(self, output: BytesWriter, roster: Roster) -> None:
         """Write how many they are, and their places among the page's names, unless they are simply its first."""
@@ -416,6 +422,7 @@ def _flags(round_: Round) -> i64:
     flags |= _HAS_MISSING if round_.publication is not None and round_.publication.missing.size else 0
     flags |= 0 if round_.replaced is None else _HAS_REPLACED
     flags |= 0 if round_.excluded is None else _HAS_EXCLUDED
+    flags |= 0 if round_.parts is None else _HAS_PARTS
     if round_.override is not None:
         flags |= _STEERED | (0 if round_.override.value is None else _OVERRIDDEN)
     return flags | (_VOID if round_.is_void else 0)

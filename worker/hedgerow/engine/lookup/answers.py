@@ -78,7 +78,7 @@ class StreamLine(Struct):
     last_target: Annotated[str | int | None, Meta(description="The highest that has had advice.")]
     last_outcome_target: Annotated[str | int | None, Meta(description="The highest that has had an outcome.")]
     open_rounds: int
-    missing: Annotated[list[str], Meta(description="The expected experts whom an open round lacks.")]
+    missing: Annotated[list[str], Meta(description="The expected experts, and the parts, that an open round lacks.")]
     excluded: Annotated[list[str], Meta(description="By the policy, or by hand.")]
 
 
@@ -128,6 +128,9 @@ class Explanation(Struct):
     issued: Annotated[str | None, Meta(description="As in the prediction.")] = None
     missing: Annotated[list[str] | None, Meta(description="As in the prediction.")] = None
     override: Annotated[Overridden | None, Meta(description="As in the prediction.")] = None
+    parts: Annotated[
+        dict[str, float] | None, Meta(description="A total's, as in the prediction, or a period's steps by target.")
+    ] = None
 
 
 class PastRound(Struct, gc=False):

@@ -80,6 +80,7 @@ def explain(read: Read, stream: str, target: str | int, horizon: Label = None) -
         issued=prediction.issued if prediction else None,
         missing=prediction.missing if prediction else None,
         override=prediction.override if prediction else None,
+        parts=round_.parts_by_name(prediction.value) if prediction and isinstance(prediction.value, float) else None,
     )
 
 

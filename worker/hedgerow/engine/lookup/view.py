@@ -55,6 +55,10 @@ class StreamView:
         """Cheap, and changes nothing. So the last second's corrections may not show yet."""
         return [track.summary() for track in self._stream.tracks.values()]
 
+    def missing_parts(self) -> list[str]:
+        """Of a total or a period, the parts that its recent rounds lack."""
+        return [] if self._stream.assembly is None else self._stream.assembly.missing()
+
     def excluded(self) -> list[str]:
         return sorted(self._stream.excluded)
 

@@ -60,6 +60,7 @@ class Ensemble:
             forecasts.seat(experts, panel)
         if learner.method.is_random:
             panel.draw = _draw(learner.method.settings.seed, round_)
+        panel.is_exact = round_.is_exact()
         return Publication.of(learner.predict(panel), forecasts, experts, panel, is_complete)
 
     def learn(self, round_: Round, panel: Panel) -> bool:

@@ -15,7 +15,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of, sorted_roster
-from hedgerow.engine.records import ForecastsRecord
+from hedgerow.engine.records import ForecastsRecord, Parts
 from hedgerow.engine.stored.changes import require
 from hedgerow.engine.stored.packing import Unpacker, write_numbers
 from hedgerow.events import limits
@@ -101,6 +101,7 @@ class Submission(Table):
         self.most_experts: i64 = limits.EXPERTS  # In a round.
         self.experts: list[str] = []
         self.slots = vec[i64]()  # Each expert's row in the round, or -1.
+        self.parts: Parts | None = None  # Where a derived stream has made the forecast, what it made it from.
 
     def begin(self, most: i64, width: i64, classes: Roster) -> None:
         """Start afresh, with space for this many experts."""

@@ -1,5 +1,6 @@
 """A round: the forecasts for one target at one horizon, the prediction made from them, and in the end the outcome."""
 
+import math
 from typing import Final, final
 
 from librt.vecs import vec
@@ -13,7 +14,7 @@ from hedgerow.engine.model.publication import Override, Publication
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.policy.plan import Plan
-from hedgerow.engine.records import Key, OverrideRecord, RoundRecord
+from hedgerow.engine.records import Key, OverrideRecord, Parts, RoundRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
 from hedgerow.engine.stored.packing import Unpacker
 from hedgerow.events.targets import spell_time, spell_timestamp
@@ -21,6 +22,7 @@ from hedgerow.events.types import Overridden, Prediction
 from hedgerow.rules.base.memo import Memo
 from hedgerow.rules.method import Method
 
+PARTS: Final = "parts"  # The expert whose forecast a total or a period makes from its parts.
 BEFORE_JOURNAL: Final = -1  # The position of a prediction that was made before its track had a journal.
 
 # Rough sizes in a record.
@@ -47,6 +49,7 @@ class Round(Stored):
         self.forecasts = forecasts
         self.excluded: Forecasts | None = None  # What excluded experts have sent. The rule never sees it.
         self.lacks = NOBODY  # The experts who count as missing from it. Only `Stream.note_lack` changes this.
+        self.parts: Parts | None = None  # In a derived stream, once all its parts are predicted.
         self.opened_at = 0  # The timestamp of the first advice.
         self.advised_at = 0  # That of the latest event that changed `forecasts`.
         self.heard_at = 0  # Under `expire`, the stream's clock at the last advice.
@@ -116,6 +119,20 @@ class Round(Stored):
         """Take the terms from the first advice that counts, and not from what excluded experts sent before it."""
         self.opened_at = self.advised_at = timestamp
         self.deadline = None
+
+    def set_parts(self, parts: Parts | None) -> None:
+        self.parts = parts
+        self.changed()
+
+    def has_only_parts(self) -> bool:
+        """Whether it is a derived round with no forecast but that of its parts."""
+        if self.parts is None or self.forecasts.awake != 1:
+            return False
+        return self.forecasts.has_forecast_from(PARTS)
+
+    def is_exact(self) -> bool:
+        """Whether its value is its parts' sum or mean, which no rule may change."""
+        return self.parts is not None and self.parts.is_exact and self.has_only_parts()
 
     def is_news_from_excluded(self, submission: Submission) -> bool:
         return self.excluded is None or self.excluded.match(submission)
@@ -270,7 +287,24 @@ class Round(Stored):
             None if issued is None else spell_timestamp(issued),
             list(publication.missing.names) if publication.missing.size else None,
             overridden,
+            self._moved_parts(value) if self.parts is not None and isinstance(value, float) else None,
         )
+
+    def parts_by_name(self, value: float) -> dict[str, float] | None:
+        """A total's parts, moved so that they add up to this value, or a period's steps as they were predicted."""
+        parts = self.parts
+        if parts is None or parts.names:
+            return self._moved_parts(value)
+        steps = zip(parts.offsets, parts.values, strict=False)
+        return {spell_time(self.target + offset): each for offset, each in steps}
+
+    def _moved_parts(self, value: float) -> dict[str, float] | None:
+        parts = self.parts
+        if parts is None or not parts.names:
+            return None
+        gap = value - math.fsum(parts.values)
+        moved = zip(parts.names, parts.values, parts.shares, strict=False)
+        return {name: each + share * gap for name, each, share in moved}
 
     # Outcomes.
 
@@ -316,12 +350,14 @@ class Round(Stored):
         self.publication = None
         self.override = None
         self.excluded = None
+        self.parts = None
         self.changed()
 
     # The record of an open round.
 
     def estimated_bytes(self) -> i64:
-        return SMALL_RECORD_BYTES + self.forecasts.experts.size * (NAME_BYTES + self.forecasts.width * _FORECAST_BYTES)
+        rows: i64 = self.forecasts.experts.size + (0 if self.parts is None else len(self.parts.values))
+        return SMALL_RECORD_BYTES + rows * (NAME_BYTES + self.forecasts.width * _FORECAST_BYTES)
 
     def key(self) -> Key:
         return records.ROUND, self.stream, self.target, self.horizon
@@ -358,6 +394,7 @@ class Round(Stored):
             None if override is None else OverrideRecord(override.value, override.reason, override.timestamp),
             None if self.excluded is None else self.excluded.to_record(),
             self.lacks.names,
+            self.parts,
         )
 
     @staticmethod
@@ -382,6 +419,7 @@ class Round(Stored):
         round_.refreshed_by = record.refreshed_by
         round_.is_void = record.is_void
         round_.lacks = roster_of(record.lacks)
+        round_.parts = record.parts
         if record.override is not None:
             round_.override = Override(record.override.value, record.override.reason, record.override.timestamp)
         if record.excluded is not None:

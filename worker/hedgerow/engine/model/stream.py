@@ -8,6 +8,9 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records
+from hedgerow.engine.arrival import FROM_PARTS
+from hedgerow.engine.derived.assembly import Assembly
+from hedgerow.engine.derived.recipes import Recipe
 from hedgerow.engine.lookup.index import LISTED_IN_HEAD, IndexPage, append_page, remove_page
 from hedgerow.engine.model.absences import Absences
 from hedgerow.engine.model.activity import Activity
@@ -53,6 +56,9 @@ class Stream(Stored):
         self.absences: Absences | None = None
         self.drops: Drops | None = None
         self.activity: Activity | None = None
+        self.wholes: tuple[str, ...] = ()  # The totals and periods that it is a part of.
+        self.recipe: Recipe | None = None  # If it is one itself.
+        self.assembly: Assembly | None = None
         self._recent: Track | None = None  # The next event most likely has this horizon too.
         self._unlisted: i64 = 0  # How many open rounds the head lists, since no page of the index does.
         self._by_target: list[tuple[int, int, str]] | None = None  # See `lowest_round`.
@@ -90,7 +96,7 @@ class Stream(Stored):
 
     def note_origin(self, origin: int | None, timestamp: int) -> None:
         """Take note of the partition that an event was sent to."""
-        if origin is None or (self.origin is not None and origin == self.origin):
+        if origin is None or origin == FROM_PARTS or (self.origin is not None and origin == self.origin):
             return
         if origin == ANYWHERE or self.origin is not None:
             until = min(timestamp + _SCATTERED_FOR_MS, _LAST_TIMESTAMP)
@@ -258,6 +264,11 @@ class Stream(Stored):
             return {}
         return {name: rounds for name, rounds in self.absences.counts.items() if name not in self.excluded}
 
+    def _missing_names(self) -> tuple[str, ...]:
+        """The experts who are missing and, in a total or a period, the parts."""
+        parts = [] if self.assembly is None else self.assembly.missing()
+        return tuple(sorted({*self.missing_rounds(), *parts}))
+
     def _count_lack(self, round_: Round) -> None:
         if self.absences is None:
             self.absences = Absences()
@@ -275,6 +286,23 @@ class Stream(Stored):
         self.targets.add_waiting(outcome)
         if not outcome.was_stored:
             self.adopt(outcome)
+
+    # Totals and periods.
+
+    def assemble(self, recipe: Recipe) -> Assembly:
+        """The state that it has as a derived stream. It starts at its first use."""
+        if self.assembly is None:
+            self.assembly = Assembly(self.stream, recipe.parts, recipe.signature)
+            self.adopt(self.assembly)
+        return self.assembly
+
+    def disassemble(self) -> None:
+        """Go on as a plain stream."""
+        if self.assembly is not None:
+            for piece in self.assembly.pieces():
+                piece.erase()
+            self.assembly = None
+            self.changed()
 
     # Drops and expiry.
 
@@ -328,6 +356,8 @@ class Stream(Stored):
             pieces.extend(track.journal.pages)
         if self.activity is not None:
             pieces.append(self.activity)
+        if self.assembly is not None:
+            pieces.extend(self.assembly.pieces())
         return pieces
 
     def piece(self, key: Key) -> Stored | None:
@@ -371,7 +401,7 @@ class Stream(Stored):
             self.last_target,
             self.last_outcome_target,
             self.open_rounds,
-            () if self.absences is None else tuple(sorted(self.missing_rounds())),
+            () if self.absences is None and self.assembly is None else self._missing_names(),
         )
 
     @staticmethod

@@ -3,6 +3,7 @@
 from typing import Any, final
 
 from hedgerow.engine import rejections
+from hedgerow.engine.derived.recipes import Recipe
 from hedgerow.engine.model.exclusions import Exclusions
 from hedgerow.engine.model.forecasts import Submission
 from hedgerow.engine.model.stream import Stream
@@ -36,6 +37,9 @@ class Streams:
     def plan_of(self, name: str) -> Plan:
         stream = self.get(name)
         return self.plans.match(name) if stream is None else stream.plan
+
+    def recipe_of(self, name: str) -> Recipe | None:
+        return None if self.plans.recipes is None else self.plans.recipes.recipe_of(name)
 
     def read_forecasts(self, name: str, plan: Plan, forecasts: dict[str, Any], into: Submission) -> None:
         """Lay out and check an event's forecasts. Raises `RejectedError`.
@@ -77,8 +81,19 @@ class Streams:
 
     def add(self, stream: Stream, was_stored: bool) -> None:
         self.by_name[stream.stream] = stream
+        if self.plans.recipes is not None:
+            stream.wholes = self.plans.recipes.wholes_of(stream.stream)
+            stream.recipe = self.recipe_of(stream.stream) if stream.plan.has_numbers else None
         for piece in stream.pieces():
             piece.attach(self.changes, was_stored)
+
+    def stop_expiry(self, stream: Stream) -> None:
+        """Have `expire` count from the next event, in this stream and in those that are derived from it."""
+        stream.stop_expiry()
+        if self.plans.recipes is not None and stream.wholes:
+            for name in self.plans.recipes.derived_from([stream.stream]):
+                if name in self.by_name:
+                    self.by_name[name].stop_expiry()
 
     def remove(self, stream: Stream) -> None:
         del self.by_name[stream.stream]

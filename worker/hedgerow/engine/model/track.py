@@ -12,7 +12,7 @@ from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.model.ensemble import EXPECTED_FOR_ROUNDS, Ensemble
 from hedgerow.engine.model.errors import ErrorSums
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
-from hedgerow.engine.model.round import NAME_BYTES, Round
+from hedgerow.engine.model.round import NAME_BYTES, PARTS, Round
 from hedgerow.engine.policy.plan import Plan
 from hedgerow.engine.records import JournalRecord, Key, LearnerRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
@@ -88,6 +88,8 @@ class Track(Stored):
         expected = self._expected()
         if round_.is_declared_complete or (expected.size > 0 and round_.forecasts.has_heard_from(expected)):
             return True
+        if self._has_only_parts(round_):
+            return True
         if not self.excluded and self._ensemble.rhythms is None:
             return False
         for name in expected.names:
@@ -98,7 +100,7 @@ class Track(Stored):
     def missing(self, round_: Round) -> Roster:
         """The experts who are expected, due and not excluded, and who have not reported in this round."""
         expected = self._expected()
-        if round_.forecasts.has_heard_from(expected):
+        if round_.forecasts.has_heard_from(expected) or self._has_only_parts(round_):
             return NOBODY
         absent = [name for name in expected.names if self._is_missing(name, round_)]
         return roster_of(tuple(absent)) if absent else NOBODY
@@ -116,6 +118,10 @@ class Track(Stored):
         if round_.forecasts.has_heard(name) or name in self.excluded:
             return False
         return self._ensemble.is_due(name, round_.target)
+
+    def _has_only_parts(self, round_: Round) -> bool:
+        """Whether it is a round of a derived stream with no experts of its own, whomever a wide policy may name."""
+        return round_.has_only_parts() and self.current().expected.names in ((), (PARTS,))
 
     def _expected(self) -> Roster:
         usual = self.current().expected  # A withdrawal may have changed who that is.

@@ -10,8 +10,10 @@ import msgspec
 from mypy_extensions import mypyc_attr
 from xxhash import xxh3_64_hexdigest
 
+from hedgerow.engine.derived.recipes import Recipes
 from hedgerow.engine.model.roster import sorted_roster
 from hedgerow.engine.model.shapes import shape_of
+from hedgerow.engine.policy.derivations import NO_DERIVATIONS, Derivations
 from hedgerow.engine.policy.policy import Policy, duration_ms, first_match, parse_gate, with_default
 from hedgerow.errors import ConfigError
 from hedgerow.events import limits
@@ -144,6 +146,7 @@ class Plan:
         self.policy = policy
         self.method = _method_of(policy)
         self.shape = shape_of(policy)
+        self.has_numbers: bool = policy.shape == "number"
         self.excluded: frozenset[str] = frozenset(policy.exclude)
         self.expected = sorted_roster(set(policy.experts))
         self.coverages = [str(coverage) for coverage in policy.intervals]
@@ -180,17 +183,28 @@ class Plan:
 
 @final
 class Plans:
-    """A deployment's policies. The first match wins, and the default policy takes the rest."""
+    """A deployment's policies, totals and periods. A stream gets the first policy that matches, or the default."""
 
-    def __init__(self, policies: Sequence[Policy] = ()) -> None:
+    def __init__(self, policies: Sequence[Policy] = (), derivations: Derivations = NO_DERIVATIONS) -> None:
         self._policies = with_default(policies)
         self.all = [Plan(policy) for policy in self._policies]
+        self.derivations = derivations
+        self.recipes = Recipes(derivations, self._policies) if derivations else None
         # State that was stored under plans with the same digest loses nothing under these.
         shapes = [(plan.policy.streams, plan.method.signature, plan.open_rounds, plan.policy.keep) for plan in self.all]
         self.digest: str = xxh3_64_hexdigest(repr(shapes).encode())
 
     def match(self, stream: str) -> Plan:
         return self.all[first_match(self._policies, stream)]
+
+    def timezone_of(self, stream: str) -> str:
+        """That of the stream's policy or, for a period, of its calendar."""
+        recipe = None if self.recipes is None else self.recipes.recipe_of(stream)
+        return (
+            self.match(stream).policy.timezone
+            if recipe is None or recipe.calendar is None
+            else recipe.calendar.timezone
+        )
 
 
 @lru_cache(maxsize=64)

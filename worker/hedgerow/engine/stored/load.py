@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from operator import attrgetter
 
+from hedgerow.engine.derived.assembly import Assembly
 from hedgerow.engine.journal.page import DAMAGED
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.index import IndexPage
@@ -108,6 +109,7 @@ def _assemble(records: list[Record], plans: Plans) -> Stream:
     for record in records:
         if isinstance(record, ActivityRecord):
             stream.activity = Activity.from_record(record, name)
+    stream.assembly = Assembly.among(records, name, stream.timed)
     targets = stream.targets
     targets.load(head, name, sorted([each for each in records if isinstance(each, PageRecord)], key=by_number))
     _find_last_targets(stream, head)

@@ -8,6 +8,7 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine import records, rejections
+from hedgerow.engine.derived.deriver import Deriver
 from hedgerow.engine.engine import Lifecycle
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.model.stream import Stream
@@ -51,10 +52,11 @@ class ImportPart(Stored):
 class EngineState:
     """The pieces that its methods return are live, so encode them before the engine's next event."""
 
-    def __init__(self, streams: Streams, life: Lifecycle) -> None:
+    def __init__(self, streams: Streams, life: Lifecycle, deriver: Deriver) -> None:
         self._streams = streams
         self._changes = streams.changes
         self._life = life
+        self._deriver = deriver
         self._import_parts: list[ImportPart] = []
 
     # Changes.
@@ -208,4 +210,4 @@ class EngineState:
         self._streams.add(stream, was_stored)
         self._life.start_timers(stream)
         stream.extend_index()  # Records may come with no index at all.
-        return PolicyChange(stream).apply(self._life)
+        return PolicyChange(stream).apply(self._life) + self._deriver.take_over(stream)

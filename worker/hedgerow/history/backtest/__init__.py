@@ -2,6 +2,7 @@
 
 1. `feed` gives the history's events to an engine in the order in which they happened. `feeder`, its compiled inner
    loop, records each prediction. The result is a `run.Run`: flat arrays with a row for each round of the history.
+   `derived` first gives the history the rounds of its totals and periods.
 2. `panel` lines up one learner's scored rounds: each one's outcome, prediction and forecasts. A *learner* is one
    stream at one horizon, and a round is *scored* if it has both a prediction and an outcome.
 3. `scores` sets each rival against the combination. Experts skip rounds, so a `Score` always holds two losses over the

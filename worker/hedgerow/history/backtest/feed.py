@@ -1,20 +1,20 @@
 """Running the worker's engine over a history."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine import Engine, LearnerReport, PredictionList, Round
+from hedgerow.engine import TROUBLES, Engine, LearnerReport, PredictionList, Round
 from hedgerow.engine.policy import Plans
 from hedgerow.events.targets import spell
-from hedgerow.history.backtest.feeder import Batch, Feeder, HistoryNames
+from hedgerow.history.backtest.feeder import EXAMPLES, Batch, DerivedRound, Feeder, HistoryNames
 from hedgerow.history.backtest.run import Refreshed, Run
 from hedgerow.history.backtest.scores import score_unkept
-from hedgerow.history.events import chunk_spans, label, order_of, outcome_lag_ms
+from hedgerow.history.events import chunk_spans, label, order_of, outcome_lag_ms, with_periods_ended
 from hedgerow.history.keeping import Unkept, find_unkept, keeping_least
 from hedgerow.history.read.arrays import Ints
 from hedgerow.history.read.model import History, spans
@@ -44,9 +44,17 @@ def run_backtest(
     run.unkept = find_unkept(history, run.releases, plans)
     if run.rejected and not run.taken.any():
         raise HistoryError("\n".join(["no forecast could be used.", *run.warnings()]))
+    run.part_troubles = list(_part_troubles(feeder.engine))[:EXAMPLES]
     if only is None:
         score_unkept(history, run)
     return run
+
+
+def find_derived_rounds(history: History, plans: Plans) -> list[DerivedRound]:
+    """The rounds that totals and periods make of a history, each as it was last predicted."""
+    feeder = _feeder(history, Engine(plans, PredictionList()))
+    _feed(feeder, history, 0, int, None)
+    return list(feeder.recorder.derived.values())
 
 
 def carry_on(engine: Engine, history: History, only: NDArray[np.bool_], open_rounds: Mapping[int, Round]) -> Run:
@@ -55,6 +63,7 @@ def carry_on(engine: Engine, history: History, only: NDArray[np.bool_], open_rou
     `open_rounds` has, by position, the history's rounds that are open already. Those that stay open are in the run.
     """
     feeder = _feeder(history, engine)
+    feeder.recorder.adds_derived = True
     for position, round_ in open_rounds.items():
         feeder.recorder.newest[round_.stream, round_.target] = position
     _feed(feeder, history, 0, int, only)
@@ -67,7 +76,25 @@ def carry_on(engine: Engine, history: History, only: NDArray[np.bool_], open_rou
 
 def _feeder(history: History, engine: Engine) -> Feeder:
     plans = engine.plans
-    return Feeder(engine, _names(history, plans), len(history.rounds.target), _coverages(plans), _thresholds(plans))
+    feeder = Feeder(engine, _names(history, plans), len(history.rounds.target), _coverages(plans), _thresholds(plans))
+    for learner, (stream, horizon) in enumerate(history.learners):
+        if plans.recipes is not None and plans.recipes.recipe_of(stream) is not None:
+            span = history.rounds_of(learner)
+            for row, target in enumerate(history.rounds.target[span].tolist(), span.start):
+                feeder.recorder.derived_rows[stream, horizon or "", target] = row
+    return feeder
+
+
+def _part_troubles(engine: Engine) -> Iterator[str]:
+    for name in engine.state.stream_names() if engine.plans.derivations else ():
+        view = engine.view(name)
+        if view is not None and not view.horizons() and (missing := view.missing_parts()):
+            parts = ", ".join(map(quote, missing[:EXAMPLES]))
+            yield f"{quote(name)} was never predicted, since each of its rounds lacks some forecast of {parts}."
+    for trouble, name in engine.tally.troubles:
+        if trouble in ("late_part", "unfit_part"):
+            event, cause = TROUBLES[trouble]
+            yield f"In the stream {quote(name)}, {event}: {cause}."
 
 
 def _coverages(plans: Plans) -> list[float]:
@@ -96,7 +123,10 @@ def _feed(
     feeder: Feeder, history: History, checkpoints: int, advance: Callable[[int], object], only: NDArray[np.bool_] | None
 ) -> list[LearnerReport]:
     """Returns the learners that had changed at each checkpoint."""
-    order, stamps = order_of(history, only)
+    if history.from_parts is not None:
+        is_sent = np.append(~history.from_parts, np.ones(len(history.outcomes.target), bool))
+        only = is_sent if only is None else only & is_sent
+    order, stamps = order_of(with_periods_ended(history, feeder.engine.plans), only)
     trail = []
     for first, end in pairwise([0, *_checkpoints(history, order, checkpoints), len(order)]):
         for span in chunk_spans(history, first, end):
@@ -159,6 +189,9 @@ def _gather(
     if feeder.refused:
         releases = releases.take(np.delete(np.arange(len(releases.target)), feeder.refused))
         outcomes = releases.last_values(history.streams_of_rounds(), history.rounds.target)
+    for (stream, _, target), row in recorder.derived_rows.items():
+        if row < rounds and np.isnan(outcomes[row]):
+            outcomes[row] = recorder.derived_outcomes.get((stream, target), np.nan)
     for learner, targets in feeder.unscored.items():
         span = history.rounds_of(learner)
         outcomes[span][np.isin(history.rounds.target[span], targets)] = np.nan
@@ -178,6 +211,7 @@ def _gather(
         bounds={coverage: ends[further, i] for i, coverage in enumerate(coverages)},
         chances={threshold: chances[further, i] for i, threshold in enumerate(thresholds)},
         learners=[one for one in reports if (one.stream, one.horizon) not in positions],
+        parts={row - rounds: parts for row, parts in recorder.parts.items() if row >= rounds},
     )
     advised = [one for one in reports if (one.stream, one.horizon) in positions]
     noted = [one for one in trail if one.rounds and (one.stream, one.horizon) in positions]
@@ -186,6 +220,7 @@ def _gather(
         values=values[:rounds],
         bounds={coverage: ends[:rounds, i] for i, coverage in enumerate(coverages)},
         chances={threshold: chances[:rounds, i] for i, threshold in enumerate(thresholds)},
+        parts={row: parts for row, parts in recorder.parts.items() if row < rounds},
         refreshed=refreshed,
         taken=taken,
         outcomes=outcomes,

@@ -8,7 +8,7 @@ from typing import Any, Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from hedgerow.engine import Arrival, Columns, Engine, Publisher, Round, Stream, Submission
+from hedgerow.engine import PARTS, Arrival, Columns, Engine, Publisher, Round, Stream, Submission
 from hedgerow.engine.policy import REFRESH, Moment, Plan
 from hedgerow.events.targets import spell_date
 from hedgerow.events.types import RejectedError
@@ -72,11 +72,23 @@ class PlanColumns:
 
 
 @final
+class DerivedRound:
+    """A round that a total or a period has made from its parts."""
+
+    def __init__(self, round_: Round, forecast: float) -> None:
+        self.stream = round_.stream
+        self.horizon = round_.horizon
+        self.target = round_.target
+        self.forecast = forecast  # That of the expert `parts`.
+
+
+@final
 class Recorder(Publisher):
     """Each round's last prediction, in flat tables with NaN where there is none.
 
     A history's advice is complete, so the engine predicts a round while its advice is being submitted. Refreshed
-    rounds get the rows that follow the history's own.
+    rounds get the rows that follow the history's own. A derived round may be predicted during any event, so its row is
+    looked up.
     """
 
     def __init__(self, rounds: i64, intervals: i64, thresholds: i64, width: i64, columns: PlanColumns) -> None:
@@ -93,6 +105,12 @@ class Recorder(Publisher):
         self.refreshed_at: list[str] = []  # and its horizon.
         self.earlier: list[tuple[str, int]] = []  # The stream and target of each whose round is -1: not in the history.
         self._rounds = rounds
+        self.columns_of: dict[Plan, PlanColumns] = {}  # For the plans of derived streams.
+        self.derived_rows: dict[tuple[str, str, int], int] = {}  # By stream, horizon and target.
+        self.adds_derived = False  # Whether a derived round that the history lacks gets a further row.
+        self.derived: dict[tuple[str, str, int], DerivedRound] = {}
+        self.derived_outcomes: dict[tuple[str, int], float] = {}  # The last that its parts gave each target.
+        self.parts: dict[int, dict[str, float]] = {}  # By row.
         self.set_aside: dict[int, list[str]] = {}
         self.doubted: dict[str, list[int]] = {}
         self.bias = _blank(0)
@@ -111,34 +129,61 @@ class Recorder(Publisher):
         self._experts = {name: position for position, name in enumerate(experts)}
 
     def publish(self, stream: Stream, round_: Round) -> None:
-        if stream.plan.leads:
-            if round_.horizon.startswith(REFRESH):
-                self.record(self._add_refreshed(round_), round_)
+        if stream.recipe is not None:
+            self._publish_derived(stream, round_)
+        elif stream.plan.leads and round_.horizon.startswith(REFRESH):
+            self.record(self._add_refreshed(round_), round_, self.columns)
+        else:
+            if stream.plan.leads:
+                self.newest[round_.stream, round_.target] = self.round
+            self._record_in_full(self.round, round_, self.columns)
+
+    def _publish_derived(self, stream: Stream, round_: Round) -> None:
+        key = round_.stream, round_.horizon, round_.target
+        place = round_.forecasts.experts.find(PARTS)
+        if round_.parts is not None and round_.forecasts.has_reported(place):
+            self.derived[key] = DerivedRound(round_, round_.forecasts.numbers[place])
+        if key not in self.derived_rows:
+            is_refreshed = round_.horizon.startswith(REFRESH) and (round_.stream, round_.target) in self.newest
+            if not (is_refreshed or self.adds_derived):
                 return
-            self.newest[round_.stream, round_.target] = self.round
-        self.record(self.round, round_)
+            self.derived_rows[key] = self._add_refreshed(round_)
+        row = self.derived_rows[key]
+        if row < self._rounds:
+            self.newest[round_.stream, round_.target] = row
+            self._record_in_full(row, round_, self.columns_of[stream.plan])
+        else:
+            self.record(row, round_, self.columns_of[stream.plan])
+
+    def _record_in_full(self, row: i64, round_: Round, columns: PlanColumns) -> None:
+        self.record(row, round_, columns)
         if len(self.bias):
-            self._record_weights(round_)
+            self._record_weights(row, round_)
         set_aside = round_.set_aside()
         if set_aside is not None:
-            self.set_aside[self.round] = set_aside
+            self.set_aside[row] = set_aside
         elif round_.revisions > 1:
-            self.set_aside.pop(self.round, None)
+            self.set_aside.pop(row, None)
+
+    def derive_outcome(self, stream: Stream, target: int, value: float | str | None) -> None:
+        self.derived_outcomes[stream.stream, target] = value if isinstance(value, float) else math.nan
 
     def doubt(self, stream: Stream, target: int) -> None:
         self.doubted.setdefault(stream.stream, []).append(target)
 
-    def record(self, row: i64, round_: Round) -> None:
+    def record(self, row: i64, round_: Round, columns: PlanColumns) -> None:
         """Write a round's prediction, if it has one, to this row of the tables."""
         publication = round_.publication
         if publication is None:
             return
-        self.columns.forecasts.write(round_, self.values, row * self.width)
+        columns.forecasts.write(round_, self.values, row * self.width)
+        if round_.parts is not None and round_.parts.names:
+            self.parts[row] = round_.parts_by_name(self.values[row * self.width]) or {}
         memo = publication.memo
         if memo.intervals is not None:
-            self._record_intervals(row, memo.intervals.ends)
+            self._record_intervals(row, columns.intervals, memo.intervals.ends)
         if memo.thresholds is not None and memo.thresholds.is_made:
-            self._record_chances(row, memo.thresholds.chances)
+            self._record_chances(row, columns.thresholds, memo.thresholds.chances)
 
     def _add_refreshed(self, round_: Round) -> i64:
         """Returns its row."""
@@ -152,25 +197,23 @@ class Recorder(Publisher):
         self.chances = _longer(self.chances, self.chances_each)
         return self._rounds + len(self.refreshed) - 1
 
-    def _record_intervals(self, row: i64, ends: vec[float]) -> None:
-        intervals = self.columns.intervals
+    def _record_intervals(self, row: i64, intervals: vec[i64], ends: vec[float]) -> None:
         for i in range(len(intervals)):
             start = row * self.ends_each + 2 * intervals[i]
             self.ends[start] = ends[2 * i]
             self.ends[start + 1] = ends[2 * i + 1]
 
-    def _record_chances(self, row: i64, chances: vec[float]) -> None:
-        thresholds = self.columns.thresholds
+    def _record_chances(self, row: i64, thresholds: vec[i64], chances: vec[float]) -> None:
         for i in range(len(thresholds)):
             self.chances[row * self.chances_each + thresholds[i]] = chances[i]
 
-    def _record_weights(self, round_: Round) -> None:
+    def _record_weights(self, position: i64, round_: Round) -> None:
         publication = round_.publication
         assert publication is not None
-        self.bias[self.round] = publication.bias
-        entry = self._starts[self.round]
+        self.bias[position] = publication.bias
+        entry = self._starts[position]
         for row in range(len(publication.weights)):
-            if publication.was_awake(row):
+            if publication.was_awake(row) and entry < self._starts[position + 1]:
                 self.weights[entry] = publication.weights[row]
                 self.weighted[entry] = self._experts[round_.forecasts.experts.names[row]]
                 entry += 1
@@ -209,6 +252,9 @@ class Feeder:
         self._submission = Submission()
         width = len(names.components) or 1
         self.recorder = Recorder(rounds, len(coverages), len(thresholds), width, self._streams[0].columns)
+        if engine.plans.recipes is not None:
+            numeric = [plan for plan in engine.plans.all if plan.has_numbers]
+            self.recorder.columns_of = {plan: PlanColumns(plan, [], coverages, thresholds) for plan in numeric}
         self.engine = engine
         self.rejected: Counter[str] = Counter()  # By reason.
         self.examples: list[tuple[str, int, str]] = []  # Each one's stream, target and message.
@@ -222,6 +268,7 @@ class Feeder:
         publisher = self.engine.publish_to(self.recorder)
         try:
             self._feed(batch)
+            self.engine.finish_deriving()
         finally:
             self.engine.publish_to(publisher)
 
@@ -238,8 +285,8 @@ class Feeder:
 
     def recall(self, position: int, learner: int, round_: Round) -> None:
         """Record the prediction that one of the history's rounds already has."""
-        self.recorder.columns = self._stream_of[learner].columns
-        self.recorder.record(position, round_)
+        stream = self._stream_of[learner]
+        self.recorder.record(position, round_, stream.columns)
 
     def _advise(self, batch: Batch, advice: i64, first: i64, timestamp: int) -> None:
         """`first` is the advice's first forecast in the batch."""

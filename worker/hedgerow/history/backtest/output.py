@@ -39,7 +39,22 @@ def predicted(history: History, runs: Sequence[Run]) -> dict[str, Floats]:
     for threshold in sorted({threshold for run in runs for threshold in run.chances}, key=float):
         chances = [part.chances.get(threshold, absent[i][:, 0]) for i, part in enumerate(parts)]
         columns[f"above-{threshold}"] = np.concatenate(chances)
-    return columns
+    return columns | _parts_of_totals(parts)
+
+
+def _parts_of_totals(tables: Sequence[Predictions]) -> dict[str, Floats]:
+    starts = np.cumsum([0, *(len(table.values) for table in tables)]).tolist()
+    rows = {
+        start + row: each for start, table in zip(starts, tables, strict=False) for row, each in table.parts.items()
+    }
+    names = dict.fromkeys(name for each in rows.values() for name in each)
+    if (cells := starts[-1] * len(names)) > MOST_WEIGHTS:
+        raise HistoryError(f"the totals' parts would take {cells:,} cells, past {MOST_WEIGHTS:,}: split the history")
+    columns = {name: np.full(starts[-1], np.nan) for name in names}
+    for row, each in rows.items():
+        for name, value in each.items():
+            columns[name][row] = value
+    return {f"part-{name}": column for name, column in columns.items()}
 
 
 def weighted(history: History, runs: Sequence[Run]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class Predictions:
     """Each round's probability of an outcome above a threshold, by threshold."""
     learners: list[LearnerReport]
     """The learners as the history leaves them."""
+    parts: dict[int, dict[str, float]] = field(default_factory=dict)
+    """By row, a total's parts, which add up to its value."""
 
 
 @dataclass
@@ -72,6 +74,8 @@ class Run(Predictions):
     rejected: Counter[str]
     examples: list[str]
     tally: Tally
+    part_troubles: list[str] = field(default_factory=list)
+    """What kept totals and periods from using their parts, in words."""
 
     @property
     def rule(self) -> str:
@@ -97,7 +101,7 @@ class Run(Predictions):
         lines = self.examples.copy()
         if rejected := self.rejected.total():
             lines.insert(0, f"The engine rejected {count(rejected, 'event')}, as a worker would. For example:")
-        lines += self.unkept.warnings()
+        lines += self.unkept.warnings() + self.part_troubles
         if dropped := self.tally.dropped["round"]:
             cause = "a stream was at its policy's `open_rounds`, or no forecast named the outcome's class"
             lines.append(f"Dropped {count(dropped, 'round')} unscored: {cause}.")

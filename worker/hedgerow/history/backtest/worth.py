@@ -40,7 +40,9 @@ def measure_worth(history: History, run: Run, advance: Callable[[int], object] =
     policies = [plan.policy for plan in run.plans.all]
     worth = defaultdict(list)
     for left_out in reruns(run):
-        plans = Plans([replace(policy, exclude=(*policy.exclude, *left_out)) for policy in policies])
+        plans = Plans(
+            [replace(policy, exclude=(*policy.exclude, *left_out)) for policy in policies], run.plans.derivations
+        )
         rerun = run_backtest(history, plans, advance=advance)
         for learner in run.learners:
             key = learner.stream, learner.horizon

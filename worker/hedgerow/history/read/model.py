@@ -125,6 +125,8 @@ class History:
     """The quantile levels that are used only if the policy asks for them, since most experts lack them."""
     baselines: dict[str, Floats] = field(default_factory=dict)
     """By name, predictions that are scored and not combined. Each has a row for each round, which may be NaN."""
+    from_parts: Mask | None = None
+    """Which advice a backtest has added for totals and periods. An engine makes that itself, and is not sent it."""
 
     @property
     def has_horizons(self) -> bool:

@@ -26,6 +26,7 @@ class Panel:
         self.rows = vec[i64]()  # Where each expert is in the learner's columns.
         self.forecasts = vec[float]()  # `width` numbers for each.
         self.draw = 0.0  # For a random rule: uniform in [0, 1), and fixed by the seed and the round.
+        self.is_exact = False  # There is one forecast, and the prediction must equal it.
         self.scratch = vec[float]()  # A number for each, which lasts only as long as one call to a rule.
         # Written by predicting.
         self.weights = vec[float]()  # NaN sets an expert aside.
