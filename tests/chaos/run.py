@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 
 from deploy.stack import Kafka, Redis
+from tests.chaos.derived import METER, TABLES, Derived
 from tests.chaos.desk import CONFIG
 from tests.chaos.faults import EPISODES, REDIS_FAULTS, Faults
 from tests.chaos.traffic import PARTITIONS, STREAMS, Traffic
@@ -20,7 +21,7 @@ def run(folder, least_faults, seed=0, progress=lambda *_: None, replicated=False
     with (
         Cluster(folder / "kafka", kind) if replicated else kind(folder / "kafka") as kafka,
         Redis(folder / "redis") as redis,
-        Deployment(kafka.address, redis.url, "chaos", folder, CONFIG) as deployment,
+        Deployment(kafka.address, redis.url, "chaos", folder, CONFIG + TABLES) as deployment,
     ):
         deployment.create_topics(PARTITIONS, ["advice", "outcomes", "predictions", "inbox"])
         with Traffic(deployment) as traffic:
@@ -60,11 +61,13 @@ def _inject(faults, least, rng, progress):
 
 def _verify(deployment, traffic):
     expected, states = undisturbed(traffic.sent)
-    expected |= traffic.desk.expected_predictions()
+    derived = Derived(traffic.sent)
+    expected |= traffic.desk.expected_predictions() | derived.predictions
     rejected = sorted(traffic.broken + traffic.desk.late)
     deployment.until(
-        lambda: {stream: learner.state for stream, learner in deployment.learners(STREAMS).items()} == states
+        lambda: {stream: learner.state for stream, learner in deployment.learners([*STREAMS, METER]).items()} == states
     )
     deployment.until(lambda: last_predictions(deployment.predictions()) == expected)
     deployment.until(lambda: sorted(letter["value"] for letter in deployment.dead_letters()) == rejected)
     deployment.until(traffic.desk.has_its_history)
+    deployment.until(lambda: derived.is_scored_in(deployment))

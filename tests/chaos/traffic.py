@@ -9,6 +9,7 @@ from bisect import bisect_left
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from hedgerow.events.envelope import home_of
+from tests.chaos.derived import DERIVED, meter_round
 from tests.chaos.desk import DESK, Desk
 
 PARTITIONS = 6
@@ -29,7 +30,7 @@ class Traffic:
         self._deployment, self._rng, self._stamp = deployment, random.Random(0), 0
         self._producer = deployment.new_producer(**QUICK)
         self.sent, self.broken, self._sent_at = [], [], []
-        assert home_of(DESK, PARTITIONS) not in {home_of(stream, PARTITIONS) for stream in FORWARDED}
+        assert home_of(DESK, PARTITIONS) not in {home_of(stream, PARTITIONS) for stream in [*FORWARDED, *DERIVED]}
         self.desk = Desk(deployment, self._producer, self._rng, self._next_timestamp, PARTITIONS)
         self._newest = dict.fromkeys(STREAMS, -1)
         self._served_at = []  # By target, when every stream had a prediction for it or a later one.
@@ -59,6 +60,8 @@ class Traffic:
                 value = self._rng.gauss(50, 1)
                 self._send_together([{"stream": stream, "target": target - 1, "value": value} for stream in STREAMS])
                 self._send_together([self._revision(stream, target) for stream in self._rng.sample(STREAMS, 2)])
+            for event in meter_round(target, self._rng):
+                self._send_together([event])
             if target % 5 == 0:
                 self.desk.play_a_round()
             if target % 10 == 0:
@@ -102,7 +105,7 @@ class Traffic:
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)])
         while not self._ending.is_set():
             for message in consumer.consume(10_000, 0.05):
-                if not message.error() and message.key() != DESK.encode():
+                if not message.error() and message.key().decode() in self._newest:
                     prediction = json.loads(message.value())
                     self._newest[prediction["stream"]] = max(self._newest[prediction["stream"]], prediction["target"])
             self._served_at += [time.monotonic()] * (min(self._newest.values()) + 1 - len(self._served_at))

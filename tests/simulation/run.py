@@ -1,5 +1,6 @@
 """Runs a seed, and compares its ending with that of the same input and no fault."""
 
+import math
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from unittest.mock import patch
@@ -11,7 +12,7 @@ from hedgerow.engine.policy import Plans
 from tests.driver import report_on_record
 from tests.simulation.oracle import canonical
 from tests.simulation.process import wait
-from tests.simulation.workload import POLICIES, ROUNDS, UNORDERED, workload
+from tests.simulation.workload import DERIVATIONS, DERIVED, POLICIES, ROUNDS, UNORDERED, workload
 from tests.simulation.world import World
 
 WORKLOADS = 50
@@ -74,9 +75,22 @@ def simulate(seed, trace=lambda *_: None):
     assert ending.forwarded == expected.forwarded, "forwarded events were lost or doubled"
     assert ending.history.keys() == expected.history.keys(), "the history has other rounds"
     for round_, past in ending.history.items():
-        assert round_[0] in UNORDERED or _gist(past) == _gist(expected.history[round_]), f"{round_} has another history"
+        assert round_[0] in UNORDERED | DERIVED or _gist(past) == _gist(expected.history[round_]), (
+            f"{round_} has another history"
+        )
         assert past.outcome == expected.history[round_].outcome, f"{round_} ends with another outcome"
+    _check_totals(ending)
     return world
+
+
+def _check_totals(ending):
+    """Each round of a total has the sums of its parts' last predictions, and of their last outcomes."""
+    [total] = DERIVATIONS.totals
+    for target in range(ROUNDS + 1):
+        whole, *parts = (ending.history[name, "", target] for name in (total.stream, *total.parts))
+        outcomes = [part.outcome for part in parts]
+        assert whole.prediction.value == math.fsum(part.prediction.value for part in parts), f"{target} is no sum"
+        assert whole.outcome == (None if None in outcomes else math.fsum(outcomes)), f"{target} has another outcome"
 
 
 def _gist(past):
@@ -91,7 +105,7 @@ def fault_free(seed):
 
 @cache
 def plans():
-    return Plans(POLICIES)
+    return Plans(POLICIES, DERIVATIONS)
 
 
 def _drop(*_):

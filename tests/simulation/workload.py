@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hedgerow.engine.policy import Policy
+from hedgerow.engine.policy import Derivations, Period, Policy, Total
 from hedgerow.events.envelope import Envelope, home_of
 from hedgerow.events.targets import spell_timestamp
 from hedgerow.ports import Output, Topic, UnavailableError
@@ -15,7 +15,13 @@ from tests.simulation.scheduler import START_MS
 PARTITIONS = 3
 ROUNDS = 8
 _USUAL = {"wait": "300ms", "keep": 4}  # Some revisions come too late for this `keep`.
+DERIVATIONS = Derivations(
+    (Total(stream="total", parts=("load", "by-hand", "astray")),),
+    (Period(streams="metered", name="hour", over="1h", step="15m"),),
+)
+DERIVED = {"total", "metered/hour"}  # Their values and outcomes are fixed. The order of their rounds is not.
 POLICIES = [
+    *(Policy(streams=name, wait="300ms") for name in sorted(DERIVED)),
     Policy(streams="gated", gate="100ms", **_USUAL),
     Policy(streams="unkept", wait="300ms", keep=0),
     Policy(streams="brief", expire="800ms", **_USUAL),
@@ -33,7 +39,8 @@ POLICIES = [
 #   split     Only one of its producers does, so its predictions depend on timing. Its counts are fixed.
 #   skewed    Its corrections come from clocks that are 40 s fast or slow. The values that win are fixed.
 #   brief     It expires in some of its pauses, and at the end.
-STREAMS = ["load", "by-hand", "gated", "unkept", "astray", "split", "skewed", "brief"]
+#   metered   Its targets are quarters of an hour, of which a period takes the mean.
+STREAMS = ["load", "by-hand", "gated", "unkept", "astray", "split", "skewed", "brief", "metered"]
 UNORDERED = {"split", "skewed"}
 EXPIRING = {"brief"}
 
@@ -93,15 +100,15 @@ def _output(topic, stream, event, timestamp):
     if topic is Topic.INBOX:
         [(kind, command)] = event.items()
         return Output(topic, partition, None, json.dumps(command).encode(), Envelope(kind, timestamp).headers())
-    if stream == "gated" and "targets" in event:
-        event = event | {"targets": [_time_of(target) for target in event["targets"]]}
-    elif stream == "gated":
-        event = event | {"target": _time_of(event["target"])}
+    if stream in ("gated", "metered") and "targets" in event:
+        event = event | {"targets": [_time_of(stream, target) for target in event["targets"]]}
+    elif stream in ("gated", "metered"):
+        event = event | {"target": _time_of(stream, event["target"])}
     return Output(topic, partition, stream.encode(), FRAME + json.dumps({"stream": stream, **event}).encode())
 
 
-def _time_of(target):
-    return spell_timestamp(START_MS + _ROUND_MS * (target + 1))
+def _time_of(stream, target):
+    return spell_timestamp(START_MS + _ROUND_MS * (target + 1) if stream == "gated" else 900_000 * (100 + target))
 
 
 def _command(rng, target):

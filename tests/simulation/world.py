@@ -172,7 +172,9 @@ class World:
     def _forwarded(self):
         for transaction, outputs in self._written.items():
             if transaction.committed:
-                yield from ((each.value, each.headers) for each in outputs if each.topic is Topic.INBOX)
+                inbox = [each for each in outputs if each.topic is Topic.INBOX]
+                # How much news a part has depends on its revisions, and so on timing.
+                yield from ((each.value, each.headers) for each in inbox if b'"parts"' not in each.headers[0][1])
 
     # The services.
 
