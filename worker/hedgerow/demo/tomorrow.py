@@ -35,7 +35,7 @@ def with_daily_mean(config: Config) -> Config:
 def with_curves(events: Sequence[tuple[int, Advice | Outcome]]) -> Iterator[tuple[int, Advice | Outcome | AdviceCurve]]:
     """The events, and a curve for the next day at 23:00 each evening. It has seen only the readings before then."""
     readings: list[float] = []
-    day = _local(events[0][0]).date()
+    day = next(_local(stamp).date() for stamp, event in events if event.stream == HOURLY)
     for stamp, event in events:
         evening = datetime(day.year, day.month, day.day, 23, tzinfo=ZONE)
         if _local(stamp) > evening:
