@@ -48,7 +48,7 @@ class LearnerSummary:
         if self.excluded.isdisjoint(self.experts):
             return weights
         left = [0.0 if name in self.excluded else weight for name, weight in zip(self.experts, weights, strict=True)]
-        scale = sum(weights) / sum(left) if sum(left) else 0.0
+        scale = math.fsum(weights) / math.fsum(left) if any(left) else 0.0
         return [scale * weight for weight in left]
 
     def regret(self) -> float:
