@@ -40,6 +40,7 @@ class Scorecard(Stateful):
         panel.clip(tuning.low, tuning.high)
         panel.score(tuning.loss, published.value, outcome)
         self.ledger.record(tuning, panel, published, outcome)
+        self.ledger.is_textbook = False  # No rule reads it here, and a stored prediction lacks what would decide it.
         if learned is None:
             self.excess += max([0.0] + [panel.regret(i) for i in range(panel.count)])
             return
