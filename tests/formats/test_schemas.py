@@ -81,7 +81,8 @@ def test_a_sound_event_validates_and_is_the_same_in_avro(kind, data):
 
 def real_predictions():
     quantiles = Policy(streams="quantiles", loss="pinball", quantiles=(0.1, 0.9))
-    driver = Driver(Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,), thresholds=(10.5,)))
+    policies = Policy(streams="classes", loss="log"), quantiles, Policy(intervals=(0.9,), thresholds=(10.5,))
+    driver = Driver(*policies, derived={"totals": [{"stream": "total", "parts": ["numbers"]}]})
     for day in range(1, 29):
         noise = day % 3
         rounds = {
