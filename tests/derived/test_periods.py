@@ -85,13 +85,13 @@ def test_fewer_readings_do_not():
 
 def test_a_mean_is_exact_and_a_maximum_is_corrected():
     def last_gap(by):
-        driver = periodic(step="12h", by=by, rule="auto")
+        period = {"streams": "s", "name": "p", "over": "1d", "step": "12h", "by": by}
+        driver = Driver({"streams": "s", "rule": "mean"}, derived={"periods": [period]})  # The hours stay at 10.
         for day in pd.date_range("2026-01-05", periods=60):
             targets = steps(day, day + pd.Timedelta(days=1), "12h")
-            [period] = advise(driver, targets, [10.0, 10.0], driver.stamp + 1)
+            [last] = advise(driver, targets, [10.0, 10.0], driver.stamp + 1)
             observe(driver, targets, [15, 5] if day.day % 2 else [5, 15])
-        parts = driver.look_up().explain(period.target, stream="s/p").parts.values()
-        return period.value - (max(parts) if by == "max" else fmean(parts))
+        return last.value - 10
 
     assert last_gap("mean") == 0
     assert last_gap("max") > 2
