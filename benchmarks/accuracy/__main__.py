@@ -4,11 +4,14 @@ import click
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy import scores
+from benchmarks.accuracy import calibration, scores
 from benchmarks.accuracy.histories import Folder, geometric_mean
 from benchmarks.accuracy.troubles import Troubles
 
 SCORES = ("points", "troubles", "glitches", "quantiles", "classes", "intervals", "thresholds", "refresh", "revisions")
+CALIBRATIONS = {
+    each.__name__: each for each in (calibration.hours, calibration.bids, calibration.ensembles, calibration.leads)
+}
 
 
 def show(table: pd.DataFrame) -> None:
@@ -31,7 +34,7 @@ def show_troubles(troubles: Troubles) -> None:
 
 
 @click.command()
-@click.argument("score", type=click.Choice(SCORES))
+@click.argument("score", type=click.Choice([*SCORES, *CALIBRATIONS]))
 @click.argument("path", metavar="FOLDER", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", multiple=True, metavar="NAME", help="Score this file, named without its suffix. Repeatable.")
 @click.option("--seed", default=0, help="Of the troubles and the glitches.")
@@ -58,6 +61,8 @@ def main(score: str, path: Path, only: tuple[str, ...], seed: int, against: Path
             show(scores.refresh(folder))
         case "revisions":
             show(scores.revisions(folder, issued))
+        case _ if score in CALIBRATIONS:
+            show(CALIBRATIONS[score](folder))
         case _:
             show(scores.points(folder))
 

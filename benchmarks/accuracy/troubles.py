@@ -31,6 +31,10 @@ class Troubles:
         yield from self.changes_of_level()
         yield self.change_of_unit()
         yield from self.solar_nights()
+        yield from self.skewed_outcomes()
+        yield from self.failed_feeds()
+        yield self.lasting_offset()
+        yield self.holiday_model()
 
     def rare_events(self) -> Iterator[Trouble]:
         """Against the one expert that foresees them, once it has been right three times."""
@@ -112,6 +116,55 @@ class Troubles:
         for delay in (1, 24):
             nights = _predict(truth, delay, **experts)[(sun == 0) & (t >= 72)]
             yield Trouble(f"share of night hours with sunshine, delay {delay}", float(np.mean(nights != 0)), 0.0)
+        glowing = experts | {"c": experts["c"] + 0.01 * (sun == 0)}
+        nights = _predict(truth, 24, **glowing)[(sun == 0) & (t >= 72)]
+        yield Trouble("the highest night, of 1,000, if a model says 0.01", float(nights.max()), 5.0)
+
+    def skewed_outcomes(self) -> Iterator[Trouble]:
+        """Every expert is right on average. The figure is how many times too low, or high, the predictions' sum is."""
+        random = self.random
+        level = random.lognormal(-0.125, 0.5, 8000)
+        kinds = {
+            "a yes or no of 5%": (0.05, 1.0 * (random.random(8000) < 0.05 * level)),
+            "small counts": (0.1, 1.0 * random.poisson(0.1 * level)),
+            "rain": (0.2, (random.random(8000) < 0.1 * level) * random.gamma(0.7, 2 / 0.7, 8000)),
+            "a long tail": (10, 10 * level * random.lognormal(-0.5, 1, 8000)),
+        }
+        for name, (size, truth) in kinds.items():
+            experts = {expert: size * level * random.lognormal(-0.02, 0.2, 8000) for expert in "abc"}
+            total = _predict(truth, 1, **experts)[2000:].sum()
+            factors = [max(total / right, right / total) for right in (size * level[2000:].sum(), truth[2000:].sum())]
+            yield Trouble(f"{name}: the sum is off by a factor of", float(min(factors)), 1.07)
+
+    def failed_feeds(self) -> Iterator[Trouble]:
+        """They send 0 for a day at a time. Against their being silent."""
+        t = np.arange(2000)
+        truth = _daily(t)
+        failed = (t >= 500) & (t % 500 < 24)
+        for name, spreads, failing in (("the best model", (50, 80, 80), "a"), ("two weak feeds", (4, 30, 30), "bc")):
+            experts = {expert: self._blur(truth, spread) for expert, spread in zip("abc", spreads, strict=True)}
+            ours, silent = (
+                _predict(truth, 24, **experts | {each: np.where(failed, sent, experts[each]) for each in failing})
+                for sent in (0, np.nan)
+            )
+            yield Trouble(f"0 comes from {name} of three", _ratio(ours, silent, truth, failed), 1.25)
+
+    def lasting_offset(self) -> Trouble:
+        """Against knowing the offset."""
+        t = np.arange(8000)
+        truth = self._blur(_daily(t) + 10, 10)
+        ratio = _ratio(_predict(truth, 48, a=_daily(t)), _daily(t) + 10, truth, t >= 4000)
+        return Trouble("a lone expert is always low, two days ahead", ratio, 1.05)
+
+    def holiday_model(self) -> Trouble:
+        """Against that model, from the third holiday on. The others miss holidays by four times their usual error."""
+        t = np.arange(24 * 30 * 8)
+        is_holiday = t // 24 % 30 == 29
+        truth = _daily(t) * (1 - 0.12 * is_holiday)
+        knows = self._blur(truth, 30)
+        others = {name: self._blur(_daily(t), 30) for name in "abcd"}
+        ours = _predict(truth, 24, holiday=np.where(is_holiday, knows, np.nan), **others)
+        return Trouble("a model for holidays alone", _ratio(ours, knows, truth, is_holiday & (t >= 24 * 60)), 1.25)
 
     def _blur(self, series: Series, spread: float | Series) -> Series:
         return series + self.random.normal(size=len(series)) * spread

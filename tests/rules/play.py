@@ -9,14 +9,15 @@ from tests.driver import Driver
 class Game:
     """One stream under one policy. A round's advice is by expert, or a sequence in which NaN is a sleeper."""
 
-    def __init__(self, **policy):
+    def __init__(self, target_of=int, **policy):
         self.driver = Driver(policy)
+        self.target_of = target_of  # Gives the target of the round with this number.
         self.opened = 0
 
     def advise(self, forecasts):
         if not isinstance(forecasts, dict):
             forecasts = {f"e{k:02}": float(x) for k, x in enumerate(forecasts) if not np.isnan(x)}
-        self.driver.send(Advice("s", self.opened, dict(forecasts), complete=True))
+        self.driver.send(Advice("s", self.target_of(self.opened), dict(forecasts), complete=True))
         self.opened += 1
 
     def predict(self, forecasts):
@@ -25,7 +26,7 @@ class Game:
 
     def settle(self, outcome, target=None):
         value = outcome if isinstance(outcome, str) else float(outcome)
-        self.driver.send(Outcome("s", self.opened - 1 if target is None else target, value))
+        self.driver.send(Outcome("s", self.target_of(self.opened - 1 if target is None else target), value))
 
     def play(self, advice, outcomes, delay=0):
         """Returns the predictions. Each outcome comes after `delay` more rounds have been predicted."""

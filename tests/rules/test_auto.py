@@ -49,7 +49,7 @@ def test_a_prior_still_counts_after_learning():
 def test_ten_experts_need_little_state():
     learner = method_for({}).start()
     learner.welcome("abcdefghij")
-    assert len(learner.save()) < 1250
+    assert len(learner.save()) < 1800
 
 
 @pytest.mark.parametrize("delay", [0, 5])

@@ -164,7 +164,8 @@ def test_a_first_reading_that_was_believed_is_forgotten_when_it_repeats():
     game = Game()
     ours = values(game.play(forecasts, np.where(during(306, 312), code, outcomes)))
     assert doubted(game) == 5
-    assert np.abs(ours - np.median(forecasts, axis=1))[308:313].max() < 20
+    silent = values(play_with_silence(Game(), forecasts, outcomes, during(306, 312), 0))
+    assert np.abs(ours - silent)[308:313].max() < 10
 
 
 @pytest.mark.parametrize("jitter", [0, 1])

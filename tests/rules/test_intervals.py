@@ -152,7 +152,7 @@ def test_new_levels_start_afresh_and_keep_the_weights(before, after):
     heir = reloaded(game, intervals=after)
     heir.settle(outcomes[100])
     assert (heir.report.rounds, heir.report.coverage) == (101, {})  # That round promised other intervals.
-    assert heir.predict(forecasts[100]).value == pytest.approx(expected.value, rel=1e-12)
+    assert heir.predict(forecasts[100]).weights == pytest.approx(expected.weights, rel=1e-12)
     heir.settle(outcomes[101])
     assert list(heir.report.coverage) == [str(level) for level in after]
 

@@ -1,36 +1,48 @@
 """Compares what became of a sample's sequel with what the release that wrote the sample made of it.
 
-All is the same to the last digits, but for `auto` on numbers and quantiles, which has changed since format 1.
+All is the same to the last digits, but for `auto` on numbers and quantiles, which has changed with each format.
 """
 
 import pytest
 
+from hedgerow.engine.records import FORMAT
 from hedgerow.rules.base.ledger import RECENT
 from tests.rules.cases import loss_of
 from tests.storage.sample import assert_close
 
 CHANGED = {"auto": "square", "auto-absolute": "absolute", "auto-intervals": "square", "auto-quantiles": "quantiles"}
+ALSO_CHANGED = ("ahead", "brief", "clone", "clone-across-rules")  # Their own losses are not worked out again here.
 YOUNG = ("deleted", "early", "reset", "timed")  # Under `auto` too. They have so few rounds that only weights differ.
-PREDICTED = ("value", "weights", "bias", "intervals")
+PREDICTED = ("value", "weights", "bias", "intervals", "exceedance")
 # The sample's forecasts lie between 0.1 and 0.9, and a learner that began afresh would have weights off by 0.6.
 NEAR_IF_STORED = 0.02
 NEAR_IF_RELEARNED = 0.07
+NEAR_IF_WIDENED = 0.25  # The sample's quantiles are far too narrow. No earlier release widened them.
 
 
 def assert_sequel(found, sample, version, is_stored=True):
     """`is_stored` is false where the streams were learned anew from their history."""
     expected = sample.expected
-    changed = CHANGED if version == 1 else {}
+    changed = CHANGED if version < FORMAT else {}
     near = NEAR_IF_STORED if is_stored else NEAR_IF_RELEARNED
     predictions = list(zip(found["predictions"], expected["predictions"], strict=True))
     for ours, theirs in predictions:
-        _assert_alike(ours, theirs, PREDICTED if theirs["stream"] in changed else (), near)
+        is_changed = changed and theirs["stream"] in (*CHANGED, *ALSO_CHANGED)
+        _assert_alike(ours, theirs, PREDICTED if is_changed else (), _nearness(theirs["stream"], near))
     for ours, theirs in zip(found["reports"], expected["reports"], strict=True):
         if theirs["stream"] in changed:
             gaps = list(_gaps_in_loss(predictions, sample.sequel, theirs["stream"]))
-            _assert_report(ours, _with_gaps(theirs, gaps), is_stored, near)
+            _assert_report(ours, _with_gaps(theirs, gaps), is_stored, _nearness(theirs["stream"], near))
+        elif changed and theirs["stream"] in ALSO_CHANGED:
+            for name, expert in theirs["experts"].items():
+                scores = {key: expert[key] for key in ("rounds", "loss", "weight")}
+                _assert_alike(ours["experts"][name], scores, ["weight"], NEAR_IF_RELEARNED)
         else:
             assert_close(ours, _without_weights(theirs) if changed and theirs["stream"] in YOUNG else theirs)
+
+
+def _nearness(stream, near):
+    return NEAR_IF_WIDENED if stream == "auto-quantiles" else near
 
 
 def _without_weights(report):
@@ -78,6 +90,8 @@ def _assert_alike(ours, theirs, loose, near):
         if key not in loose:
             assert_close(ours[key], expected)
         elif key == "intervals":
-            assert ours[key] == {level: pytest.approx(ends, abs=near) for level, ends in expected.items()}
+            assert ours[key] == {level: pytest.approx(ends, abs=NEAR_IF_RELEARNED) for level, ends in expected.items()}
+        elif key in ("exceedance", "coverage"):
+            assert ours[key] == pytest.approx(expected, abs=NEAR_IF_RELEARNED), key
         else:
             assert ours[key] == pytest.approx(expected, abs=near), key

@@ -110,6 +110,22 @@ def test_format_1_becomes_the_format_2_that_release_0_2_made_of_it():
     assert hashlib.sha256(pack(rows)).hexdigest() == "2767a2d1d6d09be9fdce4a4221d00a3f7cad324574983c0c5cdcb46a5aa59670"
 
 
+def test_the_learners_of_format_2_keep_their_weights():
+    """These are the weights that release 0.2 reports for the same records."""
+    weights = {
+        "ahead": 0.375012123859,
+        "auto": 0.967643206847,
+        "auto-absolute": 0.981816429928,
+        "auto-log": 0.889242764041,
+        "auto-quantiles": 0.73628284354,
+        "brief": 0.992236024647,
+    }
+    sample = read_sample(2)
+    driver = loaded(hash_records(sample.redis, 2), sample)
+
+    assert {stream: driver.learner(stream=stream).experts["a"].weight for stream in weights} == pytest.approx(weights)
+
+
 def test_the_offsets_metadata(sample):
     assert len(sample.offsets) == 3
     for kind, offset, metadata in sample.offsets:

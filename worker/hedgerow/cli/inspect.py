@@ -17,7 +17,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
     from hedgerow.adapters.redis.store import RedisStore
     from hedgerow.cli.age import print_age, print_json
     from hedgerow.cli.tables import errors_table, horizons_table, learner_table
-    from hedgerow.engine import Learners, horizon_in, report_of
+    from hedgerow.engine import LEAD, Learners, horizon_in, report_of
     from hedgerow.engine.policy import REFRESH
     from hedgerow.storage.redis_copy import ask_for_learners
 
@@ -27,7 +27,7 @@ def command(config: Config, stream: str, horizon: str | None, as_json: bool) -> 
         raise HedgerowError(f"unknown stream {stream!r}: deployment {config.name!r} has no learner for it in Redis")
     horizon = horizon_in(stream, [learner.horizon for learner in learners], horizon)
     reports = [report_of(learner) for learner in learners if horizon in (None, learner.horizon)]
-    advised = [each for each in reports if not (each.horizon or "").startswith(REFRESH)] or reports
+    advised = [each for each in reports if not (each.horizon or "").startswith((REFRESH, LEAD))] or reports
     if as_json:
         print_json(advised[0] if len(advised) == 1 else Learners(reports), found.age_s)
         return

@@ -43,6 +43,7 @@ from hedgerow.engine.lookup.view import StreamView
 from hedgerow.engine.model.columns import Columns
 from hedgerow.engine.model.exclusions import exclusion
 from hedgerow.engine.model.forecasts import Submission
+from hedgerow.engine.model.leads import LEAD
 from hedgerow.engine.model.retention import Retention, days_back
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.model.spans import Span
@@ -57,6 +58,7 @@ from hedgerow.engine.tally import TROUBLES, Dropped, Expired, Tally, Trouble
 
 __all__ = [
     "ANYWHERE",
+    "LEAD",
     "TROUBLES",
     "Arrival",
     "Columns",

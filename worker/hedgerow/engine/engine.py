@@ -26,7 +26,9 @@ from hedgerow.engine import late, refresh, rejections
 from hedgerow.engine.arrival import Arrival
 from hedgerow.engine.journal import corrections
 from hedgerow.engine.journal.page import JournalPage
+from hedgerow.engine.model import leads
 from hedgerow.engine.model.checksums import is_checksum_of
+from hedgerow.engine.model.ensemble import Ensemble
 from hedgerow.engine.model.forecasts import Forecasts, Submission
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.round import Round, horizon_of
@@ -44,6 +46,7 @@ from hedgerow.rules.base.panel import Panel
 _UNMATCHED_FOR_MS: Final = 60_000  # Once the inputs are this far past an unmatched outcome, it may stop waiting.
 RELEARN_AFTER_MS: Final = 1000  # Since the last correction, so that a batch that trickles in is relearned once.
 _LONG_WAIT_MS: Final = 60_000  # Under a longer `wait`, an expert counts as missing before the round is published.
+_SEASONED: Final = 20  # The rounds after which a learner can stand in for another.
 _EARLY_MS: Final = 1_800_000  # An outcome that was sent this long before its target is suspect.
 
 # What became of an outcome. It is *presumed* a repeat where its target lies in a span that has gaps.
@@ -147,7 +150,11 @@ class Lifecycle:
     def _add_track(self, stream: Stream, horizon: str) -> Track:
         if len(stream.tracks) >= limits.HORIZONS:
             self._drop_a_track(stream)
-        return stream.add_track(horizon)
+        elder = None if horizon else _most_experienced(stream)
+        track = stream.add_track(horizon)
+        if elder is not None:  # As after a replay of a history that has horizons, when live advice has none.
+            track.take_after(elder.current())
+        return track
 
     def _hear(self, stream: Stream, arrival: Arrival, experts: list[str], round_: Round | None) -> None:
         """Note that these have had an event, so that they do not expire."""
@@ -217,16 +224,48 @@ class Lifecycle:
         stream.note_lack(round_, missing)
         if not round_.forecasts.awake:
             return
-        track.predict(round_, self._panel, is_complete, missing, is_issued=self.now_ms > 0)
+        stand_in = None if track.horizon else self._learner_for_lead(stream, track, round_)
+        track.predict(round_, self._panel, is_complete, missing, self.now_ms > 0, stand_in)
         if len(stream.tracks) > 1:
             round_.set_turn(stream.next_serial())
-        if is_quiet:
+        if is_quiet or track.is_lead:
             return
         round_.count_revision()
         self.publisher.publish(stream, round_)
         set_aside = round_.set_aside()
         if set_aside is not None:
             self.tally.set_aside.update(set_aside)
+
+    def _learner_for_lead(self, stream: Stream, track: Track, round_: Round) -> Ensemble | None:
+        """Where a curve rolls, the learner that predicts what readers see at this round's lead. See `model.leads`."""
+        lead = stream.targets.lead_of(round_.target)
+        round_.set_lead(lead, stream.timed)
+        if track.revised is None or not lead:
+            return None
+        band = leads.band_of(lead, stream.timed)
+        if not track.is_rolling(band):
+            return None
+        horizon = leads.horizon_of_band(band, stream.timed)
+        if horizon not in stream.tracks and len(stream.tracks) >= limits.HORIZONS:
+            return None  # It must not push another track out.
+        lead_track = stream.tracks.get(horizon) or stream.add_track(horizon)
+        self._copy_round(stream, lead_track, round_)
+        ensemble = lead_track.current()
+        return ensemble if ensemble.learner.ledger.rounds >= _SEASONED else None
+
+    def _copy_round(self, stream: Stream, lead_track: Track, round_: Round) -> None:
+        """Give a lead's track a copy of the round to learn from. It takes further advice until the lead changes."""
+        copy = lead_track.round_at(round_.target)
+        if copy is None and stream.open_rounds < stream.plan.open_rounds:
+            submission = refresh.resubmit(round_.forecasts)
+            copy = self._open(stream, lead_track, round_.target, lead_track.horizon, submission, round_.opened_at)
+            copy.note_terms(round_.deadline, round_.opened_at, is_last=True)
+            copy.set_lead(round_.lead, stream.timed)
+        elif copy is not None and copy.lead == round_.lead:
+            copy.absorb(refresh.resubmit(round_.forecasts))
+        else:
+            return
+        self._publish(stream, lead_track, copy, True, is_quiet=True)
 
     # 3. An outcome comes, and may have to wait for advice that it overtook.
 
@@ -350,6 +389,8 @@ class Lifecycle:
         round_.settle(outcome, ordinal)
         if value is not None and round_.memo is not None and not round_.forecasts.can_score(value):
             self.tally.dropped["round"] += 1
+        if not track.horizon:
+            track.count_revisions(round_, stream.timed)
         dismissed = track.learn(round_, outcome.timestamp, self._panel)
         if stream.plan.keeps_rounds:
             self.let_go(stream, track)
@@ -468,7 +509,7 @@ class Lifecycle:
 
     def _archive(self, stream: Stream, pages: list[JournalPage]) -> None:
         for page in pages:
-            if page.count and self.publisher.wants_history():
+            if page.count and self.publisher.wants_history() and not page.horizon.startswith(leads.LEAD):
                 self.publisher.archive(page.to_history(stream.timed))
 
     def _archive_round(self, stream: Stream, round_: Round) -> None:
@@ -579,6 +620,17 @@ def _may_go(stream: Stream, outcome: ReceivedOutcome, advice_timestamp: int | No
 
 def _are_complete(stream: Stream, rounds: list[Round]) -> bool:
     return all(stream.tracks[round_.horizon].is_complete(round_) for round_ in rounds)
+
+
+def _most_experienced(stream: Stream) -> Track | None:
+    """The track that has learned the most rounds, if any has learned enough to be worth starting from."""
+    elder: Track | None = None
+    most = _SEASONED - 1
+    for track in stream.tracks.values():
+        rounds = track.current().learner.ledger.rounds
+        if rounds > most and track.current().experts.size:
+            elder, most = track, rounds
+    return elder
 
 
 def _claim_to_stay(track: Track) -> tuple[bool, bool, int]:

@@ -29,6 +29,7 @@ INDEX: Final = 8
 APPENDIX: Final = 9
 EXCLUSIONS: Final = 10
 CHECKSUMS: Final = 16
+HOURS: Final = 11
 
 NO_STREAM: Final = ""  # Stands for the stream in a record that belongs to none. No event can name it.
 NOT_STALE: Final = -1  # The `stale_from` of a learner that has no correction to learn.
@@ -145,10 +146,23 @@ class LearnerRecord(_Record, tag=LEARNER):
     errors: ErrorFields | None = None
     rhythms: RhythmsRecord | None = None
     returning: dict[Name, Count] | None = None
+    revised: dict[Count, Count] | None = None
 
     @property
     def key(self) -> Key:
         return LEARNER, self.stream, self.horizon
+
+
+class HoursRecord(_Record, tag=HOURS):
+    """See `HoursPage`."""
+
+    horizon: NameOrEmpty
+    number: Count
+    state: bytes
+
+    @property
+    def key(self) -> Key:
+        return HOURS, self.stream, self.horizon, self.number
 
 
 class OverrideRecord(Struct, array_like=True, gc=False):
@@ -197,6 +211,8 @@ class RoundRecord(_Record, tag=ROUND):
     override: OverrideRecord | None = None
     excluded: ForecastsRecord | None = None
     lacks: tuple[Name, ...] = ()
+    lead: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    earlier_bands: Count = 0
 
     @property
     def key(self) -> Key:
@@ -285,6 +301,7 @@ class SnapshotRecord(Struct, array_like=True, gc=False):
     bench: BenchScores | None = None
     errors: ErrorFields | None = None
     rhythms: RhythmsRecord | None = None
+    hours: tuple[bytes, ...] = ()  # The pages of the learner's calendar.
 
 
 class JournalRecord(_Record, tag=JOURNAL):
@@ -385,6 +402,7 @@ class HistoryRecord(Struct, array_like=True, gc=False):
 Record = (
     HeadRecord
     | LearnerRecord
+    | HoursRecord
     | RoundRecord
     | PageRecord
     | ChecksumsRecord

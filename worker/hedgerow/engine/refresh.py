@@ -47,7 +47,9 @@ def _advised_rounds(stream: Stream, target: int, timestamp: int) -> list[Round]:
     rounds: list[Round] = []
     for track in stream.tracks.values():
         round_ = track.rounds.get(target)
-        if round_ is None or track.horizon.startswith(REFRESH) or not _has_usable_forecast(round_, stream.excluded):
+        if round_ is None or track.is_lead or track.horizon.startswith(REFRESH):
+            continue
+        if not _has_usable_forecast(round_, stream.excluded):
             continue
         if round_.deadline is None or timestamp <= round_.deadline:
             rounds.append(round_)

@@ -138,6 +138,7 @@ def _checked_override(stream: Stream, value: Value | None, reason: str) -> float
 def _round_to_override(stream: Stream, target: int, label: str | int | None, is_clearing: bool) -> Round:
     """With no horizon, take the round that had advice last. A round that `refresh` made is the last resort."""
     rounds = [each for each in stream.rounds_at(target) if each.forecasts.awake or each.publication is not None]
+    rounds = [each for each in rounds if not stream.tracks[each.horizon].is_lead]
     if label is not None:
         rounds = [each for each in rounds if each.horizon == horizon_of(label)]
     if not rounds:

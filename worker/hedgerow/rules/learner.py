@@ -1,7 +1,8 @@
 """A learner is all that one stream has learned at one horizon.
 
-It holds a ledger of scores, the rule's own state, and intervals and thresholds if the policy asks for them. `predict`
-and `learn` pass a round through each of those in turn. The other methods change who the experts are, or report.
+It holds a ledger of scores, the rule's own state, a calendar, and intervals and thresholds if the policy asks for
+them. `predict` and `learn` pass a round through each of those in turn. The other methods change who the experts are,
+or report.
 """
 
 import math
@@ -12,6 +13,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.base.arithmetic import every_row, zeros
+from hedgerow.rules.base.calendar import FOR_INTERVALS, Calendar
 from hedgerow.rules.base.fields import Fields, Loader, Reshaper, Saver, Stateful, Succession
 from hedgerow.rules.base.ledger import Ledger
 from hedgerow.rules.base.memo import Memo
@@ -36,11 +38,13 @@ class Learner(Stateful):
         self.method = method
         self.ledger = Ledger()
         self.rule = method.rule.blank()
-        self.intervals = Intervals(method.tuning) if len(method.tuning.coverages) else None
+        self.intervals = Intervals(method.tuning, FOR_INTERVALS) if len(method.tuning.coverages) else None
         self.thresholds = None if method.threshold_tuning is None else Thresholds(method.threshold_tuning)
         self.scorecard: Scorecard | None = None
+        self.calendar = Calendar()
 
     def visit(self, fields: Fields) -> None:
+        """Visit all but the calendar's pages, which are stored apart."""
         self.ledger.visit(fields)
         self.rule.visit(fields)
         if self.intervals is not None:
@@ -50,6 +54,7 @@ class Learner(Stateful):
         if fields.flag(self.scorecard is not None):
             self.scorecard = self.scorecard or Scorecard(self.method.tuning)
             self.scorecard.visit(fields)
+        self.calendar.visit(fields)
 
     def predict(self, panel: Panel) -> Memo:
         """Combine the panel's forecasts, of which there is at least one. The learner does not change.
@@ -59,6 +64,9 @@ class Learner(Stateful):
         tuning = self.method.tuning
         panel.clip(tuning.low, tuning.high)
         panel.bias = 0.0
+        panel.slot = self.calendar.slot_at(panel.target)
+        panel.has_cycle = panel.slot is not self.calendar.single
+        panel.steps_ahead = self.calendar.steps_to(panel.target)
         memo = self.rule.blank_memo(panel.width)
         memo.rounds_before = self.ledger.rounds
         self.rule.predict(self.ledger, panel, memo)
@@ -98,6 +106,9 @@ class Learner(Stateful):
             return False
         panel.is_doubted = False
         panel.is_new_unit = False
+        if self.method.uses_calendar:
+            panel.slot = self.calendar.open_slot_at(panel.target)
+            panel.has_cycle = panel.slot is not self.calendar.single
         bound = self.rule.learn(ledger, panel, memo, outcome)
         if ledger.is_unbroken:
             ledger.bound = bound
@@ -106,6 +117,10 @@ class Learner(Stateful):
             self.intervals.learn(panel, memo.intervals, memo.value[0], outcome, ledger.lag(memo) - 1)
         if self.thresholds is not None and memo.thresholds is not None:
             self.thresholds.learn(panel, memo.thresholds, memo.value[0], outcome, ledger.lag(memo))
+        if panel.is_new_unit:
+            self.calendar.forget_slots()
+        if not panel.is_doubted:
+            self.calendar.advance(panel.target)
         if len(ledger.policy_prior) and not self.rule.is_bayesian():
             self._fade_head_start()
         return panel.is_doubted
@@ -117,7 +132,7 @@ class Learner(Stateful):
         """
         known = self.ledger.experts()
         usual = math.fsum(self.ledger.given_prior()) / float(known) if known else self.method.usual_prior
-        self.visit(Reshaper(known, every_row(known), len(names)))
+        self._reshape(Reshaper(known, every_row(known), len(names)))
         self._give_priors(known, names, usual)
         if self.ledger.rounds:
             self.ledger.is_textbook = False
@@ -153,7 +168,7 @@ class Learner(Stateful):
 
     def retain(self, rows: list[int]) -> None:
         """Keep the experts in these rows, and drop the others. That voids the regret bound."""
-        self.visit(Reshaper(self.ledger.experts(), vec[i64](rows), 0))
+        self._reshape(Reshaper(self.ledger.experts(), vec[i64](rows), 0))
         self.void_bound()
 
     def follow_prior(self, names: Sequence[str]) -> bool:
@@ -179,6 +194,7 @@ class Learner(Stateful):
         """An equal learner that shares no state with this one."""
         twin = Learner(self.method)
         twin.copy_from(self, self.ledger.experts())
+        twin.calendar.load_pages(self.calendar.save_pages(), self.ledger.experts())
         return twin
 
     def weights(self) -> list[float]:
@@ -214,11 +230,17 @@ class Learner(Stateful):
             losses = _plus(losses, list(self.scorecard.brier_losses))
         return list(zip(losses, self.thresholds.scored, strict=True))
 
+    def _reshape(self, reshaper: Reshaper) -> None:
+        self.visit(reshaper)
+        self.calendar.visit_pages(reshaper)
+
     def _succeed(self, predecessor: i64, successor: i64, name: str) -> None:
         """Give the successor its predecessor's standing with the rule, and its prior unless the policy names one."""
         ledger = self.ledger
         succession = Succession(ledger.experts(), predecessor, successor)
         self.rule.visit(succession)
+        self.calendar.visit(succession)
+        self.calendar.visit_pages(succession)
         if name not in self.method.priors:
             succession.column(ledger.prior)
             succession.optional_column(ledger.policy_prior)

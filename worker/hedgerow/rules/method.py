@@ -44,6 +44,7 @@ class Method:
         self.threshold_tuning = Tuning(replace(settings, intervals=())) if settings.thresholds else None
         self.gradient = rule.tuning.gradient
         self.is_random = rule.is_random()
+        self.uses_calendar = rule.uses_calendar() or bool(settings.intervals or settings.thresholds)
         self.priors = priors
         self.usual_prior = math.fsum(priors.values()) / len(priors) if priors else 1.0
 
@@ -52,7 +53,10 @@ class Method:
         return Learner(self)
 
     def load(self, state: bytes, experts: i64) -> Learner:
-        """Read back what `Learner.save` wrote. Raises ValueError if no learner can have written it."""
+        """Read back what `Learner.save` wrote. Raises ValueError if no learner can have written it.
+
+        That is enough to report on. To predict or learn, load the calendar's pages too.
+        """
         learner = Learner(self)
         loader = Loader(state, experts)
         learner.visit(loader)
@@ -116,6 +120,8 @@ class Method:
         if not self.predicts_like(learner.method.settings):
             heir.void_bound()
         heir.rule.copy_from(learner.rule, experts)
+        heir.calendar.copy_from(learner.calendar, experts)
+        heir.calendar.load_pages(learner.calendar.save_pages(), experts)
         same_levels = learner.method.settings.intervals == self.settings.intervals
         if same_levels and heir.intervals is not None and learner.intervals is not None:
             heir.intervals.copy_from(learner.intervals, experts)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.lookup.answers import PastRound
+from hedgerow.engine.model.leads import LEAD
 from hedgerow.engine.model.round import Round
 from hedgerow.engine.policy.plan import Plan, plan_for
 from hedgerow.engine.policy.policy import Policy
@@ -30,7 +31,7 @@ def kept_history(records: list[Record]) -> Iterator[HistoryRecord]:
     """The settled rounds among one stream's records. The history topic does not have them yet."""
     timed = _is_timed(records)
     for record in records:
-        if isinstance(record, JournalRecord) and record.count:
+        if isinstance(record, JournalRecord) and record.count and not record.horizon.startswith(LEAD):
             yield JournalPage.from_record(record, record.stream).to_history(timed)
 
 
@@ -39,7 +40,7 @@ def open_history(records: list[Record]) -> Iterator[HistoryRecord]:
     timed = _is_timed(records)
     settings = {each.horizon: each.signature for each in records if isinstance(each, LearnerRecord)}
     for record in records:
-        if isinstance(record, RoundRecord):
+        if isinstance(record, RoundRecord) and not record.horizon.startswith(LEAD):
             round_ = Round.from_record(record, record.stream, plan_for(settings[record.horizon]).method)
             yield JournalPage.holding(round_, settings[record.horizon]).to_history(timed)
 

@@ -7,8 +7,9 @@ from hedgerow.engine.journal.journal import rounds_between_snapshots
 from hedgerow.engine.journal.page import PAGE_ROUNDS, JournalPage
 from hedgerow.engine.lookup.search import Read
 from hedgerow.engine.policy.plan import Keep
-from hedgerow.engine.records import HeadRecord, JournalRecord, LearnerRecord
+from hedgerow.engine.records import HeadRecord, HoursRecord, JournalRecord, LearnerRecord
 from hedgerow.events import limits
+from hedgerow.rules.base.calendar import PAGES
 
 _SAMPLED_HORIZONS: Final = 4
 _FINGERPRINTS_BYTES: Final = 2500
@@ -52,6 +53,8 @@ def _kept_targets(head: HeadRecord, keep: Keep) -> float:
 def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float:
     """Its learner, its open and kept rounds, those that wait for a snapshot before they can go, and the snapshots."""
     learner_bytes = len(learner.state) + len(learner.signature) + sum([len(name) for name in learner.experts])
+    hours = read([(records.HOURS, learner.stream, learner.horizon, number) for number in range(PAGES)])
+    learner_bytes += sum([len(each.state) for each in hours if isinstance(each, HoursRecord)])
     last = learner.first_page + learner.pages - 1
     found = read([(records.JOURNAL, learner.stream, learner.horizon, last)]) if learner.pages else []
     pages = [JournalPage.from_record(each, each.stream) for each in found if isinstance(each, JournalRecord)]

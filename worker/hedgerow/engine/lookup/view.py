@@ -8,6 +8,7 @@ from hedgerow.engine.journal.journal import Unpacked
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.model.forecasts import Forecasts, Submission
+from hedgerow.engine.model.leads import LEAD
 from hedgerow.engine.model.roster import NOBODY
 from hedgerow.engine.model.round import Round, horizon_of
 from hedgerow.engine.model.stream import Stream
@@ -29,7 +30,8 @@ class StreamView:
         self._stream = stream
 
     def horizons(self) -> list[str]:
-        return list(self._stream.tracks)
+        """Those of its advice and of `refresh`."""
+        return [horizon for horizon, track in self._stream.tracks.items() if not track.is_lead]
 
     def takes_targets(self, timed: bool) -> bool:
         """Whether the stream would accept targets that are times, or else integers."""
@@ -105,15 +107,15 @@ class StreamView:
     # Its rounds. They are live: read them, and do not change them.
 
     def rounds(self) -> list[Round]:
-        """All the open rounds."""
-        return self._stream.rounds()
+        """The open rounds, apart from the copies that a rolling curve's leads learn from."""
+        return [round_ for round_ in self._stream.rounds() if not round_.horizon.startswith(LEAD)]
 
     def is_open(self, label: str | int | None, target: int) -> bool:
         track = self._stream.tracks.get(horizon_of(label))
         return track is not None and target in track.rounds
 
     def rounds_at(self, target: int) -> list[Round]:
-        return self._stream.rounds_at(target)
+        return [round_ for round_ in self._stream.rounds_at(target) if not round_.horizon.startswith(LEAD)]
 
     # What it has had already. A job that sends overlapping history asks these, so as to send only what is new.
 

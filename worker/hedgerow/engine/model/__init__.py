@@ -4,6 +4,7 @@
                       └─ Track ─┬─ Ensemble    the learner, and the names of its experts
                    (one for     ├─ Round ─┬─ Forecasts      what the experts said
                     a horizon)  │         └─ Publication    what readers were told
+                                ├─ HoursPage   a few hours of the learner's calendar
                                 └─ Journal     the kept rounds, from which corrections are learned
 
 No part points back at its owner. So memory is freed at once, and the classes can be hidden from the garbage collector

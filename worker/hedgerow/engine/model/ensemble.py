@@ -60,6 +60,7 @@ class Ensemble:
             forecasts.seat(experts, panel)
         if learner.method.is_random:
             panel.draw = _draw(learner.method.settings.seed, round_)
+        panel.target = float(round_.target)
         return Publication.of(learner.predict(panel), forecasts, experts, panel, is_complete)
 
     def learn(self, round_: Round, panel: Panel) -> bool:
@@ -86,6 +87,7 @@ class Ensemble:
         if not are_all_known:
             self._welcome(forecasts)
             forecasts.seat(self.experts, panel)
+        panel.target = float(round_.target)
         scored = memo if memo.is_score_only else published
         self.learner.score(panel, scored, memo, outcome)
         is_doubted = self.learner.learn(panel, memo, outcome)
@@ -115,6 +117,7 @@ class Ensemble:
             self.bench,
             self.errors.to_fields(),
             None if self.rhythms is None else self.rhythms.to_record(),
+            tuple(self.learner.calendar.save_pages()),
         )
 
     def expected_names(self) -> tuple[str, ...] | None:
@@ -123,8 +126,13 @@ class Ensemble:
 
     @staticmethod
     def from_snapshot(record: SnapshotRecord | LearnerRecord, method: Method) -> "Ensemble":
-        """Raises `ValueError` if the method cannot have made this state."""
+        """Raises `ValueError` if the method cannot have made this state.
+
+        A learner's record lacks the pages of its calendar. That is enough for a report, and a track loads them itself.
+        """
         ensemble = Ensemble(method.load(record.state, len(record.experts)))
+        if isinstance(record, SnapshotRecord):
+            ensemble.learner.calendar.load_pages(list(record.hours), len(record.experts))
         ensemble.experts = roster_of(record.experts)
         ensemble.expected = ensemble.experts if record.expected is None else roster_of(record.expected)
         ensemble.missed = record.missed

@@ -8,6 +8,7 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine import records
 from hedgerow.engine.lookup.index import IndexPage
 from hedgerow.engine.model.forecasts import Forecasts, Submission
+from hedgerow.engine.model.leads import band_of
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.publication import Override, Publication
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
@@ -63,6 +64,8 @@ class Round(Stored):
         self.predicted_at: i64 = BEFORE_JOURNAL  # The journal's position when it was made.
         self.turn: i64 = 0  # Among the rounds of one target, the one predicted last has the highest.
         self.override: Override | None = None
+        self.lead = 0  # With no horizon, its lead at the last prediction. 0 where that is unknown. See `leads`.
+        self.earlier_bands: i64 = 0  # A bit for each band of leads in which it was predicted before.
 
         # The outcome.
         self.ordinal = _OPEN  # How many targets with rounds the stream had settled before this one.
@@ -208,6 +211,13 @@ class Round(Stored):
         """The value and the reason of the override that is in force, if one is."""
         override = self.override
         return None if override is None or override.value is None else (override.value, override.reason)
+
+    def set_lead(self, lead: int, timed: bool) -> None:
+        """Take note of the lead at which it is being predicted."""
+        if self.lead and lead != self.lead:
+            self.earlier_bands |= i64(1) << band_of(self.lead, timed)
+        self.lead = lead
+        self.changed()
 
     def set_turn(self, turn: i64) -> None:
         self.turn = turn
@@ -358,6 +368,8 @@ class Round(Stored):
             None if override is None else OverrideRecord(override.value, override.reason, override.timestamp),
             None if self.excluded is None else self.excluded.to_record(),
             self.lacks.names,
+            self.lead,
+            self.earlier_bands,
         )
 
     @staticmethod
@@ -378,6 +390,8 @@ class Round(Stored):
         round_.is_unpublished = record.unpublished
         round_.revisions = record.revisions
         round_.turn = record.turn
+        round_.lead = record.lead
+        round_.earlier_bands = record.earlier_bands
         round_.predicted_at = record.predicted_at
         round_.refreshed_by = record.refreshed_by
         round_.is_void = record.is_void

@@ -325,6 +325,7 @@ class Stream(Stored):
         pieces.extend(self.targets.checksums.pages)
         pieces.extend(self.index)
         for track in self.tracks.values():
+            pieces.extend(track.hours)
             pieces.extend(track.journal.pages)
         if self.activity is not None:
             pieces.append(self.activity)
@@ -342,6 +343,8 @@ class Stream(Stored):
             return track
         if key[0] == records.ROUND:
             return track.rounds.get(int(key[2]))
+        if key[0] == records.HOURS:
+            return track.hours[int(key[3])] if int(key[3]) < len(track.hours) else None
         return track.journal.page(int(key[3]))
 
     def key(self) -> Key:

@@ -18,6 +18,7 @@ from mypy_extensions import i64, mypyc_attr
 from hedgerow.engine.journal.journal import Place, Unpacked
 from hedgerow.engine.model.checksums import Checksums
 from hedgerow.engine.model.fingerprints import VACANT, Fingerprints, fingerprint_of, is_fingerprint_of
+from hedgerow.engine.model.leads import LONGEST
 from hedgerow.engine.model.outcome import ReceivedOutcome
 from hedgerow.engine.model.retention import Retention, days_back
 from hedgerow.engine.model.shapes import Value
@@ -145,6 +146,13 @@ class Targets:
     def is_beyond(self, target: int) -> bool:
         """Whether the target is higher than all that were ever settled. Nearly every event's is."""
         return not self._is_any_settled or target > self._highest
+
+    def lead_of(self, target: int) -> int:
+        """How far the target is beyond the highest that was ever settled. 0 if it is not, or if none was."""
+        if not self._is_any_settled:
+            return 0
+        highest: int = self._highest
+        return min(max(target - highest, 0), LONGEST)
 
     def is_far_ahead(self, target: int) -> bool:
         far_ahead = self.fingerprints.far_ahead

@@ -9,12 +9,14 @@ from hedgerow.engine.journal.journal import Journal, Place
 from hedgerow.engine.journal.page import JournalPage
 from hedgerow.engine.lookup.answers import LearnerReport
 from hedgerow.engine.lookup.summary import LearnerSummary
+from hedgerow.engine.model import leads
 from hedgerow.engine.model.ensemble import EXPECTED_FOR_ROUNDS, Ensemble
 from hedgerow.engine.model.errors import ErrorSums
+from hedgerow.engine.model.hours import HoursPage
 from hedgerow.engine.model.roster import NOBODY, Roster, roster_of
 from hedgerow.engine.model.round import NAME_BYTES, Round
 from hedgerow.engine.policy.plan import Plan
-from hedgerow.engine.records import JournalRecord, Key, LearnerRecord
+from hedgerow.engine.records import HoursRecord, JournalRecord, Key, LearnerRecord
 from hedgerow.engine.stored.changes import SMALL_RECORD_BYTES, Stored, require
 from hedgerow.events import limits
 from hedgerow.rules.base.panel import Panel
@@ -45,6 +47,9 @@ class Track(Stored):
         self.rounds: dict[int, Round] = {}  # The open rounds by target, oldest first.
         self._newest: Round | None = None  # Most advice is for this round, and it is quicker to reach.
         self._ensemble = ensemble
+        self.hours: list[HoursPage] = []
+        self.is_lead = horizon.startswith(leads.LEAD)  # It serves one band of a rolling curve's leads.
+        self.revised: dict[int, int] | None = None  # See `leads.count_revisions`.
 
     def current(self) -> Ensemble:
         """The learner, with every correction learned. Only the track's own methods may change it."""
@@ -52,6 +57,7 @@ class Track(Stored):
             relearned = self.journal.relearn(self, self.rounds)
             relearned.learner.method = self._ensemble.learner.method
             self._ensemble = relearned
+            self._learner_changed()
         return self._ensemble
 
     def report(self) -> LearnerReport:
@@ -98,19 +104,32 @@ class Track(Stored):
     def missing(self, round_: Round) -> Roster:
         """The experts who are expected, due and not excluded, and who have not reported in this round."""
         expected = self._expected()
-        if round_.forecasts.has_heard_from(expected):
+        if self.is_lead or round_.forecasts.has_heard_from(expected):  # A lead's rounds are copies.
             return NOBODY
         absent = [name for name in expected.names if self._is_missing(name, round_)]
         return roster_of(tuple(absent)) if absent else NOBODY
 
-    def predict(self, round_: Round, panel: Panel, is_complete: bool, missing: Roster, is_issued: bool) -> None:
-        """Give a round that has a forecast its new prediction. `is_issued` says that its timestamps are true."""
-        publication = self.current().predict(round_, panel, is_complete)
+    def predict(
+        self,
+        round_: Round,
+        panel: Panel,
+        is_complete: bool,
+        missing: Roster,
+        is_issued: bool,
+        stand_in: Ensemble | None,
+    ) -> None:
+        """Give a round that has a forecast its new prediction. `is_issued` says that its timestamps are true.
+
+        If another learner stands in, readers see that one's prediction, and this track still learns from its own.
+        """
+        own = self.current().predict(round_, panel, is_complete)
+        publication = own if stand_in is None else stand_in.predict(round_, panel, is_complete)
         publication.missing = missing
         publication.timestamp = round_.advised_at
         publication.is_issued = is_issued
         publication.ahead = None if self.highest_settled is None else round_.target - self.highest_settled
         round_.set_prediction(publication, self.journal.position)
+        round_.set_memo(own.memo)
 
     def _is_missing(self, name: str, round_: Round) -> bool:
         if round_.forecasts.has_heard(name) or name in self.excluded:
@@ -121,6 +140,18 @@ class Track(Stored):
         usual = self.current().expected  # A withdrawal may have changed who that is.
         return self.plan.expected if self.plan.expected.size else usual
 
+    def is_rolling(self, band: i64) -> bool:
+        """Whether its predictions in this band of leads have lately all been revised at a shorter lead."""
+        return self.revised is not None and self.revised.get(band, 0) >= leads.ROLLING
+
+    def count_revisions(self, round_: Round, timed: bool) -> None:
+        """Take note of the leads at which a round that was just settled had been predicted."""
+        if round_.lead and (round_.earlier_bands or self.revised is not None):
+            revised = self.revised or {}
+            leads.count_revisions(revised, round_.earlier_bands, leads.band_of(round_.lead, timed))
+            self.revised = revised or None
+            self.changed()
+
     # Learning.
 
     def learn(self, round_: Round, timestamp: int, panel: Panel) -> i64:
@@ -130,10 +161,10 @@ class Track(Stored):
         self.scored_at = timestamp
         if self.highest_settled is None or round_.target > self.highest_settled:
             self.highest_settled = round_.target
-        self.changed()
         if self.plan.keeps_rounds:
             self.journal.make_room(self, ensemble, round_)
         round_.is_doubted = ensemble.learn(round_, panel)
+        self._learner_changed()
         if self.plan.keeps_rounds:
             self.journal.append(round_)
         if self.returning is not None:
@@ -167,7 +198,7 @@ class Track(Stored):
         ensemble = self.current()
         ensemble.retire(experts)
         self.journal.note_retirement(self, ensemble, experts)
-        self.changed()
+        self._learner_changed()
 
     def start_afresh(self) -> None:
         """Forget all that was learned, and go on under the plan's settings. The same experts are still expected."""
@@ -177,21 +208,21 @@ class Track(Stored):
         ensemble.errors = ErrorSums()
         ensemble.learner = self.plan.method.start()
         self.journal.note_fresh_start(self, ensemble)
-        self.changed()
+        self._learner_changed()
 
     def take_after(self, model: Ensemble) -> None:
-        """Give a learner that has learned nothing the weights of another stream's."""
+        """Give a learner that has learned nothing the weights of another."""
         ensemble = self.current()
         ensemble.learner.take_after(model.learner, model.experts.names)
         ensemble.experts = model.experts
         self.journal.note_fresh_start(self, ensemble)
-        self.changed()
+        self._learner_changed()
 
     def carry_over(self) -> None:
         """Go on under the plan's settings with what was learned, which must mean the same under them."""
         ensemble = self.current()
         ensemble.learner = self.plan.method.adopt(ensemble.learner)
-        self.changed()
+        self._learner_changed()
 
     def follow_plan(self) -> bool:
         """Take up the plan's prior, after loading. Returns whether the prior has changed.
@@ -227,6 +258,27 @@ class Track(Stored):
         self.excluded = experts
         self.changed()
 
+    def _learner_changed(self) -> None:
+        """Have the track's record written, and those pages of the learner's calendar that have changed."""
+        self.changed()
+        learner = self._ensemble.learner
+        calendar = learner.calendar
+        pages = calendar.pages()
+        while len(self.hours) > pages:
+            self.hours.pop().erase()
+        for number in range(pages):
+            if number == len(self.hours):
+                self.hours.append(HoursPage(self.stream, self.horizon, number, learner))
+                self.adopt(self.hours[number])
+            elif calendar.changed_pages >> number & 1:
+                self.hours[number].follow(learner)
+        calendar.changed_pages = 0
+
+    def erase(self) -> None:
+        for page in self.hours:
+            page.erase()
+        super().erase()
+
     # The record.
 
     def estimated_bytes(self) -> i64:
@@ -256,10 +308,13 @@ class Track(Stored):
             ensemble.errors.to_fields(),
             None if ensemble.rhythms is None else ensemble.rhythms.to_record(),
             self.returning,
+            None if self.revised is None else dict(self.revised),
         )
 
     @staticmethod
-    def from_record(record: LearnerRecord, pages: list[JournalRecord], stream: str, plan: Plan) -> "Track":
+    def from_record(
+        record: LearnerRecord, pages: list[JournalRecord], hours: list[HoursRecord], stream: str, plan: Plan
+    ) -> "Track":
         """The learner keeps the settings that it was stored under, until `follow_plan`. Raises `ValueError`."""
         require(len(record.experts) <= limits.EXPERTS, "a learner has too many experts")
         track = Track(stream, record.horizon, plan, Ensemble.from_snapshot(record, method_of(record.signature)))
@@ -267,7 +322,13 @@ class Track(Stored):
         track.highest_settled = record.highest_settled
         track.excluded = frozenset(record.excluded) or NO_NAMES
         track.returning = record.returning
+        track.revised = record.revised
         track.journal.load(record, pages)
+        learner = track._ensemble.learner
+        require([page.number for page in hours] == list(range(len(hours))), "a learner lacks some of its hours")
+        learner.calendar.load_pages([page.state for page in hours], len(record.experts))
+        learner.calendar.changed_pages = 0
+        track.hours = [HoursPage(stream, record.horizon, page.number, learner) for page in hours]
         return track
 
 

@@ -25,6 +25,7 @@ from hedgerow.engine.records import (
     ActivityRecord,
     ChecksumsRecord,
     HeadRecord,
+    HoursRecord,
     IndexRecord,
     JournalRecord,
     LearnerRecord,
@@ -96,8 +97,13 @@ def _assemble(records: list[Record], plans: Plans) -> Stream:
     for page in sorted([each for each in records if isinstance(each, JournalRecord)], key=by_number):
         require(page.horizon in journals, DAMAGED)
         journals[page.horizon].append(page)
+    hours: dict[str, list[HoursRecord]] = {horizon: [] for horizon in learners}
+    for part in sorted([each for each in records if isinstance(each, HoursRecord)], key=by_number):
+        require(part.horizon in hours, "a page of hours has no learner")
+        hours[part.horizon].append(part)
     for horizon in head.horizons:
-        stream.tracks[horizon] = Track.from_record(learners[horizon], journals[horizon], name, stream.plan)
+        track = Track.from_record(learners[horizon], journals[horizon], hours[horizon], name, stream.plan)
+        stream.tracks[horizon] = track
     for listing in sorted([each for each in records if isinstance(each, IndexRecord)], key=by_number):
         stream.index.append(IndexPage.from_record(listing, name, stream.index[-1].number if stream.index else None))
         stream.serial = listing.number

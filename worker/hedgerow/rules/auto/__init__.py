@@ -2,12 +2,15 @@
 
 A prediction is made in four steps, and an outcome is learned by the same four:
 
-    screen.py   sets absurd forecasts aside, and decides which outcomes to believe
-    guard.py    lets AdaHedge predict instead, if the regret has grown too large
-    blend.py    weighs the experts, by their long record and by their recent form
-    bias.py     adds what the blend is about to miss by
+    screen    sets absurd forecasts aside, and doubts false readings     screen.py  dissent.py  outcomes.py
+    guard     lets AdaHedge predict if the regret has grown too large    guard.py  bound.py
+    blend     weighs the experts by long record and by recent form       blend.py  caution.py
+    correct   adds what the blend is about to miss by                    offsets.py  bias.py  margin.py  widening.py
 
-`numbers.py` puts them together. `quantiles.py` has no bias, and `probabilities.py` has no screen either.
+Two ideas run through them. Everything is measured in a `Scale` of errors, which tells a long tail from a glitch. And
+every correction is applied only as far as it has earned `Trust`, by paying off in advance.
+
+`numbers.py`, `quantiles.py` and `probabilities.py` put the steps together for each kind of forecast.
 """
 
 from hedgerow.errors import ConfigError

@@ -12,7 +12,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.auto.memos import VectorMemo
-from hedgerow.rules.base.arithmetic import clip, cube, square
+from hedgerow.rules.base.arithmetic import clip, cube, square, zeros
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger
 from hedgerow.rules.base.losses import Loss
@@ -42,7 +42,8 @@ class Blend:
     def weigh(self, ledger: Ledger, panel: Panel, noise: float) -> None:
         """Turn the screen's credits into weights. `noise` is a few rounds' usual squared regret.
 
-        The panel's scratch comes with the weights by form, and is left with what `contrast` needs.
+        The panel's scratch comes with the weights by form, and is left with each expert's weight by record less
+        its weight by form.
         """
         weights = panel.weights
         by_form = panel.scratch
@@ -84,23 +85,31 @@ class Blend:
         self.lean = clip(self.lean + evidence, -limit, limit)
 
     def learn_vectors(
-        self, loss: Loss, panel: Panel, memo: VectorMemo, outcome: float, unit: float, noise: float
+        self, loss: Loss, panel: Panel, memo: VectorMemo, blend: vec[float], outcome: float, unit: float, noise: float
     ) -> None:
-        """Learn the records and the lean, by the loss's own gradient, in multiples of `unit`."""
+        """Learn the records and the lean, by the loss's own gradient, in multiples of `unit`.
+
+        `blend` is the weighted mean of the forecasts, from which the prediction may have been moved.
+        """
         regrets = panel.scratch
         for i in range(panel.count):
             regrets[i] = 0.0
         evidence = 0.0
         for component in range(panel.width):
-            value = memo.value[component]
-            slope = loss.slope(value, component, outcome)
+            slope = loss.slope(memo.value[component], component, outcome)
             evidence -= slope * memo.contrasts[component]
             for i in range(panel.count):
-                regrets[i] += slope * (value - panel.forecast(i, component))
+                regrets[i] += slope * (blend[component] - panel.forecast(i, component))
         for i in range(panel.count):
             regrets[i] /= unit
         self.learn_records(panel, regrets)
         self.learn_lean(evidence / unit, noise)
+
+    def start_over(self) -> None:
+        self.lean = 0.0
+        self.lean_squares = 0.0
+        self.record = zeros(len(self.record))
+        self.record_squares = zeros(len(self.record))
 
     def _mix(self, panel: Panel, noise: float, records: float, forms: float, forfeit: float) -> None:
         share = clip(0.5 + 0.5 * self.lean / self._decisive(noise), 0.0, 1.0)
@@ -117,7 +126,7 @@ class Blend:
         return DECISIVE * math.sqrt(self.lean_squares + noise)
 
 
-def contrast(panel: Panel, component: i64, centre: float) -> float:
+def _contrast(panel: Panel, component: i64, centre: float) -> float:
     """The mean by record less the mean by form, of a panel that was just weighed."""
     total = 0.0
     for i in range(panel.count):
@@ -131,7 +140,7 @@ def average_vectors(panel: Panel, memo: VectorMemo) -> None:
     """Predict each component's weighted mean, from a panel that was just weighed."""
     panel.average(memo.value)
     for component in range(panel.width):
-        memo.contrasts[component] = contrast(panel, component, memo.centre)
+        memo.contrasts[component] = _contrast(panel, component, memo.centre)
 
 
 def learn_form(

@@ -68,7 +68,7 @@ class AutoForProbabilities(Rule):
         assert isinstance(memo, VectorMemo)
         _admit_all(panel)
         self._learn_form(ledger, panel)
-        self.blend.learn_vectors(self.tuning.loss, panel, memo, outcome, 1.0, NOISE)
+        self.blend.learn_vectors(self.tuning.loss, panel, memo, memo.value, outcome, 1.0, NOISE)
         return self.guard.learn(self.tuning.loss, ledger, panel, memo, outcome)
 
     def _learn_form(self, ledger: Ledger, panel: Panel) -> None:

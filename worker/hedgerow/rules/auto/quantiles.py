@@ -1,4 +1,4 @@
-"""`auto` for quantiles: screen the advice, and average it level by level under one set of weights.
+"""`auto` for quantiles: screen the advice, average it level by level under one set of weights, and widen it if need be.
 
 At first the experts count the same:
 
@@ -13,11 +13,13 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
+from hedgerow.events.limits import LARGEST_NUMBER
 from hedgerow.rules.auto.blend import Blend, average_vectors, learn_form, relative_loss
 from hedgerow.rules.auto.caution import Caution
 from hedgerow.rules.auto.guard import Guard
-from hedgerow.rules.auto.memos import ABSURD, VectorMemo
+from hedgerow.rules.auto.memos import ABSURD, QuantileMemo
 from hedgerow.rules.auto.screen import Screen, admit
+from hedgerow.rules.auto.widening import Widening
 from hedgerow.rules.base.arithmetic import cube, square
 from hedgerow.rules.base.fields import Fields
 from hedgerow.rules.base.ledger import Ledger
@@ -43,11 +45,13 @@ class AutoForQuantiles(Rule):
         self.caution = Caution()
         self.form = vec[float]()
         self.quick_form = vec[float]()
+        self.widening = Widening(tuning.levels)
 
     def visit(self, fields: Fields) -> None:
         self.screen.visit(fields)
         self.guard.visit(fields)
         self.visit_portable(fields)
+        self.widening.visit(fields)
 
     def visit_portable(self, fields: Fields) -> None:
         self.blend.visit(fields)
@@ -56,13 +60,14 @@ class AutoForQuantiles(Rule):
         self.quick_form = fields.column(self.quick_form)
 
     def blank_memo(self, width: i64) -> Memo:
-        return VectorMemo(width)
+        return QuantileMemo(width)
 
     def predict(self, ledger: Ledger, panel: Panel, memo: Memo) -> None:
-        assert isinstance(memo, VectorMemo)
-        self.screen.survey(panel, memo)
+        assert isinstance(memo, QuantileMemo)
+        self.screen.survey(ledger, panel, memo, self.form)
         admit(panel, memo, ABSURD)
         if self.guard.takes_over(ledger, panel, memo):
+            _note_blend(memo)
             return
         for i in range(panel.count):
             row = panel.rows[i]
@@ -72,18 +77,29 @@ class AutoForQuantiles(Rule):
         self.blend.weigh(ledger, panel, NOISE)
         self.caution.temper(ledger, panel)
         average_vectors(panel, memo)
+        _note_blend(memo)
+        low = self.tuning.low if self.screen.outcomes.may_be_negative(panel) else max(self.tuning.low, 0.0)
+        self.widening.predict(memo, low, min(self.tuning.high, LARGEST_NUMBER))
 
     def learn(self, ledger: Ledger, panel: Panel, memo: Memo, outcome: float) -> float:
-        assert isinstance(memo, VectorMemo)
+        assert isinstance(memo, QuantileMemo)
         loss = self.tuning.loss
         admit(panel, memo, ABSURD)
         self.screen.judge(ledger, panel, memo, outcome)
         bound = self.guard.learn(loss, ledger, panel, memo, outcome)
         if panel.is_doubted:
             return bound
+        if panel.is_new_unit:
+            self.widening.forget_unit()
         self.caution.learn(ledger, memo)
+        self.widening.learn(memo, outcome, ledger.lag(memo))
         learn_form(self.quick_form, ledger, panel, panel.losses, QUICK_MEMORY, FORM_PATIENCE)
         usual_loss = learn_form(self.form, ledger, panel, panel.losses, FORM_MEMORY, FORM_PATIENCE)
         if usual_loss > 0:
-            self.blend.learn_vectors(loss, panel, memo, outcome, usual_loss, NOISE)
+            self.blend.learn_vectors(loss, panel, memo, memo.blend, outcome, usual_loss, NOISE)
         return bound
+
+
+def _note_blend(memo: QuantileMemo) -> None:
+    for level in range(len(memo.value)):
+        memo.blend[level] = memo.value[level]

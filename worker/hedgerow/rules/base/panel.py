@@ -11,6 +11,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from hedgerow.rules.base.arithmetic import TIE, clip, zeros
+from hedgerow.rules.base.calendar import BLANK
 from hedgerow.rules.base.losses import Loss
 
 STRANGER: Final = -1  # The row of an expert who has not joined the learner. Only a ledger ever meets one.
@@ -27,8 +28,14 @@ class Panel:
         self.forecasts = vec[float]()  # `width` numbers for each.
         self.draw = 0.0  # For a random rule: uniform in [0, 1), and fixed by the seed and the round.
         self.scratch = vec[float]()  # A number for each, which lasts only as long as one call to a rule.
+        self.target = 0.0  # The round's own: an integer, or microseconds since 1970.
+        # Written by the learner, from its calendar.
+        self.slot = BLANK
+        self.has_cycle = False  # Whether the stream has other slots than this one.
+        self.steps_ahead = 1.0  # How many targets this one is from the last that was learned.
         # Written by predicting.
         self.weights = vec[float]()  # NaN sets an expert aside.
+        self.corrected = vec[float]()  # Under `auto`, each forecast with its expert's offset added.
         self.bias = 0.0
         self.follows_dissenter = False
         # Written by scoring.
@@ -46,6 +53,7 @@ class Panel:
         if len(self.rows) < most:
             self.rows = vec[i64]([0] * most)
             self.scratch = zeros(most)
+            self.corrected = zeros(most)
             self.weights = zeros(most)
             self.losses = zeros(most)
         if len(self.forecasts) < most * width:

@@ -37,6 +37,10 @@ class Rule(Stateful):
         """Whether `predict` reads `Panel.draw`."""
         return False
 
+    def uses_calendar(self) -> bool:
+        """Whether it reads and changes `Panel.slot`."""
+        return False
+
     def is_bayesian(self) -> bool:
         """Whether evidence outweighs any prior exponentially fast. The bounds of such rules rest on their weights."""
         return False

@@ -26,6 +26,8 @@ class Tuning:
         self.coverages = vec[float](settings.intervals)
         # Where each interval's ends start, which is right for errors with Laplace's distribution.
         self.interval_starts = vec[float]([math.asinh(-math.log1p(-level)) for level in settings.intervals])
+        self.levels = vec[float](settings.quantiles if settings.tau is None else (settings.tau,))  # Of pinball loss.
+        self.for_margin: Tuning | None = _for_margin(settings)
         self.thresholds = vec[float](sorted(settings.thresholds))
         # Forecasts are clipped to [low, high] before a rule sees them.
         self.low = float(settings.range[0]) if settings.range else -math.inf
@@ -38,6 +40,13 @@ class Tuning:
     def clip(self, value: float) -> float:
         """The nearest number within the policy's range."""
         return min(max(value, self.low), self.high)
+
+
+def _for_margin(settings: Settings) -> "Tuning | None":
+    """Under pinball loss at one level, the tuning of the interval that has an end at that level."""
+    if settings.tau is None:
+        return None
+    return Tuning(Settings(range=settings.range, intervals=(min(abs(2 * settings.tau - 1), 1 - 1e-9),)))
 
 
 def _given(setting: float | int | None, default: float) -> float:

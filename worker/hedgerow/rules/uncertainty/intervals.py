@@ -1,7 +1,10 @@
 """Intervals around any rule's number, by adaptive conformal inference.
 
-Each end lies some multiple of a scale from the centre. The scale is a forecast of the absolute error. Each multiple
-rises when its end was missed and falls when it held, which drives the share of misses to the level's on any data.
+Each end lies some multiple of a scale from the centre. Each multiple rises when its end was missed and falls when it
+held, which drives the share of misses to the level's on any data.
+
+The scale is a forecast of the absolute error: the usual one, adjusted for the hour of the day and for three signs of a
+hard round. A lull has a scale of its own.
 """
 
 import math
@@ -11,11 +14,12 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.base.arithmetic import clip, zeros
+from hedgerow.rules.base.calendar import FOR_THRESHOLDS
 from hedgerow.rules.base.fields import Fields, Stateful
+from hedgerow.rules.base.lull import FAINT, LULL_MEMORY, UNANIMOUS, Lulls, kind_of
 from hedgerow.rules.base.memo import IntervalMemo
 from hedgerow.rules.base.panel import Panel
 from hedgerow.rules.base.tuning import Tuning
-from hedgerow.rules.uncertainty.unanimity import Unanimity, is_unanimous
 
 SIGNS: Final = (
     3  # The signs of a large error to come: the recent error, the experts' spread, and the prediction's size.
@@ -26,6 +30,9 @@ FIRST_POWER: Final = 0.25
 POWER_STEP: Final = 0.01
 LEAST_STEP: Final = 0.01
 OUTLIER: Final = 8.0  # A value counts as at most this many times the usual one.
+WIDTH_MEMORY: Final = 60.0  # In rounds of one slot.
+WIDTH_PATIENCE: Final = 6.0  # A slot's width starts as if from this many ordinary rounds.
+NARROWEST: Final = 0.02
 FARTHEST: Final = 50.0  # The most that an end can move, which keeps its multiple finite.
 
 
@@ -38,8 +45,9 @@ def blank_memo(tuning: Tuning) -> IntervalMemo:
 class Intervals(Stateful):
     """An error is measured from the centre, which is the prediction plus the offset."""
 
-    def __init__(self, tuning: Tuning) -> None:
+    def __init__(self, tuning: Tuning, place: i64) -> None:
         self.tuning = tuning
+        self.place = place  # Where a slot of the calendar has its width for these intervals.
         self.scored = 0.0
         self.held = zeros(len(tuning.coverages))  # At each level, how many held their outcome.
         self.learned = 0.0  # How many outcomes the usuals rest on.
@@ -53,7 +61,8 @@ class Intervals(Stateful):
         self.lowest_outcome = 0.0
         self.powers = zeros(SIGNS)  # How far each sign's power has moved from the first.
         self.moves = zeros(2 * len(tuning.coverages))  # How far each end's multiple has moved from its start.
-        self.unanimity = Unanimity()
+        self.lulls = Lulls()
+        self.exact_share = 0.0  # Of the rounds in which the experts were unanimous, those that they got exactly right.
 
     def visit(self, fields: Fields) -> None:
         self.scored = fields.amount(self.scored)
@@ -69,7 +78,8 @@ class Intervals(Stateful):
         self.lowest_outcome = fields.number(self.lowest_outcome)
         self.powers = fields.numbers(self.powers)
         self.moves = fields.numbers(self.moves)
-        self.unanimity.visit(fields)
+        self.lulls.visit(fields)
+        self.exact_share = fields.amount(self.exact_share)
 
     def predict(self, panel: Panel, prediction: float) -> IntervalMemo:
         """The intervals around a rule's prediction. The panel has that rule's weights."""
@@ -77,14 +87,17 @@ class Intervals(Stateful):
         memo = blank_memo(tuning)
         memo.centre = prediction + self.offset
         memo.spread = _spread(panel, prediction)
-        memo.scale = self._scale(memo, abs(prediction))
+        memo.scale = self._scale(memo, abs(prediction)) * self._width(panel)
+        if self.is_lull(panel, prediction):
+            memo.centre = prediction
+            memo.scale = self.lulls.errors[kind_of(panel, prediction, self.usual_error)]
         floor = tuning.low if self._may_be_negative(panel, prediction) else max(tuning.low, 0.0)
         certainty = self.certainty(panel, prediction)
         for level in range(len(tuning.coverages)):
             start = tuning.interval_starts[level]
             low = memo.centre - memo.scale * math.sinh(start + self.moves[2 * level])
             high = memo.centre + memo.scale * math.sinh(start + self.moves[2 * level + 1])
-            if certainty >= tuning.coverages[level]:
+            if certainty and certainty >= tuning.coverages[level]:
                 low = high = prediction
             elif low > high:
                 low = high = (low + high) / 2
@@ -103,6 +116,14 @@ class Intervals(Stateful):
         if panel.is_new_unit:
             self._forget_usuals()
         self.lowest_outcome = min(self.lowest_outcome, outcome)
+        is_lull = self.is_lull(panel, prediction)
+        kind = kind_of(panel, prediction, self.usual_error)
+        self.lulls.learn(kind, outcome - prediction)
+        if kind == UNANIMOUS:
+            is_exact = 1.0 if outcome == prediction == panel.forecasts[0] else 0.0
+            self.exact_share += (is_exact - self.exact_share) / min(self.lulls.rounds[kind], LULL_MEMORY)
+        if is_lull:
+            return
         self.usual_delay += (delay - self.usual_delay) / min(self.scored, MEMORY)
         # Late outcomes keep pushing after an end has moved enough, so they push more gently.
         gentleness = 1 / (1 + self.usual_delay / 100)
@@ -112,16 +133,35 @@ class Intervals(Stateful):
                 tail = (1 - self.tuning.coverages[level]) / 2
                 self._move(2 * level, memo.ends[2 * level] - outcome, tail, step)
                 self._move(2 * level + 1, outcome - memo.ends[2 * level + 1], tail, step)
-        if _repeats_all(panel, prediction):
-            self.unanimity.learn(outcome == prediction)
-            if outcome == prediction and self.unanimity.right > 0.5:
-                return  # Such a round says nothing of the other rounds' errors.
+        if panel.has_cycle:
+            self._learn_width(panel, memo, outcome)
         self._learn_powers(memo, outcome, gentleness * POWER_STEP)
-        self._learn_usuals(memo, prediction, outcome)
+        self._learn_usuals(memo, prediction, outcome, self._width(panel))
+
+    def is_lull(self, panel: Panel, prediction: float) -> bool:
+        """Whether rounds like this one have had next to no error, as solar power has at night."""
+        kind = kind_of(panel, prediction, self.usual_error)
+        if kind == FAINT and self.place == FOR_THRESHOLDS:
+            return False  # A dry day's errors have another shape, and thresholds learn only one shape for all scales.
+        return self.lulls.is_lull(kind, self.usual_error) and self.lulls.rounds[kind] > 0
 
     def certainty(self, panel: Panel, prediction: float) -> float:
-        """The probability that the prediction is exactly right."""
-        return self.unanimity.right if _repeats_all(panel, prediction) else 0.0
+        """The probability that the prediction is exactly right, in a lull in which it mostly is. Otherwise 0."""
+        is_unanimous = prediction == panel.forecasts[0] and kind_of(panel, prediction, 0.0) == UNANIMOUS
+        return self.exact_share if is_unanimous and self.exact_share > 0.5 else 0.0
+
+    def _width(self, panel: Panel) -> float:
+        """How many times larger than at other hours the errors are at this one."""
+        widths = panel.slot.widths
+        return max(1 + widths[self.place + 1], NARROWEST) if len(widths) else 1.0
+
+    def _learn_width(self, panel: Panel, memo: IntervalMemo, outcome: float) -> None:
+        if memo.scale > 0 and self.learned > RECENT:
+            width = self._width(panel)
+            widths = panel.slot.open_widths()
+            seen = widths[self.place] = max(widths[self.place], 0.0) + 1
+            width *= 1 + _excess(memo, outcome) / min(seen + WIDTH_PATIENCE, WIDTH_MEMORY)
+            widths[self.place + 1] = min(width, 1 / NARROWEST) - 1
 
     def _move(self, end: i64, missed_by: float, tail: float, step: float) -> None:
         """An outcome right on an end, as at the range's edge or in a constant series, is no reason to move it in."""
@@ -152,11 +192,11 @@ class Intervals(Stateful):
     def _learn_powers(self, memo: IntervalMemo, outcome: float, step: float) -> None:
         """A step up the likelihood of a Laplace error."""
         if memo.scale > 0:
-            excess = min(abs(outcome - memo.centre) / memo.scale, OUTLIER / 2) - 1
+            excess = _excess(memo, outcome)
             for i in range(len(memo.signs)):
                 self.powers[i] = clip(self.powers[i] + step * excess * memo.signs[i], -FIRST_POWER, 1.0)
 
-    def _learn_usuals(self, memo: IntervalMemo, prediction: float, outcome: float) -> None:
+    def _learn_usuals(self, memo: IntervalMemo, prediction: float, outcome: float, width: float) -> None:
         self.learned += 1
         residual = outcome - prediction - self.offset
         error = abs(residual)
@@ -164,7 +204,7 @@ class Intervals(Stateful):
         believed = max(_tame(error, self.usual_error), min(error, self.peak_error))
         self.peak_error = max(0.9 * self.peak_error, error)
         self.offset += math.copysign(believed, residual) / min(self.learned + RECENT, MEMORY)
-        self.recent_error += (believed - self.recent_error) / min(self.learned, RECENT)
+        self.recent_error += (believed / width - self.recent_error) / min(self.learned, RECENT)
         rate = 1 / min(self.learned, MEMORY)
         self.usual_error += rate * (believed - self.usual_error)
         self.usual_spread += rate * (_tame(memo.spread, self.usual_spread) - self.usual_spread)
@@ -178,10 +218,12 @@ class Intervals(Stateful):
         self.usual_error = 0.0
         self.peak_error = 0.0
         self.offset = 0.0
+        self.lulls.forget_unit()
 
 
-def _repeats_all(panel: Panel, prediction: float) -> bool:
-    return prediction == panel.forecasts[0] and is_unanimous(panel)
+def _excess(memo: IntervalMemo, outcome: float) -> float:
+    """By what share the error passed its scale."""
+    return min(abs(outcome - memo.centre) / memo.scale, OUTLIER / 2) - 1
 
 
 def _spread(panel: Panel, prediction: float) -> float:

@@ -12,6 +12,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.rules.base.arithmetic import clip, square, zeros
+from hedgerow.rules.base.calendar import FOR_THRESHOLDS
 from hedgerow.rules.base.fields import Fields, Stateful
 from hedgerow.rules.base.memo import Memo, ThresholdMemo
 from hedgerow.rules.base.panel import Panel
@@ -40,7 +41,7 @@ class Thresholds(Stateful):
     def __init__(self, tuning: Tuning) -> None:
         count = len(tuning.thresholds)
         self.tuning = tuning
-        self.errors = intervals.Intervals(tuning)
+        self.errors = intervals.Intervals(tuning, FOR_THRESHOLDS)
         self.counted = 0.0
         self.beyond = vec[float]([_laplace_beyond(_mark(i)) for i in range(MARKS)])  # The share of errors above each.
         # A number for each threshold.
@@ -66,7 +67,7 @@ class Thresholds(Stateful):
         made.is_made = True
         made.is_guess = not self.errors.learned
         scale = made.errors.scale
-        certainty = self._certainty(panel, prediction)
+        certainty = self.errors.certainty(panel, prediction)
         ceiling = 1.0  # No threshold is more likely to be passed than a lower one.
         for i in range(len(tuning.thresholds)):
             threshold = tuning.thresholds[i]
@@ -95,7 +96,7 @@ class Thresholds(Stateful):
                 step = max(LEAST_STEP, 1 / math.sqrt(self.scored[i] + 100))
                 # Rounds that were open together tend to share one surprise, so together they count as one.
                 self._calibrate(i, memo.log_odds[i], passed, step / lag)
-        if is_telling and memo.errors.scale > 0 and not self._certainty(panel, prediction):
+        if is_telling and memo.errors.scale > 0 and not self.errors.is_lull(panel, prediction):
             self._count(math.asinh((outcome - prediction) / memo.errors.scale))
         self.errors.learn(panel, memo.errors, prediction, outcome, lag - 1)
 
@@ -111,11 +112,6 @@ class Thresholds(Stateful):
                     self.stretches[i] = old.stretches[j]
                     self.scored[i] = old.scored[j]
                     self.losses[i] = old.losses[j]
-
-    def _certainty(self, panel: Panel, prediction: float) -> float:
-        """Rounds that are mostly exact, as of solar power at night, are kept apart from the others' errors."""
-        certainty = self.errors.certainty(panel, prediction)
-        return certainty if certainty > 0.5 else 0.0
 
     def _share_beyond(self, distance: float) -> float:
         """Between the marks it is interpolated. Past the outermost, a tail falls with the square of the error."""
