@@ -117,7 +117,7 @@ class Driver:
         if isinstance(event, Advice):
             return self.engine.advise(event, arrival)
         if isinstance(event, Outcome):
-            return self.engine.settle(event, arrival)
+            return self.engine.take_outcome(event, arrival)
         return self.engine.take_curve(event, arrival)
 
     def send_one_entry(self, curve, stamp, origin, progress):

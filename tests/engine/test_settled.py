@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.engine.records import PageRecord
+from hedgerow.engine.records import FingerprintsRecord
 from hedgerow.events import limits
 from hedgerow.events.types import Outcome
 from hedgerow.storage.encoding import pack
@@ -57,7 +57,7 @@ def test_a_few_spans_cover_every_target_and_the_exact_ones_cover_no_other(target
     with patch.object(limits, "SETTLED_TARGETS", 1):
         taken = [target for target in targets if verdict(driver, target) == "unmatched"]
     remembered = {
-        target for page in driver.records(PageRecord) for target, _ in struct.iter_unpack("<qd", page.entries)
+        target for page in driver.records(FingerprintsRecord) for target, _ in struct.iter_unpack("<qd", page.entries)
     }
     spanned, spans = set(taken) - remembered, driver.head().spans
 

@@ -7,7 +7,7 @@ import redis
 from confluent_kafka.admin import NewPartitions
 
 from deploy.stack import free_port
-from hedgerow.engine.records import FORMAT, LearnerRecord, PageRecord, RoundRecord
+from hedgerow.engine.records import FORMAT, FingerprintsRecord, LearnerRecord, RoundRecord
 from hedgerow.operations import archive
 from hedgerow.storage.formats import decode_stream
 from tests.deployment import eventually
@@ -58,7 +58,7 @@ def test_every_export_under_load_is_a_state_that_was_committed(running):
 
     after = [expected_states(rounds(range(count), stream="s")).get("s") for count in range(101)]
     for records in (records for export in exports for records in export.values()):
-        settled = sum(len(record.entries) // 16 for record in records if isinstance(record, PageRecord))
+        settled = sum(len(record.entries) // 16 for record in records if isinstance(record, FingerprintsRecord))
         assert [record.target for record in records if isinstance(record, RoundRecord)] in ([], [settled])
         assert not settled or [record.state for record in records if isinstance(record, LearnerRecord)] == [
             after[settled]

@@ -12,12 +12,12 @@ from hedgerow.adapters.memory import MemoryStore
 from hedgerow.engine.records import (
     FORMAT,
     LEARNER,
+    FingerprintsRecord,
     HeadRecord,
     IndexRecord,
     JournalRecord,
     LearnerRecord,
     OutcomeRecord,
-    PageRecord,
     RoundRecord,
 )
 from hedgerow.errors import UnsoundError
@@ -72,7 +72,7 @@ def test_the_redis_hash(sample, version):
 
     assert (position.format, position.segment) == (version, len(sample.changelog))
     assert [encode_field(record.key) for record in records] == list(fields)
-    assert set(map(type, records)) >= {HeadRecord, LearnerRecord, OutcomeRecord, PageRecord, RoundRecord}
+    assert set(map(type, records)) >= {HeadRecord, LearnerRecord, OutcomeRecord, FingerprintsRecord, RoundRecord}
     assert version == 1 or set(map(type, records)) >= {IndexRecord, JournalRecord}
     assert_continues(loaded(records, sample), sample, version)
 

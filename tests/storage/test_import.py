@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow.engine.records import (
+    FingerprintsRecord,
     HeadRecord,
     IndexRecord,
     JournalRecord,
     LearnerRecord,
     OutcomeRecord,
-    PageRecord,
     RoundRecord,
 )
 from hedgerow.errors import HedgerowError
@@ -130,11 +130,11 @@ DAMAGE = [
     (RoundRecord, "classes", lambda _: ("H",)),
     (RoundRecord, "horizon", lambda _: "3"),
     (RoundRecord, "revisions", lambda _: -1),
-    (PageRecord, "entries", lambda entries: entries[:-16]),
+    (FingerprintsRecord, "entries", lambda entries: entries[:-16]),
     (OutcomeRecord, "value", lambda _: math.inf),
     (LearnerRecord, "pages", lambda pages: pages + 1),
     (LearnerRecord, "stale_from", lambda _: 20),
-    (RoundRecord, "predicted_at", lambda _: 21),
+    (RoundRecord, "predicted_position", lambda _: 21),
     (RoundRecord, "publication", lambda publication: publication[:-1]),
     (JournalRecord, "entries", lambda entries: entries[:-1]),
     (JournalRecord, "entries", lambda entries: entries + b"\0"),

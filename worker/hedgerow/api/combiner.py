@@ -114,7 +114,7 @@ class Combiner:
         """
         outcome = values.outcome(stream, target, value, withdraw)
         try:
-            self._engine.settle(outcome, arrival_for(self._engine, outcome.stream, [outcome.target]))
+            self._engine.take_outcome(outcome, arrival_for(self._engine, outcome.stream, [outcome.target]))
         except RejectedError:
             self._engine.take_tally()  # The error says it all, so the next call has nothing to warn of.
             raise

@@ -8,7 +8,7 @@ the horizon's *learner* learns whom to trust.
 Read it in this order:
 
 - `boundary`: `Engine`, and the contract of each of its methods.
-- `engine`: the life of a round.
+- `engine`: `Lifecycle`, the life of a round.
 - `steering`: overrides and exclusions.
 - `derived`: totals and periods.
 - `model`: the state, and who owns each fact.

@@ -34,6 +34,10 @@ class Arrival:
         """The timestamp, if it can say which of two values is newer."""
         return None if self.is_undated or self.timestamp > _LATEST_MS else self.timestamp
 
+    def first_value_timestamp(self) -> int:
+        """What a later value must be newer than, if this is a target's first. A made-up timestamp serves for that."""
+        return self.timestamp if self.timestamp <= _LATEST_MS else 0
+
     def expiry_clock(self, now_ms: int) -> int:
         """Its time, as `expire` counts. A timestamp in the future must make nothing expire."""
         return self.replayed_at or min(self.timestamp, now_ms or self.timestamp)

@@ -77,29 +77,29 @@ class Engine:
         else:
             self._life.advise(stream, moment, label, submission, is_last, arrival)
 
-    def settle(self, outcome: Outcome, arrival: Arrival) -> Verdict | None:
+    def take_outcome(self, outcome: Outcome, arrival: Arrival) -> Verdict | None:
         """Take an outcome, a correction or a withdrawal, and say what became of it. A mere null has no verdict."""
         name: str = outcome.stream
         plan = self._streams.plan_of(name)
         moment = plan.read_target(outcome.target)
         value = outcome.value
         if outcome.withdraw:
-            return self.settle_checked(name, moment, None, arrival)
+            return self.take_checked_outcome(name, moment, None, arrival)
         if value is None:
             self._life.tally.fates["missing_outcome"] += 1
             return None
-        return self.settle_checked(name, moment, plan.shape.outcome(value), arrival)
+        return self.take_checked_outcome(name, moment, plan.shape.outcome(value), arrival)
 
-    def settle_checked(self, name: str, moment: Moment, value: Value | None, arrival: Arrival) -> Verdict:
-        """Like `settle`, for a value that is already checked. None is a withdrawal."""
+    def take_checked_outcome(self, name: str, moment: Moment, value: Value | None, arrival: Arrival) -> Verdict:
+        """Like `take_outcome`, for a value that is already checked. None is a withdrawal."""
         if value is None:
             stream = self._unexpired(name, arrival)
             if stream is None or (stream.is_untouched() and stream.assembly is None):
                 raise rejections.nothing_to_withdraw(moment.target, moment.timed, self._streams.plan_of(name))
         stream = self._stream_for(name, moment, arrival)
         if self._derives:
-            return self._deriver.settle(stream, moment.target, value, arrival)
-        return self._life.settle(stream, moment.target, value, arrival)
+            return self._deriver.take_outcome(stream, moment.target, value, arrival)
+        return self._life.take_outcome(stream, moment.target, value, arrival)
 
     def take_curve(
         self, curve: Curve, arrival: Arrival, progress: Progress | None = None, enough: Callable[[], bool] = never

@@ -130,7 +130,7 @@ class OutcomeEntries(Entries):
             corrections.check_class(stream, moment.target, value)
 
     def _take(self, index: int, engine: "Engine", arrival: Arrival) -> None:
-        engine.settle(Outcome(self._name, self._targets[index], self._values[index], self._withdraw), arrival)
+        engine.take_outcome(Outcome(self._name, self._targets[index], self._values[index], self._withdraw), arrival)
 
 
 def entries_of(curve: Curve, streams: Streams) -> Entries:

@@ -50,7 +50,8 @@ _LONG_WAIT_MS: Final = 60_000  # Under a longer `wait`, an expert counts as miss
 _SEASONED: Final = 20  # The rounds after which a learner can stand in for another.
 _EARLY_MS: Final = 1_800_000  # An outcome that was sent this long before its target is suspect.
 
-# What became of an outcome. It is *presumed* a repeat where its target lies in a span that has gaps.
+# What became of an outcome. One that is held counts as *learned*, since it soon will be. One is *presumed* a repeat
+# where its target lies in a span that has gaps.
 Verdict = Literal["learned", "corrected", "repeated", "presumed", "unmatched", "too_late"]
 
 
@@ -280,10 +281,10 @@ class Lifecycle:
 
     # 3. An outcome comes, and may have to wait for advice that it overtook.
 
-    def settle(self, stream: Stream, target: int, value: Value | None, arrival: Arrival) -> Verdict:
+    def take_outcome(self, stream: Stream, target: int, value: Value | None, arrival: Arrival) -> Verdict:
         """Take an outcome whose value is valid. None withdraws the outcome that the target has."""
         outcome = ReceivedOutcome(stream.stream, target, value, arrival.timestamp, self.now_ms)
-        outcome.valued_at = arrival.timestamp if arrival.is_undated else arrival.true_timestamp() or 0
+        outcome.valued_at = arrival.first_value_timestamp()
         standing = corrections.judge(stream, outcome, arrival)
         if standing == "unkept":
             raise self._refuse_unkept(stream, target, arrival)
@@ -297,7 +298,7 @@ class Lifecycle:
         stream.note_outcome(target)
 
         rounds = stream.rounds_at(target)
-        is_in_order = arrival.origin is None
+        is_in_order = arrival.origin is None  # As in a backtest: no advice can still be on its way.
         if not rounds:
             return self._take_unmatched(stream, outcome, arrival)
         if is_in_order and stream.targets.held:
@@ -327,7 +328,7 @@ class Lifecycle:
         if stream.wholes:
             self.post.tell_outcome(stream, outcome)
         if arrival.origin is None:
-            targets.settle(stream, outcome, 0, stream.timed)
+            targets.remember(stream, outcome, 0, stream.timed)
         else:
             stream.add_waiting(outcome, is_held=False)
             self._give_up_on_unmatched(stream)
@@ -343,7 +344,7 @@ class Lifecycle:
                     return
                 self.count_drops(stream, "outcome", 1)
             self.remove_waiting(stream, oldest)
-            targets.settle(stream, oldest, 0, stream.timed)
+            targets.remember(stream, oldest, 0, stream.timed)
 
     def _hold(self, stream: Stream, outcome: ReceivedOutcome) -> None:
         if len(stream.targets.held) >= limits.UNSCORED_OUTCOMES:
@@ -382,7 +383,7 @@ class Lifecycle:
         if stream.wholes:
             self.post.tell_outcome(stream, outcome)
         ordinal = stream.targets.retention.settled
-        stream.targets.settle(stream, outcome, len(rounds), stream.timed)
+        stream.targets.remember(stream, outcome, len(rounds), stream.timed)
         is_doubted = False
         for round_ in rounds:
             self._settle_round(stream, round_, outcome, ordinal)
@@ -398,7 +399,7 @@ class Lifecycle:
 
     def _settle_round(self, stream: Stream, round_: Round, outcome: ReceivedOutcome, ordinal: int) -> None:
         track = stream.tracks[round_.horizon]
-        track.current()  # Relearning renews the memos of open rounds, so it must come before this one closes.
+        track.current()  # Relearning remakes the memos of open rounds, so it must come before this one closes.
         stream.close(track, round_)
         value = outcome.value
         round_.settle(outcome, ordinal)
@@ -446,6 +447,7 @@ class Lifecycle:
             elif standing == "superseded" and not arrival.is_from_table:
                 self.tally.troubles["superseded_outcome", stream.stream] += 1
             return "repeated"
+        # With more held outcomes than are kept, releasing them could push this very target out of `keep`.
         if stream.plan.leads and len(stream.targets.held) <= stream.plan.keep.targets:
             self.release_all(stream)  # They came first, so the rounds that they refresh must not use this correction.
         self._publish_all(stream)
@@ -628,7 +630,7 @@ def _gate_of(stream: Stream, round_: Round) -> int | None:
 
 def _may_go(stream: Stream, outcome: ReceivedOutcome, advice_timestamp: int | None) -> bool:
     """Whether a held outcome need wait no longer, perhaps because advice with this timestamp has just come."""
-    if stream.is_in_order_at(outcome.timestamp):
+    if stream.has_one_partition_at(outcome.timestamp):
         if advice_timestamp is not None:
             return outcome.timestamp < advice_timestamp  # Later advice proves that no earlier advice is on its way.
         if outcome.overtook:

@@ -20,7 +20,7 @@ FORMAT: Final = 3
 HEAD: Final = 0
 LEARNER: Final = 1
 ROUND: Final = 2
-PAGE: Final = 3
+FINGERPRINTS: Final = 3
 OUTCOME: Final = 4
 IMPORT_PART: Final = 5
 ACTIVITY: Final = 6
@@ -216,7 +216,7 @@ class RoundRecord(_Record, tag=ROUND):
     heard_at: Integer = 0
     publication: bytes = b""  # Empty before the first.
     published_classes: tuple[Name, ...] | None = None  # None where they are the same as `classes`.
-    predicted_at: Position = -1
+    predicted_position: Position = -1
     refreshed_by: Integer | None = None
     is_void: bool = False
     turn: Count = 0
@@ -234,7 +234,7 @@ class RoundRecord(_Record, tag=ROUND):
         return ROUND, self.stream, self.target, self.horizon
 
 
-class PageRecord(_Record, tag=PAGE):
+class FingerprintsRecord(_Record, tag=FINGERPRINTS):
     """Some settled targets with their outcomes. See `FingerprintPage`."""
 
     number: Count
@@ -242,7 +242,7 @@ class PageRecord(_Record, tag=PAGE):
 
     @property
     def key(self) -> Key:
-        return PAGE, self.stream, self.number
+        return FINGERPRINTS, self.stream, self.number
 
 
 class ChecksumsRecord(_Record, tag=CHECKSUMS):
@@ -381,7 +381,7 @@ class IndexRecord(_Record, tag=INDEX):
     horizons: tuple[NameOrEmpty, ...]
     previous: Count | None
     earlier_high: Integer | None
-    ordinal: Count = 1
+    depth: Count = 1
     skip: tuple[Count, Integer] | None = None
 
     @property
@@ -497,7 +497,7 @@ Record = (
     | LearnerRecord
     | HoursRecord
     | RoundRecord
-    | PageRecord
+    | FingerprintsRecord
     | ChecksumsRecord
     | OutcomeRecord
     | ImportPartRecord

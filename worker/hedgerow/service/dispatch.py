@@ -1,4 +1,4 @@
-"""Gives each of a partition's messages its fate: the engine takes it, it goes home, or it becomes a dead letter."""
+"""Each message goes to the engine, is forwarded to its stream's *home* partition, or becomes a dead letter."""
 
 from typing import Any, Final, final
 
@@ -41,7 +41,7 @@ class Dispatcher:
         self.work = Work()
         self.receipts = Receipts(partition)
         self.unfinished: Unfinished | None = None  # It is committed with the offsets, which have not passed that curve.
-        self._verdict: Verdict | None = None  # On the last outcome.
+        self._verdict: Verdict | None = None  # What became of the last outcome. Only a replay's receipt needs it.
         self._partition = partition
         self._partitions: int = layout.partitions
         self._layout = layout
@@ -155,7 +155,7 @@ class Dispatcher:
         if type(event) is Advice:
             self._engine.advise(event, arrival)
         elif type(event) is Outcome:
-            self._verdict = self._engine.settle(event, arrival)
+            self._verdict = self._engine.take_outcome(event, arrival)
         else:
             self._deliver_curve(event, arrival)
         return None

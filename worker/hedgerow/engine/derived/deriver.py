@@ -236,7 +236,7 @@ class Deriver:
     def _settle(
         self, stream: Stream, recipe: Recipe, gathering: Gathering, value: Value | None, arrival: Arrival
     ) -> Verdict:
-        verdict = self._life.settle(stream, gathering.target, value, arrival)
+        verdict = self._life.take_outcome(stream, gathering.target, value, arrival)
         if not gathering.is_settled():
             stream.changed()
             assembly = stream.assemble(recipe)
@@ -315,11 +315,11 @@ class Deriver:
         record.is_last = is_last
         self._enqueue(stream, assembly, record)
 
-    def settle(self, stream: Stream, target: int, value: Value | None, arrival: Arrival) -> Verdict:
+    def take_outcome(self, stream: Stream, target: int, value: Value | None, arrival: Arrival) -> Verdict:
         """Like `Lifecycle.settle`. For an outcome that must queue, the verdict is the one that it can expect."""
         self._note_event(arrival.timestamp, is_outcome=True)
         if stream.recipe is None:
-            verdict = self._life.settle(stream, target, value, arrival)
+            verdict = self._life.take_outcome(stream, target, value, arrival)
         else:
             verdict = self._settle_or_queue(stream, stream.assemble(stream.recipe), target, value, arrival)
         self.deliver()
@@ -336,7 +336,7 @@ class Deriver:
             outcome = ReceivedOutcome(stream.stream, target, value, arrival.timestamp, 0)
             standing = corrections.judge(stream, outcome, _overruling(stream, target, arrival))
             if standing == "unkept":  # It is refused, so it need not wait.
-                return self._life.settle(stream, target, value, arrival)
+                return self._life.take_outcome(stream, target, value, arrival)
             verdict = "learned" if standing == "first" else "corrected" if standing == "correction" else "repeated"
         record = _queued(assembly, target, arrival)
         record.value = value
@@ -349,14 +349,14 @@ class Deriver:
         """Take the stream's own outcome, and note in the target's gathering that its parts' no longer counts."""
         recipe = stream.recipe
         if recipe is None:  # It was queued under another configuration.
-            return self._life.settle(stream, target, value, arrival)
+            return self._life.take_outcome(stream, target, value, arrival)
         gathering = assembly.gatherings.get(target)
         if gathering is None and value is not None and not stream.targets.find_quickly(target).is_settled():
             parts = recipe.count_parts(target, stream.timed)
             gathering = self._gathering(stream, recipe, target, parts) if parts else None
         if gathering is None:
             self._use_due(stream, assembly)
-            return self._life.settle(stream, target, value, arrival)
+            return self._life.take_outcome(stream, target, value, arrival)
         if value is not None and not gathering.is_settled():
             gathering.set_own_outcome(True)  # So the parts' outcome, if it is due, is not learned only to be corrected.
         self._use_due(stream, assembly)

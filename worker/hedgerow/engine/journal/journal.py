@@ -79,7 +79,7 @@ class Journal:
         """Keep the round that was just learned."""
         if round_.memo is not None:
             # Relearning may start at the newest snapshot, and cannot then repeat a prediction from before it.
-            round_.keeps_memo = round_.memo.is_score_only or round_.predicted_at < self._last_snapshot
+            round_.keeps_memo = round_.memo.is_score_only or round_.predicted_position < self._last_snapshot
         self.pages[-1].append(round_)
         self.position += 1
 
@@ -161,7 +161,7 @@ class Journal:
             first -= 1
         relearning = Relearning(self.pages[first:])
         for round_ in open_rounds.values():
-            if round_.predicted_at > self.stale_from and round_.memo is not None and not round_.is_score_only():
+            if round_.predicted_position > self.stale_from and round_.memo is not None and not round_.is_score_only():
                 relearning.predict_again(round_)
         ensemble = relearning.run()
         self.stale_from = NOT_STALE
@@ -220,7 +220,7 @@ class Journal:
         return dropped
 
     def _is_snapshot_due(self, round_: Round) -> bool:
-        open_for = 0 if round_.memo is None else self.position - round_.predicted_at
+        open_for = 0 if round_.memo is None else self.position - round_.predicted_position
         return self.position - self._last_snapshot >= rounds_between_snapshots(open_for)
 
     def _index_at(self, position: i64) -> i64:

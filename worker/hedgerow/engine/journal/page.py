@@ -279,7 +279,7 @@ class JournalPage(Stored):
         write_gap(output, round_.target - self.first_target)
         write_difference(output, round_.ordinal - self.first_ordinal)
         write_difference(output, round_.valued_at - self.first_timestamp)
-        write_count(output, self.start() + self.count - round_.predicted_at)
+        write_count(output, self.start() + self.count - round_.predicted_position)
         write_count(output, round_.revisions)
         self._write_names(output, forecasts.experts)
         if forecasts.classes.size:
@@ -325,7 +325,7 @@ class JournalPage(Stored):
         target = self.first_target + data.gap()
         ordinal = self.first_ordinal + data.difference()
         valued_at = self.first_timestamp + data.difference()
-        predicted_at = position - data.count()
+        predicted_position = position - data.count()
         revisions = data.count()
         experts = self._read_names(data)
         classes = self._read_names(data) if flags & _HAS_CLASSES else NOBODY
@@ -335,7 +335,7 @@ class JournalPage(Stored):
 
         round_ = Round(self.stream, self.horizon, target, forecasts)
         round_.label = int(self.horizon) if flags & _NUMBERED else self.horizon or None
-        round_.predicted_at = predicted_at
+        round_.predicted_position = predicted_position
         round_.revisions = revisions
         round_.is_void = bool(flags & _VOID)
         round_.ordinal = ordinal

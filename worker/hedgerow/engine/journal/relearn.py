@@ -31,14 +31,14 @@ class Relearning:
             self.bytes_read += page.size
             for round_ in self._rounds[page]:
                 was_predicted = round_.publication is not None and round_.forecasts.awake > 0
-                if round_.predicted_at >= start and was_predicted and not round_.is_score_only():
+                if round_.predicted_position >= start and was_predicted and not round_.is_score_only():
                     self.predict_again(round_)
 
     def predict_again(self, round_: Round) -> None:
         """Have `run` give this round a new memo, at the position where it was first predicted."""
         change = self._new_thresholds
-        later = change.method() if round_.predicted_at < change.start() else None
-        self._due.setdefault(round_.predicted_at, []).append((round_, later))
+        later = change.method() if round_.predicted_position < change.start() else None
+        self._due.setdefault(round_.predicted_position, []).append((round_, later))
 
     def run(self) -> Ensemble:
         """Take all the steps, and return the learner that they leave. The pages get new memos and snapshots."""
@@ -56,7 +56,7 @@ class Relearning:
         return ensemble
 
     def _turn_to(self, page: JournalPage, ensemble: Ensemble) -> Ensemble:
-        """Do to the learner what was done before this page's first round, and renew the page's snapshot."""
+        """Do to the learner what was done before this page's first round, and remake the page's snapshot."""
         if page.is_fresh:
             return page.restore()
         if page.settings != ensemble.learner.method.description:

@@ -25,7 +25,7 @@ class IndexPage(Stored):
         self.horizons = horizons
         self.previous: int | None = None  # The number of the page before it.
         self.earlier_high: int | None = None  # No earlier page has a higher target.
-        self.ordinal = 1  # Counts the pages, as they were when it was written.
+        self.depth = 1  # Counts the pages, as they were when it was written.
         self.skip: tuple[int, int] | None = None  # An earlier page, and the lowest target from that one up to this.
         self.open_rounds: i64 = 0  # How many of its rounds are still open.
 
@@ -47,7 +47,7 @@ class IndexPage(Stored):
             self.horizons,
             self.previous,
             self.earlier_high,
-            self.ordinal,
+            self.depth,
             self.skip,
         )
 
@@ -58,7 +58,7 @@ class IndexPage(Stored):
         page = IndexPage(stream, record.number, record.targets, record.horizons)
         page.previous = previous
         page.earlier_high = record.earlier_high
-        page.ordinal = record.ordinal
+        page.depth = record.depth
         page.skip = record.skip
         return page
 
@@ -69,8 +69,8 @@ def append_page(pages: list[IndexPage], page: IndexPage) -> None:
         high = max(last.targets)
         page.previous = last.number
         page.earlier_high = high if last.earlier_high is None else max(high, last.earlier_high)
-        page.ordinal = last.ordinal + 1
-        skipped = pages[-_skip_length(page.ordinal) :]
+        page.depth = last.depth + 1
+        skipped = pages[-_skip_length(page.depth) :]
         page.skip = skipped[0].number, min([min(each.targets) for each in skipped])
     pages.append(page)
 
@@ -83,8 +83,8 @@ def remove_page(pages: list[IndexPage], page: IndexPage) -> None:
         pages[place].link_to(page.previous)
 
 
-def _skip_length(ordinal: int) -> int:
+def _skip_length(depth: int) -> int:
     """1, 1, 3, 1, 1, 3, 7, ... With these, one skip a page reaches any of n pages in about 2 log n steps."""
-    while ordinal & (ordinal + 1):
-        ordinal -= (1 << (ordinal.bit_length() - 1)) - 1
-    return ordinal
+    while depth & (depth + 1):
+        depth -= (1 << (depth.bit_length() - 1)) - 1
+    return depth

@@ -63,7 +63,7 @@ def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float
     page = pages[0]
     rounds = page.read()
     newest = rounds[-1]
-    open_rounds = int(page.start() + page.count - newest.predicted_at)
+    open_rounds = int(page.start() + page.count - newest.predicted_position)
     memo_bytes = 0 if newest.memo is None else len(newest.memo.save())
     memos = sum([len(each.memo.save()) for each in rounds if each.memo is not None])
     between = int(rounds_between_snapshots(open_rounds))

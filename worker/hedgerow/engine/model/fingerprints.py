@@ -1,6 +1,6 @@
 """A stream's last settled targets, each with a fingerprint of its outcome. They tell a repeat from a correction.
 
-They lie in small pages, so that settling a target rewrites one page however many are remembered. A target's *ordinal*
+They lie in small pages, so that settling a target rewrites one page however many are remembered. A target's *slot*
 here is the number of targets that the stream settled before it, with or without a round.
 """
 
@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from hedgerow.engine import records
 from hedgerow.engine.model.shapes import Value
-from hedgerow.engine.records import Key, PageRecord
+from hedgerow.engine.records import FingerprintsRecord, Key
 from hedgerow.engine.stored.changes import Stored, require
 from hedgerow.events import limits
 
@@ -99,10 +99,10 @@ class FingerprintPage(Stored):
         self.changed()
 
     def key(self) -> Key:
-        return records.PAGE, self.stream, self.number
+        return records.FINGERPRINTS, self.stream, self.number
 
-    def to_record(self) -> PageRecord:
-        return PageRecord(self.stream, self.number, self._entries)
+    def to_record(self) -> FingerprintsRecord:
+        return FingerprintsRecord(self.stream, self.number, self._entries)
 
 
 @final
@@ -114,7 +114,7 @@ class Fingerprints:
         self.far_ahead: int | None = None  # A target above this is probably in another unit.
         self._last: FingerprintPage | None = None
 
-    def ordinal_of(self, target: i64) -> i64:
+    def slot_of(self, target: i64) -> i64:
         """-1 if the target is not remembered."""
         for page in reversed(self.pages):
             index = page.count()
@@ -124,8 +124,8 @@ class Fingerprints:
                     return page.number * _PAGE_ENTRIES + index
         return -1
 
-    def at(self, ordinal: i64) -> float:
-        return self._page_at(ordinal).fingerprint(ordinal % _PAGE_ENTRIES)
+    def at(self, slot: i64) -> float:
+        return self._page_at(slot).fingerprint(slot % _PAGE_ENTRIES)
 
     def lowest(self) -> int:
         return min([min(page.targets()) for page in self.pages])
@@ -156,11 +156,11 @@ class Fingerprints:
 
     def replace(self, target: i64, fingerprint: float) -> None:
         """Give a target another outcome, if it is remembered."""
-        ordinal = self.ordinal_of(target)
-        if ordinal >= 0:
-            self._page_at(ordinal).replace(ordinal % _PAGE_ENTRIES, fingerprint)
+        slot = self.slot_of(target)
+        if slot >= 0:
+            self._page_at(slot).replace(slot % _PAGE_ENTRIES, fingerprint)
 
-    def load(self, stream: str, stored: list[PageRecord]) -> None:
+    def load(self, stream: str, stored: list[FingerprintsRecord]) -> None:
         """Take the stored pages, in the order of their numbers. Raises `ValueError`."""
         require(len(stored) <= limits.SETTLED_TARGETS, "it has too many settled targets")
         for record in stored:
@@ -174,8 +174,8 @@ class Fingerprints:
         if len(self.pages) > 1:
             self._gauge(self.pages[-2])
 
-    def _page_at(self, ordinal: i64) -> FingerprintPage:
-        return self.pages[ordinal // _PAGE_ENTRIES - self.pages[0].number]
+    def _page_at(self, slot: i64) -> FingerprintPage:
+        return self.pages[slot // _PAGE_ENTRIES - self.pages[0].number]
 
     def _gauge(self, full: FingerprintPage) -> None:
         """Judge from a full page how fast the targets advance."""

@@ -23,7 +23,7 @@ class ReceivedOutcome(Stored):
         self.arrived_at = arrived_at  # By the worker's clock, or 0 where there is none.
         self.valued_at = timestamp  # The timestamp of its latest value.
         self.is_corrected = False
-        self.replaced: float | None = None  # The fingerprint of the value that a correction has replaced.
+        self.replaced: float | None = None  # See `Known.replaced`.
         self.serial: i64 = 0  # Orders a stream's waiting outcomes.
         self.is_held = False  # Whether it waits with an open round. Otherwise it is unmatched.
         self.overtook = False  # Whether it came before any advice for its target.

@@ -64,7 +64,7 @@ class Round(Stored):
         self.revisions: i64 = 0  # How many predictions have been published.
         self.publication: Publication | None = None  # The last prediction, as readers saw it.
         self.memo: Memo | None = None  # What the rule needs to learn from it. Relearning may replace this.
-        self.predicted_at: i64 = BEFORE_JOURNAL  # The journal's position when it was made.
+        self.predicted_position: i64 = BEFORE_JOURNAL  # The journal's position when it was made.
         self.turn: i64 = 0  # Among the rounds of one target, the one predicted last has the highest.
         self.override: Override | None = None
         self.lead = 0  # With no horizon, its lead at the last prediction. 0 where that is unknown. See `leads`.
@@ -75,7 +75,7 @@ class Round(Stored):
         self.outcome: Value | None = None  # None while the round is open, or the outcome is withdrawn.
         self.valued_at = 0  # The timestamp of the outcome's latest value.
         self.is_corrected = False
-        self.replaced: float | None = None  # The fingerprint of the outcome that a correction has replaced.
+        self.replaced: float | None = None  # See `Known.replaced`.
         self.is_doubted = False  # The rule took the outcome for a false reading.
         self.keeps_memo = False  # The journal stores the memo, since relearning cannot make it again.
 
@@ -200,14 +200,14 @@ class Round(Stored):
             self.memo = None
             self.changed()
 
-    def stop_waiting(self) -> None:
+    def clear_unpublished(self) -> None:
         self.is_unpublished = False
         self.changed()
 
     def set_prediction(self, publication: Publication, position: i64) -> None:
         self.publication = publication
         self.memo = publication.memo
-        self.predicted_at = position
+        self.predicted_position = position
         self.changed()
 
     def restate(self, missing: Roster, is_complete: bool) -> bool:
@@ -260,7 +260,7 @@ class Round(Stored):
         self.changed()
 
     def forget_position(self) -> None:
-        self.predicted_at = BEFORE_JOURNAL
+        self.predicted_position = BEFORE_JOURNAL
         self.changed()
 
     def set_aside(self) -> list[str] | None:
@@ -395,7 +395,7 @@ class Round(Stored):
             self.heard_at,
             b"" if publication is None else publication.save(),
             None if publication is None or publication.classes.names == classes else publication.classes.names,
-            self.predicted_at,
+            self.predicted_position,
             self.refreshed_by,
             self.is_void,
             self.turn,
@@ -429,7 +429,7 @@ class Round(Stored):
         round_.turn = record.turn
         round_.lead = record.lead
         round_.earlier_bands = record.earlier_bands
-        round_.predicted_at = record.predicted_at
+        round_.predicted_position = record.predicted_position
         round_.refreshed_by = record.refreshed_by
         round_.is_void = record.is_void
         round_.lacks = roster_of(record.lacks)

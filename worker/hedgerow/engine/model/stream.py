@@ -104,7 +104,7 @@ class Stream(Stored):
         self.origin = None if origin == ANYWHERE else origin
         self.changed()
 
-    def is_in_order_at(self, timestamp: int) -> bool:
+    def has_one_partition_at(self, timestamp: int) -> bool:
         """Whether its advice came through one partition at that time, and so in the order in which it was sent."""
         return self.scattered_until is None or timestamp > self.scattered_until
 
@@ -206,7 +206,7 @@ class Stream(Stored):
         self.unpublished[round_] = None
 
     def remove_unpublished(self, round_: Round) -> None:
-        round_.stop_waiting()
+        round_.clear_unpublished()
         del self.unpublished[round_]
         self.unpublished = self.unpublished or NOTHING
 

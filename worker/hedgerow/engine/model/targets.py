@@ -25,7 +25,7 @@ from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.model.spans import Span, add_targets
 from hedgerow.engine.model.track import Track
 from hedgerow.engine.policy.plan import Keep
-from hedgerow.engine.records import HeadRecord, PageRecord, Reach
+from hedgerow.engine.records import FingerprintsRecord, HeadRecord, Reach
 from hedgerow.engine.stored.changes import Stored, require
 from hedgerow.events import limits
 
@@ -45,7 +45,9 @@ class Known:
         self.fingerprint = fingerprint  # Of the outcome. None if the target has had none, or it is forgotten.
         self.is_correctable = is_correctable
         self.valued_at: int | None = None  # The timestamp of the outcome's latest value, where that is known.
-        self.replaced: float | None = None  # The fingerprint of a value that the outcome had before a correction.
+        # The fingerprint of the value that the outcome had before events began to correct it. If that value comes
+        # again, it is an old reading. A correction from a table clears this, since that table's next run repeats it.
+        self.replaced: float | None = None
         self.is_presumed = False  # A span with gaps covers the target, so it may never have been settled.
 
     def has_value(self, value: Value | None) -> bool:
@@ -85,7 +87,7 @@ class Targets:
         self.checksums = Checksums()
         self.spans: list[Span] = []
         self.retention = Retention(keep)
-        self.amendable_from = 0  # The lowest ordinal of a fingerprint that may change, if its target had no round.
+        self.amendable_from = 0  # The lowest slot of a fingerprint that may change, if its target had no round.
         self._tracks = tracks  # The stream's own table.
         self._is_any_settled = False
         self._highest: i64 = 0  # The highest target that was ever settled.
@@ -105,19 +107,19 @@ class Targets:
         if self.is_beyond(target):
             return _UNSEEN
 
-        ordinal = self.fingerprints.ordinal_of(target)
+        slot = self.fingerprints.slot_of(target)
         place = self._first_place(target, unpacked)
         if place is not None and place.round.ordinal >= self.retention.kept_from:
             round_ = place.round
-            fingerprint = self.fingerprints.at(ordinal) if ordinal >= 0 else fingerprint_of(round_.outcome)
+            fingerprint = self.fingerprints.at(slot) if slot >= 0 else fingerprint_of(round_.outcome)
             known = Known("kept", fingerprint, round_.ordinal >= self._kept_from_once_released())
             known.replaced = round_.replaced
             known.valued_at = round_.valued_at
             return known
-        if ordinal >= 0:
+        if slot >= 0:
             room = self.retention.keep.targets - len(self.held)
-            is_recent = ordinal >= max(self.amendable_from, self.fingerprints.count - room)
-            return Known("remembered", self.fingerprints.at(ordinal), is_recent and place is None)
+            is_recent = slot >= max(self.amendable_from, self.fingerprints.count - room)
+            return Known("remembered", self.fingerprints.at(slot), is_recent and place is None)
         return self._find_in_spans(target)
 
     def find_quickly(self, target: int) -> Known:
@@ -127,8 +129,8 @@ class Targets:
         """
         if self.is_beyond(target):
             return _UNSEEN
-        ordinal = self.fingerprints.ordinal_of(target)
-        return Known("remembered", self.fingerprints.at(ordinal)) if ordinal >= 0 else self._find_in_spans(target)
+        slot = self.fingerprints.slot_of(target)
+        return Known("remembered", self.fingerprints.at(slot)) if slot >= 0 else self._find_in_spans(target)
 
     def waiting(self, target: int) -> ReceivedOutcome | None:
         if not (self.held or self.unmatched):
@@ -169,9 +171,9 @@ class Targets:
         place = self._first_place(target, None)
         if place is not None:
             return Reach(self.retention.settled + len(self.held) - place.round.ordinal, False)
-        ordinal = self.fingerprints.ordinal_of(target)
-        if ordinal >= 0:
-            return Reach(self.fingerprints.count + len(self.held) - ordinal, False)
+        slot = self.fingerprints.slot_of(target)
+        if slot >= 0:
+            return Reach(self.fingerprints.count + len(self.held) - slot, False)
         later = [page.count() for page in self.fingerprints.pages] + [span.count_from(target) for span in self.spans]
         return Reach(sum(later) + len(self.held), False)
 
@@ -192,7 +194,7 @@ class Targets:
 
     # Settled targets.
 
-    def settle(self, head: Stored, outcome: ReceivedOutcome, rounds: i64, timed: bool) -> None:
+    def remember(self, head: Stored, outcome: ReceivedOutcome, rounds: i64, timed: bool) -> None:
         """Remember that a target with so many rounds has had its outcome. The oldest move on to their next stage."""
         if self.is_beyond(outcome.target):
             self._highest = outcome.target
@@ -207,7 +209,7 @@ class Targets:
         head.changed()
 
     def correct(self, target: int, value: Value | None, has_round: bool) -> None:
-        if self.fingerprints.ordinal_of(target) >= 0:
+        if self.fingerprints.slot_of(target) >= 0:
             self.fingerprints.replace(target, _fingerprint(value, has_round))
         else:
             self.checksums.replace(target, fingerprint_of(value))
@@ -221,7 +223,7 @@ class Targets:
             head.changed()
         return has_shed
 
-    def load(self, head: HeadRecord, stream: str, pages: list[PageRecord]) -> None:
+    def load(self, head: HeadRecord, stream: str, pages: list[FingerprintsRecord]) -> None:
         """Take what was stored, apart from the waiting outcomes. Raises `ValueError`."""
         self.fingerprints.load(stream, pages)
         self.spans = [Span(low, high, step, count) for low, high, step, count in head.spans]

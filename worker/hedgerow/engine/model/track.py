@@ -33,6 +33,7 @@ class Track(Stored):
 
     A correction only edits the journal, which leaves the learner out of date. `current` is the one way to the learner,
     and relearns first if it must. So a batch of corrections costs one relearning, and nothing can use stale weights.
+    Only `summary` and `to_record` look at the learner as it stands, and neither predicts or learns.
     """
 
     def __init__(self, stream: str, horizon: str, plan: Plan, ensemble: Ensemble) -> None:
@@ -52,7 +53,7 @@ class Track(Stored):
         self.revised: dict[int, int] | None = None  # See `leads.count_revisions`.
 
     def current(self) -> Ensemble:
-        """The learner, with every correction learned. Only the track's own methods may change it."""
+        """The learner in its `Ensemble`, with every correction learned. Only the track's own methods may change it."""
         if self.journal.is_stale():
             relearned = self.journal.relearn(self, self.rounds)
             relearned.learner.method = self._ensemble.learner.method

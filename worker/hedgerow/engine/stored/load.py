@@ -25,13 +25,13 @@ from hedgerow.engine.policy.plan import Plans, plan_for
 from hedgerow.engine.records import (
     ActivityRecord,
     ChecksumsRecord,
+    FingerprintsRecord,
     HeadRecord,
     HoursRecord,
     IndexRecord,
     JournalRecord,
     LearnerRecord,
     OutcomeRecord,
-    PageRecord,
     Record,
     RoundRecord,
 )
@@ -117,7 +117,7 @@ def _assemble(records: list[Record], plans: Plans) -> Stream:
             stream.activity = Activity.from_record(record, name)
     stream.assembly = Assembly.among(records, name, stream.timed)
     targets = stream.targets
-    targets.load(head, name, sorted([each for each in records if isinstance(each, PageRecord)], key=by_number))
+    targets.load(head, name, sorted([each for each in records if isinstance(each, FingerprintsRecord)], key=by_number))
     _find_last_targets(stream, head)
     targets.checksums.load(name, sorted([each for each in records if isinstance(each, ChecksumsRecord)], key=by_number))
 
@@ -149,7 +149,7 @@ def _add_round(stream: Stream, record: RoundRecord) -> None:
     _check_target(record.target, stream.timed)
     track = stream.tracks[record.horizon]
     round_ = Round.from_record(record, stream.stream, track.stored_method())
-    require(round_.predicted_at <= track.journal.position, "a round was predicted after its journal ends")
+    require(round_.predicted_position <= track.journal.position, "a round was predicted after its journal ends")
     place = bisect_left(stream.index, round_.serial, key=attrgetter("number"))
     round_.listed_in = stream.index[place] if place < len(stream.index) else None
     stream.add_round(track, round_)

@@ -332,7 +332,7 @@ class Feeder:
         try:
             moment = self._moment(columns.plan, target)
             value = columns.forecasts.outcome(batch.outcomes[outcome])
-            verdict = self.engine.settle_checked(stream.name, moment, value, arrival)
+            verdict = self.engine.take_checked_outcome(stream.name, moment, value, arrival)
         except RejectedError as error:
             if not (is_revision and error.reason == "conflicting_outcome"):  # That one is sound, and only not kept.
                 self.refused.append(batch.releases[outcome])
