@@ -84,6 +84,7 @@ def test_a_file_goes_to_a_worker_and_back_as_if_it_had_stayed_in_the_combiner(de
         advise(stream, 7, forecasts(7))
     eventually(lambda: len(deployment.predictions()) == len(expected))
     published = sorted(deployment.predictions(), key=lambda each: each["stream"])
+    assert all(each.pop("issued") for each in published)  # Only a worker has a clock.
     assert published == msgspec.json.decode(msgspec.json.encode(expected))
     assert [letter["reason"] for letter in deployment.dead_letters()] == ["late_advice"] * 2
 

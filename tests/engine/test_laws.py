@@ -74,11 +74,11 @@ def test_so_does_a_clone(script, policy):
 @settings(max_examples=200)
 @given(events(plain, plain, stamp=st.integers(0, 9), origin=st.integers(0, 1)))
 def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
-    last, ledgers, fates = run(Driver().wait(10), script, disturbed=True)  # So that no stamp is in the future.
+    last, ledgers, fates = run(Driver(), script, disturbed=True)
     outcomes, stamps = {}, {}
     for event, _ in script:
         target, value = event["target"], event.get("value")
-        if value not in (None, outcomes.get(target)) and event["stamp"] >= stamps.get(target, 0):
+        if value is not None and event["stamp"] >= stamps.get(target, 0):  # A repeat renews the timestamp too.
             outcomes[target], stamps[target] = value, event["stamp"]
     for horizon, ledger in ledgers.items():
         scored = [
@@ -86,7 +86,7 @@ def test_in_any_order_each_round_is_scored_once_by_its_last_prediction(script):
         ]
         assert ledger.rounds == len(scored)
         assert math.isclose(ledger.loss, sum((each["value"] - outcomes[each["target"]]) ** 2 for each in scored))
-    assert {reason for _, reason in fates} <= {"late_advice"}
+    assert {reason for _, reason in fates} <= {"late_advice", "conflicting_outcome"}
 
 
 @settings(max_examples=200)

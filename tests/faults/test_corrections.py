@@ -37,7 +37,7 @@ def run_of(day):
 def predicted(deployment, stream, day):
     def look():
         found = [each for each in deployment.predictions() if each["stream"] == stream and "horizon" not in each]
-        found = [each | {"stream": None} for each in found if each["target"] in hours_of(day)]
+        found = [each | {"stream": None, "issued": None} for each in found if each["target"] in hours_of(day)]
         return len(found) == 24 and found
 
     return eventually(look)

@@ -141,7 +141,7 @@ def test_on_kafka_a_curve_predicts_what_its_single_events_do(deployment):
     becomes(lambda: len(deployment.predictions()), 24)
 
     whole, single = (
-        [each | {"stream": ""} for each in deployment.predictions() if each["stream"] == name]
+        [each | {"stream": "", "issued": ""} for each in deployment.predictions() if each["stream"] == name]
         for name in ("whole", "single")
     )
     assert whole == single

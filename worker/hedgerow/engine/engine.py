@@ -140,7 +140,7 @@ class Lifecycle:
         round_ = Round(stream.stream, track.horizon, target, forecasts)
         round_.label = label
         round_.serial = stream.next_serial()
-        round_.opened_at = timestamp
+        round_.opened_at = round_.advised_at = timestamp
         self.drop_rounds_beyond(stream, stream.plan.open_rounds - 1)
         stream.open(track, round_)
 

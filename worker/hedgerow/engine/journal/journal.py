@@ -220,8 +220,18 @@ class Journal:
         return dropped
 
     def _is_snapshot_due(self, round_: Round) -> bool:
+        """Take fewer snapshots where they cost more: where they are large, and where outcomes come late.
+
+        Each round that is open at a snapshot must store its memo.
+        """
+        since = self.position - self._last_snapshot
         open_for = 0 if round_.memo is None else self.position - round_.predicted_position
-        return self.position - self._last_snapshot >= rounds_between_snapshots(open_for)
+        if since >= _MOST_BETWEEN_SNAPSHOTS:
+            return True
+        if since < max(5 * open_for, _FEWEST_BETWEEN_SNAPSHOTS):
+            return False
+        pages = self.pages[self._index_at(self._last_snapshot) :]
+        return sum([page.size for page in pages]) >= 3 * pages[0].snapshot_size()
 
     def _index_at(self, position: i64) -> i64:
         """The index of the page that has this position."""

@@ -113,6 +113,10 @@ class JournalPage(Stored):
         """Whether all the earlier pages' targets are below this one."""
         return self.earlier_high is None or self.earlier_high < target
 
+    def snapshot_size(self) -> i64:
+        snapshot = self.snapshot
+        return 0 if snapshot is None else len(snapshot.state) + sum([len(page) for page in snapshot.hours])
+
     def restore(self) -> Ensemble:
         """A new learner from the page's snapshot. Raises `ValueError` if there is none, or it is damaged."""
         if self.snapshot is None:
@@ -175,7 +179,7 @@ class JournalPage(Stored):
     def estimated_bytes(self) -> i64:
         if self._logged_size:
             return SMALL_RECORD_BYTES + self.size - self._logged_size
-        return 2 * SMALL_RECORD_BYTES + self.size + (0 if self.snapshot is None else len(self.snapshot.state))
+        return 2 * SMALL_RECORD_BYTES + self.size + self.snapshot_size()
 
     def key(self) -> Key:
         return records.JOURNAL, self.stream, self.horizon, self.number

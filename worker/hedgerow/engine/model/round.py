@@ -420,7 +420,7 @@ class Round(Stored):
         round_.label = record.label
         round_.serial = record.serial
         round_.opened_at = record.timestamp
-        round_.advised_at = record.advised_at or record.timestamp
+        round_.advised_at = record.timestamp if record.advised_at is None else record.advised_at
         round_.heard_at = record.heard_at
         round_.deadline = record.deadline
         round_.is_declared_complete = record.declared
