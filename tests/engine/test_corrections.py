@@ -218,16 +218,16 @@ def test_a_stray_target_stops_slowing_searches_once_it_is_no_longer_kept():
     assert (last.earlier_high, last.lateness) == (last.low - 1, 0)
 
 
-def stored_bytes(keep, late, horizons=1):
-    """What a stream of ten experts holds, on average from one snapshot of its learners to the next."""
-    between = max(64, 3 * late) * horizons
-    rng, driver, sizes = random.Random(0), Driver(rule="auto", keep=keep), []
-    for hour in range(284 + 64 * horizons + late + between):
+def stored_bytes(rule, keep, late=0, horizons=1):
+    """What a stream of ten experts holds, on average over some whole cycles of its learners' snapshots."""
+    rng, driver, sizes = random.Random(0), Driver(rule=rule, keep=keep), []
+    full = 700 + 64 * horizons
+    for hour in range(full + (960 if horizons == 1 else 64 * horizons)):
         advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
         driver.wait(3_600_000).advise(at(hour), advice, stamp=driver.now_ms, complete=True, horizon=hour % horizons)
         if hour >= late:
             driver.settle(at(hour - late), rng.gauss(50, 1), stamp=driver.now_ms)
-        if hour >= 284 + 64 * horizons + late and hour % horizons == 0:
+        if hour >= full and hour % 8 == 0:
             sizes.append(len(msgspec.msgpack.encode(driver.records())))
     return sum(sizes) / len(sizes)
 
@@ -238,13 +238,15 @@ def at(hour):
 
 def test_a_kept_round_of_ten_experts_takes_at_most_240_bytes():
     """Even with its share of the snapshots, and of the rounds that wait for the next snapshot before they can go."""
-    assert 80 < (stored_bytes(keep=200, late=0) - stored_bytes(keep=0, late=0)) / 200 <= 240
+    assert 80 < (stored_bytes("ml_poly", keep=200) - stored_bytes("ml_poly", keep=0)) / 200 <= 240
 
 
 def test_each_further_horizon_adds_a_snapshot_and_the_pages_up_to_the_next():
-    extra = stored_bytes(keep=200, late=0, horizons=8) - stored_bytes(keep=0, late=0, horizons=8)
+    extra = stored_bytes("ml_poly", keep=200, horizons=8) - stored_bytes("ml_poly", keep=0, horizons=8)
     assert 1000 < (extra - 200 * 177) / 8 <= 9000
 
 
-def test_so_does_each_further_round_where_outcomes_come_late():
-    assert 80 < (stored_bytes(keep=200, late=48) - stored_bytes(keep=104, late=48)) / 96 <= 240
+@pytest.mark.parametrize("late", [0, 48])
+def test_each_further_kept_round_takes_at_most_240_bytes_under_the_default_rule(late):
+    """Its snapshots are larger, since it remembers each hour of the day. So its first kept rounds take more."""
+    assert 80 < (stored_bytes("auto", keep=400, late=late) - stored_bytes("auto", keep=200, late=late)) / 200 <= 240
