@@ -222,7 +222,7 @@ def stored_bytes(rule, keep, late=0, horizons=1):
     """What a stream of ten experts holds, on average over some whole cycles of its learners' snapshots."""
     rng, driver, sizes = random.Random(0), Driver(rule=rule, keep=keep), []
     full = 700 + 64 * horizons
-    for hour in range(full + (960 if horizons == 1 else 64 * horizons)):
+    for hour in range(full + (768 if horizons == 1 else 64 * horizons)):
         advice = {f"expert-{number}": rng.gauss(50, 1 + number) for number in range(10)}
         driver.wait(3_600_000).advise(at(hour), advice, stamp=driver.now_ms, complete=True, horizon=hour % horizons)
         if hour >= late:

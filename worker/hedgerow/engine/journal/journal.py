@@ -228,7 +228,7 @@ class Journal:
         open_for = 0 if round_.memo is None else self.position - round_.predicted_position
         if since >= _MOST_BETWEEN_SNAPSHOTS:
             return True
-        if since < max(5 * open_for, _FEWEST_BETWEEN_SNAPSHOTS):
+        if since < max(6 * open_for, _FEWEST_BETWEEN_SNAPSHOTS):
             return False
         pages = self.pages[self._index_at(self._last_snapshot) :]
         return sum([page.size for page in pages]) >= 3 * pages[0].snapshot_size()
