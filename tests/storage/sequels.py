@@ -93,5 +93,7 @@ def _assert_alike(ours, theirs, loose, near):
             assert ours[key] == {level: pytest.approx(ends, abs=NEAR_IF_RELEARNED) for level, ends in expected.items()}
         elif key in ("exceedance", "coverage"):
             assert ours[key] == pytest.approx(expected, abs=NEAR_IF_RELEARNED), key
+        elif key == "regret_bound":  # It follows the rule's own predictions, which a correction has it make anew.
+            assert ours[key] == pytest.approx(expected, rel=0.05, abs=near)
         else:
             assert ours[key] == pytest.approx(expected, abs=near), key

@@ -150,7 +150,7 @@ class LearnerRecord(_Record, tag=LEARNER):
     errors: ErrorFields | None = None
     rhythms: RhythmsRecord | None = None
     returning: dict[Name, Count] | None = None
-    revised: dict[Count, Count] | None = None
+    revised: tuple[tuple[Count, Count], ...] = ()
 
     @property
     def key(self) -> Key:

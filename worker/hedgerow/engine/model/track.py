@@ -315,7 +315,7 @@ class Track(Stored):
             ensemble.errors.to_fields(),
             None if ensemble.rhythms is None else ensemble.rhythms.to_record(),
             self.returning,
-            None if self.revised is None else dict(self.revised),
+            () if self.revised is None else tuple(sorted(self.revised.items())),
         )
 
     @staticmethod
@@ -329,7 +329,7 @@ class Track(Stored):
         track.highest_settled = record.highest_settled
         track.excluded = frozenset(record.excluded) or NO_NAMES
         track.returning = record.returning
-        track.revised = record.revised
+        track.revised = dict(record.revised) or None
         track.journal.load(record, pages)
         learner = track._ensemble.learner
         require([page.number for page in hours] == list(range(len(hours))), "a learner lacks some of its hours")
