@@ -207,3 +207,14 @@ def test_its_own_events_wait_only_once_for_a_part_that_has_stopped():
     assert [each.value for each in driver.wait(1).published()] == [4]
     assert driver.settle(2, 4.0, "east").learner(stream="east").rounds == 2
     assert driver.tally.troubles == {("stalled_parts", "east"): 1}
+
+
+def test_a_total_of_rolling_curves_is_their_sum_at_every_lead_and_its_outcomes_do_not_wait():
+    driver, rng = east(intervals=[0.8]).set_clock(1), random.Random(4)
+    for now in range(60):
+        for target in range(now, now + 4):
+            predict(driver, target, a=rng.gauss(50, 3), b=rng.gauss(20, 3))
+        assert all(each.value == math.fsum(each.parts.values()) and not each.bias for each in totals(driver))
+        observe(driver, now, a=50.0, b=20.0, east=rng.gauss(85, 1))
+        assert driver.learner(stream="east").rounds == now + 1
+    assert len(driver.head("east").horizons) > 1

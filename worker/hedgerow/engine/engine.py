@@ -277,6 +277,7 @@ class Lifecycle:
             copy.absorb(refresh.resubmit(round_.forecasts))
         else:
             return
+        copy.set_parts(round_.parts)
         self._publish(stream, lead_track, copy, True, is_quiet=True)
 
     # 3. An outcome comes, and may have to wait for advice that it overtook.

@@ -517,7 +517,7 @@ def _is_ahead(stream: Stream, assembly: Assembly, target: int) -> bool:
         return False
     has_round = False
     for track in stream.tracks.values():
-        if track.rounds and not track.horizon.startswith(REFRESH):
+        if track.rounds and not track.is_lead and not track.horizon.startswith(REFRESH):
             round_ = track.rounds.get(target)
             has_round |= round_ is not None
             if next(reversed(track.rounds.values())).parts is None or (round_ is not None and round_.parts is None):
