@@ -7,6 +7,9 @@ from contextlib import closing, contextmanager
 from deploy.stack import QuickKafka, Redis, free_port
 
 KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
+# Or a dead owner's transaction lasts 10 s longer. A broker that is ever restarted must not have this: it would abort
+# before it knows its own partitions, and leave the transaction hanging there.
+_EAGER_ABORTS = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000"}
 REDIS_IMAGE = "redis:8"
 
 # An address at which nothing listens, and which no other test is given.
@@ -34,7 +37,7 @@ def kafka_address(folder):
         with _kafka_container() as container:
             yield container.get_bootstrap_server()
     else:
-        with QuickKafka(folder) as kafka:
+        with QuickKafka(folder, properties=_EAGER_ABORTS) as kafka:
             yield kafka.address
 
 

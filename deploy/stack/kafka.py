@@ -112,7 +112,6 @@ class QuickKafka(Kafka):
         **SINGLE_NODE,
         **QUICK_GROUPS,
         "log.cleaner.dedupe.buffer.size": str(8 * 2**20),  # Or 128 MB are allocated at the start.
-        "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",  # Or a dead owner's lasts 10 s longer.
     }
     jvm_options = SHORT_LIVED_JVM
 
