@@ -42,7 +42,7 @@ def rows_by_name(text: str) -> dict[str, list[str]]:
 
 def commands(_old: str) -> str:
     context = click.Context(main)
-    named = {name: main.get_command(context, name) for name in main.list_commands(context)}
+    named = {name: found for name in main.list_commands(context) if (found := main.get_command(context, name))}
     index = [(f"[`{name}`](#hedgerow-{name})", command.get_short_help_str(200)) for name, command in named.items()]
     sections = [_command_section(name, command) for name, command in named.items()]
     return "\n\n".join([table(("Command", "Does"), index), *sections])
@@ -55,7 +55,7 @@ def _command_section(name: str, command: click.Command) -> str:
     shared = [f"`{each.opts[0]}`" for each in options if each.opts[0] in SHARED_OPTIONS]
 
     parts = [f"## hedgerow {name}", f"```text\nhedgerow {name} {usage}\n```"]
-    for paragraph in inspect.cleandoc(command.help).split("\n\n"):
+    for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         if paragraph.startswith("\b\n"):  # Click's mark for lines that must not be wrapped: examples.
             paragraph = "```sh\n" + textwrap.dedent(paragraph.removeprefix("\b\n")) + "\n```"
         parts.append(paragraph)
@@ -76,7 +76,7 @@ def _spelling(option: click.Option) -> str:
 
 
 def _option_help(option: click.Option) -> str:
-    return f"{option.help} Default: {option.default}." if option.show_default else option.help
+    return f"{option.help} Default: {option.default}." if option.show_default else option.help or ""
 
 
 def policy_keys(old: str) -> str:
