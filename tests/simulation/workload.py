@@ -17,12 +17,12 @@ ROUNDS = 8
 _USUAL = {"wait": "300ms", "keep": 4}  # Some revisions come too late for this `keep`.
 DERIVATIONS = Derivations(
     (Total(stream="total", parts=("load", "by-hand", "astray")),),
-    (Period(streams="metered", name="hour", over="1h", step="15m"),),
+    (Period(streams="meter", name="hour", over="1h", step="15m"),),
 )
-DERIVED = {"total", "metered/hour"}  # Their values and outcomes are fixed. The order of their rounds is not.
+DERIVED = {"total", "meter/hour"}  # Their values and outcomes are fixed. The order of their rounds is not.
 POLICIES = [
     *(Policy(streams=name, wait="300ms") for name in sorted(DERIVED)),
-    Policy(streams="gated", gate="100ms", **_USUAL),
+    Policy(streams="bid", gate="100ms", **_USUAL),
     Policy(streams="unkept", wait="300ms", keep=0),
     Policy(streams="brief", expire="800ms", **_USUAL),
     Policy(**_USUAL),
@@ -33,14 +33,15 @@ POLICIES = [
 #   load      Nothing.
 #   by-hand   An operator overrides its rounds, and excludes and includes its experts. Nothing is forwarded to its
 #             partition, where a dead worker's open transaction would hold up those commands.
-#   gated     Its targets are times, close enough that some advice misses the gate.
+#   bid       Its targets are times, close enough that some advice misses the gate.
 #   unkept    Each round goes to the history as soon as it is settled.
 #   astray    Both its producers use some other partitioner, so its events are forwarded, in order.
 #   split     Only one of its producers does, so its predictions depend on timing. Its counts are fixed.
-#   skewed    Its corrections come from clocks that are 40 s fast or slow. The values that win are fixed.
+#   skewed    Its corrections come from clocks that are 40 s fast or slow. The values that win are fixed. A wrong clock can
+#             also move its neighbours in the merge, so only streams whose order is free share its partition.
 #   brief     It expires in some of its pauses, and at the end.
-#   metered   Its targets are quarters of an hour, of which a period takes the mean.
-STREAMS = ["load", "by-hand", "gated", "unkept", "astray", "split", "skewed", "brief", "metered"]
+#   meter     Its targets are quarters of an hour, of which a period takes the mean.
+STREAMS = ["load", "by-hand", "bid", "unkept", "astray", "split", "skewed", "brief", "meter"]
 UNORDERED = {"split", "skewed"}
 EXPIRING = {"brief"}
 
@@ -100,15 +101,15 @@ def _output(topic, stream, event, timestamp):
     if topic is Topic.INBOX:
         [(kind, command)] = event.items()
         return Output(topic, partition, None, json.dumps(command).encode(), Envelope(kind, timestamp).headers())
-    if stream in ("gated", "metered") and "targets" in event:
+    if stream in ("bid", "meter") and "targets" in event:
         event = event | {"targets": [_time_of(stream, target) for target in event["targets"]]}
-    elif stream in ("gated", "metered"):
+    elif stream in ("bid", "meter"):
         event = event | {"target": _time_of(stream, event["target"])}
     return Output(topic, partition, stream.encode(), FRAME + json.dumps({"stream": stream, **event}).encode())
 
 
 def _time_of(stream, target):
-    return spell_timestamp(START_MS + _ROUND_MS * (target + 1) if stream == "gated" else 900_000 * (100 + target))
+    return spell_timestamp(START_MS + _ROUND_MS * (target + 1) if stream == "bid" else 900_000 * (100 + target))
 
 
 def _command(rng, target):
