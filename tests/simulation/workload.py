@@ -37,8 +37,8 @@ POLICIES = [
 #   unkept    Each round goes to the history as soon as it is settled.
 #   astray    Both its producers use some other partitioner, so its events are forwarded, in order.
 #   split     Only one of its producers does, so its predictions depend on timing. Its counts are fixed.
-#   skewed    Its corrections come from clocks that are 40 s fast or slow. The values that win are fixed. A wrong clock can
-#             also move its neighbours in the merge, so only streams whose order is free share its partition.
+#   skewed    Its corrections come from clocks that are 40 s fast or slow. The values that win are fixed.
+#             A wrong clock can also move its neighbours in the merge, so no ordered stream shares its partition.
 #   brief     It expires in some of its pauses, and at the end.
 #   meter     Its targets are quarters of an hour, of which a period takes the mean.
 STREAMS = ["load", "by-hand", "bid", "unkept", "astray", "split", "skewed", "brief", "meter"]
