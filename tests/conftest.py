@@ -1,9 +1,11 @@
 """What every test shares: real services, a deployment on them, and a repeatable environment."""
 
 import os
+import sys
 import sysconfig
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.deployment")
@@ -14,6 +16,9 @@ from tests.deployment import Deployment, unique_name  # noqa: E402
 
 # Tests run `hedgerow` by name, also where the virtual environment is not activated.
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+
+# Workers in threads log to the real standard error. Otherwise a line could land in the captured output of a command.
+structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.__stderr__))
 
 settings.register_profile(
     "repeatable",
