@@ -90,6 +90,17 @@ def without_reopening(script):
             yield step
 
 
+def waiting_before_exclusions(script):
+    """End every wait before each exclusion.
+
+    A round whose experts are all excluded keeps its last prediction, and which one that is depends on when a wait ended.
+    """
+    for step in script:
+        if step[0] == "exclude":
+            yield ("wait",)
+        yield step
+
+
 def combined(driver):
     """Each round's last prediction, less what an override changes, and what depends on when a wait ended."""
     last = {}
@@ -115,13 +126,12 @@ def learned(driver, but_for=""):
 
 @pytest.mark.parametrize("policy", NUMBERS, ids=str)
 @settings(max_examples=25)
-@given(scripts(overriding, overriding, excluding))
+@given(scripts(overriding, overriding, excluding).map(waiting_before_exclusions).map(list))
 def test_an_override_teaches_nothing(policy, script):
     steered = play(Driver(policy), policy, script)
     plain = play(Driver(policy), policy, [step for step in script if step[0] != "override"])
     assert learned(steered) == learned(plain)
-    # An override ends a round's wait, so it may publish a round whose only expert is excluded before that ends.
-    assert combined(plain).items() <= combined(steered).items()
+    assert combined(steered) == combined(plain)
 
 
 @pytest.mark.parametrize("policy", EVERY_SHAPE, ids=str)
