@@ -7,6 +7,7 @@ import sysconfig
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.deployment")
 
@@ -29,6 +30,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+# Hypothesis also draws the constants of whichever of our modules are loaded, and has no setting against it. A test's
+# examples would then depend on the tests that ran before it, and a failure could not be repeated alone.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_configure(config):

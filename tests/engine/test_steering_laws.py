@@ -93,7 +93,7 @@ def without_reopening(script):
 def waiting_before_exclusions(script):
     """End every wait before each exclusion.
 
-    A round whose experts are all excluded keeps its last prediction, and which one that is depends on when a wait ended.
+    A round whose experts are all excluded keeps its last prediction, which depends on when a wait ended.
     """
     for step in script:
         if step[0] == "exclude":
