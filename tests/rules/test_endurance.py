@@ -28,9 +28,10 @@ def test_a_million_rounds_leave_the_state_small_and_sound(rule):
     loss = next(loss for name, loss in PAIRS if name == rule)
     learner = method_for(policy(rule, loss)).start()
     learner.welcome(["sharp", "blunt"])
-    size = len(learner.save())
+    size = 0
     for panel, outcome in rounds_for(loss) * 20:
         learner.learn(panel, learner.predict(panel), outcome)
+        size = size or len(learner.save())  # After the first round, which makes `auto`'s slot for errors.
     ledger = learner.ledger
     assert (len(learner.save()), ledger.rounds) == (size, 1_000_000)
     assert np.isfinite(learner.weights()).all()
