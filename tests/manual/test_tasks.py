@@ -105,3 +105,12 @@ def test_every_alert_links_to_the_runbook_entry_that_names_it():
     for alert, advice in alerts.items():
         anchor = advice.partition("docs/operator/runbook.md#")[2]
         assert f"`{alert}`" in entries.get(anchor, ""), f"end {alert}'s `runbook` with a link to an entry that names it"
+
+
+@pytest.mark.parametrize(
+    "parts", [("start", "forecaster"), ("start/concepts.md", "operator")], ids=lambda parts: parts[1]
+)
+def test_a_reader_needs_about_seven_thousand_words(parts):
+    pages = [page for part in parts for page in DOCS.rglob("*.md") if page.is_relative_to(DOCS / part)]
+    words = [word for page in pages for word in page.read_text("utf-8").split() if any(map(str.isalnum, word))]
+    assert 3000 < len(words) <= 7000, "move details and edge cases to the reference"
