@@ -14,6 +14,7 @@ C_FLAGS = [
     "-ffp-contract=off",  # Round as the interpreter does.
     "-fno-math-errno",  # mypyc checks the arguments itself.
     "-finline-limit=400",  # Its error handling makes the smallest method look large.
+    "-fno-plt",  # It calls the interpreter's library all the time, and this saves a jump at each call.
 ]
 
 

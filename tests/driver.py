@@ -284,10 +284,9 @@ class Driver:
 
     def commit_to_changelog(self, slice_bytes=10**9):
         """In place of `commit`: return the changes as the changelog carries them, in slices."""
-        changes, writer = self.engine.state.take_changes(), CommitWriter(slice_bytes)
-        writer.erase(changes.erased)
-        writer.write(changes.written)
-        return writer.finish()
+        writer = CommitWriter()
+        writer.add(self.engine.state.take_changes())
+        return writer.finish(slice_bytes)
 
     def assert_all_is_stored(self):
         """Commit, and check that the commits have missed no change."""

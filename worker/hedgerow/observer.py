@@ -22,6 +22,7 @@ class Work:
     advice_stamps: list[int] = field(default_factory=list)  # A sample of the live advice's.
     tally: Tally = field(default_factory=Tally)
     bytes: int = 0  # Of all that it wrote.
+    scratch_failure: str | None = None  # Why some state could not leave memory.
 
 
 class Observer:

@@ -54,6 +54,7 @@ from hedgerow.engine.policy.change import Discards, describe_discards
 from hedgerow.engine.publisher import PredictionList, Publisher
 from hedgerow.engine.stored.changes import Commit, Stored
 from hedgerow.engine.stored.load import check_stream, find_discards, report_of
+from hedgerow.engine.stored.scratch import Scratch
 from hedgerow.engine.stored.state import EngineState
 from hedgerow.engine.tally import TROUBLES, Dropped, Expired, Tally, Trouble
 
@@ -86,6 +87,7 @@ __all__ = [
     "Read",
     "Retention",
     "Round",
+    "Scratch",
     "Span",
     "Stored",
     "Stream",

@@ -219,6 +219,11 @@ class Engine:
     def holds(self, name: str) -> bool:
         return self._streams.get(name) is not None
 
+    def stands_alone(self, name: str) -> bool:
+        """Whether a stream is neither a total or a period, nor a part of one. Its events then touch no other stream."""
+        recipes = self.plans.recipes
+        return recipes is None or (recipes.recipe_of(name) is None and not recipes.wholes_of(name))
+
     def view(self, name: str) -> StreamView | None:
         """A stream, to ask questions of. The view is good until the next event."""
         stream = self._streams.by_name.get(name)

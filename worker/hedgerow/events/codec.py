@@ -8,7 +8,7 @@ import msgspec
 from librt.strings import read_u32_be
 
 from hedgerow.events import rejections
-from hedgerow.events.forms import is_curve, is_curve_json
+from hedgerow.events.forms import Addressed, is_curve, is_curve_json
 from hedgerow.events.limits import CURVE_TARGETS, EVENT_BYTES, NAME_LENGTH
 from hedgerow.events.types import Advice, AdviceCurve, Curve, Outcome, OutcomeCurve, Prediction, RejectedError
 
@@ -19,6 +19,10 @@ Event = TypeVar("Event")
 
 _BOM: Final = BOM_UTF8
 _FRAME_BYTES: Final = 5  # A zero byte, which starts no JSON text, and a schema's id.
+
+_OPENING_BRACE: Final = 123
+
+_decode_addressed: Final[Callable[[bytes], Addressed]] = msgspec.json.Decoder(Addressed).decode
 
 
 @final
@@ -47,6 +51,16 @@ class Codec:
 
     def encode(self, prediction: Prediction) -> bytes:
         return self._encode(prediction)
+
+
+def peek_at_stream(value: bytes | None) -> str | None:
+    """The stream of a single event in plain JSON, at a fraction of the cost of decoding it. None for anything else."""
+    if value is None or not len(value) or value[0] != _OPENING_BRACE:
+        return None
+    try:
+        return _decode_addressed(value).stream
+    except (ValueError, RecursionError):
+        return None
 
 
 def from_fields(kind: type[Event], fields: Any) -> Event:

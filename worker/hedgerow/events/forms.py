@@ -1,8 +1,10 @@
-"""Tells a curve from a single event: it has `targets`, and no `target`."""
+"""A quick look at an event: whether it is a curve, which has `targets` and no `target`, and whose it is."""
 
 from typing import Any
 
 import msgspec
+
+from hedgerow.events.types import Name
 
 _NULL = msgspec.Raw(b"null")
 
@@ -10,6 +12,13 @@ _NULL = msgspec.Raw(b"null")
 class _Form(msgspec.Struct):
     target: msgspec.Raw = _NULL
     targets: msgspec.Raw = _NULL
+
+
+class Addressed(msgspec.Struct, gc=False):
+    """The stream of a single event. A curve fails to decode as this."""
+
+    stream: Name
+    targets: None = None
 
 
 _decode_form = msgspec.json.Decoder(_Form).decode

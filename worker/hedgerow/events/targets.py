@@ -4,13 +4,18 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
+from typing import Final
 from zoneinfo import ZoneInfo
 
 from hedgerow.events.types import RejectedError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_LAST_MS = 253_402_300_799_999  # The end of the year 9999.
+_LAST_MS: Final = 253_402_300_799_999  # The end of the year 9999.
+_ENDINGS: Final = [
+    "Z",
+    *[f".{ms:03}".rstrip("0") + "Z" for ms in range(1, 1000)],
+]  # Of a timestamp, by its milliseconds.
 # Python's parser is looser than the standard: it reads "2026010518" as a date, and any character as the "T".
 _ISO_8601 = re.compile(
     r"\d{4}(-\d\d-\d\d|\d{4}|-?W\d\d(-?\d)?)([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[-+]\d\d(:?\d\d){0,2})?)?",
@@ -42,10 +47,16 @@ def spell_time(target: int) -> str:
     return f"{text.rstrip('0') if '.' in text else text}Z"
 
 
-@lru_cache(maxsize=1024)
 def spell_timestamp(timestamp_ms: int) -> str:
     """An event's timestamp in UTC, as far as a date can show it."""
-    return spell_time.__wrapped__(1000 * min(max(timestamp_ms, 0), _LAST_MS))
+    timestamp_ms = min(max(timestamp_ms, 0), _LAST_MS)
+    return _spell_second(timestamp_ms // 1000) + _ENDINGS[timestamp_ms % 1000]
+
+
+@lru_cache(maxsize=16_384)
+def _spell_second(second: int) -> str:
+    """Events seldom share a millisecond, and often share a second."""
+    return (_EPOCH + timedelta(seconds=second)).replace(tzinfo=None).isoformat()
 
 
 def spell_date(target: int, timezone: str) -> str:

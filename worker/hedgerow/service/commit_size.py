@@ -42,7 +42,7 @@ class Uncommitted:
     """About how many bytes one partition has for the next commit."""
 
     def __init__(self) -> None:
-        self.output_bytes: i64 = 0  # Of predictions, history, dead letters and forwarded events.
+        self.output_bytes: i64 = 0  # Of all that is encoded: predictions, changes, history, dead letters and so on.
         self.allowed_bytes: i64 = 0  # What the other partitions leave of the limit.
         self.state: EngineState | None = None  # The engine's, once there is one.
 

@@ -8,15 +8,15 @@ from functools import partial
 import structlog
 from msgspec.structs import replace
 
-from hedgerow.engine import Engine
+from hedgerow.engine import Engine, Scratch, Stored
 from hedgerow.engine.policy import Plans
 from hedgerow.events.codec import Codec
 from hedgerow.events.envelope import other_home
 from hedgerow.observer import Work
-from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction
+from hedgerow.ports import INPUTS, Committed, Fetch, Layout, Store, Topic, Transaction, UnavailableError
 from hedgerow.service.commit_size import Uncommitted
 from hedgerow.service.dispatch import RECORD_OVERHEAD_BYTES, Dispatcher
-from hedgerow.service.merge import Merge
+from hedgerow.service.intake import Intake
 from hedgerow.service.outbox import Outbox
 from hedgerow.storage.changelog import Changelog, Checkpoint
 from hedgerow.storage.history import history_outputs
@@ -37,12 +37,16 @@ class Equipment:
     committer: Executor  # Commits to the broker.
     accept_policy_change: bool = False  # Whether the plans may discard what is stored.
     collect_garbage: Callable[[], object] = lambda: None  # Frees partitions that were dropped.
+    new_scratch: Callable[[], Scratch | None] = lambda: None  # For each partition. With none, all stays in memory.
 
 
 class Partition:
     def __init__(self, number: int, restored: Restored, layout: Layout, equipment: Equipment, now_ms: int) -> None:
         self.number, self._codec = number, equipment.codec
         self.uncommitted = Uncommitted()
+        self._scratch = equipment.new_scratch()
+        self._scratch_failure: str | None = None
+        self._had_batch = False
         self._outbox = Outbox(equipment.codec, self.uncommitted)
         self._fit_to(layout)  # A change of policy may publish while the state loads.
         self.engine = Engine(equipment.plans, self._outbox)
@@ -52,6 +56,7 @@ class Partition:
         consequences = self.engine.state.load(restored.records.values(), equipment.accept_policy_change)
         for consequence, learners in consequences.items():
             log.warning("the policy changed", consequence=consequence, partition=number, learners=learners)
+        self._spill(self.engine.state.pieces())
         if restored.unlogged:
             self.engine.state.change_all()
         self.changelog = Changelog(number, restored.checkpoint, restored.offset)
@@ -65,20 +70,33 @@ class Partition:
         """Get ready to read from the checkpoint's offsets."""
         self._fit_to(layout)
         self.changelog.checkpoint = checkpoint
-        self.merge = Merge(checkpoint.offsets)
         self._dispatcher = Dispatcher(self.number, layout, self.engine, self._codec, self.uncommitted)
         self._dispatcher.unfinished = checkpoint.unfinished
+        self.intake = Intake(checkpoint, self._dispatcher.stream_of, self._dispatcher.stands_alone)
+        self.merge = self.intake.merge
+
+    @property
+    def has_more(self) -> bool:
+        """Whether `process` would go on at once."""
+        return self._dispatcher.has_more or self._had_batch
 
     def receive(self, fetch: Fetch, now_ms: int) -> None:
         self._dispatcher.work.misstamped += self.merge.inputs[fetch.source[0]].add(fetch, now_ms)
+
+    def sort_ahead(self, spare_bytes: int) -> int:
+        """See `Intake.sort_ahead`."""
+        return self.intake.sort_ahead(spare_bytes) if self._dispatcher.unfinished is None else 0
 
     def process(self, now_ms: int, allowed_bytes: int) -> None:
         """Feed the engine the events that may go and fire the timers that are due, until so much is uncommitted."""
         self.uncommitted.allowed_bytes = allowed_bytes
         self.engine.set_clock(now_ms)
-        if self._dispatcher.drain(self.merge):
+        self.intake.begin()
+        self._had_batch = self.intake.has_batch()
+        if self._dispatcher.drain(self.intake, partial(self._encode_changes, now_ms)):
             self.has_work = True
-        if (caught_up_ms := self.merge.caught_up_ms()) is not None:
+        self.intake.end()
+        if (caught_up_ms := self.intake.caught_up_ms()) is not None:
             self.engine.tick(caught_up_ms, self.uncommitted.is_full)
             self.engine.sweep(caught_up_ms, self.uncommitted.is_full)
         self._dispatcher.forward_news()
@@ -86,34 +104,53 @@ class Partition:
 
     def claim_gaps(self) -> None:
         """Commit offsets that passed only control records or aborted ones, or their removal would look like a loss."""
-        self.has_work = self.has_work or self.merge.offsets != self.changelog.checkpoint.offsets
+        self.has_work = self.has_work or self.intake.offsets() != self.changelog.checkpoint.offsets
 
     def seal(self, transaction: Transaction, now_ms: int, copy_bytes: int) -> Work:
         """Add everything since the last commit to the transaction. A rotation may add about `copy_bytes`."""
         dispatcher = self._dispatcher
         dispatcher.forward_news()  # A change of policy makes some before any event is processed.
-        changes = self.engine.state.take_changes()
+        self._encode_changes(now_ms)
         predictions = self._outbox.take()
         transaction.predictions += predictions
         transaction.outputs += dispatcher.outputs + dispatcher.receipts.take()
         largest_bytes = self._room_in(Topic.CHANGELOG)
-        self.changelog.checkpoint = replace(self.changelog.checkpoint, unfinished=dispatcher.unfinished)
-        logged = self.changelog.append(self.engine.state, changes, self.merge.offsets, largest_bytes, copy_bytes)
+        self.uncommitted.output_bytes -= self.changelog.added_bytes  # They are counted again below, as `logged`.
+        progress = self.intake.progress()
+        self.changelog.checkpoint = replace(self.changelog.checkpoint, unfinished=dispatcher.unfinished, batch=progress)
+        logged = self.changelog.seal(self.engine.state, self.intake.offsets(), largest_bytes, copy_bytes)
         transaction.outputs += logged
         history, segment = self._outbox.take_history(), self.changelog.checkpoint.segment
         transaction.outputs += history_outputs(history, self.number, segment, self._room_in(Topic.HISTORY))
         metadata = self.changelog.checkpoint.encode()
         for topic, offset in zip(INPUTS, self.changelog.checkpoint.offsets, strict=True):
             transaction.offsets[topic, self.number] = Committed(offset, metadata)
-        self.mirror.note(changes, now_ms)
         dispatcher.outputs = []
         work = dispatcher.take_work()
         work.bytes = self.uncommitted.output_bytes + sum(len(output.value or b"") for output in logged)
         self.uncommitted.output_bytes = 0
         work.predictions = len(predictions)
         work.tally.add(self.engine.take_tally())
+        work.scratch_failure, self._scratch_failure = self._scratch_failure, None
         self.has_work = False
         return work
+
+    def _encode_changes(self, now_ms: int) -> None:
+        """Add the changes so far to the next commit. What is bulky in them may then leave memory."""
+        changes = self.engine.state.take_changes()
+        before = self.changelog.added_bytes
+        records = self.changelog.add(changes)
+        self.uncommitted.output_bytes += self.changelog.added_bytes - before
+        self.mirror.note(changes, records, now_ms)
+        self._spill(changes.written)
+
+    def _spill(self, pieces: list[Stored]) -> None:
+        """What the disk does not take stays in memory."""
+        try:
+            if self._scratch is not None:
+                self.engine.state.spill(pieces, self._scratch)
+        except UnavailableError as error:
+            self._scratch_failure = str(error)
 
     def _fit_to(self, layout: Layout) -> None:
         self._layout = layout

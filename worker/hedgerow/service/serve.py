@@ -13,6 +13,7 @@ from hedgerow.adapters.codecs import codec_for
 from hedgerow.adapters.kafka.broker import KafkaBroker
 from hedgerow.adapters.kafka.connection import patiently
 from hedgerow.adapters.redis.store import RedisStore
+from hedgerow.adapters.scratch import ScratchFile
 from hedgerow.config import Config
 from hedgerow.engine.policy import Plans
 from hedgerow.observer import Observer
@@ -49,7 +50,7 @@ def serve(
         store.wait_until_unclaimed(stopping)
     executor, committer = ThreadPoolExecutor(1, "redis"), ThreadPoolExecutor(1, "commit")
     try:
-        equipment = Equipment(plans, codec, store, executor, committer, accept_policy_change, gc.collect)
+        equipment = Equipment(plans, codec, store, executor, committer, accept_policy_change, gc.collect, ScratchFile)
         Worker(broker, equipment, Clock(), observer, accept_loss).run(stopping)
     finally:
         executor.shutdown(cancel_futures=True)

@@ -2,7 +2,7 @@
 
 Each turn does four things:
 
-1. Poll Kafka, and queue what arrives in each partition's merge.
+1. Poll Kafka, and queue what arrives in each partition's merge. In a backlog, sort it by stream: see `intake`.
 2. Process the events that may go, until the next commit is full.
 3. Commit their predictions, changed state and input offsets in one transaction. That runs on another thread, so the
    next events can be processed meanwhile. At most one commit is under way.
@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 from hedgerow.observer import Observer, Work
 from hedgerow.outage import Outage
-from hedgerow.ports import INPUTS, AbortedError, Broker, Clock, Source, Topic, Transaction, UnavailableError
+from hedgerow.ports import INPUTS, AbortedError, Broker, Clock, Fetch, Source, Topic, Transaction, UnavailableError
 from hedgerow.service.commit_size import TARGET_S, CommitLimit
 from hedgerow.service.partition import Equipment, Partition
 from hedgerow.service.troubles import TroubleLog
@@ -30,6 +30,7 @@ from hedgerow.storage.mirror import whose_turn
 from hedgerow.storage.restore import Restorer, Steps
 
 IDLE_POLL_S = 0.1
+TAKE_TURNS_MS = 200  # In a backlog, neither polling nor processing waits longer than this for the other.
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
 FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
 FAR_BEHIND_COMMIT_EVERY_MS = 1000
@@ -40,7 +41,10 @@ RESTORE_SLICE_MS = 500
 ACCEPT_LOSS_FOR_MS = 900_000
 RETRY_S = 0.5
 QUEUED_BYTES = 64_000_000  # For each input topic, over all partitions.
-LEAST_QUEUED_BYTES = 2_000_000
+LEAST_QUEUED_BYTES = 2_000_000  # For each partition.
+BATCHED_BYTES = 100_000_000  # Over all partitions.
+BATCHED_BYTES_A_STREAM = 4000  # The same, where that makes more.
+MOST_BATCHED_BYTES = 400_000_000
 FLUSH_ON_REBALANCE_S = 1.0
 FLUSH_ON_EXIT_S = 20.0
 REPEAT_WARNING_AFTER_MS = 600_000
@@ -66,6 +70,7 @@ class Worker:
         self._limit = CommitLimit()
         self._must_commit = False  # After a failure, only a commit shows that commits work again.
         self._committing: tuple[Future[tuple[dict[Source, int], float]], list[Work]] | None = None
+        self._polled_ms = self._processed_ms = 0
         self._sealed_ms = self._asked_ms = self._checked_ms = self._unassigned_ms = 0
         self._quiet_until_ms: dict[tuple[str, str, int], int] = {}
         self._outage = Outage()
@@ -104,7 +109,7 @@ class Worker:
             self._broker.layout()
             self._broker.join(self._on_assigned, self._on_revoked)
             self._joined, self._unassigned_ms = True, self._clock.now_ms()
-        fetches = self._broker.poll(IDLE_POLL_S if self._drained and not self._restoring else 0)
+        fetches = self._poll()
         now_ms = self._clock.now_ms()
         if self._assigned is None:
             if now_ms > self._unassigned_ms + REBALANCE_WITHIN_MS:
@@ -120,10 +125,15 @@ class Worker:
         for fetch in fetches:
             self.partitions[fetch.source[1]].receive(fetch, now_ms)
         self._ask_for_ends(now_ms)
+        is_filling = self._sort_ahead()
+        if is_filling and fetches and now_ms < self._processed_ms + TAKE_TURNS_MS:
+            self._limit_queues()
+            self._drained = False
+            return  # The more a batch holds of each stream, the quicker it is served.
         is_full = self._process(now_ms)
         self._limit_queues()
-        lag = sum(partition.merge.lag for partition in self.partitions.values())
-        has_more = is_full or any(partition.merge.has_more for partition in self.partitions.values())
+        lag = sum(partition.intake.lag() for partition in self.partitions.values())
+        has_more = is_full or any(partition.has_more for partition in self.partitions.values())
         self._drained = not has_more and (not fetches or lag < sum(len(fetch.messages) for fetch in fetches))
         mirrors = whose_turn([partition.mirror for partition in self.partitions.values()], self._clock.now_ms())
         if losses := sum(partition.mirror.take_losses() for partition in self.partitions.values()):
@@ -140,9 +150,31 @@ class Worker:
             self._served.update(number for number, partition in self.partitions.items() if not partition.has_work)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
 
+    def _poll(self) -> list[Fetch]:
+        """While the batches are full, poll only to stay in the group. The queues would overflow, and be paused."""
+        if self._room_in_batches() <= 0 and self._clock.now_ms() < self._polled_ms + TAKE_TURNS_MS:
+            return []
+        fetches = self._broker.poll(IDLE_POLL_S if self._drained and not self._restoring else 0)
+        self._polled_ms = self._clock.now_ms()
+        return fetches
+
+    def _room_in_batches(self) -> int:
+        """In bytes. More streams need larger batches for the same gain."""
+        streams = sum(partition.engine.state.stream_count() for partition in self.partitions.values())
+        limit = min(max(BATCHED_BYTES, BATCHED_BYTES_A_STREAM * streams), MOST_BATCHED_BYTES)
+        return limit - sum(partition.intake.batched_bytes() for partition in self.partitions.values())
+
+    def _sort_ahead(self) -> bool:
+        """Move what the partitions that are far behind have queued to their batches. Returns whether those need more."""
+        spare_bytes = self._room_in_batches()
+        for partition in self.partitions.values():
+            spare_bytes -= partition.sort_ahead(spare_bytes)
+        return spare_bytes > 0 and any(partition.intake.has_batch() for partition in self.partitions.values())
+
     def _process(self, now_ms: int) -> bool:
         """Feed each partition's engine in turn, within the commit's limit. Returns whether the commit is full."""
         spare_bytes = self._limit.bytes - sum(partition.uncommitted.size() for partition in self.partitions.values())
+        self._processed_ms = now_ms
         for number, partition in list(self.partitions.items()):
             if spare_bytes <= 0:
                 break
@@ -218,6 +250,7 @@ class Worker:
                     self.partitions[number].merge.forwarded_end = end
             self._observer.committed(work, took_s)
             self._warn_about_producers(work)
+            self._warn_about_scratch(work)
             self._troubles.add(work)
         self._troubles.write_due(self._clock.now_ms())
         for partition in self.partitions.values():
@@ -252,8 +285,8 @@ class Worker:
 
     def _limit_queues(self) -> None:
         """Pause an input that has run far ahead of the others."""
+        limit = max(QUEUED_BYTES // max(len(self.partitions), 1), LEAST_QUEUED_BYTES)
         for number, partition in self.partitions.items():
-            limit = max(QUEUED_BYTES // len(self.partitions), LEAST_QUEUED_BYTES)
             for input_ in partition.merge.inputs:
                 source = input_.topic, number
                 if not input_.paused and input_.bytes > limit:
@@ -360,6 +393,11 @@ class Worker:
             self._warn("events arrive away from their stream's partition, and are forwarded", mend=mend)
         if any(each.misstamped for each in work):
             self._warn("some events are stamped in the future or far in the past", mend="check the producers' clocks")
+
+    def _warn_about_scratch(self, work: list[Work]) -> None:
+        if cause := next((each.scratch_failure for each in work if each.scratch_failure), None):
+            mend = "make room in TMPDIR, or point it at a folder that the worker may write to. Nothing is lost"
+            self._warn("kept rounds stay in memory", level=logging.ERROR, cause=cause, mend=mend)
 
     def _note_failure(self) -> int:
         """Return the level at which to log it."""

@@ -35,6 +35,24 @@ class Unfinished(Struct, frozen=True):
     progress: Progress
 
 
+class BatchProgress(Struct, frozen=True):
+    """A batch of events is being served by the rank of their streams, and the state holds some of them.
+
+    See `service.intake`. Each tuple has an offset for each input.
+    """
+
+    ends: tuple[int, ...]  # The batch lies below these.
+    rank: int  # All its events of a lower rank are done.
+    reached: tuple[int, ...]  # So are those of this rank, below these.
+
+    def covers(self, rank: int, topic: Topic, offset: int) -> bool:
+        """Whether one of the batch's events is done."""
+        return rank < self.rank or (rank == self.rank and offset < self.reached[topic])
+
+    def is_passed_by(self, offsets: tuple[int, ...]) -> bool:
+        return all(offset >= end for offset, end in zip(offsets, self.ends, strict=True))
+
+
 class Checkpoint(Struct, frozen=True):
     """Names one committed state. A commit stores it in its last segment, and as the metadata of its offsets."""
 
@@ -53,6 +71,7 @@ class Checkpoint(Struct, frozen=True):
     base_format: int = 1  # The base segment's format. The first release did not write this field.
     policies: str = ""  # The digest of the policies that the state follows.
     unfinished: Unfinished | None = None
+    batch: BatchProgress | None = None
 
     def next_of(self, topic: Topic) -> tuple[str, int]:
         """Identify the input's next event, by its topic's id and its offset."""
@@ -87,6 +106,7 @@ class Changelog:
         self.partition = partition
         self.checkpoint = checkpoint
         self.offset = offset  # The segments after the checkpoint lie at or after this.
+        self._writer = CommitWriter()
         self._rotation: _Rotation | None = None
 
     @property
@@ -94,21 +114,25 @@ class Changelog:
         """Whether some of the state is held only by segments in an earlier format."""
         return self.checkpoint.base_format < FORMAT
 
-    def append(
-        self, state: EngineState, changes: Commit, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int
-    ) -> list[Output]:
-        """Encode a commit, and move the checkpoint past it. Returns the records for the commit's transaction.
+    def add(self, changes: Commit) -> list[bytes | None]:
+        """Encode some of the next commit's changes. See `CommitWriter.add` for the result."""
+        return self._writer.add(changes)
+
+    @property
+    def added_bytes(self) -> int:
+        return self._writer.size
+
+    def seal(self, state: EngineState, offsets: tuple[int, ...], largest_bytes: int, copy_bytes: int) -> list[Output]:
+        """End a commit, all of whose changes have been added, and move the checkpoint past it. Returns its records.
 
         No segment holds over `largest_bytes` of data. A rotation that is under way may add about `copy_bytes`.
         """
         last = self.checkpoint
-        writer = CommitWriter(min(SEGMENT_BYTES, largest_bytes))
-        writer.erase(changes.erased)
-        writer.write(changes.written)
+        writer, self._writer = self._writer, CommitWriter()
         changed_bytes = writer.size
         least = LEAST_MIGRATED if self.is_outdated else LEAST_COPIES
-        self._copy(state, writer, max(changes.size() // 4, least), copy_bytes)
-        parts = writer.finish()
+        self._copy(state, writer, max(writer.records // 4, least), copy_bytes)
+        parts = writer.finish(min(SEGMENT_BYTES, largest_bytes))
         checkpoint = replace(last, format=FORMAT, offsets=offsets, segment=last.segment + len(parts))
         checkpoint = replace(checkpoint, log_bytes=last.log_bytes + writer.size)
         checkpoint = self._rebase(checkpoint, writer.size, writer.size - changed_bytes)

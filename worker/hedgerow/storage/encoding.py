@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, Final, final
 
 import msgspec
-from librt.strings import BytesWriter
 from xxhash import xxh3_64_digest
 
-from hedgerow.engine import Stored
-from hedgerow.engine.records import Appendix, Key, Record
+from hedgerow.engine import Commit, Stored
+from hedgerow.engine.records import Appendix, JournalRecord, Key
 
 _CHECKSUM_BYTES: Final = 8
 _LENGTH_BYTES: Final = 4
@@ -19,6 +18,7 @@ _BATCH: Final = 32  # Records.
 
 encode_field: Final[Callable[[Key], bytes]] = msgspec.json.Encoder().encode
 pack: Final[Callable[[object], bytes]] = msgspec.msgpack.Encoder().encode
+_as_it_is: Final[Callable[[bytes], object]] = msgspec.Raw
 _checksum: Final[Callable[[bytes], bytes]] = xxh3_64_digest
 
 
@@ -27,59 +27,63 @@ class CommitWriter:
     """Encodes what one commit does, and cuts it into slices.
 
     The bytes are batches, each its length and then a MessagePack pair: the keys that it erases, and the records that
-    it writes. A batch is small, so that its records are made, encoded and freed in the processor's cache.
+    it writes. They are applied in order, so a commit may write a record more than once.
     """
 
-    def __init__(self, slice_bytes: int) -> None:
-        self.size = 0
-        self._slice_bytes = slice_bytes
-        self._slices: list[bytes] = []
-        self._last = BytesWriter()
+    def __init__(self) -> None:
+        self.size = 0  # In bytes.
+        self.records = 0
+        self._parts: list[bytes] = []
 
-    def erase(self, pieces: list[Stored]) -> None:
-        for start in range(0, len(pieces), _BATCH):
-            self._add([piece.key() for piece in pieces[start : start + _BATCH]], [])
+    def add(self, changes: Commit) -> list[bytes | None]:
+        """Returns the encoded record of each written piece, which Redis can use too.
 
-    def write(self, pieces: list[Stored]) -> None:
-        for start in range(0, len(pieces), _BATCH):
-            self._add([], [piece.to_changelog() for piece in pieces[start : start + _BATCH]])
+        A page of the journal has None instead. Here it may be only an appendix, and it is too large to hold on to.
+        """
+        for start in range(0, len(changes.erased), _BATCH):
+            self._add([piece.key() for piece in changes.erased[start : start + _BATCH]], [])
+        records: list[bytes | None] = []
+        written = changes.written
+        for start in range(0, len(written), _BATCH):
+            batch: list[object] = []
+            for piece in written[start : start + _BATCH]:
+                change = piece.to_changelog()
+                encoded = pack(change)
+                batch.append(_as_it_is(encoded))
+                records.append(None if type(change) is Appendix or type(change) is JournalRecord else encoded)
+            self._add([], batch)
+        self.records += changes.size()
+        return records
 
     def copy(self, piece: Stored) -> None:
         self._add([], [piece.to_record()])
 
-    def finish(self) -> list[bytes]:
+    def finish(self, slice_bytes: int) -> list[bytes]:
         """Return the slices. There is always at least one, since the last carries the checkpoint."""
-        self._slices.append(self._last.getvalue())
-        return self._slices
+        data = b"".join(self._parts)
+        self._parts = []
+        return [data[start : start + slice_bytes] for start in range(0, len(data) or 1, slice_bytes)]
 
-    def _add(self, erased: list[Key], written: list[Record | Appendix]) -> None:
+    def _add(self, erased: list[Key], written: list[object]) -> None:
         batch = pack((erased, written))
-        self._append(len(batch).to_bytes(_LENGTH_BYTES, "little"))
-        self._append(batch)
-
-    def _append(self, data: bytes) -> None:
-        self.size += len(data)
-        start = 0
-        while len(self._last) + len(data) - start > self._slice_bytes:
-            end = start + self._slice_bytes - len(self._last)
-            self._last.write(data[start:end])
-            self._slices.append(self._last.getvalue())
-            self._last.truncate(0)
-            start = end
-        self._last.write(data[start:])
+        self._parts.append(len(batch).to_bytes(_LENGTH_BYTES, "little"))
+        self._parts.append(batch)
+        self.size += _LENGTH_BYTES + len(batch)
 
 
 def hash_entries(pieces: Iterable[Stored]) -> list[bytes]:
-    """Encode records for Redis, as a flat list: a field, its value, the next field, and so on.
-
-    Each value starts with a checksum, since Redis, unlike Kafka, keeps none.
-    """
+    """Encode records for Redis, as a flat list: a field, its value, the next field, and so on."""
     entries: list[bytes] = []
     for piece in pieces:
-        body = pack(piece.to_record())
-        entries.append(encode_field(piece.key()))
-        entries.append(_checksum(body) + body)
+        add_hash_entry(entries, piece, None)
     return entries
+
+
+def add_hash_entry(entries: list[bytes], piece: Stored, encoded: bytes | None) -> None:
+    """Pass the piece's record if it is encoded already. The value starts with a checksum, since Redis keeps none."""
+    body = pack(piece.to_record()) if encoded is None else encoded
+    entries.append(encode_field(piece.key()))
+    entries.append(_checksum(body) + body)
 
 
 @final

@@ -122,14 +122,16 @@ class Mirror:
         """Take the keys of what a restore found in the changelog and not in Redis."""
         owners = dict.fromkeys(str(key[1]) for key in replayed)
         pieces = (piece for owner in owners for piece in self._state.pieces_of(owner))
-        self._unsent.written = {piece: False for piece in pieces if piece.key() in replayed}
+        for piece in pieces:
+            if piece.key() in replayed:
+                self._unsent.put(piece, is_new=False, encoded=None)
         self._unsent.erased = list(replayed)  # Unless they are written.
         self._unsent_since_ms = now_ms
 
-    def note(self, changes: Commit, now_ms: int) -> None:
-        """Take the changes of a commit. If the commit fails, the mirror must be thrown away."""
+    def note(self, changes: Commit, records: list[bytes | None], now_ms: int) -> None:
+        """Take some of a commit's changes, as `Changelog.add` encoded them. If it fails, throw the mirror away."""
         if self._is_ours:
-            self._unsent.add(changes)
+            self._unsent.add(changes, records)
         if self._unsent_since_ms is None:
             self._unsent_since_ms = now_ms
 
@@ -198,16 +200,15 @@ class Mirror:
     def _encode(self, onto: Seen, now_ms: int) -> None:
         unsent, self._unsent = self._unsent, Unsent()
         if onto.ours:
-            pieces, erased = list(unsent.written), unsent.erased
+            puts, erased = unsent.hash_entries(), unsent.erased
         else:
-            pieces, erased = self._state.pieces(), []
+            puts, erased = hash_entries(self._state.pieces()), []
             self._seen = Seen(onto.position, ours=True)  # So that changes are kept from here on.
             self._pace.note_refill(now_ms)
-        puts = hash_entries(pieces)
         deletes = dict.fromkeys(map(encode_field, erased))
         for field in deletes.keys() & puts[::2]:  # A new record has taken the key.
             del deletes[field]
-        self._encoded, self.in_flight = _Write(onto, puts, list(deletes)), len(pieces)
+        self._encoded, self.in_flight = _Write(onto, puts, list(deletes)), len(puts) // 2
         self._sending_since_ms, self._unsent_since_ms = self._unsent_since_ms, None
 
     def _submit(self, job: Callable[[], Seen]) -> None:

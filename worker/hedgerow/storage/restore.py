@@ -208,9 +208,16 @@ class Restorer:
                 )
                 offsets[topic] = min(max(offsets[topic], first), end)
         resumed = replace(checkpoint, offsets=tuple(offsets), inputs=tuple(self.layout.ids[topic] for topic in INPUTS))
+        if batch := checkpoint.batch:
+            ends = tuple(min(batch.ends[topic], self._end_of_same(topic, partition, checkpoint)) for topic in INPUTS)
+            resumed = replace(resumed, batch=replace(batch, ends=ends))  # New events must not pass for lost ones.
         if checkpoint.unfinished and resumed.next_of(topic := checkpoint.unfinished.topic) != checkpoint.next_of(topic):
             return replace(resumed, unfinished=None)  # The curve is gone, and another event must not be cut short.
         return resumed
+
+    def _end_of_same(self, topic: Topic, partition: int, checkpoint: Checkpoint) -> int:
+        """Where an input ends, or 0 if it is no longer the checkpoint's."""
+        return self._bounds[topic, partition][1] if checkpoint.inputs[topic] == self.layout.ids[topic] else 0
 
     def _left_off(self, topic: Topic, partition: int) -> int:
         """Find where to read an input that is not the checkpoint's.

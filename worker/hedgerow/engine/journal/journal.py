@@ -90,7 +90,7 @@ class Journal:
         for index in range(1, len(pages)):
             if pages[index - 1].last_ordinal >= kept_from or not kept_from:
                 break
-            if pages[index].snapshot is not None:
+            if pages[index].has_snapshot():
                 count = index
         return self._drop_pages(track, count)
 
@@ -157,7 +157,7 @@ class Journal:
     def relearn(self, track: Stored, open_rounds: dict[int, Round]) -> Ensemble:
         """Return the learner that the corrected rounds lead to. The open rounds get the memos it would have made."""
         first = self._index_at(self.stale_from)
-        while self.pages[first].snapshot is None:
+        while not self.pages[first].has_snapshot():
             first -= 1
         relearning = Relearning(self.pages[first:])
         for round_ in open_rounds.values():
@@ -181,7 +181,7 @@ class Journal:
         for index, record in enumerate(records):
             require(record.number == learner.first_page + index, DAMAGED)
             self._extend(JournalPage.from_record(record, self._stream))
-        require(not self.pages or self.pages[0].snapshot is not None, DAMAGED)
+        require(not self.pages or self.pages[0].has_snapshot(), DAMAGED)
         self.stale_from = learner.stale_from
         if self.is_stale():
             require(bool(self.pages) and self.pages[0].start() <= self.stale_from < self.position, DAMAGED)
@@ -207,7 +207,7 @@ class Journal:
     def _extend(self, page: JournalPage) -> None:
         self.pages.append(page)
         self.position = page.start() + page.count
-        if page.snapshot is not None:
+        if page.has_snapshot():
             self._last_snapshot = page.start()
 
     def _drop_pages(self, track: Stored, count: i64) -> list[JournalPage]:
@@ -231,7 +231,7 @@ class Journal:
         if since < max(6 * open_for, _FEWEST_BETWEEN_SNAPSHOTS):
             return False
         pages = self.pages[self._index_at(self._last_snapshot) :]
-        return sum([page.size for page in pages]) >= 3 * pages[0].snapshot_size()
+        return sum([page.size for page in pages]) >= 3 * pages[0].snapshot_size
 
     def _index_at(self, position: i64) -> i64:
         """The index of the page that has this position."""

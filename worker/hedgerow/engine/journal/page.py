@@ -4,6 +4,7 @@ Kept rounds are most of a stream's state, and are seldom read. So they are packe
 the page's first round, and names as places in one list. `_write` and `_read` define that stored layout.
 """
 
+from collections.abc import Callable
 from typing import Final, final
 
 import msgspec
@@ -26,10 +27,14 @@ from hedgerow.engine.stored.packing import (
     write_gap,
     write_numbers,
 )
+from hedgerow.engine.stored.scratch import Scratch, Spilled, spill
 from hedgerow.rules.method import Method, method_of
 
 PAGE_ROUNDS: Final = 16
 DAMAGED: Final = "its kept rounds are damaged"
+
+_BELOW_ALL: Final = -(2**64)  # Lower than any target.
+_WORTH_SPILLING_BYTES: Final = 1000  # The snapshot of a learner that has just started is smaller.
 
 # A packed round starts with these flags. The commonest fit one byte.
 _PUBLISHED: Final = 1
@@ -51,6 +56,8 @@ _OVERRIDDEN: Final = 32768
 _HAS_EXCLUDED: Final = 65536
 _HAS_PARTS: Final = 131072
 
+_decode_snapshot: Final[Callable[[bytes], SnapshotRecord]] = msgspec.msgpack.Decoder(SnapshotRecord).decode
+
 
 @final
 @mypyc_attr(acyclic=True)
@@ -64,7 +71,8 @@ class JournalPage(Stored):
         self.settings = settings  # It took up these settings, which are JSON.
         self.retired: tuple[str, ...] = ()  # These experts expired.
         self.is_fresh = False  # It was reset or cloned, so earlier pages have no bearing on it.
-        self.snapshot: SnapshotRecord | None = None  # The learner after all that.
+        self._snapshot: SnapshotRecord | Spilled | None = None  # The learner after all that.
+        self.snapshot_size: i64 = 0  # In bytes.
 
         # The rounds.
         self.count: i64 = 0
@@ -73,14 +81,14 @@ class JournalPage(Stored):
         self.first_target = 0
         self.first_ordinal = 0
         self.first_timestamp = 0
-        self._parts: list[bytes] = []  # Joining these at each round would copy the page each time.
+        self._parts: list[bytes] | Spilled = []  # Joining these at each round would copy the page each time.
         self._logged_size: i64 = 0  # If it has only gained rounds since the last commit, its size then. Otherwise 0.
 
         # What lets a search pass over the page without unpacking it.
         self.low = 0  # The lowest target.
         self.high = -1  # The highest.
         self.last_ordinal = -1
-        self.earlier_high: int | None = None  # No earlier page has a higher target.
+        self.earlier_high = _BELOW_ALL  # No earlier page has a higher target.
         self.lateness = 0  # No earlier page has a target further than this below those of the pages before it.
 
     @staticmethod
@@ -104,24 +112,24 @@ class JournalPage(Stored):
             self.earlier_high = earlier[0].earlier_high
             self.lateness = earlier[0].lateness
         for page in earlier:
-            if page.count and self.earlier_high is not None:
+            if page.count and self.earlier_high != _BELOW_ALL:
                 self.lateness = max(self.lateness, self.earlier_high - page.low)
             if page.count and self.follows_only_lower(page.high):
                 self.earlier_high = page.high
 
     def follows_only_lower(self, target: int) -> bool:
         """Whether all the earlier pages' targets are below this one."""
-        return self.earlier_high is None or self.earlier_high < target
+        return self.earlier_high < target
 
-    def snapshot_size(self) -> i64:
-        snapshot = self.snapshot
-        return 0 if snapshot is None else len(snapshot.state) + sum([len(page) for page in snapshot.hours])
+    def has_snapshot(self) -> bool:
+        return self._snapshot is not None
 
     def restore(self) -> Ensemble:
         """A new learner from the page's snapshot. Raises `ValueError` if there is none, or it is damaged."""
-        if self.snapshot is None:
+        snapshot = self._read_snapshot()
+        if snapshot is None:
             raise ValueError("a journal starts with no snapshot")
-        return Ensemble.from_snapshot(self.snapshot, self.method())
+        return Ensemble.from_snapshot(snapshot, self.method())
 
     def read(self, with_memos: bool = True) -> list[Round]:
         """Copies of its rounds. Raises `ValueError` if they are damaged. Only relearning and rewriting need memos."""
@@ -143,8 +151,11 @@ class JournalPage(Stored):
         self.is_fresh = True
         self.set_snapshot(snapshot)
 
-    def set_snapshot(self, snapshot: SnapshotRecord) -> None:
-        self.snapshot = snapshot
+    def set_snapshot(self, snapshot: SnapshotRecord | None) -> None:
+        self._snapshot = snapshot
+        self.snapshot_size = (
+            0 if snapshot is None else len(snapshot.state) + sum([len(each) for each in snapshot.hours])
+        )
         self.changed()
 
     def append(self, round_: Round) -> None:
@@ -160,6 +171,7 @@ class JournalPage(Stored):
 
     def rewrite(self, rounds: list[Round]) -> None:
         """Take back the rounds that `read` gave, some of which may have changed."""
+        parts = self._parts
         before = self._entries(), self.first_timestamp
         self._set_entries(b"")
         self.count = 0
@@ -167,24 +179,38 @@ class JournalPage(Stored):
             self._add(round_)
         if (self._entries(), self.first_timestamp) != before:
             self.changed()
+        else:
+            self._parts = parts  # They may be spilled, and only a commit would spill them again.
 
     def empty(self) -> None:
         """Free the memory of a page that has been erased."""
         self._set_entries(b"")
         self.count = 0
-        self.snapshot = None
+        self._snapshot = None
 
     # The record.
+
+    def spill(self, scratch: Scratch) -> None:
+        if self.snapshot_size >= _WORTH_SPILLING_BYTES and isinstance(self._snapshot, SnapshotRecord):
+            self._snapshot = spill(msgspec.msgpack.encode(self._snapshot), scratch)
+        if self.count == PAGE_ROUNDS and not isinstance(self._parts, Spilled):
+            self._parts = spill(self._entries(), scratch)
 
     def estimated_bytes(self) -> i64:
         if self._logged_size:
             return SMALL_RECORD_BYTES + self.size - self._logged_size
-        return 2 * SMALL_RECORD_BYTES + self.size + self.snapshot_size()
+        return 2 * SMALL_RECORD_BYTES + self.size + self.snapshot_size
 
     def key(self) -> Key:
         return records.JOURNAL, self.stream, self.horizon, self.number
 
     def to_record(self) -> JournalRecord:
+        return self._record_with(self._read_snapshot())
+
+    def to_history(self, timed: bool) -> HistoryRecord:
+        return HistoryRecord(timed, self._record_with(None))
+
+    def _record_with(self, snapshot: SnapshotRecord | None) -> JournalRecord:
         return JournalRecord(
             self.stream,
             self.horizon,
@@ -199,24 +225,19 @@ class JournalPage(Stored):
             self.low,
             self.high,
             self.last_ordinal,
-            self.earlier_high,
-            self.snapshot,
+            None if self.earlier_high == _BELOW_ALL else self.earlier_high,
+            snapshot,
             self.is_fresh,
             self.retired,
             self.lateness,
         )
-
-    def to_history(self, timed: bool) -> HistoryRecord:
-        record = self.to_record()
-        record.snapshot = None
-        return HistoryRecord(timed, record)
 
     def to_changelog(self) -> Record | Appendix:
         """Only the new rounds, where nothing else has changed."""
         start = self._logged_size
         if not start:
             return self.to_record()
-        last = self._parts[-1]
+        last = b"" if isinstance(self._parts, Spilled) else self._parts[-1]
         return Appendix(
             self.stream,
             self.horizon,
@@ -243,8 +264,8 @@ class JournalPage(Stored):
         page.low = record.low
         page.high = record.high
         page.last_ordinal = record.last_ordinal
-        page.earlier_high = record.earlier_high
-        page.snapshot = record.snapshot
+        page.earlier_high = _BELOW_ALL if record.earlier_high is None else record.earlier_high
+        page.set_snapshot(record.snapshot)
         page.is_fresh = record.is_fresh
         page.retired = record.retired
         page.lateness = record.lateness
@@ -253,7 +274,12 @@ class JournalPage(Stored):
     # Packing.
 
     def _entries(self) -> bytes:
-        return b"".join(self._parts)
+        return self._parts.read() if isinstance(self._parts, Spilled) else b"".join(self._parts)
+
+    def _read_snapshot(self) -> SnapshotRecord | None:
+        if isinstance(self._snapshot, Spilled):
+            return _decode_snapshot(self._snapshot.read())
+        return self._snapshot
 
     def _set_entries(self, entries: bytes) -> None:
         self._parts = [entries]
@@ -269,6 +295,7 @@ class JournalPage(Stored):
         self.last_ordinal = round_.ordinal
         output = BytesWriter()
         self._write(output, round_)
+        assert not isinstance(self._parts, Spilled)  # Only a full page is.
         self._parts.append(output.getvalue())
         self.size += len(output)
         self.count += 1

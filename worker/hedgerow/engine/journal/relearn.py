@@ -64,7 +64,7 @@ class Relearning:
             ensemble.learner.follow_prior(ensemble.experts.names)
         if page.retired:
             ensemble.retire(set(page.retired))
-        if page.snapshot is not None:
+        if page.has_snapshot():
             page.set_snapshot(ensemble.to_snapshot())
         return ensemble
 

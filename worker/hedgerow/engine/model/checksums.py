@@ -18,6 +18,7 @@ from hedgerow.engine.model.shapes import Value
 from hedgerow.engine.records import ChecksumsRecord, Key
 from hedgerow.engine.stored.changes import Stored, require
 from hedgerow.engine.stored.packing import Unpacker, write_count, write_gap
+from hedgerow.engine.stored.scratch import Scratch, Spilled, spill
 from hedgerow.events import limits
 
 _PAGE_TARGETS: Final = 256
@@ -67,49 +68,55 @@ class ChecksumPage(Stored):
         self.high = 0
         self.last = 0
         self.gaps = b""  # From each target to the next, starting at 0: a gap, how often it repeats, and so on.
-        self.checksums = b""
+        self._checksums: bytes | Spilled = b""
         # Only a stream's first page has these: the digest of all earlier targets, and the last of them.
         self.earlier: Digest | None = None
         self.last_earlier: int | None = None
 
     def count(self) -> i64:
-        return len(self.checksums) // 2
+        return (self._checksums.size if isinstance(self._checksums, Spilled) else len(self._checksums)) // 2
+
+    def checksums(self) -> bytes:
+        return self._checksums.read() if isinstance(self._checksums, Spilled) else self._checksums
 
     def index_of(self, target: int) -> i64:
         """-1 if the page lacks the target."""
         return _indices(self.gaps).get(target, -1) if self.low <= target <= self.high else -1
 
-    def at(self, index: i64) -> i64:
-        return self.checksums[2 * index] * 256 + self.checksums[2 * index + 1]
-
     def extend(self, forgotten: FingerprintPage) -> None:
         targets = forgotten.targets()
-        self.low = min(self.low, min(targets)) if self.checksums else min(targets)
-        self.high = max(self.high, max(targets)) if self.checksums else max(targets)
+        self.low = min(self.low, min(targets)) if self.count() else min(targets)
+        self.high = max(self.high, max(targets)) if self.count() else max(targets)
         self.gaps += _pack_gaps(self.last, targets)
         self.last = targets[-1]
         checksums = BytesWriter()
         for index in range(forgotten.count()):
             _write_checksum(checksums, forgotten.fingerprint(index))
-        self.checksums += checksums.getvalue()
+        self._checksums = self.checksums() + checksums.getvalue()
         self.changed()
 
     def replace(self, index: i64, fingerprint: float) -> None:
         checksum = BytesWriter()
         _write_checksum(checksum, fingerprint)
-        self.checksums = self.checksums[: 2 * index] + checksum.getvalue() + self.checksums[2 * index + 2 :]
+        before = self.checksums()
+        self._checksums = before[: 2 * index] + checksum.getvalue() + before[2 * index + 2 :]
         self.changed()
 
     def take_over_from(self, oldest: "ChecksumPage") -> None:
         """Become the stream's first page."""
         digest = self.earlier = oldest.earlier or Digest()
+        checksums = oldest.checksums()
         for index, target in enumerate(_targets(oldest.gaps)):
-            digest.add(target, oldest.at(index))
+            digest.add(target, _checksum_at(checksums, index))
         self.last_earlier = oldest.last
         self.changed()
 
     def estimated_bytes(self) -> i64:
-        return super().estimated_bytes() + len(self.gaps) + len(self.checksums)
+        return super().estimated_bytes() + len(self.gaps) + 2 * self.count()
+
+    def spill(self, scratch: Scratch) -> None:
+        if self.count() == _PAGE_TARGETS and not isinstance(self._checksums, Spilled):
+            self._checksums = spill(self._checksums, scratch)
 
     def key(self) -> Key:
         return records.CHECKSUMS, self.stream, self.number
@@ -123,7 +130,7 @@ class ChecksumPage(Stored):
             self.high,
             self.last,
             self.gaps,
-            self.checksums,
+            self.checksums(),
             earlier,
             self.last_earlier,
         )
@@ -138,7 +145,7 @@ class ChecksumPage(Stored):
         page.high = record.high
         page.last = record.last
         page.gaps = record.gaps
-        page.checksums = record.checksums
+        page._checksums = record.checksums
         page.earlier = None if record.earlier is None else Digest(record.earlier[0], record.earlier[1])
         page.last_earlier = record.last_earlier
         return page
@@ -155,7 +162,7 @@ class Checksums:
         for page in reversed(self.pages):
             index = page.index_of(target)
             if index >= 0:
-                return page.at(index)
+                return _checksum_at(page.checksums(), index)
         return None
 
     def add(self, head: Stored, forgotten: FingerprintPage, kept: int) -> None:
@@ -183,6 +190,10 @@ class Checksums:
         for record in stored:
             require(record.number == stored[0].number + len(self.pages), _DAMAGED)
             self.pages.append(ChecksumPage.from_record(record, stream))
+
+
+def _checksum_at(checksums: bytes, index: i64) -> i64:
+    return checksums[2 * index] * 256 + checksums[2 * index + 1]
 
 
 def _write_checksum(output: BytesWriter, fingerprint: float) -> None:

@@ -11,6 +11,7 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hedgerow.engine.records import Appendix, Key, Record
+from hedgerow.engine.stored.scratch import Scratch
 
 SMALL_RECORD_BYTES: Final = 100
 _UNLISTED: Final = -1
@@ -76,6 +77,9 @@ class Stored:
     def estimated_bytes(self) -> i64:
         """Roughly the size of its record. A piece that can be large must override this."""
         return SMALL_RECORD_BYTES
+
+    def spill(self, scratch: Scratch) -> None:
+        """Move what is large and seldom read out of memory. If `scratch` raises, nothing is lost."""
 
 
 @final

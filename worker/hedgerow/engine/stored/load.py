@@ -171,7 +171,7 @@ def _check_journal(track: Track, timed: bool) -> None:
         shape = shape_of(method.settings)
         if index and not page.is_fresh and page.settings != pages[index - 1].settings:
             require(SettingsChange(pages[index - 1].method(), method).keeps_learning, DAMAGED)
-        if page.snapshot is not None or page.is_fresh:
+        if page.has_snapshot() or page.is_fresh:
             page.restore()
         for round_ in page.read():
             _check_target(round_.target, timed)

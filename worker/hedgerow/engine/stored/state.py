@@ -18,6 +18,7 @@ from hedgerow.engine.policy.change import PolicyChange, describe_discards, disca
 from hedgerow.engine.records import NO_STREAM, Exclusion, ExclusionsRecord, ImportPartRecord, Key, Record, by_stream
 from hedgerow.engine.stored.changes import Commit, Stored
 from hedgerow.engine.stored.load import load_stream
+from hedgerow.engine.stored.scratch import Scratch
 from hedgerow.errors import DiscardError
 
 _FOR_EVER: Final = 2**63
@@ -81,6 +82,11 @@ class EngineState:
         """Have the next commit write every piece."""
         for piece in self.pieces():
             piece.changed()
+
+    def spill(self, pieces: list[Stored], scratch: Scratch) -> None:
+        """Move the bulk of these pieces out of memory, where they have any. They are read back when needed."""
+        for piece in pieces:
+            piece.spill(scratch)
 
     # The whole state.
 
