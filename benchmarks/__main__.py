@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import structlog
 
-from benchmarks import backtest, costs, past, peers, race
+from benchmarks import backtest, costs, frames, past, peers, race
 from benchmarks.track import CONTENDERS, Track
 from benchmarks.ways_in import WAYS, Ways
 from benchmarks.workloads import RACED, Daily, Workload
@@ -172,6 +172,24 @@ def history(bench: Bench) -> None:
     show("A backtest's peak memory over its file's size", ours.peak_over_file)
 
 
+def calls(bench: Bench) -> None:
+    for streams, hours in ((bench.sized(100), 1000), (bench.sized(2000), 48)):
+        plain_s = frames.plain_backtest_s(streams, hours)
+        shape = f"{streams:,} streams of {hours:,} hours"
+        show(f"Microseconds of CPU for a round of a plain backtest, {shape}", 1e6 * plain_s / (streams * hours))
+        with tempfile.TemporaryDirectory() as scratch:
+            for job in (frames.backtests, frames.daily_job):
+                for name, cpu_s in job(streams, hours, Path(scratch)):
+                    show(f"CPU over that backtest's, {name}", cpu_s / plain_s, f"{1000 * cpu_s:,.0f} ms")
+    many = bench.sized(20_000)
+    alone_s, among_s = map(frames.smallest_update_s, (1, many))
+    show("Milliseconds of CPU for `update` with one row", 1000 * alone_s)
+    show(f"The same among {many:,} streams, over that", among_s / alone_s)
+    (_, python_s), *commands = frames.start_ups()
+    for name, cpu_s in commands:
+        show(f"CPU over Python's start-up, {name}", cpu_s / python_s, f"{1000 * cpu_s:,.0f} ms")
+
+
 def reading(bench: Bench) -> None:
     with bench.new_track() as track:
         rounds, size = past.fill_topic(load_config(kafka=track.kafka, name=track.name), bench.sized(1000), 8760)
@@ -220,6 +238,7 @@ SECTIONS = {
         corrections,
         keep,
         history,
+        calls,
         reading,
         growth,
         resources,

@@ -128,3 +128,12 @@ def test_objects_of_mixed_types_are_read_as_a_file_would_be():
     assert hedgerow.backtest(pd.DataFrame(PLAIN).assign(target=noons)).predictions["prediction"][0] == 4
     with pytest.raises(hedgerow.HistoryError, match="row 1, column 'a': 'True'"):
         hedgerow.backtest(pd.DataFrame(PLAIN).assign(a=[2.5, True]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"refresh": [1]}])
+def test_the_predictions_are_of_the_frame_as_it_was_when_it_was_backtested(settings):
+    frame = pd.DataFrame({"stream": "s", "target": [1, 2, 3], "outcome": 2.0, "a": 1.0, "b": 4.0})
+    expected = hedgerow.backtest(frame.copy(), delay=2, **settings).predictions
+    result = hedgerow.backtest(frame, delay=2, **settings)
+    frame.loc[:, ["target", "a"]] = 9
+    pd.testing.assert_frame_equal(result.predictions, expected)

@@ -16,7 +16,7 @@ from hedgerow.engine import LearnerReport
 from hedgerow.engine.policy import Derivations, Plans, Policy
 from hedgerow.history.backtest.derived import with_derived
 from hedgerow.history.backtest.feed import run_backtest
-from hedgerow.history.backtest.output import weighted
+from hedgerow.history.backtest.output import predicted, weighted
 from hedgerow.history.backtest.scores import Score, Scores, compare, overall
 from hedgerow.history.backtest.summary import summarise
 from hedgerow.history.backtest.worth import WORTH_COLUMNS, measure_worth, worth_rows
@@ -52,11 +52,15 @@ class Backtest:
         self._policies = policies
         tables = Tables(source, history)
         self._frame = tables.make
-        self._keys = tables.keys
+        self._keys = tables.keys  # Taken now, since the caller may go on to change the source.
+        self._keys_of_predictions = tables.keys_of_predictions(run)
         self.learners: list[LearnerReport] = run.learners + run.refreshed.learners
         """One for each stream and horizon."""
-        self.predictions: Any = tables.predictions(run)
+
+    @cached_property
+    def predictions(self) -> Any:
         """A row for each round that has advice or was refreshed, with the columns of `hedgerow backtest --output`."""
+        return self._frame(self._keys_of_predictions | predicted(self._history, [self._run]))
 
     @cached_property
     def combiner(self) -> Combiner:

@@ -1,5 +1,6 @@
 """A combiner's kept and open rounds, as a frame."""
 
+from fnmatch import fnmatchcase
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -13,7 +14,8 @@ def history_frame(engine: Engine, streams: str, start: str | None, end: str | No
     """See `Combiner.history`."""
     with Collection(Selection(streams, start, end), [plan.policy for plan in engine.plans.all]) as collection:
         for name in engine.state.stream_names():
-            collection.add_state(engine.state.records_of(name))
+            if fnmatchcase(name, streams):
+                collection.add_state(engine.state.records_of(name))
         table = PastTable(collection).whole()
     if find_spec("pandas"):
         return table.to_pandas()

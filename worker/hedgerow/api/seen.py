@@ -15,7 +15,7 @@ import numpy as np
 
 from hedgerow.engine import Engine, Known, Round
 from hedgerow.history.events import Timeline, outcome_lag_ms, stamps_of
-from hedgerow.history.read.arrays import Ints, Mask, last_up_to, position_of
+from hedgerow.history.read.arrays import Ints, Mask, group_of, last_up_to, position_of, starts
 from hedgerow.history.read.model import History
 
 _NEVER = np.iinfo(np.int64).min  # Earlier than any time.
@@ -28,8 +28,12 @@ class Seen:
         self._history = history
         self._views = [engine.view(name) for name in history.streams]
         self._round_streams = history.streams_of_rounds()
-        self._round_known = self._ask(self._round_streams, history.rounds.target)
-        self._outcome_known = self._ask(history.outcomes.stream, history.outcomes.target)
+        known = self._ask(
+            np.append(self._round_streams, history.outcomes.stream),
+            np.append(history.rounds.target, history.outcomes.target),
+        )
+        self._round_known = known[: len(self._round_streams)]
+        self._outcome_known = known[len(self._round_streams) :]
         self._is_forgotten = np.array([bool(each and each.stage == "forgotten") for each in self._outcome_known], bool)
         self.open_rounds = self._find_open_rounds()
         """The history's rounds that the engine has open, by their positions in the history."""
@@ -52,15 +56,20 @@ class Seen:
         return [self._history.streams[code] for code in codes.tolist()]
 
     def _ask(self, streams: Ints, targets: Ints) -> list[Known | None]:
-        """What the engine knows of each target, or None where it lacks the stream. The targets come by stream."""
-        known: list[Known | None] = [None] * len(targets)
-        starts = streams.searchsorted(np.arange(len(self._views) + 1)).tolist()
-        for view, (start, end) in zip(self._views, pairwise(starts), strict=True):
-            if view is not None:
-                distinct, positions = np.unique(targets[start:end], return_inverse=True)
-                found = view.find(distinct.tolist())
-                known[start:end] = [found[position] for position in positions.tolist()]
-        return known
+        """What the engine knows of each target, or None where it lacks the stream. It is asked once for each."""
+        if not any(self._views):
+            return [None] * len(targets)
+        order = np.lexsort([targets, streams])
+        is_first = starts(streams[order], targets[order])[1]
+        distinct = order[is_first]
+        bounds = streams[distinct].searchsorted(np.arange(len(self._views) + 1)).tolist()
+        asked = targets[distinct].tolist()
+        found: list[Known | None] = []
+        for view, (start, end) in zip(self._views, pairwise(bounds), strict=True):
+            found += [None] * (end - start) if view is None else view.find(asked[start:end])
+        places = np.empty(len(order), np.int64)
+        places[order] = group_of(is_first)
+        return [found[place] for place in places.tolist()]
 
     # Advice.
 
@@ -109,12 +118,14 @@ class Seen:
 
         # Of a target's releases that count, the first may just be the value that the engine has.
         outcomes = self._history.outcomes
-        timestamps = stamps_of(outcomes.time, self._history.timed)
         counted = known[is_new[known]]
         is_first_counted = np.append(True, (np.diff(outcomes.stream[counted]) | np.diff(outcomes.target[counted])) != 0)
-        for release in counted[is_first_counted].tolist():
-            is_new[release] = not self._is_repeat(release) or self._renews(release, int(timestamps[release]))
+        firsts = counted[is_first_counted]
+        repeats = firsts[self._are_repeats(firsts)]
+        is_new[repeats] = False
         if outcomes.are_dated:
+            timestamps = stamps_of(outcomes.time, self._history.timed)
+            is_new[repeats] = [self._renews(release, int(timestamps[release])) for release in repeats.tolist()]
             for release in np.flatnonzero(is_new & is_known).tolist():
                 is_new[release] = not self._is_superseded(release, int(timestamps[release]))
         return is_new
@@ -124,11 +135,9 @@ class Seen:
         outcomes = self._history.outcomes
         is_last = ~np.roll(outcomes.is_revision, -1)
         chosen: Mask = is_last & self._is_forgotten
-        wanting = set(outcomes.stream[chosen].tolist())
-        for release in np.flatnonzero(is_last & is_known)[::-1].tolist():
-            if outcomes.stream[release] in wanting and self._is_repeat(release):
-                wanting.remove(outcomes.stream[release])
-                chosen[release] = True
+        candidates = np.flatnonzero(is_last & is_known & np.isin(outcomes.stream, outcomes.stream[chosen]))
+        latest_first = candidates[self._are_repeats(candidates)][::-1]
+        chosen[latest_first[starts(outcomes.stream[latest_first])[0]]] = True
         return chosen
 
     def _idle_outcomes(self, is_known: Mask, is_new_advice: Mask) -> Mask:
@@ -166,20 +175,20 @@ class Seen:
         last_event = last_up_to(streams[order], times[order], outcomes.stream[known], outcomes.time[known] - 1)
         return np.asarray(is_first[known[1:]] | (last_event[1:] != last_event[:-1]))
 
-    def _is_repeat(self, release: int) -> bool:
+    def _are_repeats(self, releases: Ints) -> Mask:
+        """Which of these releases have the value that the engine has."""
         history = self._history
-        number = float(history.outcomes.value[release])
-        known = self._outcome_known[release]
-        value = list(history.components)[int(number)] if history.kind == "classes" else number
-        return known is not None and known.has_value(value)
+        values = history.outcomes.value[releases].tolist()
+        if history.kind == "classes":
+            classes = list(history.components)
+            values = [classes[int(position)] for position in values]
+        pairs = zip(map(self._outcome_known.__getitem__, releases.tolist()), values, strict=True)
+        return np.array([known is not None and known.has_value(value) for known, value in pairs], bool)
 
     def _renews(self, release: int, timestamp: int) -> bool:
         """Whether a repeat is dated later than the value that the engine has."""
         known = self._outcome_known[release]
-        is_later = (
-            known is not None and known.valued_at is not None and timestamp + self._lag_ms(release) > known.valued_at
-        )
-        return is_later and self._history.outcomes.are_dated
+        return known is not None and known.valued_at is not None and timestamp + self._lag_ms(release) > known.valued_at
 
     def _is_superseded(self, release: int, timestamp: int) -> bool:
         known = self._outcome_known[release]

@@ -66,11 +66,9 @@ class Tables:
                 joined.iloc[order].reset_index(drop=True) if self._library == "pandas" else joined.gather(order)
             )
 
-    def predictions(self, run: Run) -> Any:
-        """A row for each round that has advice or was refreshed."""
-        if has_leads([run]):
-            return self.make(self._predictions(run, slice(None)))
-        return self.make(self.keys | predicted(self._history, [run]))
+    def keys_of_predictions(self, run: Run) -> Columns:
+        """What names each round that has advice or was refreshed."""
+        return self._keys_with_refreshed(run, slice(None)) if has_leads([run]) else self.keys
 
     def own_predictions(self, run: Run) -> Any:
         """A row for each prediction that the run has, under the source's names for its columns."""
@@ -78,25 +76,25 @@ class Tables:
         refreshed = run.refreshed
         has_value = ~np.isnan(run.values).all(axis=1)
         is_earlier = refreshed.rounds < 0
-        columns = self._predictions(run, np.flatnonzero(np.append(has_value, ~is_earlier)))
+        rows = np.flatnonzero(np.append(has_value, ~is_earlier))
+        keys = self._keys_with_refreshed(run, rows) if has_leads([run]) else self._keys(rows)
+        values = predicted(history, [run])
+        columns = keys | _rows(values, rows)
         if is_earlier.any():
             further = self._keys_like_the_sources(refreshed.earlier)
             further["horizon"] = [horizon or None for horizon in refreshed.horizons[is_earlier]]
-            further |= _rows(predicted(history, [run]), len(run.values) + np.flatnonzero(is_earlier))
+            further |= _rows(values, len(run.values) + np.flatnonzero(is_earlier))
             columns = {name: self._joined(column, further[name]) for name, column in columns.items()}
         names = {role: history.header[column] or role for role, column in history.columns.items()}
         return self.make({names.get(name, name): column for name, column in columns.items()})
 
-    def _predictions(self, run: Run, rows: slice | Ints) -> Columns:
+    def _keys_with_refreshed(self, run: Run, rows: slice | Ints) -> Columns:
         """`rows` picks among the history's rounds, followed by the refreshed ones."""
         history = self._history
-        values = _rows(predicted(history, [run]), rows)
-        if not has_leads([run]):
-            return self._keys(rows) | values
         keys = self._keys(np.append(np.arange(len(history.rounds.target)), run.refreshed.rounds)[rows])
         horizons = np.array([horizon for _, horizon in history.learners], object)[history.rounds.learner]
         keys["horizon"] = np.append(horizons, run.refreshed.horizons)[rows].tolist()  # As text: a column has one type.
-        return keys | values
+        return keys
 
     def _targets(self, targets: Ints) -> Any:
         return targets.astype("datetime64[us]" if self._history.timed else np.int64)

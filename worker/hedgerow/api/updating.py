@@ -1,6 +1,6 @@
 """Giving a combiner's engine an instalment of a history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hedgerow.api.seen import Seen
@@ -20,8 +20,11 @@ class Earlier:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def streams(self) -> list[str]:
-        return _advised_streams(self._engine)
+    def streams(self) -> Iterator[str]:
+        return filter(self.has_forecast, self._engine.state.stream_names())
+
+    def has_forecast(self, stream: str) -> bool:
+        return bool(_horizons(self._engine, stream))
 
     def counts_steps(self, streams: Sequence[str]) -> bool:
         advised = ([each for each in _horizons(self._engine, name) if not each.startswith(REFRESH)] for name in streams)
@@ -40,7 +43,7 @@ def fitted(engine: Engine, history: History, predictions: PredictionList) -> Eng
     changed = {policy.streams: policy for policy in fit(history, policies, {}) if policy not in policies}
     if not changed:
         return engine
-    if _advised_streams(engine):
+    if any(Earlier(engine).streams()):
         raise ConfigError(f"the history holds {history.kind}, and the combiner has learned from other forecasts")
     heir = Engine(
         Plans([changed.get(policy.streams, policy) for policy in policies], engine.plans.derivations), predictions
@@ -72,10 +75,6 @@ def take(engine: Engine, history: History) -> Run:
     for name in seen.streams_with_forgotten_targets():
         engine.stop_waiting(name)  # No more of those outcomes will come, so it can judge them.
     return run
-
-
-def _advised_streams(engine: Engine) -> list[str]:
-    return [name for name in engine.state.stream_names() if _horizons(engine, name)]
 
 
 def _horizons(engine: Engine, name: str) -> list[str]:

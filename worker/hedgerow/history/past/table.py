@@ -88,7 +88,7 @@ class PastTable:
         size = max(1, _BATCH_CELLS // len(self._schema))
         before = 0
         while chunk := list(islice(rows, size)):
-            yield pa.RecordBatch.from_pylist(chunk, self._schema)
+            yield pa.RecordBatch.from_struct_array(pa.array(chunk, pa.struct(self._schema)))
             self._advance(self.rounds - before)
             before = self.rounds
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,8 @@ def read_instalment(source: Any, options: ReadOptions, policies: Sequence[Policy
 
 def _stray_streams(history: History, options: ReadOptions) -> Iterator[str]:
     """Warnings about streams that look like a misspelling of earlier ones."""
+    if options.earlier and all(map(options.earlier.has_forecast, history.streams)):
+        return
     known = _known_streams(options)
     advised = {stream for stream, _ in history.learners}
     if known and advised == {"default"} and "default" not in known:
@@ -72,8 +75,8 @@ def _stray_streams(history: History, options: ReadOptions) -> Iterator[str]:
             yield f"These streams differ from another only in letter case, and learn apart: {listed(twins)}."
 
 
-def _known_streams(options: ReadOptions) -> list[str]:
-    return options.earlier.streams() if options.earlier else []
+def _known_streams(options: ReadOptions, most: int | None = None) -> list[str]:
+    return list(islice(options.earlier.streams(), most)) if options.earlier else []
 
 
 def _without_forecasts(source: Any, options: ReadOptions, policies: Sequence[Policy]) -> History:
@@ -137,10 +140,9 @@ def _with_outcomes(blank: History, cells: Cells, expected: OutcomeHeader, polici
 
 def _unnamed_stream(layout: ColumnLayout, options: ReadOptions) -> str:
     """The stream of outcomes that name none. As in a whole history, it is the forecasts' only stream."""
-    known = _known_streams(options)
-    if len(known) == 1:
+    if len(known := _known_streams(options, most=2)) == 1:
         return known[0]
-    if known and "default" not in known and "stream" not in layout.roles:
+    if known and "stream" not in layout.roles and "default" not in (known := _known_streams(options)):
         raise HistoryError(f"the outcomes need a column for their stream, since the forecasts are for {listed(known)}")
     return "default"
 

@@ -1,6 +1,6 @@
 """What a user can say about how a history is read, and the error for one that cannot be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, Protocol
@@ -32,8 +32,11 @@ class NoChosenExpertError(NothingToReadError):
 class Earlier(Protocol):
     """What is known of a history's earlier instalments."""
 
-    def streams(self) -> list[str]:
-        """The streams that have had forecasts."""
+    def streams(self) -> Iterator[str]:
+        """The streams that have had forecasts. There may be many, so take no more than are needed."""
+
+    def has_forecast(self, stream: str) -> bool:
+        """Whether it is one of those streams."""
 
     def counts_steps(self, streams: Sequence[str]) -> bool:
         """Whether any of these streams has only had horizons that count steps."""

@@ -4,10 +4,12 @@ They stay in DuckDB, and the other steps query them with fragments of SQL, in wh
 user's own names never appear in a query. Each row keeps its number in the source, so that an error can name its line.
 """
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -35,9 +37,28 @@ MISSING_WORDS = (
 SPREADSHEET_ERROR = r"#[^\s#]{2,16}[!?]|#n[./]?[abdv]\.?|##+|err:\d+"  # Such as #DIV/0!, in any language.
 
 
-def connect(scratch: str) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": scratch})
-    return db.execute("SET enable_progress_bar = false")
+@contextmanager
+def connect(scratch: str, is_small: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Opening a database takes as long as reading a small table, so small tables share one.
+
+    Create only TEMP objects. No other connection sees those, and they go when the block ends.
+    """
+    try:
+        with _shared_database(os.getpid()).cursor() if is_small else _database(temp_directory=scratch) as db:
+            yield db.execute("SET enable_progress_bar = false")
+    except (duckdb.InternalException, duckdb.FatalException):
+        _shared_database.cache_clear()  # After either, DuckDB may refuse all further queries.
+        raise
+
+
+@cache
+def _shared_database(_process: int) -> duckdb.DuckDBPyConnection:
+    """It starts no thread and writes no file, and a forked process opens its own."""
+    return _database(temp_directory="", threads=1)
+
+
+def _database(**config: Any) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, **config})
 
 
 def literal(value: str) -> str:
@@ -83,7 +104,7 @@ class Workspace:
             table = read_written(self.write(query, width))
         else:
             table = f"cells_{uuid4().hex}"
-            self.db.execute(f"CREATE TABLE {table} AS {query}")
+            self.db.execute(f"CREATE TEMP TABLE {table} AS {query}")
         row = "file_row_number" if self.on_disk else "rowid"
         return f"(SELECT {row} AS row, * FROM {table})" if number_rows else table
 
@@ -202,7 +223,7 @@ class Cells:
     def distinct(self, expression: str) -> Distinct:
         """The expression's distinct texts, and which of them each row has."""
         db = self.workspace.db
-        db.execute(f"CREATE OR REPLACE TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM {self.table})")
+        db.execute(f"CREATE OR REPLACE TEMP TYPE texts AS ENUM (SELECT DISTINCT {expression} FROM {self.table})")
         texts = db.execute("SELECT enum_range(NULL::texts)").fetchall()[0][0]
         return texts, self.fetch(f"enum_code(({expression})::texts)").astype(np.int64)
 

@@ -24,7 +24,7 @@ from hedgerow.history.read.options import HistoryError, listed
 from hedgerow.history.read.sources.cells import Cells, Workspace, connect
 from hedgerow.history.read.sources.delimited import decode, load_csv
 from hedgerow.history.read.sources.folders import Folder, add_partitions, files_in, join, tables_in
-from hedgerow.history.read.sources.frames import load_arrow, load_frame, load_parquet, unpacked_bytes
+from hedgerow.history.read.sources.frames import is_small_frame, load_arrow, load_frame, load_parquet, unpacked_bytes
 from hedgerow.history.read.sources.hubs import forecasts_folder
 
 LARGEST_FILE_BYTES = 2**31  # Once unzipped.
@@ -47,7 +47,7 @@ def open_cells(source: Any, expected: Header) -> Iterator[Cells]:
 
     `expected` recognises the header among a file's first lines, and the right sheet in a workbook.
     """
-    with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch) as db:
+    with TemporaryDirectory(prefix="hedgerow-") as scratch, connect(scratch, is_small_frame(source)) as db:
         workspace = Workspace(db, Path(scratch))
         try:
             if isinstance(source, Folder):

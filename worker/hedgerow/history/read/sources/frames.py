@@ -1,5 +1,6 @@
 """Loading a data frame, a Parquet file or an Arrow file as cells. Numbers keep their type, and the rest is text."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,9 @@ import duckdb
 from hedgerow.history.read.options import HistoryError, NothingToReadError
 from hedgerow.history.read.sources.cells import Cells, Workspace, literal
 
+SMALL_CELLS = 2**17
+
+_EVERY_ROW = 2**40
 _POLARS_CASTS = {"Null": str, "Int128": str, "UInt128": str, "Float16": float}  # DuckDB takes none of these.
 _MIXED_OBJECTS = ("mixed", "mixed-integer", "date", "datetime")  # Times may mix those with and without an offset.
 _NUMBER_TYPES = ("double", "float", "decimal", "bigint", "integer", "smallint", "tinyint", "boolean")
@@ -18,6 +22,11 @@ _NUMBER_TYPES = ("double", "float", "decimal", "bigint", "integer", "smallint", 
 def comes_from(source: Any, library: str) -> bool:
     """Whether the source is a frame of this library, which is not imported to find out."""
     return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
+
+
+def is_small_frame(source: Any) -> bool:
+    """Whether the source is a frame that needs neither several threads nor room on disk."""
+    return (comes_from(source, "pandas") or comes_from(source, "polars")) and math.prod(source.shape) <= SMALL_CELLS
 
 
 def with_index(frame: Any) -> Any:
@@ -36,7 +45,8 @@ def load_frame(workspace: Workspace, frame: Any) -> Cells:
         frame = with_index(frame)
         plain = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
         # A column of objects would take the type of a sample of its cells, and the others would be rounded to fit.
-        db.execute(f"SET pandas_analyze_sample = {len(frame) + 1}")
+        # The setting holds for the whole database, which other threads may share, so it never varies.
+        db.execute(f"SET pandas_analyze_sample = {_EVERY_ROW}")
         table = db.from_df(plain.assign(**dict(_recast(plain))))
     elif comes_from(frame, "polars"):
         casts = {name: _POLARS_CASTS[str(kind)] for name, kind in frame.schema.items() if str(kind) in _POLARS_CASTS}
@@ -102,6 +112,7 @@ def _recast(frame: Any) -> Iterator[tuple[str, Any]]:
 def _load(workspace: Workspace, table: duckdb.DuckDBPyRelation, header: list[str], first_row: int) -> Cells:
     workspace.db.execute("SET TimeZone = 'UTC'")
     casts = ["" if kind.id in _NUMBER_TYPES else "::VARCHAR" for kind in table.types]
-    table.project(", ".join(f"#{i + 1}{cast} AS c{i}" for i, cast in enumerate(casts))).create_view("frame")
-    stored = workspace.store("FROM frame", len(header))
+    columns = ", ".join(f"#{i + 1}{cast} AS c{i}" for i, cast in enumerate(casts))
+    workspace.db.register("frame", table)
+    stored = workspace.store(f"SELECT {columns} FROM frame", len(header))
     return Cells(workspace, stored, [name.strip() for name in header], lambda row: f"row {row + first_row}")

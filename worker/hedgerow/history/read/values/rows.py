@@ -69,7 +69,7 @@ def read_rows(
 
     forecasts, outcome = read_numbers(cells, [layout.forecast_columns, layout.outcome_numbers], options.decimal)
     forecasts = _merge_columns(cells, layout, forecasts)
-    advised = ~np.isnan(np.fmax.reduce(forecasts, axis=1, initial=np.nan))
+    advised = (forecasts == forecasts).any(axis=1)  # NaN differs from itself.
     filled = advised.copy()
     for column in roles.get("outcome", ()):
         filled |= ~np.isnan(outcome[:, 0]) if outcome.size else ~cells.fetch(cells.is_missing(column))
@@ -119,8 +119,11 @@ def _leave_out_absurd_outcomes(cells: Cells, layout: ColumnLayout, rows: Rows) -
 
 def _leave_out_absurd_forecasts(cells: Cells, layout: ColumnLayout, rows: Rows) -> None:
     """Drop each forecast that has a number beyond the limit, with all its other quantiles or classes."""
-    absurd = _beyond_the_limit(rows.forecasts)
-    if not absurd.any() or not (absurd := absurd & rows.advised[:, None]).any():
+    extremes = np.array([extreme.reduce(rows.forecasts, axis=None, initial=0) for extreme in (np.fmin, np.fmax)])
+    if not _beyond_the_limit(extremes).any():
+        return
+    absurd = _beyond_the_limit(rows.forecasts) & rows.advised[:, None]
+    if not absurd.any():
         return
     row, component = np.argwhere(absurd)[0]
     _warn_of_absurd(cells, int(absurd.sum()), row, list(layout.forecasts.values())[component][0])
