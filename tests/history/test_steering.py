@@ -34,7 +34,7 @@ def hours(start, cutoffs):
 @pytest.mark.parametrize("lag", [[], ["--lag=2h"]])
 def test_advice_with_no_cutoff_happens_at_the_gate(backtest, start, lag):
     gated = backtest(hours(start, False), "--rule=ml_poly", *GATE, *lag)
-    assert "Advice happens at its gate." in gated.stdout and not gated.stderr
+    assert "Each forecast counts as sent at its gate." in gated.stdout and not gated.stderr
     for options in (GATE, []):  # A cutoff at the gate is in time, though an outcome arrives in the same instant.
         assert gated.column() == backtest(hours(start, True), "--rule=ml_poly", *options, *lag).column()
     assert gated.column() != backtest(hours(start, False), "--rule=ml_poly", *lag).column()

@@ -94,7 +94,7 @@ def test_doubted_outcomes_are_named_and_the_scores_are_given_without_them():
     errors = forecasts.assign(ours=result.predictions.prediction).sub(frame.outcome, axis=0).drop(range(100, 107))
     rmses = (errors**2).mean() ** 0.5
     best = rmses[["a", "b", "c"]].idxmin()
-    assert said(result, "Without such rounds").endswith(
+    assert said(result, "Without the rounds of those outcomes").endswith(
         f"RMSE is {rmses['ours']:#.5g} for the combination, and {rmses['mean']:#.5g} for the mean. "
         f"The best expert, '{best}', has {rmses[best]:#.5g}."
     )
@@ -106,7 +106,7 @@ def test_a_best_expert_who_skipped_rounds_is_set_against_the_combination_on_its_
     frame["sharp"] = (frame.outcome + 1).where(frame.index > 50).where(frame.index != 100)
     result = hedgerow.backtest(frame)
     ours = ((result.predictions.prediction - frame.outcome)[frame.sharp.notna()] ** 2).mean() ** 0.5
-    assert said(result, "Without such rounds").endswith(
+    assert said(result, "Without the rounds of those outcomes").endswith(
         f"'sharp', forecast 148 of those 199 rounds. Over them it has 1.0000, and the combination {ours:#.5g}."
     )
 

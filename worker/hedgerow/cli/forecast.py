@@ -47,7 +47,8 @@ def command(
                 click.echo(("\n" if place else "") + printable(name))
             print_forecasts(list(curve))
     elif start is None:
-        click.echo("No open round has a prediction. --from also shows settled rounds.")
+        click.echo("No open round has a prediction. If one waits for an expert, `hedgerow streams` names that expert.")
+        click.echo("--from also shows settled rounds.")
     else:
         click.echo("No open or kept round in that range has a published prediction.")
     print_age(found.age_s)

@@ -34,13 +34,18 @@ def after_outcome(target: int, timed: bool, has_track: bool, is_presumed: bool =
 
 
 def past_deadline(deadline: int, timestamp: int) -> RejectedError:
-    message = f"its timestamp is {(timestamp - deadline) / 1000:g} s after the round's deadline"
+    message = f"its timestamp is {_spell_delay(timestamp - deadline)} after the round's deadline"
     return RejectedError("late_advice", f"{message}: send it earlier, or raise the policy's `deadline`")
 
 
 def past_gate(gate: int, timestamp: int) -> RejectedError:
-    message = f"its timestamp is {(timestamp - gate) / 1000:g} s after the round's gate, {spell_timestamp(gate)}"
+    message = f"its timestamp is {_spell_delay(timestamp - gate)} after the round's gate, {spell_timestamp(gate)}"
     return RejectedError("late_advice", f"{message}: send it earlier, or change the policy's `gate`")
+
+
+def _spell_delay(delay_ms: int) -> str:
+    seconds = delay_ms / 1000
+    return f"{seconds:g} s" if seconds < 86_400 else f"{seconds / 86_400:,.1f} days"
 
 
 def nothing_to_override(target: str | int, label: str | int | None) -> RejectedError:

@@ -2,13 +2,13 @@
 
 import json
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import fastavro
 import msgspec
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
 from hedgerow.events.avro_bounds import check_bounded
 from hedgerow.events.avro_schemas import avro_schema
@@ -24,7 +24,7 @@ class Avro:
         self.writes_predictions = writes_predictions
         self._registry, self._subject = registry, f"{predictions_topic}-value"
         self._prediction_schema = fastavro.parse_schema(avro_schema(Prediction))
-        self._schemas: LRUCache[int, Any] = LRUCache(_REMEMBERED_SCHEMAS)
+        self._schema = lru_cache(_REMEMBERED_SCHEMAS)(self._find_schema)
         self._refusals: TTLCache[int, str] = TTLCache(_REMEMBERED_SCHEMAS, _REFUSED_FOR_S)
 
     @cached_property
@@ -60,19 +60,16 @@ class Avro:
         for flag in ("complete", "withdraw"):
             if fields.get(flag) is None:  # An optional field is null in Avro where JSON would leave it out.
                 fields.pop(flag, None)
-        return dict(fields)
+        return cast("dict[str, Any]", fields)
 
-    def _schema(self, schema_id: int) -> Any:
-        if schema_id in self._schemas:
-            return self._schemas[schema_id]
+    def _find_schema(self, schema_id: int) -> Any:
         if refusal := self._refusals.get(schema_id):
             raise RejectedError("malformed", refusal)
         try:
-            schema = self._schemas[schema_id] = self._fetch(schema_id)
+            return self._fetch(schema_id)
         except RejectedError as error:
             self._refusals[schema_id] = str(error)
             raise
-        return schema
 
     def _fetch(self, schema_id: int) -> Any:
         if (schemas := self._registry.schemas(schema_id)) is None:

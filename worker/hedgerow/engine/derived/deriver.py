@@ -5,7 +5,7 @@
 3. A due tray becomes advice from the expert `parts`, or an outcome. A round's first prediction is made at once. All
    else waits for the policy's `wait`, so that a new curve from each of many parts makes one revision, and so that the
    stream's own outcome can come before its parts' is learned. The wait changes nothing that is learned, since it ends
-   before anything else happens to the stream.
+   before anything else happens to the stream. It also ends at a round's gate.
 4. The stream's own events pass through here too. Its own outcome beats its parts', and may have to queue.
 """
 
@@ -53,6 +53,7 @@ class Deriver:
         self._life = life
         self._due_timers: Timers[str] = Timers()  # This and the next go by the stream's name.
         self._queue_timers: Timers[str] = Timers()
+        self._gate_timers: Timers[tuple[str, int]] = Timers()  # A stream's name, and a gate.
         self._submission = Submission()
         self._last_timestamp = 0
         self._was_outcome = False
@@ -186,6 +187,14 @@ class Deriver:
         if not assembly.due:
             self._due_timers.start(stream.stream, stream.plan.wait_ms, self._life.now_ms)
         assembly.add_due(gathering, tray)
+        self._watch_gate(stream, gathering, tray)
+
+    def _watch_gate(self, stream: Stream, gathering: Gathering, tray: Tray) -> None:
+        """A round's last revision must be out when its gate closes, however long the `wait`."""
+        if stream.plan.has_gate and stream.timed and tray is not gathering.outcomes:
+            gate = stream.plan.gate_at(horizon_of(tray.label), gathering.target)
+            if gate is not None and self._life.now_ms and gate < self._life.now_ms + stream.plan.wait_ms:
+                self._gate_timers.start_at((stream.stream, gate), gate)
 
     # 3. A due tray becomes advice, or an outcome.
 
@@ -422,6 +431,7 @@ class Deriver:
     def tick(self, caught_up_ms: int, enough: Callable[[], bool]) -> None:
         """Fire the timers that were due by `caught_up_ms`. Once `enough` says so, the rest stay due."""
         self._fire_due_timers(caught_up_ms, enough)
+        self._fire_gate_timers(caught_up_ms, enough)
         for name in self._queue_timers.due(caught_up_ms):
             stream = self._streams.get(name)
             assembly = None if stream is None else stream.assembly
@@ -447,8 +457,20 @@ class Deriver:
                     self._use_due(stream, stream.assembly)
                     self.deliver()
 
+    def _fire_gate_timers(self, caught_up_ms: int, enough: Callable[[], bool]) -> None:
+        while self._gate_timers.any_due(caught_up_ms):
+            for name, gate in self._gate_timers.due(caught_up_ms):
+                if enough():
+                    return
+                self._gate_timers.cancel_at((name, gate), gate)
+                stream = self._streams.get(name)
+                if stream is not None and stream.assembly is not None and not stream.assembly.has_outcomes_due():
+                    self._use_due(stream, stream.assembly)
+                    self.deliver()
+
     def has_timers_due(self, now_ms: int) -> bool:
-        return self._due_timers.any_due(now_ms) or self._queue_timers.any_due(now_ms)
+        is_tray_due = self._due_timers.any_due(now_ms) or self._gate_timers.any_due(now_ms)
+        return is_tray_due or self._queue_timers.any_due(now_ms)
 
     def stop_waiting(self, stream: Stream) -> None:
         """Take the stream's queued events, and use its due trays, now."""
@@ -474,6 +496,8 @@ class Deriver:
         self._due_timers.cancel(stream.stream, stream.plan.wait_ms)
         if assembly.due:
             self._due_timers.start(stream.stream, stream.plan.wait_ms, self._life.now_ms)
+        for gathering, tray in assembly.due:
+            self._watch_gate(stream, gathering, tray)
         return ["the parts changed: corrections of earlier targets no longer reach the stream"] if has_changed else []
 
 

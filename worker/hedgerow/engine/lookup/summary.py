@@ -44,10 +44,22 @@ class LearnerSummary:
 
     def weights(self) -> list[float]:
         """What each expert would get in a round with all of them awake. The others share an excluded one's weight."""
-        weights = self._ensemble.learner.weights()
-        if self.excluded.isdisjoint(self.experts):
+        return self._without_excluded(self.experts, self._ensemble.learner.weights())
+
+    def _weights_by_name(self) -> dict[str, float]:
+        """Like `weights`, and also for the experts who are back from an exclusion that began before they joined."""
+        learner = self._ensemble.learner
+        joining = sorted(set(self._ensemble.bench or ()) - set(self.experts) - self.excluded)
+        if joining:
+            learner = learner.copy()
+            learner.welcome(joining, self.experts)
+        names = (*self.experts, *joining)
+        return dict(zip(names, self._without_excluded(names, learner.weights()), strict=True))
+
+    def _without_excluded(self, names: tuple[str, ...], weights: list[float]) -> list[float]:
+        if self.excluded.isdisjoint(names):
             return weights
-        left = [0.0 if name in self.excluded else weight for name, weight in zip(self.experts, weights, strict=True)]
+        left = [0.0 if name in self.excluded else weight for name, weight in zip(names, weights, strict=True)]
         scale = math.fsum(weights) / math.fsum(left) if any(left) else 0.0
         return [scale * weight for weight in left]
 
@@ -116,13 +128,14 @@ class LearnerSummary:
         """A copy, for people."""
         ledger = self.ledger
         columns = ledger.own_rounds(), ledger.expert_loss, ledger.regret, ledger.recent_regret, ledger.last_awake
-        rows = zip(self.experts, self.weights(), *columns, strict=True)
+        weights = self._weights_by_name()
+        rows = zip(self.experts, *columns, strict=True)
         experts = {
-            name: ExpertReport(int(rounds), loss, regret, weight, recent_regret, ledger.rounds - int(last_awake))
-            for name, weight, rounds, loss, regret, recent_regret, last_awake in rows
+            name: ExpertReport(int(rounds), loss, regret, weights[name], recent_regret, ledger.rounds - int(last_awake))
+            for name, rounds, loss, regret, recent_regret, last_awake in rows
         }
         for name, (count, loss, regret, recent_regret, last_round) in (self._ensemble.bench or {}).items():
-            expert = experts.setdefault(name, ExpertReport(0, 0.0, 0.0, 0.0, 0.0, ledger.rounds))
+            expert = experts.setdefault(name, ExpertReport(0, 0.0, 0.0, weights.get(name, 0.0), 0.0, ledger.rounds))
             expert.rounds += count
             expert.loss += loss
             expert.regret += regret

@@ -26,7 +26,7 @@ class Roster:
 
     def find_near(self, name: str, guess: i64) -> i64:
         """Like `find`, and quicker if the guess is right, as it is where events list their experts in one order."""
-        return guess if guess < self.size and self.names[guess] is name else self.find(name)
+        return guess if guess < self.size and self.names[guess] == name else self.find(name)
 
     def place_in(self, other: "Roster", place: i64) -> i64:
         """Where the other roster has the name that is at this place here, or -1."""
