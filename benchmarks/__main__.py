@@ -4,7 +4,6 @@ import statistics
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import click
 import structlog
 
 from benchmarks import backtest, costs, frames, past, peers, race
+from benchmarks.memory import stream_kb
 from benchmarks.track import CONTENDERS, Track
 from benchmarks.ways_in import WAYS, Ways
 from benchmarks.workloads import RACED, Daily, Workload
@@ -117,15 +117,10 @@ def scale(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    for name, ticks in (("fleet", 18), ("bundled", 60)):
-        if load := bench.workloads.get(name):
-            small = replace(load, ticks=ticks)
-            large = replace(load.scaled(10), ticks=6)
-            small_kb = bench.hedgerow_on(small).peak_kb
-            large_kb = bench.hedgerow_on(large).peak_kb
-            each_kb = (large_kb - small_kb) / (large.streams - small.streams)
-            peaks = f"{small_kb // 1024} and {large_kb // 1024} MB"
-            show(f"KB of peak memory for each further stream of ten experts, {name}", each_kb, peaks)
+    for kept, keep in ((200, 200), (1000, None)):
+        for rounds in (kept + 300, 4500):
+            each_kb = stream_kb(bench.sized(300), keep, rounds)
+            show(f"KB for a stream of ten experts with {kept:,} kept rounds, after {rounds:,}", each_kb)
 
 
 def ways(bench: Bench) -> None:

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from hedgerow.adapters.scratch import ScratchFile
 from hedgerow.engine import ANYWHERE, Arrival, Dropped, Engine, PredictionList, Tally, check_stream, explain, forecasts
 from hedgerow.engine import report_of as report_on_record
 from hedgerow.engine.engine import RELEARN_AFTER_MS
@@ -35,6 +36,7 @@ __all__ = [
     "report_on_record",
 ]
 
+_SCRATCH = ScratchFile()  # Whatever is committed is spilled, as in a worker.
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Record).decode
 
@@ -280,6 +282,7 @@ class Driver:
         written = {piece.key(): _encode(piece.to_record()) for piece in changes.written}
         assert len(written) == len(changes.written), "two records have one key"
         self.stored |= written
+        self.engine.state.spill(changes.written, _SCRATCH)
         return sum(map(len, written.values()))
 
     def commit_to_changelog(self, slice_bytes=10**9):

@@ -218,3 +218,14 @@ def test_a_total_of_rolling_curves_is_their_sum_at_every_lead_and_its_outcomes_d
         observe(driver, now, a=50.0, b=20.0, east=rng.gauss(85, 1))
         assert driver.learner(stream="east").rounds == now + 1
     assert len(driver.head("east").horizons) > 1
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_its_wait_for_more_revisions_ends_at_the_gate(restarts):
+    gate_ms = NOON_MS - 3_600_000
+    driver = east(gate="1h", wait="10m").set_clock(gate_ms - 60_000)
+    predict(driver, NOON, gate_ms - 60_000, a=100.0, b=200.0).override(NOON, 50.0, stream="a")
+    assert [each.value for each in driver.published() if each.stream == "east"] == [300]
+    driver = driver.restart() if restarts else driver
+    assert driver.wait(59_000).published() == []
+    assert [(each.stream, each.value) for each in driver.wait(1000).published()] == [("east", 250)]

@@ -169,3 +169,18 @@ def test_no_clip_is_blamed_for_a_prediction_whose_only_expert_is_excluded(capsys
     print_explanation(driver.look_up().explain(1))
     printed = capsys.readouterr().out
     assert "stands until another expert forecasts" in printed and "clipped" not in printed
+
+
+def test_an_expert_who_was_excluded_from_the_start_is_reported_with_the_weight_that_it_returns_to():
+    driver = Driver(rule="auto").exclude("b")
+    for target in range(2):
+        driver.play(target, {"a": 1.0, "b": 2.0}, 1.5)
+    [report] = driver.include("b").engine.state.reports()
+    prediction = driver.advise(2, {"a": 1.0, "b": 1.0}, complete=True).published()[-1]
+    assert {name: expert.weight for name, expert in report.experts.items()} == pytest.approx(prediction.weights)
+    assert prediction.weights["b"] > 0.3
+
+
+def test_advice_that_is_long_past_the_gate_is_told_so_in_days():
+    with rejected("late_advice", "is 362.0 days after the round's gate"):
+        desk().advise(NOON, BOTH, stamp=GATE + 362 * 86_400_000)

@@ -17,7 +17,7 @@ from tests.simulation.world import World
 
 WORKLOADS = 50
 
-# So that a run of a few hundred events rotates, splits commits and writes, and pauses its inputs.
+# So that a run of a few hundred events rotates, splits commits and writes, sorts backlogs and pauses its inputs.
 SMALL = {
     "storage.changelog.SEGMENT_BYTES": 1500,
     "storage.changelog.ROTATE_AFTER_BYTES": 3000,
@@ -27,7 +27,9 @@ SMALL = {
     "service.commit_size.FIRST_BYTES": 2000,
     "service.commit_size.LEAST_BYTES": 500,
     "service.commit_size.MOST_BYTES": 8000,
-    "service.merge.MOST_AT_ONCE": 12,
+    "service.dispatch.MOST_AT_ONCE": 12,
+    "service.dispatch.WORTH_ENCODING_BYTES": 300,
+    "service.intake.LEAST_BATCH": 4,
     "service.merge.LOOKAHEAD": 3,
     "storage.mirror.CHUNK_RECORDS": 3,
     "storage.mirror.INTERVAL_MS": 250,
@@ -37,6 +39,9 @@ SMALL = {
     "storage.mirror.wait": wait,
     "service.worker.QUEUED_BYTES": 1000,
     "service.worker.LEAST_QUEUED_BYTES": 1000,
+    "service.worker.BATCHED_BYTES": 20_000,
+    "service.worker.BATCHED_BYTES_A_STREAM": 0,
+    "service.worker.TAKE_TURNS_MS": 20,
     "service.worker.COMMIT_EVERY_MS": 30,
     "service.worker.CHECK_TOPICS_EVERY_MS": 300,
     "service.worker.RESTORE_SLICE_MS": 30,

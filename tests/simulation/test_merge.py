@@ -33,7 +33,10 @@ class Rig:
         self.merge.set_ends([log.stable for log in self.logs], NOW_MS)
 
     def take(self):
-        self.taken += [(stamp, topic, message.value()) for topic, message, stamp in self.merge.take()]
+        self.merge.begin()
+        while incoming := self.merge.take(None):
+            self.taken.append((incoming.timestamp, incoming.topic, incoming.value))
+        self.merge.end()
         committed = sum(
             message.offset() < offset
             for log, offset in zip(self.logs, self.merge.offsets, strict=True)

@@ -85,7 +85,7 @@ def count_timers(monkeypatch, seen):
     process = Partition.process
 
     def counted(self, now_ms, allowed_bytes):
-        is_idle = not any(each.bytes for each in self.merge.inputs)
+        is_idle = not (self.intake.has_batch() or any(each.bytes for each in self.merge.inputs))
         before = waiting_in(self) if is_idle and Driver.around(self.engine).has_timers_due(now_ms) else None
         process(self, now_ms, allowed_bytes)
         if before and len(ended := before - waiting_in(self)) == 1:  # One timer may end other kinds of wait too.
@@ -126,6 +126,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     count(Partition, "resume", "correction not yet learned", lambda self, *_: waiting_in(self)["replay's timer"])
     count_timers(monkeypatch, seen)
     count(Partition, "resume", "curve partly taken", lambda _, checkpoint, __: checkpoint.unfinished)
+    count(Partition, "resume", "batch partly served", lambda _, checkpoint, __: checkpoint.batch)
     count(
         restore,
         "_replay",
@@ -134,7 +135,7 @@ def test_the_runs_reach_the_rare_paths(monkeypatch):
     )
     happened = sum((simulate(seed).seen for seed in range(40)), Counter())
 
-    assert len(+seen) == 12, seen
+    assert len(+seen) == 13, seen
     faults = {"crash", "stall", "stop", "join", "compact", "roll_redis_back", "empty_redis", "expire_offsets"}
     effects = {"lost commit request", "lost commit answer", "write refused", "session timeout", "transaction timeout"}
     assert faults | effects | {"registry away"} <= happened.keys()

@@ -29,13 +29,11 @@ class ScratchFile:
         free = self._free_slots[slot_size]
         place = free.pop() if free else self._end
         self._end = max(self._end, place + slot_size)
-        unwritten = xxh3_64_digest(data) + data
-        position = place
+        slot = xxh3_64_digest(data) + data
         try:
-            while unwritten:  # A disk that fills up takes a part, and says why only at the next try.
-                written = os.pwrite(self._descriptor, unwritten, position)
-                position += written
-                unwritten = unwritten[written:]
+            written = os.pwrite(self._descriptor, slot, place)
+            while written < len(slot):  # A disk that fills up takes a part, and says why only at the next try.
+                written += os.pwrite(self._descriptor, slot[written:], place + written)
         except OSError as error:
             free.append(place)
             raise UnavailableError(f"the scratch file cannot be written: {error.strerror}") from None

@@ -90,7 +90,7 @@ class Lifecycle:
         used = submission
         excluded = None
         left_out = stream.excluded if round_ is None else round_.left_out(stream.excluded)
-        if left_out:
+        if len(left_out):
             used, excluded = submission.split(left_out)
         check_unsettled(stream, moment.target, track, round_, arrival.timestamp)
         has_new_parts = submission.parts is not None and (round_ is None or round_.parts != submission.parts)

@@ -22,6 +22,7 @@ _FRAME_BYTES: Final = 5  # A zero byte, which starts no JSON text, and a schema'
 
 _OPENING_BRACE: Final = 123
 
+_encode_into: Final[Callable[[Prediction, bytearray], None]] = msgspec.json.Encoder().encode_into
 _decode_addressed: Final[Callable[[bytes], Addressed]] = msgspec.json.Decoder(Addressed).decode
 
 
@@ -33,9 +34,8 @@ class Codec:
         self._advice = _Reader(Advice, AdviceCurve, avro, EVENT_BYTES)
         self._outcome = _Reader(Outcome, OutcomeCurve, avro, EVENT_BYTES)
         self._prediction = _Reader(Prediction, None, avro, 2**31)
-        self._encode: Callable[[Prediction], bytes] = msgspec.json.Encoder().encode
-        if avro is not None and avro.writes_predictions:
-            self._encode = avro.write
+        self._avro_writer = avro if avro is not None and avro.writes_predictions else None
+        self._buffer = bytearray()  # A new one would have to grow eight times for each prediction.
 
     def advice(self, value: bytes | None) -> Advice | AdviceCurve:
         event = self._advice.read(value)
@@ -50,7 +50,11 @@ class Codec:
         return prediction
 
     def encode(self, prediction: Prediction) -> bytes:
-        return self._encode(prediction)
+        """Only one thread may call this."""
+        if self._avro_writer is not None:
+            return self._avro_writer.write(prediction)
+        _encode_into(prediction, self._buffer)
+        return bytes(self._buffer)
 
 
 def peek_at_stream(value: bytes | None) -> str | None:
@@ -134,6 +138,8 @@ class _Reader:
             raise RejectedError("malformed", "the record has no value: send a JSON object, as tombstones mean nothing")
         if len(value) > self._largest_bytes:
             raise rejections.too_large(len(value))
+        if value[0] == _OPENING_BRACE:
+            return self._read_json(value)
         if value[0] == 0 and len(value) > _FRAME_BYTES:
             return self._read_framed(read_u32_be(value, 1), value[_FRAME_BYTES:])
         return self._read_json(value[len(_BOM) :] if value.startswith(_BOM) else value)

@@ -119,7 +119,7 @@ def order_of(history: History, only: NDArray[np.bool_] | None = None) -> tuple[I
     times = np.concatenate([history.outcomes.time, history.advice.time])
     revises = history.outcomes.is_revision | history.outcomes.was_settled
     is_revised = revises.any()
-    # Each forecast counts as sent just after its time, so outcomes win a tie. Revisions go before the rest, so they share a replay.
+    # Advice happens just after its time, so outcomes win a tie. Revisions go before the rest, so they share a replay.
     ties = [np.append(~revises, np.ones(len(history.advice.time), bool))] if is_revised else []
     order: Ints = np.lexsort([*ties, times])
     if only is not None:

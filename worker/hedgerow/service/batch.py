@@ -66,8 +66,8 @@ class Batch:
         return bucket
 
     def add(self, bucket: Bucket, incoming: Incoming) -> None:
-        key = incoming.key or b""
-        value = incoming.value or b""
+        key = b"" if incoming.key is None else incoming.key
+        value = b"" if incoming.value is None else incoming.value
         packed = bucket.packed
         write_i64_le(packed, incoming.offset)
         write_i64_le(packed, incoming.timestamp)

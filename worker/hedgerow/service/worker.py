@@ -33,6 +33,7 @@ IDLE_POLL_S = 0.1
 TAKE_TURNS_MS = 200  # In a backlog, neither polling nor processing waits longer than this for the other.
 COMMIT_EVERY_MS = 200  # Under load. Otherwise a commit follows as soon as the input is drained.
 FAR_BEHIND = 50_000  # Records. Their predictions are late already, and fewer, larger commits catch up sooner.
+FAR_BEHIND_BYTES = 10_000_000  # The same, for curves, which are few and large.
 FAR_BEHIND_COMMIT_EVERY_MS = 1000
 REDIS_BEHIND_S = 3
 ASK_FOR_ENDS_EVERY_MS = 1000
@@ -139,7 +140,7 @@ class Worker:
         if losses := sum(partition.mirror.take_losses() for partition in self.partitions.values()):
             self._observer.redis_lost(losses)
         # Redis can be written only at a commit, and must not fall far behind.
-        at_leisure = lag > FAR_BEHIND and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
+        at_leisure = self._is_far_behind(lag) and all(mirror.behind_s(now_ms) < REDIS_BEHIND_S for mirror in mirrors)
         interval_ms = FAR_BEHIND_COMMIT_EVERY_MS if at_leisure else COMMIT_EVERY_MS
         if self._drained or is_full or self._clock.now_ms() >= self._sealed_ms + interval_ms:
             self._begin_commit()
@@ -149,6 +150,10 @@ class Worker:
             self._finish_commit()
             self._served.update(number for number, partition in self.partitions.items() if not partition.has_work)
         self._observer.behind(lag, max((p.mirror.behind_s(now_ms) for p in self.partitions.values()), default=0))
+
+    def _is_far_behind(self, lag: int) -> bool:
+        queued_bytes = sum(input_.bytes for partition in self.partitions.values() for input_ in partition.merge.inputs)
+        return lag > FAR_BEHIND or queued_bytes > FAR_BEHIND_BYTES
 
     def _poll(self) -> list[Fetch]:
         """While the batches are full, poll only to stay in the group. The queues would overflow, and be paused."""
@@ -165,7 +170,7 @@ class Worker:
         return limit - sum(partition.intake.batched_bytes() for partition in self.partitions.values())
 
     def _sort_ahead(self) -> bool:
-        """Move what the partitions that are far behind have queued to their batches. Returns whether those need more."""
+        """In a backlog, move queued events to the batches. Returns whether those have room for more."""
         spare_bytes = self._room_in_batches()
         for partition in self.partitions.values():
             spare_bytes -= partition.sort_ahead(spare_bytes)

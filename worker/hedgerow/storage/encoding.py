@@ -10,7 +10,7 @@ import msgspec
 from xxhash import xxh3_64_digest
 
 from hedgerow.engine import Commit, Stored
-from hedgerow.engine.records import Appendix, JournalRecord, Key
+from hedgerow.engine.records import Appendix, Key
 
 _CHECKSUM_BYTES: Final = 8
 _LENGTH_BYTES: Final = 4
@@ -38,7 +38,7 @@ class CommitWriter:
     def add(self, changes: Commit) -> list[bytes | None]:
         """Returns the encoded record of each written piece, which Redis can use too.
 
-        A page of the journal has None instead. Here it may be only an appendix, and it is too large to hold on to.
+        A piece has None instead where only an appendix to its record was written.
         """
         for start in range(0, len(changes.erased), _BATCH):
             self._add([piece.key() for piece in changes.erased[start : start + _BATCH]], [])
@@ -50,7 +50,7 @@ class CommitWriter:
                 change = piece.to_changelog()
                 encoded = pack(change)
                 batch.append(_as_it_is(encoded))
-                records.append(None if type(change) is Appendix or type(change) is JournalRecord else encoded)
+                records.append(None if type(change) is Appendix else encoded)
             self._add([], batch)
         self.records += changes.size()
         return records
@@ -60,9 +60,20 @@ class CommitWriter:
 
     def finish(self, slice_bytes: int) -> list[bytes]:
         """Return the slices. There is always at least one, since the last carries the checkpoint."""
-        data = b"".join(self._parts)
-        self._parts = []
-        return [data[start : start + slice_bytes] for start in range(0, len(data) or 1, slice_bytes)]
+        slices: list[bytes] = []
+        run: list[bytes] = []
+        run_bytes = 0
+        self._parts.reverse()
+        while self._parts:  # Each is freed as it goes, or the whole commit would be in memory twice.
+            part = self._parts.pop()
+            start = 0
+            while run_bytes + len(part) - start > slice_bytes:
+                end = start + slice_bytes - run_bytes
+                slices.append(b"".join([*run, part[start:end]]))
+                run, run_bytes, start = [], 0, end
+            run.append(part[start:])
+            run_bytes += len(part) - start
+        return [*slices, b"".join(run)]
 
     def _add(self, erased: list[Key], written: list[object]) -> None:
         batch = pack((erased, written))

@@ -231,7 +231,7 @@ class Journal:
         if since < max(6 * open_for, _FEWEST_BETWEEN_SNAPSHOTS):
             return False
         pages = self.pages[self._index_at(self._last_snapshot) :]
-        return sum([page.size for page in pages]) >= 3 * pages[0].snapshot_size
+        return sum([int(page.size) for page in pages]) >= 3 * int(pages[0].snapshot_size)
 
     def _index_at(self, position: i64) -> i64:
         """The index of the page that has this position."""

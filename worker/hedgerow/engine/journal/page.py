@@ -9,7 +9,7 @@ from typing import Final, final
 
 import msgspec
 from librt.strings import BytesWriter, write_f64_le
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i32, i64, mypyc_attr
 
 from hedgerow.engine import records
 from hedgerow.engine.model.ensemble import Ensemble
@@ -70,19 +70,19 @@ class JournalPage(Stored):
         # What was done to the learner before the page's first round.
         self.settings = settings  # It took up these settings, which are JSON.
         self.retired: tuple[str, ...] = ()  # These experts expired.
+        self._snapshot: SnapshotRecord | Spilled | None = None  # The learner after all these steps.
         self.is_fresh = False  # It was reset or cloned, so earlier pages have no bearing on it.
-        self._snapshot: SnapshotRecord | Spilled | None = None  # The learner after all that.
-        self.snapshot_size: i64 = 0  # In bytes.
+        self.snapshot_size: i32 = 0  # In bytes. A stream has many pages, so their small fields are narrow.
 
         # The rounds.
         self.count: i64 = 0
-        self.size: i64 = 0  # In bytes.
+        self.size: i32 = 0  # In bytes.
+        self._logged_size: i32 = 0  # If it has only gained rounds since the last commit, its size then. Otherwise 0.
         self.names = NOBODY  # Their experts and classes.
         self.first_target = 0
         self.first_ordinal = 0
         self.first_timestamp = 0
         self._parts: list[bytes] | Spilled = []  # Joining these at each round would copy the page each time.
-        self._logged_size: i64 = 0  # If it has only gained rounds since the last commit, its size then. Otherwise 0.
 
         # What lets a search pass over the page without unpacking it.
         self.low = 0  # The lowest target.
@@ -198,8 +198,8 @@ class JournalPage(Stored):
 
     def estimated_bytes(self) -> i64:
         if self._logged_size:
-            return SMALL_RECORD_BYTES + self.size - self._logged_size
-        return 2 * SMALL_RECORD_BYTES + self.size + self.snapshot_size
+            return SMALL_RECORD_BYTES + i64(self.size - self._logged_size)
+        return 2 * SMALL_RECORD_BYTES + i64(self.size) + i64(self.snapshot_size)
 
     def key(self) -> Key:
         return records.JOURNAL, self.stream, self.horizon, self.number
@@ -297,7 +297,7 @@ class JournalPage(Stored):
         self._write(output, round_)
         assert not isinstance(self._parts, Spilled)  # Only a full page is.
         self._parts.append(output.getvalue())
-        self.size += len(output)
+        self.size += i32(len(output))
         self.count += 1
         if self.count == PAGE_ROUNDS:
             self._set_entries(self._entries())

@@ -28,7 +28,7 @@ class Relearning:
             if page.method().settings.thresholds != self._new_thresholds.method().settings.thresholds:
                 self._new_thresholds = page
             self._rounds[page] = page.read()
-            self.bytes_read += page.size
+            self.bytes_read += i64(page.size)
             for round_ in self._rounds[page]:
                 was_predicted = round_.publication is not None and round_.forecasts.awake > 0
                 if round_.predicted_position >= start and was_predicted and not round_.is_score_only():

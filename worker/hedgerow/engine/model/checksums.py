@@ -67,56 +67,61 @@ class ChecksumPage(Stored):
         self.low = 0  # The lowest target.
         self.high = 0
         self.last = 0
-        self.gaps = b""  # From each target to the next, starting at 0: a gap, how often it repeats, and so on.
-        self._checksums: bytes | Spilled = b""
+        # The checksums, then the gaps from each target to the next, starting at 0.
+        # Those are a gap, how often it repeats, and so on.
+        self._content: Spilled | bytes = b""
+        self.count: i64 = 0
         # Only a stream's first page has these: the digest of all earlier targets, and the last of them.
         self.earlier: Digest | None = None
         self.last_earlier: int | None = None
 
-    def count(self) -> i64:
-        return (self._checksums.size if isinstance(self._checksums, Spilled) else len(self._checksums)) // 2
-
-    def checksums(self) -> bytes:
-        return self._checksums.read() if isinstance(self._checksums, Spilled) else self._checksums
-
     def index_of(self, target: int) -> i64:
         """-1 if the page lacks the target."""
-        return _indices(self.gaps).get(target, -1) if self.low <= target <= self.high else -1
+        return _indices(self._gaps()).get(target, -1) if self.low <= target <= self.high else -1
+
+    def checksums(self) -> bytes:
+        return self._read()[: 2 * self.count]
 
     def extend(self, forgotten: FingerprintPage) -> None:
         targets = forgotten.targets()
-        self.low = min(self.low, min(targets)) if self.count() else min(targets)
-        self.high = max(self.high, max(targets)) if self.count() else max(targets)
-        self.gaps += _pack_gaps(self.last, targets)
-        self.last = targets[-1]
+        self.low = min(self.low, min(targets)) if self.count else min(targets)
+        self.high = max(self.high, max(targets)) if self.count else max(targets)
         checksums = BytesWriter()
         for index in range(forgotten.count()):
             _write_checksum(checksums, forgotten.fingerprint(index))
-        self._checksums = self.checksums() + checksums.getvalue()
+        self._content = self.checksums() + checksums.getvalue() + self._gaps() + _pack_gaps(self.last, targets)
+        self.count += forgotten.count()
+        self.last = targets[-1]
         self.changed()
 
     def replace(self, index: i64, fingerprint: float) -> None:
         checksum = BytesWriter()
         _write_checksum(checksum, fingerprint)
-        before = self.checksums()
-        self._checksums = before[: 2 * index] + checksum.getvalue() + before[2 * index + 2 :]
+        before = self._read()
+        self._content = before[: 2 * index] + checksum.getvalue() + before[2 * index + 2 :]
         self.changed()
 
     def take_over_from(self, oldest: "ChecksumPage") -> None:
         """Become the stream's first page."""
         digest = self.earlier = oldest.earlier or Digest()
         checksums = oldest.checksums()
-        for index, target in enumerate(_targets(oldest.gaps)):
+        for index, target in enumerate(_targets(oldest._gaps())):
             digest.add(target, _checksum_at(checksums, index))
         self.last_earlier = oldest.last
         self.changed()
 
+    def _gaps(self) -> bytes:
+        return self._read()[2 * self.count :]
+
+    def _read(self) -> bytes:
+        return self._content.read() if isinstance(self._content, Spilled) else self._content
+
     def estimated_bytes(self) -> i64:
-        return super().estimated_bytes() + len(self.gaps) + 2 * self.count()
+        return super().estimated_bytes() + 3 * self.count
 
     def spill(self, scratch: Scratch) -> None:
-        if self.count() == _PAGE_TARGETS and not isinstance(self._checksums, Spilled):
-            self._checksums = spill(self._checksums, scratch)
+        if self.count == _PAGE_TARGETS and not isinstance(self._content, Spilled):
+            self._content = spill(self._content, scratch)
 
     def key(self) -> Key:
         return records.CHECKSUMS, self.stream, self.number
@@ -129,7 +134,7 @@ class ChecksumPage(Stored):
             self.low,
             self.high,
             self.last,
-            self.gaps,
+            self._gaps(),
             self.checksums(),
             earlier,
             self.last_earlier,
@@ -144,8 +149,8 @@ class ChecksumPage(Stored):
         page.low = record.low
         page.high = record.high
         page.last = record.last
-        page.gaps = record.gaps
-        page._checksums = record.checksums
+        page._content = record.checksums + record.gaps
+        page.count = count
         page.earlier = None if record.earlier is None else Digest(record.earlier[0], record.earlier[1])
         page.last_earlier = record.last_earlier
         return page
@@ -168,7 +173,7 @@ class Checksums:
     def add(self, head: Stored, forgotten: FingerprintPage, kept: int) -> None:
         """Take a page of fingerprints that leaves a stream with so many kept targets."""
         pages = self.pages
-        if not pages or pages[-1].count() + forgotten.count() > _PAGE_TARGETS:
+        if not pages or pages[-1].count + forgotten.count() > _PAGE_TARGETS:
             pages.append(ChecksumPage(head.stream, pages[-1].number + 1 if pages else 0))
             head.adopt(pages[-1])
         pages[-1].extend(forgotten)

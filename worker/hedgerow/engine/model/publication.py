@@ -122,7 +122,7 @@ class Publication:
         intervals = self.memo.intervals
         thresholds = self.memo.thresholds
         has_chances = thresholds is not None and thresholds.is_made
-        flags = (_COMPLETE if self.is_complete else 0) | (_BINARY if self.binary else 0)
+        flags: i64 = (_COMPLETE if self.is_complete else 0) | (_BINARY if self.binary else 0)
         flags |= (_HAS_BIAS if self.bias else 0) | (0 if intervals is None else _HAS_INTERVALS)
         flags |= _FOLLOWS_DISSENTER if self.follows_dissenter else 0
         flags |= (0 if self.timestamp is None else _HAS_TIMESTAMP) | (_ISSUED if self.is_issued else 0)

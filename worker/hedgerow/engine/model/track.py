@@ -80,7 +80,7 @@ class Track(Stored):
     def round_at(self, target: int) -> Round | None:
         if self._newest is not None and self._newest.target == target:
             return self._newest
-        return self.rounds.get(target)
+        return self.rounds.get(target) if self.rounds else None
 
     def add_round(self, round_: Round) -> None:
         self.rounds[round_.target] = self._newest = round_

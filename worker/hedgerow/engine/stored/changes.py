@@ -8,7 +8,8 @@ of `Changes`. Nothing is encoded until the commit, so a piece that changes a tho
 from abc import abstractmethod
 from typing import Final, final
 
-from mypy_extensions import i64, mypyc_attr
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64, mypyc_attr
 
 from hedgerow.engine.records import Appendix, Key, Record
 from hedgerow.engine.stored.scratch import Scratch
@@ -28,7 +29,7 @@ class Stored:
     def __init__(self, stream: str) -> None:
         self.stream = stream  # The name of the stream that it is part of.
         self.was_stored = False  # Whether the store has a record of it, however old.
-        self.place_in_changes: i64 = _UNLISTED
+        self.place_in_changes: i32 = _UNLISTED
         self._changes: Changes | None = None
 
     def attach(self, changes: "Changes", was_stored: bool) -> None:
@@ -107,7 +108,7 @@ class Changes:
         self.count: i64 = 0
         self._written: list[Stored | None] = []  # None where a piece has been erased since.
         self._erased: list[Stored] = []
-        self._sizes: list[int] = []  # The sizes of the written pieces, as far as `estimated_bytes` has got.
+        self._sizes = vec[i64]()  # The sizes of the written pieces, as far as `estimated_bytes` has got.
         self._total_size: i64 = 0
 
     def add(self, piece: Stored) -> None:
@@ -118,8 +119,8 @@ class Changes:
     def remove(self, piece: Stored) -> None:
         if piece.is_changed():
             self._written[piece.place_in_changes] = None
-            if piece.place_in_changes < len(self._sizes):
-                self._total_size -= self._sizes[piece.place_in_changes]
+            if i64(piece.place_in_changes) < len(self._sizes):
+                self._total_size -= self._sizes[i64(piece.place_in_changes)]
             piece.place_in_changes = _UNLISTED
             self.count -= 1
         if piece.was_stored:
@@ -134,8 +135,8 @@ class Changes:
         """Roughly the size of the next commit. It is cheap to ask often, since each piece is sized only once."""
         for place in range(len(self._sizes), len(self._written)):
             piece = self._written[place]
-            size = 0 if piece is None else piece.estimated_bytes()
-            self._sizes.append(size)
+            size: i64 = 0 if piece is None else piece.estimated_bytes()
+            self._sizes = append(self._sizes, size)
             self._total_size += size
         return self._total_size + SMALL_RECORD_BYTES * len(self._erased)
 
@@ -151,7 +152,7 @@ class Changes:
         self.count = 0
         self._written = []
         self._erased = []
-        self._sizes = []
+        self._sizes = vec[i64]()
         self._total_size = 0
         return commit
 

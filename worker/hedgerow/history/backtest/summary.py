@@ -136,8 +136,8 @@ def _doubted(history: History, run: Run, doubted: dict[str, list[int]]) -> Itera
         mean = next(score for score in scores if (score.kind, score.name) == ("baseline", MEAN))
         theirs, ours = side_by_side(*mean.means)
         yield (
-            f"Without the rounds of those outcomes, the {mean.measure} is {ours} for the combination, and {theirs} for the mean. "
-            f"{against_best_expert(scores)}"
+            f"Without the rounds of those outcomes, the {mean.measure} is {ours} for the combination, "
+            f"and {theirs} for the mean. {against_best_expert(scores)}"
         )
 
 

@@ -70,11 +70,15 @@ def advice_times(
         _check_leaks(cells, layout, rows, times >= rows.target.values, uncut)
 
     if not (without := int(uncut.sum())):
-        note = f"Each forecast counts as sent {at_cutoff}." + ("" if options.delay is None else " The delay is not used.")
+        note = f"Each forecast counts as sent {at_cutoff}." + (
+            "" if options.delay is None else " The delay is not used."
+        )
     elif without >= rows.advised.sum():
         note = f"Each forecast counts as sent {otherwise}."
     else:
-        note = f"Each forecast counts as sent {at_cutoff}, or {otherwise} in the {count(without, 'row')} with no cutoff."
+        note = (
+            f"Each forecast counts as sent {at_cutoff}, or {otherwise} in the {count(without, 'row')} with no cutoff."
+        )
     if options.lag is not None:
         note += f" Outcomes arrive {spell_duration(options.lag)} after their target."
     cells.notes.insert(0, note)
