@@ -10,8 +10,7 @@ x-hedgerow: &hedgerow
     HEDGEROW_CONFIG: /etc/hedgerow/hedgerow.toml
     HEDGEROW_LOOKUP_TOKEN: ${HEDGEROW_LOOKUP_TOKEN:-}  # With none, look-ups over HTTP are refused.
   volumes: ["./hedgerow.toml:/etc/hedgerow/hedgerow.toml:ro"]
-  read_only: true
-  tmpfs: [/tmp]
+  read_only: true  # But for /tmp, which the image makes a volume.
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped

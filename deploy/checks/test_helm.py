@@ -42,6 +42,10 @@ def test_the_defaults_need_no_operator(render):
     assert paths == ["/healthz", "/healthz", "/readyz"]
     assert worker["image"] == f"hedgerow:{VERSION}"
     assert worker["resources"]["limits"]["memory"] and worker["securityContext"]["readOnlyRootFilesystem"]
+    assert {"name": "tmp", "mountPath": "/tmp"} in worker["volumeMounts"]
+    assert {"name": "tmp", "emptyDir": {"sizeLimit": "20Gi"}} in objects["Deployment"]["spec"]["template"]["spec"][
+        "volumes"
+    ]
 
 
 def test_every_option_together(render):

@@ -19,6 +19,8 @@ RUN python -c "from hedgerow.native import slowness; raise SystemExit(slowness()
 FROM base
 COPY --from=build /opt/hedgerow /opt/hedgerow
 ENV HEDGEROW_LISTEN=0.0.0.0:9464
+# The scratch file goes here. A volume is on disk, and is writable even where the rest is not.
+VOLUME /tmp
 USER 10001:10001
 EXPOSE 9464
 HEALTHCHECK --interval=15s --start-period=15s \

@@ -13,7 +13,9 @@ from statistics import mean
 import msgspec
 import redis
 
+from hedgerow.adapters.scratch import ScratchFile
 from hedgerow.engine import full_size
+from hedgerow.operations.sizing import Projection
 from hedgerow.storage.encoding import hash_entries
 from tests.driver import Driver
 from tests.engine.test_keep import at
@@ -40,7 +42,7 @@ def stored_bytes(driver):
 
 
 def projected_bytes(driver):
-    return full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep)
+    return full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep).stored
 
 
 def worker_bytes(driver):
@@ -49,6 +51,7 @@ def worker_bytes(driver):
     twin = Driver(*driver.policies)
     before = tracemalloc.get_traced_memory()[0]
     twin.load(records).stored.clear()
+    twin.engine.state.spill(twin.engine.state.pieces(), ScratchFile())
     gc.collect()
     size = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
@@ -70,7 +73,9 @@ def main(url):
         samples = []
         for step, driver in enumerate(growing(minutes, horizons)):
             if step == horizons + 20:
-                projected = projected_bytes(driver)
+                projected = Projection(
+                    full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep), "s", 0
+                )
             if step >= full and step % 32 == 8 * (step // 32 % 4):
                 samples.append((stored_bytes(driver), worker_bytes(driver), redis_bytes(driver, client)))
             if len(samples) == 8:
@@ -78,7 +83,8 @@ def main(url):
         stored, worker, in_redis = (mean(sizes) / 1000 for sizes in zip(*samples, strict=True))
         print(
             f"every {minutes} min, {horizons} horizons: {stored:,.0f} KB stored, {worker:,.0f} in a worker, "
-            f"{in_redis:,.0f} in Redis. Projected when young: {projected / 1000:,.0f} stored",
+            f"{in_redis:,.0f} in Redis. Projected when young: {projected.size.stored / 1000:,.0f} stored, "
+            f"{projected.worker_bytes / 1000:,.0f} in a worker",
             flush=True,
         )
 

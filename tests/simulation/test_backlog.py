@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from unittest.mock import patch
 
 import pytest
@@ -38,10 +39,12 @@ SORTED = {
 
 
 class StoppedClock(Clock):
-    """No timer fires."""
+    """No timer fires until `time_ms` is moved."""
+
+    time_ms = NOW_MS
 
     def now_ms(self):
-        return NOW_MS
+        return self.time_ms
 
     def sleep(self, seconds):
         pass
@@ -79,6 +82,10 @@ def with_backlog(seed, spills=True):
 
 def ending_of(embedded):
     embedded.catch_up()
+    embedded.clock.time_ms += 60_000  # So that the last corrections are learned.
+    for _ in range(10):
+        embedded.worker.turn()
+    embedded.catch_up()
     predictions = defaultdict(list)
     for prediction in embedded.new_predictions():
         predictions[prediction.stream].append(prediction)
@@ -95,6 +102,13 @@ def plain_ending(seed):
     return ending
 
 
+def crash(embedded):
+    """The worker forgets all that it has not committed, and where it was reading."""
+    with patch.object(embedded.worker, "_poll", side_effect=AbortedError("it has crashed")):
+        embedded.worker.turn()
+    embedded.worker._broker.read_from({})
+
+
 def progress_in(embedded):
     return [decode_checkpoint(each.metadata).batch for each in embedded.cluster.offsets.values()]
 
@@ -107,7 +121,7 @@ def test_sorting_changes_only_the_order_among_streams(seed):
     targets = [
         int(each.value().split(b'"target":')[1].split(b",")[0]) for each in embedded.cluster.read(Topic.PREDICTIONS)
     ]
-    steps_back = sum(later < earlier - 5 for earlier, later in zip(targets, targets[1:], strict=False))
+    steps_back = sum(later < earlier - 5 for earlier, later in pairwise(targets))
     assert steps_back > len(STREAMS), "nothing was sorted"
 
 
@@ -117,11 +131,10 @@ def test_a_restore_in_the_midst_of_a_batch_loses_and_repeats_nothing(seed):
     with limits(SORTED):
         embedded = with_backlog(seed % 4)
         while not embedded._is_caught_up():
-            embedded.worker.turn()
             if rng.random() < 0.15:
                 restores_in_a_batch += any(progress_in(embedded))
-                with patch.object(embedded.worker, "_poll", side_effect=AbortedError("it has crashed")):
-                    embedded.worker.turn()
+                crash(embedded)
+            embedded.worker.turn()
         assert ending_of(embedded) == plain_ending(seed % 4)
     assert restores_in_a_batch
 
@@ -134,8 +147,7 @@ def test_the_events_of_a_new_topic_do_not_pass_for_those_of_a_batch():
         embedded.cluster.recreate(Topic.ADVICE)
         for stream in STREAMS:
             embedded.send(Advice(stream, 1000, {"a": 1.0}, complete=True), NOW_MS)
-        with patch.object(embedded.worker, "_poll", side_effect=AbortedError("the topic has changed")):
-            embedded.worker.turn()
+        crash(embedded)
         embedded.catch_up()
     assert sorted(each.stream for each in embedded.new_predictions() if each.target == 1000) == sorted(STREAMS)
 

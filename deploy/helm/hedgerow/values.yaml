@@ -33,6 +33,7 @@ networkPolicy:  # Who may reach the workers' port, whose metrics need no token.
 resources:
   requests: {cpu: 500m, memory: 512Mi}
   limits: {memory: 2Gi}
+scratchSize: 20Gi  # Of the node's disk, for kept rounds. `hedgerow doctor` projects what a worker needs.
 
 serviceMonitor:  # Needs the Prometheus Operator.
   enabled: false

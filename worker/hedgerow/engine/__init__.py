@@ -38,7 +38,7 @@ from hedgerow.engine.lookup.answers import (
 from hedgerow.engine.lookup.past import archived_rounds, kept_history, open_history, policy_in, stored_rounds
 from hedgerow.engine.lookup.queries import explain, forecasts, horizon_in, line_of, too_large
 from hedgerow.engine.lookup.search import Read
-from hedgerow.engine.lookup.size import full_size
+from hedgerow.engine.lookup.size import Size, full_size
 from hedgerow.engine.lookup.summary import LearnerSummary
 from hedgerow.engine.lookup.view import StreamView
 from hedgerow.engine.model.columns import Columns
@@ -88,6 +88,7 @@ __all__ = [
     "Retention",
     "Round",
     "Scratch",
+    "Size",
     "Span",
     "Stored",
     "Stream",

@@ -256,7 +256,8 @@ def _size(kafka: KafkaView) -> Findings:
         workers = len(kafka.group().members) or 1
         outlook = (
             f"when its streams are full, the state will take about {_spell_bytes(size.redis_bytes)} of Redis, "
-            f"and {_spell_bytes(size.worker_bytes / workers)} in each of {workers} worker(s)"
+            f"and {_spell_bytes(size.worker_bytes / workers)} in each of {workers} worker(s), "
+            f"with {_spell_bytes(size.scratch_bytes / workers)} more in its TMPDIR"
         )
         if (room := store.memory_limit()) and size.redis_bytes > room:
             yield _warn(f"{outlook}. Redis's maxmemory is {_spell_bytes(room)}: raise it, or lower `keep`")

@@ -92,7 +92,7 @@ spec:
             {{- end }}
       volumes:
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: {{ quote .Values.scratchSize }}}
         - name: config
           {{- with .Values.secrets.config }}
           secret: {secretName: {{ quote . }}}

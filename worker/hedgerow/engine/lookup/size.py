@@ -1,5 +1,6 @@
 """How many bytes a stream will store once it keeps all that it may, judged by a few of its records."""
 
+from dataclasses import dataclass
 from typing import Final
 
 from hedgerow.engine import records
@@ -17,7 +18,25 @@ _CHECKSUM_BYTES: Final = 2.5  # With its share of the page.
 _OPEN_ROUND_BYTES: Final = 250  # What an open round takes beyond a kept one.
 
 
-def full_size(read: Read, head: HeadRecord, keep: Keep) -> float:
+@dataclass(frozen=True)
+class Size:
+    """In bytes, as stored."""
+
+    resident: float = 0.0  # What a worker holds in memory.
+    spilled: float = 0.0  # What it holds in its scratch file.
+
+    @property
+    def stored(self) -> float:
+        return self.resident + self.spilled
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(self.resident + other.resident, self.spilled + other.spilled)
+
+    def times(self, factor: float) -> "Size":
+        return Size(factor * self.resident, factor * self.spilled)
+
+
+def full_size(read: Read, head: HeadRecord, keep: Keep) -> Size:
     """It takes the stream to go on as it has so far. One that has settled no round counts as it is now."""
     horizons = head.horizons[
         len(head.horizons) // (2 * _SAMPLED_HORIZONS) :: len(head.horizons) // _SAMPLED_HORIZONS or 1
@@ -25,12 +44,12 @@ def full_size(read: Read, head: HeadRecord, keep: Keep) -> float:
     found = read([(records.LEARNER, head.stream, horizon) for horizon in horizons])
     learners = [each for each in found if isinstance(each, LearnerRecord)]
     if not learners:
-        return 0.0
+        return Size()
     targets = _kept_targets(head, keep)
     rounds_each = targets * _rounds_per_target(head) / len(head.horizons)
     sizes = [_track_size(read, learner, rounds_each) for learner in learners]
     checksums = _CHECKSUM_BYTES * (targets + limits.CHECKED_TARGETS)
-    return _FINGERPRINTS_BYTES + checksums + len(head.horizons) * sum(sizes) / len(sizes)
+    return Size(_FINGERPRINTS_BYTES, checksums) + sum(sizes, Size()).times(len(head.horizons) / len(sizes))
 
 
 def _rounds_per_target(head: HeadRecord) -> float:
@@ -50,7 +69,7 @@ def _kept_targets(head: HeadRecord, keep: Keep) -> float:
     return max(fitting, float(keep.least_timed))
 
 
-def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float:
+def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> Size:
     """Its learner, its open and kept rounds, those that wait for a snapshot before they can go, and the snapshots."""
     learner_bytes = len(learner.state) + len(learner.signature) + sum([len(name) for name in learner.experts])
     hours = read([(records.HOURS, learner.stream, learner.horizon, number) for number in range(PAGES)])
@@ -59,7 +78,7 @@ def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float
     found = read([(records.JOURNAL, learner.stream, learner.horizon, last)]) if learner.pages else []
     pages = [JournalPage.from_record(each, each.stream) for each in found if isinstance(each, JournalRecord)]
     if not pages or not pages[0].count or not kept_rounds:
-        return float(learner_bytes)
+        return Size(learner_bytes)
     page = pages[0]
     rounds = page.read()
     newest = rounds[-1]
@@ -73,4 +92,6 @@ def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> float
     snapshots = stored_rounds / between + 0.5
     at_each_snapshot = learner_bytes + min(open_rounds, between) * (memo_bytes or round_bytes)
     open_bytes = open_rounds * (2 * round_bytes + _OPEN_ROUND_BYTES)
-    return learner_bytes + open_bytes + stored_rounds * round_bytes + snapshots * at_each_snapshot
+    in_last_page = min(PAGE_ROUNDS / 2, stored_rounds)
+    in_full_pages = (stored_rounds - in_last_page) * round_bytes + snapshots * at_each_snapshot
+    return Size(learner_bytes + open_bytes + in_last_page * round_bytes, in_full_pages)
