@@ -16,11 +16,16 @@ SCHEMAS = Path(__file__).resolve().parents[2] / "schemas"
 HANG_UP = 0
 
 
+def client_of(url):
+    """Apicurio may leave a request for a path that it lacks unanswered. With a timeout, the client asks again."""
+    return SchemaRegistryClient({"url": url, "timeout": 20})
+
+
 def serializer(url, schema):
     """confluent-kafka's own, for a file in schemas/ or for an Avro schema."""
     kind = JSONSerializer if str(schema).endswith(".json") else AvroSerializer
     text = (SCHEMAS / schema).read_text() if isinstance(schema, str) else json.dumps(schema)
-    serialize = kind(schema_str=text, schema_registry_client=SchemaRegistryClient({"url": url}))
+    serialize = kind(schema_str=text, schema_registry_client=client_of(url))
     topic = schema if isinstance(schema, str) else "events"  # A real registry wants one kind of record in a subject.
     return lambda event: serialize(event, SerializationContext(topic, MessageField.VALUE))
 

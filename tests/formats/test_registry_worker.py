@@ -3,14 +3,14 @@
 import json
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryError
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from deploy.stack import Apicurio
 from hedgerow.client import Client
 from tests.deployment import eventually, last_predictions
-from tests.formats.registry import HANG_UP, SCHEMAS, serializer
+from tests.formats.registry import HANG_UP, SCHEMAS, client_of, serializer
 
 
 def advice(target, forecast=2.0):
@@ -37,14 +37,14 @@ def waits(worker):
 
 
 def avro_predictions(deployment, registry):
-    deserialize = AvroDeserializer(SchemaRegistryClient({"url": registry.url}))
+    deserialize = AvroDeserializer(client_of(registry.url))
     context = SerializationContext(f"{deployment.name}.predictions", MessageField.VALUE)
     return [deserialize(message.value(), context) for message in deployment.read("predictions")]
 
 
 def with_a_reference(registry, event):
     """As Avro, under a schema of the producer's own that refers to another."""
-    client = SchemaRegistryClient({"url": registry.url})
+    client = client_of(registry.url)
     origin = {"type": "record", "name": "Origin", "fields": [{"name": "team", "type": "string"}]}
     client.register_schema("origin", Schema(json.dumps(origin), "AVRO"))
     types = {"stream": "string", "target": "long", "forecasts": {"type": "map", "values": "double"}, "origin": "Origin"}
@@ -60,7 +60,7 @@ def with_a_reference(registry, event):
 
 def under_a_union(registry, topic, event):
     """As Avro, under the next version of a subject that has held only single advice."""
-    client = SchemaRegistryClient({"url": registry.url})
+    client = client_of(registry.url)
     client.set_compatibility(f"{topic}-value", "BACKWARD")
     single, many = ((SCHEMAS / f"{kind}.avsc").read_text() for kind in ("advice", "advice-curve"))
     with pytest.raises(SchemaRegistryError, match="409"):

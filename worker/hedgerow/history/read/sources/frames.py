@@ -21,7 +21,8 @@ _NUMBER_TYPES = ("double", "float", "decimal", "bigint", "integer", "smallint", 
 
 def comes_from(source: Any, library: str) -> bool:
     """Whether the source is a frame of this library, which is not imported to find out."""
-    return library in sys.modules and isinstance(source, sys.modules[library].DataFrame)
+    module = sys.modules.get(library)
+    return module is not None and isinstance(source, module.DataFrame)
 
 
 def is_small_frame(source: Any) -> bool:
