@@ -41,8 +41,8 @@ def stored_bytes(driver):
     return len(msgspec.msgpack.encode(driver.records()))
 
 
-def projected_bytes(driver):
-    return full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep).stored
+def projection(driver):
+    return full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep)
 
 
 def worker_bytes(driver):
@@ -73,9 +73,7 @@ def main(url):
         samples = []
         for step, driver in enumerate(growing(minutes, horizons)):
             if step == horizons + 20:
-                projected = Projection(
-                    full_size(driver.engine.state.read, driver.head(), driver.plan_of("s").keep), "s", 0
-                )
+                projected = Projection(projection(driver), "s", 0)
             if step >= full and step % 32 == 8 * (step // 32 % 4):
                 samples.append((stored_bytes(driver), worker_bytes(driver), redis_bytes(driver, client)))
             if len(samples) == 8:

@@ -47,7 +47,8 @@ def full_size(read: Read, head: HeadRecord, keep: Keep) -> Size:
         return Size()
     targets = _kept_targets(head, keep)
     rounds_each = targets * _rounds_per_target(head) / len(head.horizons)
-    sizes = [_track_size(read, learner, rounds_each) for learner in learners]
+    open_each = head.open_rounds / len(head.horizons)
+    sizes = [_track_size(read, learner, rounds_each, open_each) for learner in learners]
     checksums = _CHECKSUM_BYTES * (targets + limits.CHECKED_TARGETS)
     return Size(_FINGERPRINTS_BYTES, checksums) + sum(sizes, Size()).times(len(head.horizons) / len(sizes))
 
@@ -69,7 +70,7 @@ def _kept_targets(head: HeadRecord, keep: Keep) -> float:
     return max(fitting, float(keep.least_timed))
 
 
-def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> Size:
+def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float, open_now: float) -> Size:
     """Its learner, its open and kept rounds, those that wait for a snapshot before they can go, and the snapshots."""
     learner_bytes = len(learner.state) + len(learner.signature) + sum([len(name) for name in learner.experts])
     hours = read([(records.HOURS, learner.stream, learner.horizon, number) for number in range(PAGES)])
@@ -91,7 +92,8 @@ def _track_size(read: Read, learner: LearnerRecord, kept_rounds: float) -> Size:
     stored_rounds = kept_rounds + between / 2
     snapshots = stored_rounds / between + 0.5
     at_each_snapshot = learner_bytes + min(open_rounds, between) * (memo_bytes or round_bytes)
-    open_bytes = open_rounds * (2 * round_bytes + _OPEN_ROUND_BYTES)
+    # A young horizon's outcomes have not yet shown how late they come, but its rounds are open already.
+    open_bytes = max(open_rounds, open_now) * (2 * round_bytes + _OPEN_ROUND_BYTES)
     in_last_page = min(PAGE_ROUNDS / 2, stored_rounds)
     in_full_pages = (stored_rounds - in_last_page) * round_bytes + snapshots * at_each_snapshot
     return Size(learner_bytes + open_bytes + in_last_page * round_bytes, in_full_pages)
